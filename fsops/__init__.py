@@ -1,0 +1,56 @@
+"""Drift-aware feature selection and monitoring for Airflow."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fsops.errors import FsopsError, InputError, SettingsError, UnavailableError
+    from fsops.history import History
+    from fsops.monitor import Monitor
+    from fsops.pipeline.result import Result
+    from fsops.pipeline.runner import backfill, run
+    from fsops.scoring.tables import compare
+    from fsops.selection.selectors import FCBFSelector, FGESSelector
+
+__all__ = [
+    "FCBFSelector",
+    "FGESSelector",
+    "FsopsError",
+    "History",
+    "InputError",
+    "Monitor",
+    "Result",
+    "SettingsError",
+    "UnavailableError",
+    "backfill",
+    "compare",
+    "run",
+]
+
+# Airflow parses DAG files every 30 seconds, so nothing loads before it is used.
+_HOMES = {
+    "FCBFSelector": "fsops.selection.selectors",
+    "FGESSelector": "fsops.selection.selectors",
+    "FsopsError": "fsops.errors",
+    "History": "fsops.history",
+    "InputError": "fsops.errors",
+    "Monitor": "fsops.monitor",
+    "Result": "fsops.pipeline.result",
+    "SettingsError": "fsops.errors",
+    "UnavailableError": "fsops.errors",
+    "backfill": "fsops.pipeline.runner",
+    "compare": "fsops.scoring.tables",
+    "run": "fsops.pipeline.runner",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("fsops")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fsops' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

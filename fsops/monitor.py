@@ -1,0 +1,84 @@
+"""A monitor: everything that defines one table's scoring, selection and alerts."""
+
+import hashlib
+import json
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field
+
+from fsops.errors import SettingsError
+from fsops.redaction import redact
+from fsops.settings.alerts import AlertSettings
+from fsops.settings.base import Names, Settings
+from fsops.settings.history import HistorySettings
+from fsops.settings.mlflow import MlflowSettings
+from fsops.settings.scoring import ScoringSettings
+from fsops.settings.selection import SelectionSettings
+from fsops.settings.source import FeatureSettings, SourceSettings
+from fsops.settings.windows import WindowSettings
+from fsops.settings.yaml_file import read_settings
+
+
+class Monitor(Settings):
+    """One table, cut into windows and scored. Build it from keywords, or with `Monitor.from_yaml`."""
+
+    name: str = Field(min_length=1, max_length=120)
+    """Names this monitor in history, alerts and MLflow."""
+    source: SourceSettings
+    """Where the rows are."""
+    windows: WindowSettings
+    """How time is cut."""
+    history: HistorySettings = HistorySettings()
+    """Where scores are kept."""
+    features: FeatureSettings = FeatureSettings()
+    """Which columns are features, and of what kind."""
+    segments: Names = ()
+    """Columns whose values are each scored and alerted on apart, beside the whole."""
+    scoring: ScoringSettings = ScoringSettings()
+    """Which formulas score a feature."""
+    selection: SelectionSettings = SelectionSettings()
+    """How a subset of the features is chosen."""
+    alerts: AlertSettings = AlertSettings()
+    """When drift is worth an alert, and where the alert goes."""
+    mlflow: MlflowSettings | None = None
+    """Where runs are logged. Without this section, nowhere."""
+    engine: Literal["auto", "local", "pushdown", "spark"] = "auto"
+    """Where rows are counted: in this process, inside the warehouse, or on Spark."""
+
+    @classmethod
+    def from_yaml(cls, path: str | PathLike[str]) -> Self:
+        """Read a monitor file. `${NAME}` comes from the environment, and relative paths start beside the file."""
+        try:
+            return cls(**read_settings(Path(path)))
+        except SettingsError as error:
+            raise SettingsError(f"{path}: {error}") from None
+
+    @property
+    def settings_key(self) -> str:
+        """A digest of the settings that shape scores. Scores under different keys never meet in a ranking.
+
+        Defaults are left out, so that a version which adds a setting keeps the key. So are addresses, so that
+        a new password, or a move from the command line to Airflow, keeps the history.
+        """
+        shaping = self.model_dump(
+            mode="json",
+            exclude_defaults=True,
+            include={"source", "windows", "features", "scoring"},
+            exclude={"source": {"url", "conn_id"}, "windows": {"data_delay", "label_delay"}},
+        )
+        if self.source.path:
+            shaping["source"]["path"] = Path(self.source.path).name
+        return hashlib.sha256(json.dumps(shaping, sort_keys=True).encode()).hexdigest()[:16]
+
+    def public_settings(self) -> dict[str, Any]:
+        """The settings as plain data that is safe to log. Fields declared with `repr=False` are left out."""
+        return _public(self, self.model_dump(mode="json"))
+
+
+def _public(value: Any, dumped: Any) -> Any:
+    if isinstance(value, Settings):
+        fields = type(value).model_fields
+        return {name: _public(getattr(value, name), item) for name, item in dumped.items() if fields[name].repr}
+    return redact(dumped) if isinstance(dumped, str) else dumped

@@ -1,0 +1,1 @@
+"""Bins, counts and every statistic. No source, history or server is touched here."""

@@ -1,0 +1,56 @@
+"""Where the rows are, and which of their columns are features."""
+
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from fsops.settings.base import Names, Settings, ZoneName
+from fsops.settings.csv import CsvSettings
+
+
+class SourceSettings(Settings):
+    url: str | None = Field(None, repr=False)
+    """SQLAlchemy URL of the warehouse. Keep the password in the environment: ${WAREHOUSE_URL}."""
+    conn_id: str | None = None
+    """Airflow connection of the warehouse. Under Airflow it wins over `url`."""
+    path: str | None = None
+    """A CSV or Parquet file, or a folder of them, relative to the monitor file."""
+    table: str | None = None
+    """Table or view, as `name` or `schema.name`."""
+    query: str | None = None
+    """A SELECT statement to read in place of a table."""
+    where: str | None = None
+    """SQL condition that rows must meet."""
+    time: str
+    """Column that places each row in time. Rows where it is null belong to no window."""
+    label: str | None = None
+    """Column to predict. Without one, only drift is scored."""
+    key: Names = ()
+    """Columns that identify a row, and so are never features. A table's one-column primary key is found by itself."""
+    timezone: ZoneName | None = None
+    """Zone of times that carry no offset. By default, `windows.timezone`."""
+    time_format: str | None = None
+    """How times held as text or numbers are written: a strptime format, or epoch_s, epoch_ms or epoch_us."""
+    csv: CsvSettings = CsvSettings()
+    """How a CSV file is written, where the file itself leaves doubt."""
+
+    @model_validator(mode="after")
+    def _check_combination(self) -> Self:
+        if self.path and (self.url or self.conn_id or self.table or self.query):
+            raise ValueError("`path` reads files, so it cannot go with url, conn_id, table or query. Remove one side.")
+        if not self.path and bool(self.table) == bool(self.query):
+            raise ValueError("Give one of `table` and `query` for a database, or `path` for files.")
+        if self.label == self.time:
+            raise ValueError("`time` and `label` name the same column. Choose another label.")
+        return self
+
+
+class FeatureSettings(Settings):
+    include: Names = ()
+    """Names or patterns (`sensor_*`) of the only columns to score. By default, all."""
+    exclude: Names = ()
+    """Names or patterns of columns to leave out."""
+    categorical: Names = ()
+    """Names or patterns of columns to score as categories, whatever their type."""
+    numeric: Names = ()
+    """Names or patterns of columns to score as numbers, whatever their type."""
