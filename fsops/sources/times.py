@@ -1,0 +1,241 @@
+"""Turns a time column of any type into instants in UTC. A column has one format, settled on all its values."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date, datetime
+from functools import lru_cache
+from typing import Self
+from zoneinfo import ZoneInfo
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fsops.errors import InputError, SettingsError
+from fsops.scoring.columns import is_text
+
+UTC_TIME = pa.timestamp("us", "UTC")
+ISO = "%Y-%m-%d"
+EPOCH_MICROSECONDS = {"epoch_s": 1e6, "epoch_ms": 1e3, "epoch_us": 1.0, "epoch_ns": 1e-3}
+
+_WALL_TIME = pa.timestamp("us")
+_ORDERS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%y %m %d")
+_NAMED_MONTHS = ("%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%d %b %y", "%d/%b/%Y", "%d%b%Y", "%b %d, %Y", "%b %d %Y", "%b %Y")
+_DATE_FORMATS = (
+    *(order.replace(" ", mark) for mark in "-/." for order in _ORDERS),
+    *(day + form for form in _NAMED_MONTHS for day in ("", "%a, ")),
+    *(day + form.replace("%b", "%B") for form in _NAMED_MONTHS for day in ("", "%A, ")),
+    *("%Y%m%d", "%Y-%m", "%Y/%m"),
+)
+# Only the date can be read in two ways. The time of day is free to vary: exporters drop zero seconds and midnights.
+_DATE_AND_CLOCK = (
+    r"(?i)^(?P<date>.{5,}?)(?:(?:T|,?\s+)(?P<hour>[01]?\d|2[0-4])"
+    r"(?:[:.](?P<minute>[0-5]\d)(?:[:.](?P<second>[0-5]\d(?:[.,]\d+)?))?)?\s*(?:(?P<half>[AP])\.?M\.?)?"
+    r"\s*(?P<utc>Z|UTC|GMT)?(?:(?P<sign>[+-])(?P<offset_hour>\d\d):?(?P<offset_minute>\d\d)?)?)?$"
+)
+_TIME_DIRECTIVE = re.compile(r"%[HIXc]")
+_NUMBER = re.compile(r"-?\d+(\.\d*)?")
+_LAST_MICROSECOND = 253_402_300_799e6  # of the year 9999
+
+
+@dataclass(frozen=True)
+class TimeParser:
+    column: str
+    zone: ZoneInfo
+    """Of times that carry no offset. A time that the autumn change repeats is taken as the first of the two."""
+    format: str | None = None
+    """Of text and numbers: an epoch unit, or a strptime format. One of a date alone may be followed by any clock."""
+
+    @classmethod
+    def settle(cls, column: str, zone: ZoneInfo, time_format: str | None, values: Iterable[pa.Array]) -> Self:
+        """The parser for the one format that fits all `values`. They are not consumed if `time_format` is given."""
+        if time_format:
+            if time_format not in EPOCH_MICROSECONDS and "%" not in time_format:
+                raise SettingsError(
+                    f"source.time_format: {time_format!r} is no format. Write a strptime format such as "
+                    f"'%d/%m/%Y', or one of {', '.join(EPOCH_MICROSECONDS)}."
+                )
+            return cls(column, zone, time_format)
+        dates: dict[str, None] = {}
+        formats = list(_DATE_FORMATS)
+        for chunk in map(_decoded, values):
+            for text in () if is_instant(chunk.type) else _distinct_dates(_as_text(column, chunk)):
+                if text not in dates:
+                    formats = _narrow(column, formats, text, next(iter(dates), None))
+                    dates[text] = None
+        return cls(column, zone, _choose(column, formats, list(dates)) if dates else None)
+
+    def to_utc(self, values: pa.Array) -> pa.Array:
+        """The values as timestamp[us, UTC]. Null and empty text give null; anything else unreadable is an error."""
+        values = _decoded(values)
+        if is_instant(values.type):
+            return self._from_instants(values)
+        if self.format in EPOCH_MICROSECONDS:
+            return self._from_epoch(values, EPOCH_MICROSECONDS[self.format])
+        texts, form = _as_text(self.column, values), self.format or ISO
+        if form == ISO and (instants := _cast_iso(texts)) is not None:
+            return self._from_instants(instants)
+        encoded = texts.dictionary_encode()
+        distinct = encoded.dictionary
+        times = self._from_whole(distinct, form) if _TIME_DIRECTIVE.search(form) else self._from_parts(distinct, form)
+        if times.null_count:
+            raise self._misfit(distinct.filter(times.is_null())[0].as_py())
+        return times.take(encoded.indices)
+
+    def _from_instants(self, values: pa.Array) -> pa.Array:
+        if pa.types.is_timestamp(values.type) and values.type.tz:
+            return values.cast(UTC_TIME, safe=False)
+        wall = values.cast(_WALL_TIME, safe=False)
+        if self.zone.key != "UTC":
+            wall = pc.assume_timezone(wall, self.zone.key, ambiguous="earliest", nonexistent="latest")
+        return wall.cast(UTC_TIME)
+
+    def _from_epoch(self, values: pa.Array, unit: float) -> pa.Array:
+        if is_text(values.type):
+            values = _as_text(self.column, values)
+            if len(
+                words := values.filter(pc.invert(pc.match_substring_regex(values, r"^-?\d+(\.\d*)?([eE]\+?\d+)?$")))
+            ):
+                raise self._misfit(words[0].as_py())
+        microseconds = pc.multiply(values.cast(pa.float64(), safe=False), unit)
+        microseconds = pc.if_else(pc.is_nan(microseconds), None, microseconds)
+        if len(too_far := values.filter(pc.greater(pc.abs(microseconds), _LAST_MICROSECOND))):
+            raise self._misfit(too_far[0].as_py())
+        if unit < 1 and pa.types.is_integer(values.type):  # a float cannot hold every nanosecond
+            return pc.divide(values.cast(pa.int64()), round(1 / unit)).cast(UTC_TIME)
+        return pc.round(microseconds).cast(pa.int64()).cast(UTC_TIME)
+
+    def _from_whole(self, texts: pa.Array, form: str) -> pa.Array:
+        import pandas as pd  # Arrow's strptime lacks %f, and takes 31 February for a day in March
+
+        try:
+            times = pd.to_datetime(texts.to_pandas(), format=form, errors="coerce", utc="%z" in form.lower())
+        except (ValueError, re.error) as error:
+            raise SettingsError(f"source.time_format: {form!r} is no strptime format: {error}.") from None
+        return self._from_instants(pa.Array.from_pandas(times))
+
+    def _from_parts(self, texts: pa.Array, form: str) -> pa.Array:
+        parts = pc.extract_regex(texts, _DATE_AND_CLOCK)
+
+        def number(name: str) -> pa.Array:
+            digits = pc.replace_substring(pc.struct_field(parts, name), ",", ".")
+            return pc.utf8_lpad(digits, 1, "0").cast(pa.float64())
+
+        def has(name: str, pattern: str = ".") -> pa.Array:
+            return pc.match_substring_regex(pc.struct_field(parts, name), pattern)
+
+        def microseconds(hours: pa.Array, minutes: pa.Array, seconds: pa.Array | float = 0.0) -> pa.Array:
+            whole = pc.multiply(pc.add(pc.multiply(hours, 60), minutes), 60e6)
+            # Cut rather than rounded, so that 23:59:59.9999999 stays in its day.
+            return pc.floor(pc.add(whole, pc.add(pc.multiply(seconds, 1e6), 1e-4))).cast(pa.int64())
+
+        dates = pc.if_else(parts.is_valid(), pc.struct_field(parts, "date"), texts).dictionary_encode()
+        days = pa.array([_read_date(text, form) for text in dates.dictionary.to_pylist()], pa.date32())
+        hour = number("hour")
+        hour = pc.if_else(pc.and_(has("half"), pc.equal(hour, 12)), 0.0, hour)
+        hour = pc.if_else(pc.and_(has("half", "[Pp]"), pc.less(hour, 12)), pc.add(hour, 12), hour)
+        clock = microseconds(hour, number("minute"), number("second")).fill_null(0)
+        wall = pc.add(days.take(dates.indices).cast(_WALL_TIME), clock.cast(pa.duration("us")))
+        offset = microseconds(number("offset_hour"), number("offset_minute"))
+        offset = pc.if_else(has("sign", "-"), pc.negate(offset), offset).cast(pa.duration("us"))
+        aware = pc.or_(has("utc"), has("sign")).fill_null(False)
+        return pc.if_else(aware, pc.subtract(wall, offset).cast(UTC_TIME), self._from_instants(wall))
+
+    def _misfit(self, value: object) -> InputError:
+        return InputError(
+            f"Time column {self.column!r} holds {_short(value)}, which does not fit the format {self.format!r}. "
+            "Mend the value, or set source.time_format."
+        )
+
+
+def is_instant(dtype: pa.DataType) -> bool:
+    """Whether values of this type need no format."""
+    return pa.types.is_timestamp(dtype) or pa.types.is_date(dtype) or pa.types.is_null(dtype)
+
+
+def looks_like_time(text: str) -> bool:
+    """Whether the text is a date in a known spelling, with or without a time of day."""
+    parts = re.match(_DATE_AND_CLOCK, text)
+    return parts is not None and any(_read_date(parts["date"], form) for form in _DATE_FORMATS)
+
+
+def _decoded(values: pa.Array) -> pa.Array:
+    if isinstance(values, pa.ChunkedArray):
+        values = values.combine_chunks()
+    return values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
+
+
+def _as_text(column: str, values: pa.Array) -> pa.Array:
+    dtype = values.type
+    if not (is_text(dtype) or pa.types.is_integer(dtype) or pa.types.is_floating(dtype) or pa.types.is_decimal(dtype)):
+        raise InputError(f"Time column {column!r} is of type {dtype}. Set source.time to a column of dates or times.")
+    texts = pc.utf8_trim_whitespace(values.cast(pa.string()))
+    return pc.if_else(pc.is_in(texts, pa.array(["", "nan", "NaT"])), None, texts)
+
+
+def _cast_iso(texts: pa.Array) -> pa.Array | None:
+    """The quick way, for a column in strict ISO 8601 whose values all have an offset or all lack one."""
+    for dtype in (_WALL_TIME, UTC_TIME):
+        with suppress(pa.ArrowInvalid):
+            texts[:8].cast(dtype)  # a cast that fails on every value is slow
+            return texts.cast(dtype)
+    return None
+
+
+def _distinct_dates(texts: pa.Array) -> list[str]:
+    texts = texts.drop_null()
+    if _cast_iso(texts) is not None:
+        return pc.utf8_slice_codeunits(texts, 0, 10).unique().to_pylist()
+    texts = texts.unique()
+    return pc.coalesce(pc.struct_field(pc.extract_regex(texts, _DATE_AND_CLOCK), "date"), texts).unique().to_pylist()
+
+
+@lru_cache(maxsize=1 << 15)
+def _read_date(text: str, form: str) -> date | None:
+    if form == "%Y%m%d" and len(text) != 8:  # strptime would take 202411 for 1 January
+        return None
+    try:
+        return datetime.strptime(text, form).date()  # noqa: DTZ007 (a date has no zone)
+    except (ValueError, re.error):
+        return None
+
+
+def _narrow(column: str, formats: list[str], text: str, first: str | None) -> list[str]:
+    if fitting := [form for form in formats if _read_date(text, form)]:
+        return fitting
+    if first is not None:
+        raise InputError(
+            f"Time column {column!r} holds {_short(text)}, which is not a date written like the others, such as "
+            f"{first!r} ({formats[0]}). Mend the value: a column has one format."
+        )
+    if _NUMBER.fullmatch(text) or re.fullmatch(r"[\d.]+e\+\d+", text):
+        raise InputError(
+            f"Time column {column!r} holds numbers such as {text}, and their unit is never guessed. "
+            f"Set source.time_format to one of {', '.join(EPOCH_MICROSECONDS)}, or to a format such as '%Y'."
+        )
+    raise InputError(
+        f"Time column {column!r} holds {_short(text)}, which is not a date in a known spelling. Set source.time to "
+        "another column, or source.time_format to a strptime format such as '%d/%m/%Y %H:%M'."
+    )
+
+
+def _choose(column: str, formats: list[str], dates: list[str]) -> str:
+    readings: dict[tuple[date, ...], str] = {}
+    for form in formats:
+        readings.setdefault(tuple(filter(None, (_read_date(text, form) for text in dates))), form)
+    # Any 25/04/24 is also a day in 2025. That rare order is a rival only where it keeps the dates as close together.
+    shortest = min(max(days) - min(days) for days in readings)
+    rivals = [(days, form) for days, form in readings.items() if form[:2] != "%y" or max(days) - min(days) == shortest]
+    if len(rivals) == 1:
+        return rivals[0][1]
+    (one, one_form), (other, other_form) = rivals[:2]
+    at = next(index for index in range(len(dates)) if one[index] != other[index])
+    raise InputError(
+        f"Time column {column!r} can be read in more than one way: {dates[at]!r} is {one[at]:%d %B %Y} or "
+        f"{other[at]:%d %B %Y}. Set source.time_format to {one_form!r} for the first, or {other_form!r} for the second."
+    )
+
+
+def _short(value: object) -> str:
+    return repr(str(value)[:60])
