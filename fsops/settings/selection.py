@@ -1,10 +1,10 @@
 """How a subset of the features is chosen."""
 
-from typing import Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, field_serializer, model_validator
 
-from fsops.settings.base import Settings
+from fsops.settings.base import Names, Settings, describe_estimator
 
 
 class SelectionSettings(Settings):
@@ -12,3 +12,35 @@ class SelectionSettings(Settings):
     """`none` keeps the top of the ranking, `prefix` tries its first 1, 2, ... N, and `auto` judges several lists."""
     n_features: int = Field(20, ge=1)
     """The most features to choose."""
+    keep: Names = ()
+    """Names or patterns of features that are always chosen. They count toward `n_features`."""
+    exclude: Names = ()
+    """Names or patterns of features that are scored and alerted on, but never chosen."""
+    allow_leaks: Names = ()
+    """Names or patterns of features that may be chosen although they all but give the label away."""
+    estimator: Any = None
+    """The scikit-learn model that judges subsets and is logged: {class: ..., params: ...}. By default, boosted trees."""
+    scorer: Any = None
+    """A scikit-learn scorer or its name. By default `roc_auc`, `roc_auc_ovr` for more classes, and `r2` for a number."""
+    target_score: float | None = Field(None, allow_inf_nan=False)
+    """Stop at the first subset that scores this much."""
+    max_rows: int = Field(50_000, ge=100, le=5_000_000)
+    """The most rows to sample for the search and the model."""
+    max_fits: int | None = Field(None, ge=1)
+    """Judge no further subset once this many models are fitted."""
+    max_seconds: float | None = Field(None, gt=0)
+    """Judge no further subset after this long. Unlike `max_fits`, it can make a rerun choose differently."""
+
+    @model_validator(mode="after")
+    def _check_combination(self) -> Self:
+        if self.target_score is not None and self.search == "none":
+            raise ValueError("`search: none` judges no subsets, so it cannot use target_score. Use `search: prefix`.")
+        return self
+
+    @field_serializer("estimator")
+    def _describe_estimator(self, estimator: Any) -> Any:
+        return describe_estimator(estimator)
+
+    @field_serializer("scorer")
+    def _describe_scorer(self, scorer: Any) -> str | None:
+        return scorer if scorer is None or isinstance(scorer, str) else getattr(scorer, "__name__", repr(scorer))

@@ -1,0 +1,1 @@
+"""Choosing a subset of the features from rows in memory. Nothing here reads or writes."""
