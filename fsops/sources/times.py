@@ -30,7 +30,7 @@ _DATE_FORMATS = (
 )
 # Only the date can be read in two ways. The time of day is free to vary: exporters drop zero seconds and midnights.
 _DATE_AND_CLOCK = (
-    r"(?i)^(?P<date>.{5,}?)(?:(?:T|,?\s+)(?P<hour>[01]?\d|2[0-4])"
+    r"(?i)^(?P<date>.{4,}?\d)(?:(?:T|,?\s+)(?P<hour>[01]?\d|2[0-4])"
     r"(?:[:.](?P<minute>[0-5]\d)(?:[:.](?P<second>[0-5]\d(?:[.,]\d+)?))?)?\s*(?:(?P<half>[AP])\.?M\.?)?"
     r"\s*(?P<utc>Z|UTC|GMT)?(?:(?P<sign>[+-])(?P<offset_hour>\d\d):?(?P<offset_minute>\d\d)?)?)?$"
 )

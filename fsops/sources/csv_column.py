@@ -1,0 +1,154 @@
+"""Decides the type of a CSV column from all its cells, and converts them. No window's values decide alone."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fsops.sources.csv_numbers import cast_or_none, plain_numbers
+from fsops.sources.times import looks_like_time
+
+# What tools write for a missing value, and nobody for a category.
+NEVER_VALUES = frozenset(
+    {"", "N/A", "n/a", "NaN", "nan", "NaT", "NULL", "<NA>", "\\N", "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!"}
+)
+# Among numbers these are missing too. Among words they may be Namibia, no discount, or the class that is not "+".
+MISSING_MARKS = NEVER_VALUES | {
+    *("NA", "na", "N.A.", "n.a.", "NAN", "-nan", "null", "Null", "(null)", "None", "none", "nil", "missing"),
+    *("?", ".", "-", "--", "\u2013", "\u2014"),
+}
+
+_MARKS = pa.array(sorted(MISSING_MARKS))
+_BOOLEANS = {"true", "false"}
+_WORDS_KEPT = 50
+_TWO_READINGS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+
+
+@dataclass
+class Survey:
+    """What a column's cells look like, gathered a batch at a time."""
+
+    numbers: int = 0
+    words: int = 0
+    distinct_numbers: int = 0
+    """The most in any one batch, counted only beside words."""
+    some_words: dict[str, None] = field(default_factory=dict)
+    marks: set[str] = field(default_factory=set)
+    decimals: Counter[str] = field(default_factory=Counter)
+    """For each decimal mark, the cells that are numbers under it alone."""
+    doubtful: str | None = None
+    """A cell such as 1.234, which is another number under each mark."""
+    whole: bool = True
+    plain: bool = True
+    """Whether Arrow can convert the cells as they stand."""
+
+    def add(self, cells: pa.Array) -> None:
+        if self.plain and (numbers := cast_or_none(cells, pa.float64())) is not None:
+            self._add_plain(cells, numbers)
+            return
+        self.plain = False
+        cells = pc.utf8_trim_whitespace(cells)
+        marked = pc.is_in(cells, _MARKS)
+        self.marks.update(cells.filter(marked).unique().to_pylist())
+        cells = cells.filter(pc.invert(marked))
+        if (numbers := cast_or_none(cells, pa.float64())) is not None:
+            self._add_plain(cells, numbers)
+        else:
+            self._add_varied(*cells.drop_null().value_counts().flatten())
+
+    def _add_plain(self, cells: pa.Array, numbers: pa.Array) -> None:
+        count = len(cells) - cells.null_count
+        self.numbers += count
+        if self.distinct_numbers <= _WORDS_KEPT:
+            self.distinct_numbers = max(self.distinct_numbers, len(numbers[:1000].drop_null().unique()))
+        self.whole = self.whole and cast_or_none(cells, pa.int64()) is not None
+        if self.whole:
+            return
+        if not self.decimals["."]:
+            pointed = cells.filter(pc.match_substring(cells, "."))
+            if pc.match_substring_regex(pointed, _TWO_READINGS).true_count == len(pointed):
+                self.doubtful = pointed[0].as_py() if len(pointed) else self.doubtful
+                return
+        self.decimals["."] += count
+
+    def _add_varied(self, texts: pa.Array, counts: pa.Array) -> None:
+        def rows(mask: pa.Array) -> int:
+            return pc.sum(counts.filter(mask), min_count=0).as_py()
+
+        point, comma = plain_numbers(texts, "."), plain_numbers(texts, ",")
+        readable = pc.or_(point.is_valid(), comma.is_valid())
+        self.numbers += rows(readable)
+        self.words += rows(pc.invert(readable))
+        self.distinct_numbers = max(self.distinct_numbers, readable.true_count)
+        room = _WORDS_KEPT - len(self.some_words)
+        self.some_words |= dict.fromkeys(texts.filter(pc.invert(readable))[: max(room, 0) and _WORDS_KEPT].to_pylist())
+        self.decimals["."] += rows(pc.and_not(point.is_valid(), comma.is_valid()))
+        self.decimals[","] += rows(pc.and_not(comma.is_valid(), point.is_valid()))
+        if len(doubtful := texts.filter(pc.not_equal(point, comma))):
+            self.doubtful = doubtful[0].as_py()
+        self.whole = self.whole and cast_or_none(pc.coalesce(point, comma), pa.int64()) is not None
+        self.whole = self.whole and not len(doubtful)
+
+    @property
+    def is_numbers(self) -> bool:
+        """Mostly numbers, or many different numbers beside a few words such as "n.d." and "below limit"."""
+        few_words = len(self.some_words) < _WORDS_KEPT and self.distinct_numbers > 3 * len(self.some_words)
+        return self.numbers >= self.words or few_words
+
+    @property
+    def is_booleans(self) -> bool:
+        return bool(self.words) and not self.numbers and {word.lower() for word in self.some_words} <= _BOOLEANS
+
+    @property
+    def is_times(self) -> bool:
+        return self.words > self.numbers and all(map(looks_like_time, self.some_words))
+
+    @property
+    def decimal(self) -> str | None:
+        """The decimal mark, where the column's own cells show it."""
+        return max(".,", key=self.decimals.__getitem__) if self.decimals.total() else None
+
+
+def without(cells: pa.Array, marks: Collection[str]) -> pa.Array:
+    """The cells trimmed, and null where they are one of `marks`."""
+    cells = pc.utf8_trim_whitespace(cells)
+    marked = pc.is_in(cells, pa.array(sorted(marks), pa.string()))
+    return pc.if_else(marked, None, cells) if marked.true_count else cells
+
+
+@dataclass(frozen=True)
+class TextColumn:
+    missing: frozenset[str]
+    type: pa.DataType = field(default_factory=pa.string)
+
+    def convert(self, cells: pa.Array) -> pa.Array:
+        """As text, or as booleans."""
+        return without(cells, self.missing).cast(self.type)
+
+
+@dataclass(frozen=True)
+class NumberColumn:
+    type: pa.DataType
+    decimal: str
+    plain: bool
+    sentinels: pa.Array
+    """Numbers that mean missing. They are compared as numbers, so that -200 also stands for -200,0."""
+
+    def convert(self, cells: pa.Array) -> pa.Array:
+        """As numbers. If any cell is no number, as text in which all the others are spelt plainly."""
+        if not self.plain:
+            cells = without(cells, MISSING_MARKS)
+        numbers = cast_or_none(cells, self.type) if self.decimal == "." else None
+        if numbers is not None:
+            return self._without_sentinels(numbers, numbers)
+        respelt = plain_numbers(cells, self.decimal)
+        numbers = respelt.cast(self.type)
+        readable = respelt.null_count == cells.null_count
+        return self._without_sentinels(numbers if readable else pc.coalesce(respelt, cells), numbers)
+
+    def _without_sentinels(self, values: pa.Array, numbers: pa.Array) -> pa.Array:
+        if not len(self.sentinels):
+            return values
+        return pc.if_else(pc.is_in(numbers.cast(pa.float64(), safe=False), self.sentinels), None, values)

@@ -1,0 +1,213 @@
+"""One CSV file: finds its delimiter and header, and has Arrow parse its rows into text."""
+
+import csv
+import io
+import lzma
+import re
+import zipfile
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import IO, Self
+
+import pyarrow as pa
+import pyarrow.csv as arrow_csv
+
+from fsops.errors import InputError
+from fsops.settings.csv import CsvSettings
+from fsops.sources.times import looks_like_time
+
+# The comma is last, and so loses a tie: in `1,5;2,5` it is a decimal mark.
+_DELIMITERS = "\t;|,"
+_HEAD_LINES = 200
+# Also the longest row. Arrow reads some tens of blocks ahead.
+_BLOCK_BYTES = 4 << 20
+_NUMBER = re.compile(r"[+-]?[\d.,]*\d[.,]?([eE][+-]?\d+)?")
+
+
+@dataclass(frozen=True)
+class _Row:
+    lines_above: int
+    last_line: int
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class CsvFile:
+    path: Path
+    encoding: str
+    delimiter: str
+    lines_above_data: int
+    header: list[str]
+    """A cell for each column, empty where it has no name."""
+
+    @classmethod
+    def inspect(cls, path: Path, settings: CsvSettings, time: str) -> Self | None:
+        """Read the layout off the first lines. None if the file holds no rows."""
+        skipped = settings.skip_rows or 0
+        with _opened(path, settings.encoding) as stream:
+            lines = list(islice(io.TextIOWrapper(stream, settings.encoding), skipped, skipped + _HEAD_LINES))
+            lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
+            splits = {delimiter: _split(lines, delimiter) for delimiter in settings.delimiter or _DELIMITERS}
+        if not any(splits.values()):
+            return None
+        delimiter = max(splits, key=lambda candidate: _fit(splits[candidate], time))
+        rows = splits[delimiter]
+        width = _usual_width(rows)
+        if width == 1:
+            raise InputError(
+                f"{path} has one column only: {rows[0].cells[0][:60]!r}. Set source.csv.delimiter to the character "
+                "between its fields."
+            )
+        first = rows[0] if settings.skip_rows is not None else _first_row(rows, width, time)
+        if not settings.header:
+            return cls(path, settings.encoding, delimiter, skipped + first.lines_above, [""] * width)
+        below = rows[rows.index(first) + 1 :]
+        header = _checked_header(f"{path}, line {skipped + first.lines_above + 1}", first.cells, below, time)
+        return cls(path, settings.encoding, delimiter, skipped + first.last_line, header) if below else None
+
+    @property
+    def names(self) -> list[str]:
+        return [name or f"column_{position}" for position, name in enumerate(self.header, 1)]
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        """Every cell as text, or as null where it is empty."""
+        misfits: list[arrow_csv.InvalidRow] = []
+
+        def judge(row: arrow_csv.InvalidRow) -> str:
+            if not row.text.strip(f'{self.delimiter}" \t\x1a') or row.text.startswith("#"):
+                return "skip"
+            misfits.append(row)
+            return "error"
+
+        with _opened(self.path, self.encoding) as stream:
+            try:
+                yield from arrow_csv.open_csv(
+                    stream,
+                    arrow_csv.ReadOptions(
+                        column_names=self.names,
+                        skip_rows=self.lines_above_data,
+                        encoding=self.encoding,
+                        block_size=_BLOCK_BYTES,
+                        use_threads=False,
+                    ),
+                    arrow_csv.ParseOptions(
+                        delimiter=self.delimiter, newlines_in_values=True, invalid_row_handler=judge
+                    ),
+                    arrow_csv.ConvertOptions(
+                        column_types=dict.fromkeys(self.names, pa.string()), null_values=[""], strings_can_be_null=True
+                    ),
+                )
+            except pa.ArrowInvalid:
+                if not misfits:
+                    raise
+                row = misfits[0]
+                raise InputError(
+                    f"{self.path}, row {row.number}, has {row.actual_columns} fields where the others have "
+                    f"{row.expected_columns}: {row.text[:60]!r}. Mend or remove that row, and put double quotes "
+                    f"around any value that holds {self.delimiter!r}."
+                ) from None
+
+
+@contextmanager
+def _opened(path: Path, encoding: str) -> Iterator[IO[bytes]]:
+    try:
+        with _open_bytes(path) as stream:
+            yield stream
+    except (UnicodeError, pa.ArrowInvalid, csv.Error, zipfile.BadZipFile, lzma.LZMAError, EOFError) as error:
+        if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
+            raise InputError(
+                f"{path} is not {encoding} text. Save it as UTF-8, or set source.csv.encoding: Excel on Windows "
+                "writes cp1252, or utf-16 for Unicode text."
+            ) from None
+        raise InputError(
+            f"Cannot read {path} as CSV: {error}. Check that it is whole, and that every double quote is closed."
+        ) from None
+
+
+def _open_bytes(path: Path) -> IO[bytes]:
+    suffix = path.suffix.lower()
+    if suffix == ".xz":
+        return lzma.open(path)
+    if suffix != ".zip":
+        return pa.input_stream(path)  # which also unpacks .gz, .bz2, .zst and .lz4
+    with zipfile.ZipFile(path) as archive:
+        members = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
+        if len(members) != 1:
+            raise InputError(f"{path} holds {len(members)} files. Unpack it, and set source.path to the folder.")
+        return archive.open(members[0])
+
+
+def _split(lines: list[str], delimiter: str) -> list[_Row]:
+    """The rows that hold anything."""
+    reader = csv.reader(lines, delimiter=delimiter)
+    rows, above = [], 0
+    try:
+        for cells in reader:
+            if "".join(cells).strip():
+                rows.append(_Row(above, reader.line_num, [cell.strip() for cell in cells]))
+            above = reader.line_num
+    except csv.Error:  # under a wrong delimiter, a very wide row is one overlong field
+        return rows
+    return rows
+
+
+def _usual_width(rows: list[_Row]) -> int:
+    widths = Counter(len(row.cells) for row in reversed(rows))
+    return max(widths, key=lambda width: (width > 1, widths[width]))
+
+
+def _names_time(row: _Row, time: str) -> bool:
+    return bool(time) and time.casefold() in map(str.casefold, row.cells)
+
+
+def _fit(rows: list[_Row], time: str) -> tuple[bool, int]:
+    if not rows or (width := _usual_width(rows)) == 1:
+        return False, 0
+    return any(_names_time(row, time) for row in rows), sum(len(row.cells) == width for row in rows)
+
+
+def _first_row(rows: list[_Row], width: int, time: str) -> _Row:
+    """The first row of the table itself. A title is narrower, or is padded with empty cells."""
+    wide = [row for row in rows if len(row.cells) >= width - 1 and sum(map(bool, row.cells)) > 1] or rows
+    if named := [row for row in wide if _names_time(row, time)]:
+        return named[0]
+    filled = [sum(map(bool, row.cells)) for row in wide]
+    return next(row for row, count in zip(wide, filled, strict=True) if 2 * count > max(filled) or _is_data(row))
+
+
+def _is_data(row: _Row) -> bool:
+    return sum(map(_is_value, row.cells)) > 1
+
+
+def _is_value(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell)) or looks_like_time(cell)
+
+
+def _checked_header(place: str, header: list[str], below: list[_Row], time: str) -> list[str]:
+    if not below:
+        return header
+    width = _usual_width(below)
+    sample = [row.cells for row in below if len(row.cells) == width]
+    # Some writers end every row with a delimiter but not the header, or the other way round.
+    if len(header) < width and not any(any(cells[len(header) :]) for cells in sample):
+        header = header + [""] * (width - len(header))
+    if len(header) != width and (len(header) < width or any(header[width:])):
+        raise InputError(
+            f"{place}: The header has {len(header)} fields, but the rows below have {width}. Name every column, or "
+            "set source.csv.skip_rows to the number of lines above the header, or source.csv.delimiter."
+        )
+    header = header[:width]
+    values = [name for name in header if _is_value(name)]
+    named = (name and not _is_value(name) and _is_value(cell) for name, cell in zip(header, sample[0], strict=True))
+    if values and time not in header and (any(map(looks_like_time, values)) or not any(named)):
+        raise InputError(
+            f"{place}: The header is missing, as this row holds values such as {values[0]!r}. Set source.csv.header "
+            "to false, and call the columns column_1, column_2 and so on."
+        )
+    if repeated := [name for name, count in Counter(filter(None, header)).items() if count > 1]:
+        raise InputError(f"{place}: The header has more than one column named {repeated[0]!r}. Rename one of them.")
+    return header

@@ -1,0 +1,66 @@
+"""Applies `source.where` to rows from files. DuckDB evaluates it, a batch at a time."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from zoneinfo import ZoneInfo
+
+import duckdb
+import pyarrow as pa
+
+from fsops.errors import SettingsError
+from fsops.scoring.columns import is_text, kind_of
+
+# A condition may read its batch, and nothing else on the machine or the network.
+_SANDBOX = {"enable_external_access": False, "autoinstall_known_extensions": False, "threads": 1}
+
+
+class RowFilter:
+    def __init__(self, condition: str, schema: pa.Schema, zone: ZoneInfo) -> None:
+        folded = condition.casefold().replace('""', '"')
+        self._fields = [field for field in schema if field.name.casefold() in folded] or list(schema)[:1]
+        self._condition = condition
+        self._zone = zone
+        self._database = duckdb.connect(config=dict(_SANDBOX))
+        self._evaluate(pa.RecordBatch.from_pylist([], schema))  # on all columns, so that a misspelt one gets a hint
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that the condition may name. One too many only costs time."""
+        return [field.name for field in self._fields]
+
+    def apply(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        return batch.filter(self._evaluate(batch.select(self.columns)))
+
+    def close(self) -> None:
+        self._database.close()
+
+    def _evaluate(self, batch: pa.RecordBatch) -> pa.Array:
+        numbers = {field.name for field in self._fields if kind_of(field.type) == "number"}
+        columns = [
+            # A stray word turns a batch of numbers into text. To the condition, that word is null.
+            f"TRY_CAST({_quoted(name)} AS DOUBLE) AS {_quoted(name)}"
+            if name in numbers and is_text(dtype)
+            else _quoted(name)
+            for name, dtype in zip(batch.schema.names, batch.schema.types, strict=True)
+        ]
+        with self._cursor() as cursor:
+            rows = cursor.from_arrow(batch).project(", ".join(columns))
+            kept = rows.project(duckdb.SQLExpression(self._condition).cast("BOOLEAN"))
+            return pa.table(kept).column(0).combine_chunks()
+
+    @contextmanager
+    def _cursor(self) -> Iterator[duckdb.DuckDBPyConnection]:
+        """One for each batch, as windows may be read side by side."""
+        try:
+            with self._database.cursor() as cursor:
+                yield cursor.execute("SET TimeZone = ?", [self._zone.key])
+        except (duckdb.Error, OSError) as error:
+            reason = " ".join(str(error).split("\n\n")[0].split())
+            raise SettingsError(
+                f"source.where cannot be applied: {reason} Write one condition in DuckDB's SQL, with text in "
+                "'single quotes' and odd column names in \"double quotes\"."
+            ) from None
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'

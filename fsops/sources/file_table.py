@@ -1,0 +1,54 @@
+"""What the CSV and Parquet readers share: rows come in blocks, and a window reads only the blocks that it overlaps."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Protocol, Self
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fsops.sources.times import UTC_TIME
+from fsops.windows import Window
+
+
+class FileTable(Protocol):
+    """Files of one format, as one table."""
+
+    schema: pa.Schema
+    primary_key: Sequence[str]
+    notes: dict[str, str]
+    """For people: how a column was read, where that is not plain."""
+
+    def spans(self) -> list["Span"]: ...
+
+    def scan(self, window: Window, columns: Sequence[str]) -> Iterator[pa.RecordBatch]: ...
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Span:
+    """The first and the last time in a block of rows."""
+
+    first: datetime
+    last: datetime
+
+    @classmethod
+    def of(cls, times: pa.Array) -> Self | None:
+        first, last = pc.min_max(times).as_py().values()
+        return None if first is None else cls(first, last)
+
+    def overlaps(self, window: Window) -> bool:
+        return self.first < window.end and window.start <= self.last
+
+
+def rows_in(window: Window, times: pa.Array, batch: pa.RecordBatch) -> tuple[pa.Array, pa.RecordBatch]:
+    """The times and rows that are in the window. Rows in time order are sliced, not copied."""
+    start, end = (pa.scalar(bound, UTC_TIME) for bound in (window.start, window.end))
+    inside = pc.indices_nonzero(pc.and_(pc.greater_equal(times, start), pc.less(times, end)))
+    count = len(inside)
+    first = inside[0].as_py() if count else 0
+    if not count or inside[-1].as_py() - first + 1 == count:
+        return times.slice(first, count), batch.slice(first, count)
+    return times.take(inside), batch.take(inside)

@@ -1,0 +1,121 @@
+"""Rows from CSV and Parquet files."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+from zoneinfo import ZoneInfo
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fsops.errors import InputError
+from fsops.scoring.columns import find_column, is_text
+from fsops.settings.source import FeatureSettings, SourceSettings
+from fsops.sources.file_listing import list_files
+from fsops.sources.file_table import FileTable, Span
+from fsops.windows import Window
+
+if TYPE_CHECKING:
+    from fsops.sources.file_filter import RowFilter
+
+
+class FileSource:
+    """A file, a folder or a pattern. The files are listed once, when they are first needed."""
+
+    def __init__(self, settings: SourceSettings, features: FeatureSettings, zone: ZoneInfo) -> None:
+        self._settings = settings
+        self._features = features
+        self._zone = zone
+        self._path = str(settings.path)
+
+    @property
+    def name(self) -> str:
+        path = Path(self._path)
+        return f"{'folder' if path.is_dir() else 'file'} {path.name!r}"
+
+    @property
+    def schema(self) -> pa.Schema:
+        return self._table.schema
+
+    @property
+    def primary_key(self) -> Sequence[str]:
+        return self._table.primary_key
+
+    @property
+    def notes(self) -> dict[str, str]:
+        """For people: how a column was read, where that is not plain."""
+        return self._table.notes
+
+    def read(self, window: Window, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        row_filter = self._filter
+        needed = list(dict.fromkeys([*columns, *(row_filter.columns if row_filter else ())]))
+        with self._explained():
+            for batch in self._table.scan(window, needed):
+                kept = row_filter.apply(batch) if row_filter else batch
+                if kept.num_rows:
+                    yield kept.select(columns)
+
+    def count(self, window: Window) -> tuple[int, int]:
+        label = self._settings.label and find_column(self._settings.label, self.schema.names, "source.label")
+        rows = labelled = 0
+        for batch in self.read(window, [label or self._time]):
+            rows += batch.num_rows
+            labelled += _count_labels(batch.column(0)) if label else 0
+        return rows, labelled
+
+    def time_range(self) -> tuple[datetime, datetime] | None:
+        with self._explained():
+            spans = self._table.spans()
+        if self._filter and spans:
+            everything = Window(min(span.first for span in spans), max(span.last for span in spans) + timedelta(days=1))
+            spans = [span for batch in self.read(everything, [self._time]) if (span := Span.of(batch.column(0)))]
+        if not spans:
+            return None
+        return min(span.first for span in spans).astimezone(UTC), max(span.last for span in spans).astimezone(UTC)
+
+    def close(self) -> None:
+        for name in ("_filter", "_table"):
+            if opened := self.__dict__.pop(name, None):
+                opened.close()
+
+    @property
+    def _time(self) -> str:
+        return find_column(self._settings.time, self.schema.names, "source.time")
+
+    @cached_property
+    def _table(self) -> FileTable:
+        with self._explained():
+            files = list_files(self._path)
+            if files[0].is_parquet:
+                from fsops.sources.parquet_table import ParquetTable
+
+                return ParquetTable(files, self._settings, self._zone)
+            from fsops.sources.csv_table import CsvTable
+
+            return CsvTable(files, self._settings, self._features, self._zone)
+
+    @cached_property
+    def _filter(self) -> "RowFilter | None":
+        if not self._settings.where:
+            return None
+        from fsops.sources.file_filter import RowFilter
+
+        return RowFilter(self._settings.where, self.schema, self._zone)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise InputError(f"Cannot read {self.name}: {error}. Check that it is whole and readable.") from None
+
+
+def _count_labels(labels: pa.Array) -> int:
+    if pa.types.is_dictionary(labels.type):
+        labels = labels.dictionary_decode()
+    if is_text(labels.type):
+        return pc.not_equal(pc.utf8_trim_whitespace(labels.cast(pa.string())), "").true_count
+    return len(labels) - pc.is_null(labels, nan_is_null=True).true_count
