@@ -91,7 +91,7 @@ def plan_columns(
     segments: Sequence[str] = (),
 ) -> Columns:
     """Check the settings against a schema, and give each column its role."""
-    types = _types_by_name(schema)
+    types = types_by_name(schema)
     label = None if label is None else find_column(label, types, "label")
     time = None if time is None else find_column(time, types, "time")
     key_columns = {find_column(key, types, "key") for key in keys}
@@ -122,7 +122,7 @@ def plan_columns(
     return Columns(features, label, time, tuple(find_column(name, types, "segments") for name in segments), unscored)
 
 
-def _types_by_name(schema: pa.Schema) -> dict[str, pa.DataType]:
+def types_by_name(schema: pa.Schema) -> dict[str, pa.DataType]:
     names = schema.names
     types = dict(zip(names, schema.types, strict=True))
     if len(types) < len(names):

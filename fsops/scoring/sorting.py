@@ -1,0 +1,161 @@
+"""The counting loop for numbers: sort each class's values once, and every count is a binary search.
+
+NumPy's sort is vectorised and releases the GIL, and it leaves nothing that depends on the order of the rows.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from math import isqrt
+from typing import Self
+
+import numpy as np
+
+from fsops.scoring.moments import Moments
+from fsops.scoring.rows import GroupedRows, Shelf
+from fsops.scoring.values import as_numbers
+
+# In sorted order: where the finite values start, where +inf starts, and where the missing values start.
+LIMITS = np.array([np.finfo(float).min, np.inf, np.nan])
+# Searching for 20 quantiles sorts about 60 strides of each run; the best stride balances that against the summary.
+_STRIDES_SEARCHED = 60
+_SHORTEST_STRIDE = 5
+
+
+class SortedNumbers:
+    """A block of features as sorted runs, each (features, rows), one for each class of each stretch."""
+
+    def __init__(self, rows: GroupedRows, names: Sequence[str]) -> None:
+        self._rows = rows
+        self._runs = Shelf(rows.total)
+        self.unreadable = np.zeros((len(rows.sizes), len(names)), np.int64)
+        limits, moments = [], []
+        for stretch, order, runs in rows:
+            block = np.empty((len(names), stretch.num_rows))
+            for feature, name in enumerate(names):
+                values, unreadable = as_numbers(stretch.column(name))
+                values.take(order, out=block[feature], mode="wrap")  # the default mode would buffer the output
+                self.unreadable[runs[0].window, feature] += unreadable
+            for run in runs:
+                values = block[:, run.rows]
+                values.sort()
+                limits.append(_limits(values))
+                moments.append(_moments(values, limits[-1]))
+                self._runs.append(values)
+        self._limits, self._moments = np.array(limits), Moments.stack(moments)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._runs.__exit__()
+
+    @property
+    def finite_ranks(self) -> tuple[np.ndarray, np.ndarray]:
+        """Per feature: the rank of the first finite value, and the rank after the last."""
+        first, end, _ = self._limits.sum(axis=0).T
+        return first, end
+
+    def moments(self) -> Moments:
+        """(windows, groups, features)."""
+        pooled = Moments.none(*self._rows.sizes.shape, self._limits.shape[1])
+        places = [run[:2] for run in self._rows.runs]
+        for place in set(places):
+            part = self._moments.at([at for at, other in enumerate(places) if other == place])
+            for whole, value in zip(pooled, part.pooled() if len(part.n) > 1 else part.at(0), strict=True):
+                whole[place] = value
+        return pooled
+
+    def count_below(self, probes: np.ndarray) -> np.ndarray:
+        """(features, probes) -> (windows, groups, features, probes). Every number is below NaN."""
+        counts = np.zeros((*self._rows.sizes.shape, *probes.shape), np.int64)
+        for run, values in zip(self._rows.runs, self._runs, strict=True):
+            counts[run.window, run.group] += _search(values, probes)
+        return counts
+
+    def ties(self, ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """For the value at each rank: itself, the next larger value, its first rank, and the rank after its last."""
+        values = self._at_ranks(ranks)
+        with np.errstate(over="ignore"):
+            probes = np.hstack([values, np.nextafter(values, np.inf)])
+        bounds, following = np.zeros(probes.shape, np.intp), np.full(values.shape, np.nan)
+        for run in self._ranked_runs():
+            found = _search(run, probes)
+            bounds += found
+            following = np.fmin(following, _take(run, found[:, values.shape[1] :]))
+        first, end = np.hsplit(bounds, 2)
+        return values, following, first, end
+
+    @cached_property
+    def _stride(self) -> int:
+        stride = isqrt(self._rows.total // (_STRIDES_SEARCHED * len(self._limits)))
+        return stride if stride >= _SHORTEST_STRIDE else 1
+
+    @cached_property
+    def _summary(self) -> np.ndarray:
+        """Every stride-th value of each run, merged."""
+        summary = np.hstack([np.array(run[:, self._stride - 1 :: self._stride]) for run in self._runs])
+        summary.sort()
+        return summary
+
+    def _ranked_runs(self) -> Iterable[np.ndarray]:
+        return [self._summary] if self._stride == 1 else self._runs
+
+    def _at_ranks(self, ranks: np.ndarray) -> np.ndarray:
+        """Exact order statistics of all runs together, without merging them.
+
+        The summary misses less than a stride of each run, so it brackets each rank. Only the values inside the
+        brackets are then sorted.
+        """
+        stride = self._stride
+        if stride == 1:
+            return _take(self._summary, ranks)
+        lowest = ranks // stride - len(self._limits) - 1
+        floor = np.where(lowest < 0, -np.inf, _take(self._summary, lowest))
+        ceiling = _take(self._summary, ranks // stride)
+        with np.errstate(over="ignore"):
+            probes = np.hstack([np.nextafter(floor, np.inf), ceiling])
+        remaining = ranks.copy()
+        inside = np.concatenate([ceiling[..., None], *self._bracketed(probes, remaining)], axis=-1)
+        inside.sort()
+        found = np.take_along_axis(inside, remaining.clip(0, inside.shape[-1] - 1)[..., None], axis=-1)[..., 0]
+        return np.where(remaining < 0, floor, np.fmin(found, ceiling))
+
+    def _bracketed(self, probes: np.ndarray, remaining: np.ndarray) -> Iterator[np.ndarray]:
+        """Each run's values from each bracket's floor on. Those it passes over come off the `remaining` ranks."""
+        for run in self._runs:
+            start, stop = np.hsplit(_search(run, probes), 2)
+            remaining -= start
+            yield _take(run, start[..., None] + np.arange((stop - start).max()))
+
+
+def _search(run: np.ndarray, probes: np.ndarray) -> np.ndarray:
+    return np.array([values.searchsorted(wanted) for values, wanted in zip(run, probes, strict=True)])
+
+
+def _take(run: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """Each feature's values at its own positions, and NaN past the end."""
+    features = np.arange(len(run)).reshape(-1, *[1] * (positions.ndim - 1))
+    last = run.shape[1] - 1
+    return np.where(positions > last, np.nan, run[features, np.maximum(np.minimum(positions, last), 0)])
+
+
+def _limits(run: np.ndarray) -> np.ndarray:
+    limits = np.full((len(run), 3), (0, run.shape[1], run.shape[1]))
+    for feature in np.flatnonzero(~(np.isfinite(run[:, 0]) & np.isfinite(run[:, -1]))):
+        limits[feature] = run[feature].searchsorted(LIMITS)
+    return limits
+
+
+def _moments(run: np.ndarray, limits: np.ndarray) -> Moments:
+    start, stop = limits[:, 0], limits[:, 1]
+    n = stop - start
+    ends = _take(run, np.column_stack([start, (start + stop) // 2, stop - 1]))
+    low, median, high = np.where(n[:, None] > 0, ends, (np.inf, 0.0, -np.inf)).T
+    with np.errstate(over="ignore", invalid="ignore"):
+        # The median is within one standard deviation of the mean, so one pass around it keeps full precision.
+        distances = run - median[:, None]
+        for feature in np.flatnonzero(n < run.shape[1]):
+            distances[feature, : start[feature]] = distances[feature, stop[feature] :] = 0
+        offset = distances.sum(axis=1) / np.maximum(n, 1)
+        m2 = np.einsum("ij,ij->i", distances, distances) - n * offset**2
+    return Moments(n, median + offset, m2, low, high)
