@@ -11,7 +11,14 @@ from fsops.scoring import relevance, shift
 from fsops.scoring.columns import Unscored
 from fsops.scoring.generalisation import COMBINATIONS
 from fsops.scoring.profile import Comparison
-from fsops.scoring.status import NO_REFERENCE, Finding, feature_problems, label_problem
+from fsops.scoring.status import (
+    AWAITING_LABELS,
+    NO_REFERENCE,
+    NO_SPREAD,
+    OF_THE_WINDOW,
+    feature_problems,
+    label_problem,
+)
 from fsops.settings.scoring import ScoringSettings
 
 Scores = dict[str, np.ndarray]
@@ -82,7 +89,7 @@ def score_comparison(
     measures[np.ix_(range(len(LABEL_MEASURES) + 1), excluded)] = np.nan
 
     findings: list[tuple[str, str | None]] = [
-        problems.get(at) or window_problem or (("ok", None) if scored else _NO_SPREAD)
+        problems.get(at) or window_problem or (("ok", None) if scored else NO_SPREAD)
         for at, scored in enumerate(np.isfinite(measures[MEASURES.index("fges"), : len(bins.features)]).tolist())
     ]
     findings += [(column.status, column.reason) for column in unscored.values()]
@@ -95,7 +102,12 @@ def score_comparison(
     return pd.concat([pd.DataFrame(table, index, dtype=object), pd.DataFrame(measures.T, index, MEASURES)], axis=1)
 
 
-_NO_SPREAD: Finding = ("no_spread", "the reference has no spread to measure the change against")
+def withhold_labels(scores: pd.DataFrame, settings: ScoringSettings) -> pd.DataFrame:
+    """The scores as they stand before the labels are due. Bins ignore the label, so the rest are the same."""
+    withheld = [*LABEL_MEASURES, *(["fss"] if settings.shift in shift.NEEDS_LABELS else [])]
+    early = scores.assign(**dict.fromkeys(withheld, np.nan))
+    early.loc[early["status"].isin(OF_THE_WINDOW), ["status", "reason"]] = AWAITING_LABELS
+    return early
 
 
 def _describe(comparison: Comparison) -> Scores:

@@ -27,18 +27,21 @@ Status = Literal[
     "removed",
     "unsupported",
 ]
-Finding = tuple[Status, str]
+Problem = tuple[Status, str]
 
+# These tell of no fault in the feature's own values.
+OF_THE_WINDOW: tuple[Status, ...] = ("ok", "no_reference", "no_labels", "single_class", "insufficient_data")
 # Only these compete on their scores, and only these may be selected.
 COMPETING: tuple[Status, ...] = ("ok", "no_reference")
 # Not even given the last rank.
 UNRANKED: tuple[Status, ...] = ("empty", "unsupported")
 
-NO_REFERENCE: Finding = ("no_reference", "no reference yet, so only relevance is scored")
-AWAITING_LABELS: Finding = ("awaiting_labels", "the labels are not due yet, so only drift is scored")
+NO_REFERENCE: Problem = ("no_reference", "no reference yet, so only relevance is scored")
+NO_SPREAD: Problem = ("no_spread", "the reference has no spread to measure the change against")
+AWAITING_LABELS: Problem = ("awaiting_labels", "the labels are not due yet, so only drift is scored")
 
 
-def label_problem(comparison: Comparison, min_class_rows: int) -> Finding | None:
+def label_problem(comparison: Comparison, min_class_rows: int) -> Problem | None:
     """What keeps the label from being scored, if anything does."""
     names, reference, current = comparison.bins.classes.names, comparison.reference, comparison.current
     sides = {"the current window": current} | ({"the reference": reference} if reference.total_rows else {})
@@ -61,12 +64,12 @@ def label_problem(comparison: Comparison, min_class_rows: int) -> Finding | None
     return None
 
 
-def feature_problems(comparison: Comparison) -> dict[int, Finding]:
+def feature_problems(comparison: Comparison) -> dict[int, Problem]:
     """By position, the features whose own values are at fault. Of several faults, the one listed last is told."""
     bins, reference, current = comparison.bins, comparison.reference, comparison.current
     both = reference + current
     identifier = [isinstance(feature, CategoryBins) and feature.identifier for feature in bins.features.values()]
-    checks: list[tuple[np.ndarray, Finding]] = [
+    checks: list[tuple[np.ndarray, Problem]] = [
         (_constant(current, bins), ("became_constant", "one value throughout the current window")),
         (_constant(both, bins), ("constant", "one value throughout")),
         (_empty(current, bins), ("became_empty", "stopped being filled")),

@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from fsops.errors import SettingsError
 from fsops.settings.base import Settings
 
 
@@ -10,3 +11,11 @@ class HistorySettings(Settings):
     """SQLAlchemy URL of a SQLite, PostgreSQL, MySQL or MariaDB database. It may be shared with Airflow or MLflow."""
     conn_id: str | None = None
     """Airflow connection of that database. Under Airflow it wins over `url`."""
+
+    @property
+    def address(self) -> str:
+        """The URL, for a caller that cannot do without it."""
+        if not self.url:
+            outside = " history.conn_id works only inside Airflow." if self.conn_id else ""
+            raise SettingsError(f'There is no history.url.{outside} Add: history: {{url: "sqlite:///history.db"}}')
+        return self.url

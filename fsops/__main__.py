@@ -1,0 +1,3 @@
+from fsops.cli import main
+
+main(prog_name="fsops")

@@ -1,0 +1,43 @@
+"""The `fsops` command. Each subcommand is the object of its name in the module of its name."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from fsops.errors import FsopsError
+from fsops.redaction import redact
+
+_COMMANDS = ["init", "check", "run", "history", "report", "prune", "demo"]
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return _COMMANDS
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return getattr(import_module(f"fsops.cli.{cmd_name}"), cmd_name) if cmd_name in _COMMANDS else None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except FsopsError as error:
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(error.exit_code)
+        except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except Exception:
+            import traceback
+
+            # Unforeseen, so the traceback is worth having, but a driver may have quoted a password in it.
+            click.echo(redact(traceback.format_exc()), err=True)
+            ctx.exit(1)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="fsops")
+def main() -> None:
+    """Drift-aware feature selection and monitoring.
+
+    Exit codes: 0 done, 1 failed, 2 wrong settings or input, 3 drift found under --fail-on-drift.
+    """

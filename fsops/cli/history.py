@@ -1,0 +1,96 @@
+"""`fsops history`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from fsops.errors import InputError, did_you_mean
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from fsops.monitor import Monitor
+
+_WINDOWS_SHOWN = 6
+_FEATURES_SHOWN = 50
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+
+
+@click.command()
+@click.argument("monitor_file", metavar="MONITOR")
+@click.option("--feature", metavar="NAME", help="Show every window of one feature.")
+@click.option("--score", metavar="COLUMN", default="fges", show_default=True, help="What to show for each window.")
+@click.option("--segment", metavar="NAME", default="", help="One segment, such as country=DE.  [default: all rows]")
+@click.option("--since", metavar="TIME", help="Only windows that end after this time.")
+@click.option("--as-of", metavar="TIME", help="Only windows that end by this time.")
+@click.option("--json", "as_json", is_flag=True, help="Print every row and column as JSON.")
+@click.option("--csv", "as_csv", is_flag=True, help="Print every row and column as CSV.")
+def history(
+    monitor_file: str,
+    feature: str | None,
+    score: str,
+    segment: str,
+    since: str | None,
+    as_of: str | None,
+    as_json: bool,
+    as_csv: bool,
+) -> None:
+    """Show or export the stored scores."""
+    from fsops.cli import terminal
+    from fsops.history import History
+    from fsops.monitor import Monitor
+    from fsops.scoring.columns import find_column
+    from fsops.windows import to_utc
+
+    monitor = Monitor.from_yaml(monitor_file)
+    start, end = (moment and to_utc(moment, monitor.windows.zone) for moment in (since, as_of))
+    scores = History(monitor.history.address).scores(monitor.name, since=start, as_of=end, segment=None)
+    if scores.empty:
+        raise InputError(f"History has no scores of {monitor.name!r} in that time. `fsops run` stores some.")
+    if segment not in (segments := scores["segment"].unique()):
+        raise InputError(f"There is no segment {segment!r}. {did_you_mean(segment, segments)}")
+    scores = scores[scores["segment"] == segment]
+    if feature is not None:
+        scores = scores[scores["feature"] == find_column(feature, set(scores["feature"]), "--feature")]
+
+    if as_json:
+        terminal.print_json(scores.astype(object).where(scores.notna(), None).to_dict("records"))
+    elif as_csv:
+        click.echo(scores.map(_inert, na_action="ignore").to_csv(index=False, lineterminator="\r\n"), nl=False)
+    elif feature is not None:
+        _print_feature(scores, monitor)
+    else:
+        _print_windows(scores, find_column(score, list(scores.columns), "--score"), monitor)
+
+
+def _inert(value: object) -> object:
+    """A spreadsheet would run text that starts like a formula."""
+    return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS) else value
+
+
+def _window_names(scores: "pd.DataFrame", monitor: "Monitor") -> "pd.Series":
+    starts = scores["window_start"].dt.tz_convert(monitor.windows.zone)
+    return starts.dt.strftime("%Y-%m-%d" if (starts == starts.dt.normalize()).all() else "%Y-%m-%d %H:%M %Z")
+
+
+def _print_feature(scores: "pd.DataFrame", monitor: "Monitor") -> None:
+    from fsops.cli import terminal
+    from fsops.pipeline.result import HEADLINE_COLUMNS
+
+    rows = scores[HEADLINE_COLUMNS].set_index(_window_names(scores, monitor)).itertuples()
+    terminal.print_table(["window from", *HEADLINE_COLUMNS], rows)
+
+
+def _print_windows(scores: "pd.DataFrame", score: str, monitor: "Monitor") -> None:
+    from fsops.cli import terminal
+
+    # Other settings give scores on another scale, which must not stand in one row with the newest.
+    scores = scores[scores["settings"] == scores["settings"].iloc[-1]]
+    windows = list(scores.groupby(_window_names(scores, monitor), sort=False))[-_WINDOWS_SHOWN:]
+    features = windows[-1][1]["feature"]
+    shown = features[:_FEATURES_SHOWN]
+    columns = [window.set_index("feature", drop=False)[score].reindex(shown).astype(object) for _, window in windows]
+    terminal.say(f"{monitor.name}: {score} by the start of each window, in the order of the newest ranking", "bold")
+    terminal.print_table(["feature", *(name for name, _ in windows)], zip(shown, *columns, strict=True))
+    if len(shown) < len(features):
+        terminal.say(f"... and {len(features) - len(shown):,} more: add --csv or --json")

@@ -1,0 +1,50 @@
+"""What every engine offers. Engines only count; the statistics are in `fsops.scoring`."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import NamedTuple, Protocol
+
+import pyarrow as pa
+
+from fsops.errors import InputError
+from fsops.scoring.columns import Columns
+from fsops.scoring.profile import Comparison
+from fsops.windows import Window
+
+MAX_SEGMENT_VALUES = 300
+
+
+class Segment(NamedTuple):
+    """The rows in which a column has one value, given as `fsops.scoring.values.as_text` spells it."""
+
+    column: str
+    value: str | None
+
+    def columns(self, columns: Columns) -> Columns:
+        """Within a segment its own column is constant, so it is no feature there, unless it is the only one."""
+        features = {name: kind for name, kind in columns.features.items() if name != self.column}
+        return replace(columns, features=features or columns.features)
+
+
+class Engine(Protocol):
+    def compare(self, reference: Sequence[Window], current: Window) -> dict[Segment | None, Comparison]:
+        """The counts of all rows, under the key None, and of each segment that has rows in the current window.
+
+        Each has bins of its own. Where the current window has no rows, the result is empty.
+        """
+
+    def sample(self, windows: Sequence[Window], max_rows: int, columns: Sequence[str] | None = None) -> pa.Table:
+        """At most `max_rows` labelled rows from across the windows, in time order, and the same ones every time.
+
+        It holds the time, the label, and the features that `columns` names, by default all.
+        """
+
+    def close(self) -> None: ...
+
+
+def check_segment_values(column: str, values: Collection[object]) -> None:
+    if len(values) > MAX_SEGMENT_VALUES:
+        raise InputError(
+            f"segments: {column!r} has over {MAX_SEGMENT_VALUES} values in one window. "
+            "Group them in a query, or segment by a coarser column."
+        )

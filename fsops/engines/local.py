@@ -1,0 +1,87 @@
+"""The engine that streams rows into this process and counts them here."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
+
+import numpy as np
+import pyarrow as pa
+
+from fsops.engines.base import Segment, check_segment_values
+from fsops.engines.sample import sample_rows
+from fsops.engines.spool import Budget, Spool
+from fsops.scoring.columns import Columns
+from fsops.scoring.counting import profile_pair
+from fsops.scoring.profile import Comparison
+from fsops.scoring.values import as_text, encode
+from fsops.settings.scoring import ScoringSettings
+from fsops.sources.base import Source
+from fsops.windows import Window
+
+
+class LocalEngine:
+    def __init__(self, source: Source, columns: Columns, settings: ScoringSettings) -> None:
+        self._source, self._columns, self._settings = source, columns, settings
+        self._budget = Budget()
+        self._spools: dict[Window, Spool] = {}
+
+    def compare(self, reference: Sequence[Window], current: Window) -> dict[Segment | None, Comparison]:
+        self._make_room(keep={*reference, current})
+        after = self._spool(current)
+        if not after.stretches:
+            return {}
+        before = [self._spool(window) for window in reference]
+        rows = [stretch for spool in before for stretch in spool.stretches]
+        found: dict[Segment | None, Comparison] = {
+            None: profile_pair(rows, after.stretches, self._columns, self._settings)
+        }
+        for column in self._columns.segments:
+            with ExitStack() as cleanup:
+                new, old = self._split([after], column, cleanup), self._split(before, column, cleanup)
+                for value, spool in new.items():
+                    segment = Segment(column, value)
+                    columns = segment.columns(self._columns)
+                    found[segment] = profile_pair(old[value].stretches, spool.stretches, columns, self._settings)
+        return found
+
+    def sample(self, windows: Sequence[Window], max_rows: int, columns: Sequence[str] | None = None) -> pa.Table:
+        batches = (batch for window in windows for batch in self._batches(window))
+        return sample_rows(batches, self._columns, max_rows, columns)
+
+    def close(self) -> None:
+        while self._spools:
+            self._spools.popitem()[1].close()
+
+    def _batches(self, window: Window) -> Iterator[pa.RecordBatch]:
+        if window in self._spools:
+            return self._spools[window].batches()
+        return self._source.read(window, self._columns.needed)
+
+    def _spool(self, window: Window) -> Spool:
+        if window not in self._spools:
+            with ExitStack() as on_failure:
+                spool = on_failure.enter_context(closing(Spool(self._budget)))
+                for batch in self._batches(window):
+                    spool.append(batch)
+                on_failure.pop_all()
+            self._spools[window] = spool
+        return self._spools[window]
+
+    def _make_room(self, keep: set[Window]) -> None:
+        """Small windows stay, as a lookback, a lag or a sample will want them again. The first read go first."""
+        for window in [window for window in self._spools if window not in keep]:
+            if self._spools[window].on_disk or self._budget.is_tight:
+                self._spools.pop(window).close()
+
+    def _split(self, spools: list[Spool], column: str, cleanup: ExitStack) -> defaultdict[str | None, Spool]:
+        """The rows by their value in a column."""
+        parts: defaultdict[str | None, Spool] = defaultdict(lambda: cleanup.enter_context(closing(Spool(self._budget))))
+        for spool in spools:
+            seen: set[str | None] = set()
+            for batch in spool.batches():
+                codes, levels = encode(as_text(batch.column(column)))
+                seen.update(values := levels.to_pylist())
+                check_segment_values(column, seen)
+                for code, value in enumerate(values):
+                    parts[value].append(batch.take(np.flatnonzero(codes == code)))
+        return parts

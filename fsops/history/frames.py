@@ -1,0 +1,75 @@
+"""`fsops.History`: the stored tables as data frames."""
+
+import weakref
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import pandas as pd
+import sqlalchemy as sa
+
+from fsops.history import tables
+from fsops.history.database import Database
+from fsops.history.scores import prune_counts
+from fsops.history.tables import WHOLE
+from fsops.history.types import Blob, Instant
+from fsops.windows import Moment, to_utc
+
+
+class History:
+    """Reads a history database. A time without an offset is in UTC.
+
+    Every method takes a monitor's name. `since` keeps the windows that end after it, and `as_of` those that end by it.
+    """
+
+    def __init__(self, url: str | sa.URL | sa.Engine) -> None:
+        self._db = Database(url)
+        weakref.finalize(self, self._db.close)
+
+    def monitors(self) -> list[str]:
+        return sorted(name for (name,) in self._db.fetch(sa.select(tables.monitors.c.monitor).distinct()))
+
+    def scores(
+        self, monitor: str, *, since: Moment | None = None, as_of: Moment | None = None, segment: str | None = WHOLE
+    ) -> pd.DataFrame:
+        """A row for each window and feature, oldest window first, then best first. `segment=None` gives them all."""
+        table = self._frame(tables.scores, monitor, since, as_of, segment)
+        return table.sort_values(["window_end", "segment", "rank", "feature"], ignore_index=True)
+
+    def windows(
+        self, monitor: str, *, since: Moment | None = None, as_of: Moment | None = None, segment: str | None = WHOLE
+    ) -> pd.DataFrame:
+        """A row for each window and settings key, with its reference and its numbers of rows."""
+        return self._frame(tables.windows, monitor, since, as_of, segment)
+
+    def prune(self, monitor: str, before: Moment) -> int:
+        """Drop the counts behind the charts of windows that end by `before`. Returns how many windows lost them."""
+        return prune_counts(self._db, monitor, _utc(before))
+
+    def _frame(
+        self, table: sa.Table, monitor: str, since: Moment | None, as_of: Moment | None, segment: str | None = None
+    ) -> pd.DataFrame:
+        first = ["monitor", "segment", "window_start", "window_end"]
+        names = dict.fromkeys([*(name for name in first if name in table.c), *table.c.keys()])
+        columns = [table.c[name] for name in names if not isinstance(table.c[name].type, Blob)]
+        query = sa.select(*columns).where(table.c.monitor == monitor).order_by(table.c.window_end, *table.primary_key)
+        if since is not None:
+            query = query.where(table.c.window_end > _utc(since))
+        if as_of is not None:
+            query = query.where(table.c.window_end <= _utc(as_of))
+        if segment is not None:
+            query = query.where(table.c.segment == segment)
+        frame = pd.DataFrame(self._db.fetch(query), columns=[column.name for column in columns])
+        # Without this, a column's type would depend on whether it happens to hold a null.
+        dtypes = {Instant: "datetime64[us, UTC]", sa.Double: "float64", sa.Integer: "Int64"}
+        return frame.astype(
+            {
+                column.name: dtype
+                for column in columns
+                for kind, dtype in dtypes.items()
+                if isinstance(column.type, kind)
+            }
+        )
+
+
+def _utc(moment: Moment) -> datetime:
+    return to_utc(moment, ZoneInfo("UTC"))

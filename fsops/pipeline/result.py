@@ -1,0 +1,118 @@
+"""What one run found."""
+
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from html import escape
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from fsops.history.packing import plain_columns
+from fsops.history.scores import ScoredWindow
+from fsops.monitor import Monitor
+from fsops.pipeline.alert import Alert
+from fsops.pipeline.job import Job
+from fsops.pipeline.publish import Publication
+from fsops.scoring.status import OF_THE_WINDOW
+from fsops.selection.result import Selection
+from fsops.windows import Window
+
+HEADLINE_COLUMNS = ["rank", "frs", "fss", "fges", "mean_fges", "psi", "status"]
+_FEATURES_SHOWN = 20
+# Below this share of labelled rows, labels are probably still arriving, and the early ones may be one-sided.
+_LOW_COVERAGE = 0.8
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    monitor: Monitor
+    as_of: datetime
+    scored: ScoredWindow
+    alerts: list[Alert]
+    selection: Selection | None
+    publication: Publication | None
+
+    @property
+    def window(self) -> Window:
+        return self.scored.window
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        """One row a feature, best first, with the columns of `fsops.compare`."""
+        kinds = {alert.feature: alert.kind for alert in reversed(self.alerts) if not alert.segment}
+        scores = self.scored.scores
+        drift_kind = pd.Series([kinds.get(name) for name in scores.index], scores.index, object)
+        return scores.assign(drifted=drift_kind.notna(), drift_kind=drift_kind)
+
+    @property
+    def selected(self) -> list[str]:
+        """The chosen features, best first. Empty if none were chosen, and then `notes` says why."""
+        return list(self.selection.features) if self.selection else []
+
+    @property
+    def title(self) -> str:
+        zone, scored = self.monitor.windows.zone, self.scored
+        title = f"{self.monitor.name}, {scored.window.describe(zone)}: {scored.rows:,} rows"
+        return (
+            f"{title}, against {scored.reference_rows:,} of {scored.reference.describe(zone)}"
+            if scored.reference
+            else title
+        )
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader should know before trusting the scores or the selection."""
+        scores, scored = self.scored.scores, self.scored
+        limited = scores["status"].isin([*OF_THE_WINDOW, "awaiting_labels"]) & (scores["status"] != "ok")
+        notes = [f"{reason[0].upper()}{reason[1:]}." for reason in scores["reason"][limited].unique()]
+        if scored.labelled_rows and scored.labelled_rows < _LOW_COVERAGE * scored.rows:
+            notes.append(
+                f"Label coverage is {scored.labelled_rows / scored.rows:.0%}. "
+                "If labels arrive late, set windows.label_delay."
+            )
+        return [*notes, *(self.selection.notes if self.selection else ())]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data for JSON, with None for what was not measured."""
+        scored, selection = self.scored, self.selection
+        columns = plain_columns(self.scores)
+        return {
+            "monitor": self.monitor.name,
+            "window_start": scored.window.start.isoformat(),
+            "window_end": scored.window.end.isoformat(),
+            "reference_start": scored.reference and scored.reference.start.isoformat(),
+            "reference_end": scored.reference and scored.reference.end.isoformat(),
+            "rows": scored.rows,
+            "labelled_rows": scored.labelled_rows,
+            "reference_rows": scored.reference_rows,
+            "scores": [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)],
+            "selected": self.selected,
+            "selection": selection and asdict(selection),
+            "alerts": [asdict(alert) for alert in self.alerts],
+            "notes": self.notes,
+            "mlflow": self.publication and asdict(self.publication),
+        }
+
+    def to_html(self, path: str | PathLike[str] | None = None) -> str:
+        """The report as one self-contained page, also written to `path` if one is given."""
+        from fsops.pipeline.report import report
+
+        with Job(self.monitor) as job:
+            page = report(job, self.as_of)
+        if path is not None:
+            Path(path).write_text(page, encoding="utf-8")
+        return page
+
+    def _summary(self) -> list[str]:
+        selected = [f"Selected: {', '.join(self.selected)}"] if self.selected else []
+        return [self.title, *selected, *([alert.message for alert in self.alerts] or ["No alerts."]), *self.notes]
+
+    def __repr__(self) -> str:
+        return "\n".join(self._summary())
+
+    def _repr_html_(self) -> str:
+        title, *lines = map(escape, self._summary())
+        table = self.scores[HEADLINE_COLUMNS].head(_FEATURES_SHOWN).to_html(float_format="{:.4g}".format, na_rep="")
+        return f"<h4>{title}</h4><ul>{''.join(f'<li>{line}</li>' for line in lines)}</ul>{table}"

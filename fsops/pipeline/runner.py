@@ -1,0 +1,99 @@
+"""All the stages in one process: `fsops.run` and `fsops.backfill`."""
+
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from os import PathLike
+from typing import TypeVar
+
+from fsops.errors import EmptyWindowError, FsopsError, SettingsError
+from fsops.monitor import Monitor
+from fsops.pipeline.alert import alert
+from fsops.pipeline.job import Job
+from fsops.pipeline.publish import publish
+from fsops.pipeline.result import Result
+from fsops.pipeline.score import score
+from fsops.selection.result import Selection
+from fsops.windows import Moment, Window
+
+Outcome = TypeVar("Outcome")
+
+MAX_BACKFILL_WINDOWS = 20_000
+
+
+def run(monitor: Monitor | str | PathLike[str], as_of: Moment | None = None, *, select: bool = True) -> Result:
+    """Score the last window complete at `as_of`, then alert, select and publish.
+
+    Args:
+        monitor: A monitor, or the path of its YAML file.
+        as_of: By default, now. Without an offset it is in the monitor's time zone.
+        select: False skips the search for a subset.
+    """
+    with Job(_load(monitor)) as job:
+        return run_window(job, job.instant(as_of), select=select)
+
+
+def backfill(
+    monitor: Monitor | str | PathLike[str], since: Moment, as_of: Moment | None = None, *, select: bool = True
+) -> list[Result]:
+    """`run` for each window from the one that holds `since`. It sends no alerts, and passes over empty windows."""
+    with Job(_load(monitor)) as job:
+        windows = backfill_windows(job, job.instant(since), job.instant(as_of))
+        return [result for result in run_windows(job, windows, select=select) if result]
+
+
+def run_window(job: Job, as_of: datetime, *, select: bool = True, backfill: bool = False) -> Result:
+    """Once the scores are stored, a stage that fails holds back no other. Its error is raised at the end."""
+    failures: list[FsopsError] = []
+
+    def attempt(stage: Callable[[], Outcome]) -> Outcome | None:
+        try:
+            return stage()
+        except FsopsError as error:
+            failures.append(error)
+            return None
+
+    scored = score(job, as_of)
+    alerts = attempt(lambda: alert(job, as_of, backfill=backfill))
+    selection = attempt(lambda: _select(job, as_of)) if select else None
+    publication = attempt(lambda: publish(job, as_of))
+    if failures:
+        causes = "\n".join(map(str, failures))
+        raise type(failures[0])(f"{causes}\nThe scores of {job.describe(scored.window)} are stored.")
+    return Result(job.monitor, as_of, scored, alerts or [], selection, publication)
+
+
+def backfill_windows(job: Job, since: datetime, as_of: datetime) -> list[Window]:
+    """The complete windows from the one that holds `since`, without those before the source's first row."""
+    settings = job.monitor.windows
+    last = settings.current(as_of)
+    if since >= last.end:
+        raise SettingsError(
+            f"No window is complete between --since and --as-of: the last is {job.describe(last)}. Start earlier."
+        )
+    first_row, last_row = job.source.time_range() or (last.start, last.start)
+    start, end = max(since, first_row), min(last.end, settings.calendar.containing(last_row).end)
+    if (end - start) / settings.calendar.every.typical > MAX_BACKFILL_WINDOWS:
+        raise SettingsError(f"That is over {MAX_BACKFILL_WINDOWS:,} windows. Start later, or backfill in parts.")
+    return settings.calendar.between(start, end) or [last]
+
+
+def run_windows(job: Job, windows: list[Window], *, select: bool) -> Iterator[Result | None]:
+    """Each window as of the time when it was due, and None for an empty one, unless all are."""
+    gaps = 0
+    for window in windows:
+        try:
+            yield run_window(job, job.monitor.windows.due(window), select=select, backfill=True)
+        except EmptyWindowError:
+            if (gaps := gaps + 1) == len(windows):
+                raise
+            yield None
+
+
+def _select(job: Job, as_of: datetime) -> Selection | None:
+    from fsops.pipeline.select import select  # scikit-learn takes longer to load than a small run takes
+
+    return select(job, as_of)
+
+
+def _load(monitor: Monitor | str | PathLike[str]) -> Monitor:
+    return monitor if isinstance(monitor, Monitor) else Monitor.from_yaml(monitor)

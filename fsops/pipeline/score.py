@@ -1,0 +1,173 @@
+"""The scoring stage: count and score the current window, and whatever earlier ones its ranking needs."""
+
+import hashlib
+from dataclasses import replace
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from fsops.engines.base import Segment
+from fsops.errors import EmptyWindowError, InputError
+from fsops.history.scores import ScoredWindow, read_windows, stored_stages, write_windows
+from fsops.history.tables import MAX_SEGMENT_LENGTH, WHOLE
+from fsops.pipeline.job import Job
+from fsops.scoring.model_relevance import MODEL_ROWS, model_relevance
+from fsops.scoring.profile import Comparison
+from fsops.scoring.ranking import rank_scores
+from fsops.scoring.scores import score_comparison
+from fsops.scoring.values import as_text
+from fsops.windows import Window
+
+# One window, by the names of its segments.
+Segments = dict[str, ScoredWindow]
+
+
+def score(job: Job, as_of: datetime) -> ScoredWindow:
+    """Score the last window complete at `as_of`, store it, and return it for all rows together.
+
+    Earlier windows are scored as well where history lacks them, their labels have come due, or rows came late.
+    Nothing is stored unless all of it is.
+    """
+    monitor = job.monitor
+    current, mature = monitor.windows.current(as_of), monitor.windows.mature(as_of)
+    scorer = _Scorer(job, as_of)
+    segments = scorer.count(current)
+    if not segments:
+        raise _empty_window(job, current)
+    if current == mature:
+        _check_two_classes(job, segments[WHOLE])
+    else:
+        scorer.fresh[current] = {name: part.early(monitor) for name, part in segments.items()}
+        segments = scorer.count(mature)
+    if segments:
+        scorer.rank(segments)
+    for window, stage in scorer.stages.items():
+        if stage == "early" and window not in scorer.fresh:
+            scorer.count(window)
+    write_windows(job.history, monitor, [part for window in scorer.fresh.values() for part in window.values()])
+    return scorer.fresh[current][WHOLE]
+
+
+class _Scorer:
+    def __init__(self, job: Job, as_of: datetime) -> None:
+        self._job, self._as_of = job, as_of
+        self.stages = stored_stages(job.history, job.monitor, until=job.monitor.windows.mature(as_of).end)
+        self.fresh: dict[Window, Segments] = {}
+
+    def count(self, window: Window) -> Segments:
+        """The window from the source, ranked on its one comparison. Empty if it has no rows."""
+        job = self._job
+        job.progress(f"Scoring {job.describe(window)}")
+        references = job.monitor.windows.references(window)
+        comparisons = job.engine.compare(references, window)
+        parts = [_scored(job, window, references, *segment) for segment in comparisons.items()]
+        self.fresh[window] = {part.segment: part for part in parts}
+        return self.fresh[window]
+
+    def rank(self, segments: Segments) -> None:
+        """Rank a fresh window over its lookback."""
+        monitor, window = self._job.monitor, segments[WHOLE].window
+        earlier = self._earlier(monitor.windows.calendar.ending_with(window, monitor.windows.lookback)[:-1])
+        for name, part in segments.items():
+            past = [other[name].scores if name in other else None for other in earlier]
+            scores = rank_scores(part.scores, past, decay=monitor.scoring.decay, labelled_rows=part.labelled_rows or 0)
+            segments[name] = replace(part, stage="ranked", scores=scores)
+
+    def _earlier(self, windows: list[Window]) -> list[Segments]:
+        if not windows:
+            return []
+        job, stored = self._job, {window: Segments() for window in windows}
+        bounds = {"since": windows[0].start, "until": windows[-1].end}
+        for part in read_windows(job.history, job.monitor, self._as_of, segment=None, counts=False, **bounds):
+            stored[part.window][part.segment] = part
+        # Newest first, because counting one window shows whether its reference has changed.
+        for window in reversed(windows):
+            if window not in self.fresh and self._is_stale(stored[window]):
+                segments = self.count(window)
+                if segments and self.stages.get(window) == "ranked":
+                    self.rank(segments)
+        return [self.fresh.get(window, stored[window]) for window in windows]
+
+    def _is_stale(self, stored: Segments) -> bool:
+        whole = stored.get(WHOLE)
+        if not whole or whole.stage == "early":
+            return True
+        for newer in (segments[WHOLE] for segments in self.fresh.values() if segments):
+            if newer.reference == whole.window and newer.comparison and newer.stage != "early":
+                seen = newer.comparison.reference
+                return (seen.total_rows, seen.labelled_rows) != (whole.rows, whole.labelled_rows)
+        return False
+
+
+def _scored(
+    job: Job, window: Window, references: list[Window], segment: Segment | None, comparison: Comparison
+) -> ScoredWindow:
+    model_frs = _model_frs(job, window, references, segment, comparison)
+    scores: pd.DataFrame = score_comparison(comparison, job.monitor.scoring, job.columns.unscored, model_frs)
+    reference_rows = comparison.reference.total_rows
+    return ScoredWindow(
+        window=window,
+        segment=segment_name(segment),
+        stage="supporting",
+        reference=Window(references[0].start, references[-1].end) if reference_rows else None,
+        rows=comparison.current.total_rows,
+        labelled_rows=comparison.current.labelled_rows,
+        reference_rows=reference_rows,
+        scores=rank_scores(scores),
+        comparison=comparison,
+    )
+
+
+def _model_frs(
+    job: Job, window: Window, references: list[Window], segment: Segment | None, comparison: Comparison
+) -> np.ndarray | None:
+    settings, label = job.monitor.scoring, job.columns.label
+    if settings.estimator is None or label is None:
+        return None
+    names = list(dict.fromkeys([*job.columns.features, *job.columns.segments]))
+    reference, current = (job.engine.sample(side, MODEL_ROWS, names) for side in (references, [window]))
+    if segment:
+        reference, current = (_within(segment, rows) for rows in (reference, current))
+    return model_relevance(reference, current, label, comparison, settings)
+
+
+def _within(segment: Segment, rows: pa.Table) -> pa.Table:
+    values = as_text(rows.column(segment.column)).to_numpy(zero_copy_only=False)
+    return rows.filter(values == segment.value)
+
+
+def segment_name(segment: Segment | None) -> str:
+    """'country=DE', or 'country is missing'. One too long for a key ends in a digest of the whole."""
+    if segment is None:
+        return WHOLE
+    name = f"{segment.column} is missing" if segment.value is None else f"{segment.column}={segment.value}"
+    if len(name) <= MAX_SEGMENT_LENGTH and "\0" not in name:
+        return name
+    start = name.replace("\0", "")[: MAX_SEGMENT_LENGTH - 15]
+    return f"{start}...{hashlib.sha256(name.encode()).hexdigest()[:12]}"
+
+
+def _empty_window(job: Job, window: Window) -> EmptyWindowError:
+    windows = job.monitor.windows
+    message = f"There are no rows in {job.source.name} from {job.describe(window)} ({windows.timezone})."
+    if not (span := job.source.time_range()):
+        return EmptyWindowError(f"{message} It has no row with a time at all: check source.time and source.where.")
+    first, last = (f"{moment.astimezone(windows.zone):%Y-%m-%d %H:%M}" for moment in span)
+    newest = windows.due(windows.calendar.containing(span[1])).astimezone(windows.zone)
+    return EmptyWindowError(
+        f"{message} Its rows run from {first} to {last}. Load that window's rows, or choose another time: "
+        f"--as-of {newest:%Y-%m-%dT%H:%M} scores the newest ones."
+    )
+
+
+def _check_two_classes(job: Job, whole: ScoredWindow) -> None:
+    """One class in one window is news about the data, but one class in both means that the label is wrong."""
+    assert whole.comparison
+    classes = whole.comparison.bins.classes.names
+    if len(classes) == 1 and whole.labelled_rows:
+        raise InputError(
+            f"The label {job.columns.label!r} has only one class, {classes[0]!r}, in {job.describe(whole.window)} and "
+            "its reference. Check source.label and source.where, or use longer windows or a windows.label_delay."
+        )
