@@ -14,7 +14,7 @@ class SourceSettings(Settings):
     conn_id: str | None = None
     """Airflow connection of the warehouse. Under Airflow it wins over `url`."""
     path: str | None = None
-    """A CSV or Parquet file, or a folder of them, relative to the monitor file."""
+    """A CSV or Parquet file, a folder of them or a pattern (`data/*.csv`), relative to the monitor file."""
     table: str | None = None
     """Table or view, as `name` or `schema.name`."""
     query: str | None = None
@@ -30,7 +30,7 @@ class SourceSettings(Settings):
     timezone: ZoneName | None = None
     """Zone of times that carry no offset. By default, `windows.timezone`."""
     time_format: str | None = None
-    """How times held as text or numbers are written: a strptime format, or epoch_s, epoch_ms or epoch_us."""
+    """How times held as text or numbers are written: a strptime format, or epoch_s, epoch_ms, epoch_us, epoch_ns."""
     csv: CsvSettings = CsvSettings()
     """How a CSV file is written, where the file itself leaves doubt."""
 

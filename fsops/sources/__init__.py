@@ -1,12 +1,17 @@
 """Schemas and rows, from SQL databases and files."""
 
+from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
 from fsops.monitor import Monitor
 from fsops.sources.base import Source
 
+if TYPE_CHECKING:
+    from sqlalchemy import Engine
 
-def open_source(monitor: Monitor) -> Source:
+
+def open_source(monitor: Monitor, engine: "Engine | None" = None) -> Source:
+    """`engine` stands in for `source.url`, for a connection that no URL can describe."""
     zone = ZoneInfo(monitor.source.timezone or monitor.windows.timezone)
     if monitor.source.path:
         from fsops.sources.files import FileSource
@@ -14,4 +19,4 @@ def open_source(monitor: Monitor) -> Source:
         return FileSource(monitor.source, monitor.features, zone)
     from fsops.sources.sql import SqlSource
 
-    return SqlSource(monitor.source, monitor.features, zone)
+    return SqlSource(monitor.source, monitor.features, zone, engine)

@@ -1,0 +1,20 @@
+"""Everything that one database does differently from another. No other module asks which one it is talking to."""
+
+from fsops.sources.dialects.duckdb import DuckDb
+from fsops.sources.dialects.mysql import MySql
+from fsops.sources.dialects.postgres import Postgres
+from fsops.sources.dialects.sqlite import Sqlite
+from fsops.sources.dialects.standard import Dialect
+
+_DIALECTS: dict[str, type[Dialect]] = {
+    "duckdb": DuckDb,
+    "mariadb": MySql,
+    "mysql": MySql,
+    "postgresql": Postgres,
+    "sqlite": Sqlite,
+}
+
+
+def dialect_for(backend: str) -> Dialect:
+    """The dialect for a SQLAlchemy backend name. One that is not listed is taken to speak standard SQL."""
+    return _DIALECTS.get(backend, Dialect)()

@@ -1,0 +1,47 @@
+"""MySQL and MariaDB."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+import pyarrow as pa
+import sqlalchemy as sa
+
+from fsops.sources.dialects.standard import AWARE_TIME, DECIMAL, DURATION, NAIVE_TIME, Dialect, Expression, Relation
+
+# The protocol's field types. Text and binary share theirs, so reflection or values tell those apart.
+_FIELD_TYPES = {
+    **dict.fromkeys((1, 2, 3, 8, 9, 13), pa.int64()),
+    **dict.fromkeys((0, 246), DECIMAL),
+    4: pa.float32(),
+    5: pa.float64(),
+    7: AWARE_TIME,  # TIMESTAMP is an instant, shown in the session's zone
+    10: pa.date32(),
+    11: DURATION,
+    12: NAIVE_TIME,
+    245: pa.json_(),
+}
+# Too many connections, shutdown, network faults, lock waits, killed queries and lost connections.
+_TRANSIENT_CODES = {0, 1040, 1053, *range(1158, 1162), 1203, 1205, 1213, 1317, 1927, 2002, 2003, 2005, 2006, 2013, 4031}
+
+
+class MySql(Dialect):
+    session_setup = ("SET time_zone = '+00:00'", "START TRANSACTION READ ONLY")
+
+    def is_transient(self, error: BaseException) -> bool:
+        return bool(error.args) and error.args[0] in _TRANSIENT_CODES
+
+    def column_types(
+        self, connection: sa.Connection, relation: Relation, description: Sequence[Any]
+    ) -> list[pa.DataType | None]:
+        reflected = super().column_types(connection, relation, description)
+        return [_FIELD_TYPES.get(column[1], dtype) for column, dtype in zip(description, reflected, strict=True)]
+
+    def plain(self, column: Expression, dtype: pa.DataType) -> Expression:
+        return self.as_double(column) if dtype == pa.float32() else column  # a FLOAT is sent with only six digits
+
+    def as_double(self, column: Expression) -> Expression:
+        return column + sa.literal_column("0e0")  # older servers cannot cast to DOUBLE
+
+    def timestamp(self, moment: datetime) -> Expression:
+        return super().timestamp(moment.replace(tzinfo=None))

@@ -1,0 +1,105 @@
+"""What fsops asks of a database, answered in standard SQL and plain DB-API."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import pyarrow as pa
+import sqlalchemy as sa
+
+from fsops.databases import create_engine
+from fsops.sources.sql_rows import stream_rows
+
+Expression = sa.ColumnElement[Any]
+
+# Only the kind of a column's type matters, so one Arrow type stands for each kind.
+DECIMAL = pa.decimal128(38, 9)
+NAIVE_TIME = pa.timestamp("us")
+AWARE_TIME = pa.timestamp("us", "UTC")
+DURATION = pa.duration("us")
+ARRAY = pa.list_(pa.null())
+
+_REFLECTED_TYPES = {
+    sa.Boolean: pa.bool_(),
+    sa.Integer: pa.int64(),
+    sa.Float: pa.float64(),
+    sa.Numeric: DECIMAL,
+    sa.String: pa.string(),
+    sa.Date: pa.date32(),
+    sa.JSON: pa.json_(),
+    sa.ARRAY: ARRAY,
+}
+
+
+@dataclass(frozen=True)
+class Relation:
+    """A table or a query, as it stands after FROM."""
+
+    sql: str
+    table: str | None = None
+    schema: str | None = None
+
+
+class Dialect:
+    session_setup: tuple[str, ...] = ()
+    """Statements that start each transaction, to make it read-only and put it in UTC."""
+    enforces_types = True
+    """Whether every value is of its column's declared type."""
+
+    def open(self, url: sa.URL) -> sa.Engine:
+        return create_engine(url, "source.url")
+
+    def is_transient(self, error: BaseException) -> bool:
+        """Whether trying again may help, given the driver's own exception."""
+        return any(kind.__name__ in ("OperationalError", "InterfaceError", "OSError") for kind in type(error).__mro__)
+
+    def strict(self, sql: str) -> str:
+        """The user's SQL, in a form in which a misspelt column is an error."""
+        return sql
+
+    def column_types(
+        self, connection: sa.Connection, relation: Relation, description: Sequence[Any]
+    ) -> list[pa.DataType | None]:
+        """A type for each entry of the cursor's description, or None where only values can tell."""
+        columns = sa.inspect(connection).get_columns(relation.table, relation.schema) if relation.table else []
+        # Reflection lowers the case of names that the database keeps in upper case.
+        declared = {column["name"]: _reflected_type(column["type"]) for column in columns}
+        return [declared.get(name, declared.get(name.lower())) for name, *_ in description]
+
+    def primary_key(self, connection: sa.Connection, relation: Relation) -> list[str]:
+        assert relation.table
+        return sa.inspect(connection).get_pk_constraint(relation.table, relation.schema)["constrained_columns"]
+
+    def batches(self, connection: sa.Connection, sql: str, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+        """The rows of a statement whose columns are named c0, c1 and so on."""
+        return stream_rows(connection, sql, schema)
+
+    def plain(self, column: Expression, dtype: pa.DataType) -> Expression:
+        """The column in a form that `batches` can read as that type."""
+        return column
+
+    def as_double(self, column: Expression) -> Expression:
+        return sa.cast(column, sa.Double)
+
+    def as_text(self, column: Expression) -> Expression:
+        return sa.cast(column, sa.String)
+
+    def nan_to_null(self, number: Expression) -> Expression:
+        return number
+
+    def timestamp(self, moment: datetime) -> Expression:
+        """A constant to compare a column with. `moment` is naive or in UTC, as the column is."""
+        return sa.literal_column(f"TIMESTAMP '{moment.isoformat(' ')}'")
+
+    def iso_text_between(
+        self, column: Expression, wall: tuple[datetime, datetime], utc: tuple[datetime, datetime]
+    ) -> Expression | None:
+        """The exact test of ISO 8601 text against half-open bounds, where the database can make one."""
+        return None
+
+
+def _reflected_type(declared: sa.types.TypeEngine[Any]) -> pa.DataType | None:
+    if isinstance(declared, sa.DateTime):
+        return AWARE_TIME if declared.timezone else None  # not every dialect sets the flag
+    return next((dtype for kind, dtype in _REFLECTED_TYPES.items() if isinstance(declared, kind)), None)

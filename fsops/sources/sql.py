@@ -1,0 +1,159 @@
+"""Rows from a table or a query of any SQLAlchemy database."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import sqlalchemy as sa
+
+from fsops.databases import parse_url
+from fsops.errors import SettingsError
+from fsops.scoring.columns import find_column, is_text, match_columns
+from fsops.settings.source import FeatureSettings, SourceSettings
+from fsops.sources.dialects.standard import Expression
+from fsops.sources.sql_schema import column, find_relation, probe_types, read_schema
+from fsops.sources.sql_time import TimeFilter, sortable_format
+from fsops.sources.sql_warehouse import Warehouse, by_position, verbatim
+from fsops.sources.times import EPOCH_MICROSECONDS, ISO, TimeParser, is_instant
+from fsops.windows import Window
+
+# Leaves out the placeholders that databases have for "never" and "for ever".
+_ALL_TIME = Window(datetime(1000, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC))
+
+
+class SqlSource:
+    def __init__(
+        self, settings: SourceSettings, features: FeatureSettings, zone: ZoneInfo, engine: sa.Engine | None = None
+    ) -> None:
+        if engine is None and not settings.url:
+            hint = "source.conn_id works only under Airflow" if settings.conn_id else "source names no database"
+            raise SettingsError(f"{hint}. Set source.url, such as postgresql://user@host/database.")
+        self._settings, self._features, self._zone = settings, features, zone
+        self.name = f"table {settings.table!r}" if settings.table else "the source query"
+        self.warehouse = Warehouse(engine or parse_url(settings.url or "", "source.url"), self.name)
+        self.relation = find_relation(settings, self.warehouse)
+
+    @cached_property
+    def schema(self) -> pa.Schema:
+        """Decimals come as floats, or as text where they are categories, which keeps every digit."""
+        declared = self._declared
+        categorical = match_columns(self._features.categorical, declared.names, "features.categorical")
+        return pa.schema(
+            field.with_type(pa.string() if field.name in categorical else pa.float64())
+            if pa.types.is_decimal(field.type)
+            else field
+            for field in declared
+        )
+
+    @cached_property
+    def primary_key(self) -> Sequence[str]:
+        if not self.relation.table:
+            return []
+        names = self.schema.names
+        with self.warehouse.connect() as connection:
+            return [
+                find_column(key, names, "key") for key in self.warehouse.dialect.primary_key(connection, self.relation)
+            ]
+
+    def read(self, window: Window, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        names = list(dict.fromkeys([self.time_column, *columns]))
+        exact = self.time_filter.exact(window) is not None
+        for batch in self.fetch(self.select(names, self.time_filter.covering(window)), names):
+            if not exact:
+                times = batch.column(0)
+                batch = batch.filter(pc.and_(pc.greater_equal(times, window.start), pc.less(times, window.end)))
+            if batch.num_rows:
+                yield batch.select(columns)
+
+    def count(self, window: Window) -> tuple[int, int]:
+        labels = [find_column(self._settings.label, self.schema.names, "label")] if self._settings.label else []
+        if (within := self.time_filter.exact(window)) is None:
+            rows = labelled = 0
+            for batch in self.read(window, [self.time_column, *labels]):
+                rows += batch.num_rows
+                labelled += sum(batch[name].is_null(nan_is_null=True).false_count for name in labels)
+            return rows, labelled
+        counts = [sa.func.count(), *(sa.func.count(self.value(name, nan_is_null=True)) for name in labels)]
+        found = self.warehouse.rows(self.rows_where(within).add_columns(*by_position(counts)))[0]
+        return found[0], sum(found[1:])
+
+    def time_range(self) -> tuple[datetime, datetime] | None:
+        times, candidates = self.time_filter, self.rows_where()
+        if is_instant(times.dtype):
+            candidates = candidates.where(times.covering(_ALL_TIME))
+        if is_instant(times.dtype) or (times.parser.format in EPOCH_MICROSECONDS and not is_text(times.dtype)):
+            chunks: Any = [pa.array(self._extremes(candidates))]
+        else:  # text with offsets does not sort by instant
+            chunks = self._distinct_times(times.dtype)
+        ends = [end for chunk in chunks for end in pc.min_max(times.parser.to_utc(chunk)).as_py().values() if end]
+        return (min(ends).astimezone(UTC), max(ends).astimezone(UTC)) if ends else None
+
+    def close(self) -> None:
+        self.warehouse.close()
+
+    # The parts below also serve the push-down engine.
+
+    @cached_property
+    def time_column(self) -> str:
+        return find_column(self._settings.time, self.schema.names, "time")
+
+    @cached_property
+    def time_filter(self) -> TimeFilter:
+        name, dialect, given = self.time_column, self.warehouse.dialect, self._settings.time_format
+        dtype = self.schema.field(name).type
+        if not dialect.enforces_types:
+            dtype = probe_types(self.warehouse, self.relation, [name]).get(name, pa.string())
+        if is_instant(dtype):
+            return TimeFilter(column(name), dtype, TimeParser(name, self._zone), dialect)
+        sorts_as = None
+        if given not in EPOCH_MICROSECONDS and (is_text(dtype) or pa.types.is_integer(dtype)):
+            # The two ends, which an index gives at once, spare ISO 8601 text a reading of the whole column.
+            filled = self.rows_where(column(name) > "") if is_text(dtype) else self.rows_where()
+            sorts_as = sortable_format(self._extremes(filled))
+            if given and not given.startswith(sorts_as or ISO):
+                sorts_as = None
+        parser = TimeParser.settle(name, self._zone, given or sorts_as, self._distinct_times(dtype))
+        return TimeFilter(column(name), dtype, parser, dialect, sorts_as)
+
+    def rows_where(self, *conditions: Expression) -> sa.Select[Any]:
+        """A SELECT, still without columns, of the rows that meet `source.where` and the conditions."""
+        select = sa.select().select_from(verbatim(self.relation.sql)).where(*conditions)
+        if where := self._settings.where:
+            return select.where(verbatim(f"({self.warehouse.dialect.strict(where)}\n)"))
+        return select
+
+    def value(self, name: str, nan_is_null: bool = False) -> Expression:
+        """The column as `schema` types it."""
+        dialect, declared, dtype = self.warehouse.dialect, self._declared.field(name).type, self.schema.field(name).type
+        value = dialect.plain(column(name), declared)
+        if declared != dtype:
+            value = dialect.as_text(value) if is_text(dtype) else dialect.as_double(value)
+        return dialect.nan_to_null(value) if nan_is_null and pa.types.is_floating(dtype) else value
+
+    def select(self, names: Sequence[str], *conditions: Expression) -> sa.Select[Any]:
+        return self.rows_where(*conditions).add_columns(*by_position([self.value(name) for name in names]))
+
+    def fetch(self, statement: sa.Select[Any], names: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        """The rows of a `select` whose first column is the time, with that turned into UTC."""
+        times = self.time_filter
+        schema = pa.schema([(names[0], times.dtype), *(self.schema.field(name) for name in names[1:])])
+        for batch in self.warehouse.batches(statement, schema):
+            yield batch.set_column(0, names[0], times.parser.to_utc(batch.column(0)))
+
+    @cached_property
+    def _declared(self) -> pa.Schema:
+        return read_schema(self.warehouse, self.relation)
+
+    def _extremes(self, rows: sa.Select[Any]) -> list[Any]:
+        time = column(self.time_column)
+        # Asked one at a time, since SQLite uses an index only then.
+        ends = [self.warehouse.rows(rows.add_columns(end(time)))[0][0] for end in (sa.func.min, sa.func.max)]
+        return [end for end in ends if end is not None]
+
+    def _distinct_times(self, dtype: pa.DataType) -> Iterator[pa.Array]:
+        for batch in self.warehouse.batches(self.select([self.time_column]).distinct(), pa.schema([("time", dtype)])):
+            yield batch.column(0)

@@ -1,0 +1,66 @@
+"""Reads PostgreSQL as Arrow, through ADBC."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import sqlalchemy as sa
+
+_BATCH_BYTES = 16 << 20
+_ARRAY_HEADER = 20
+
+
+def read_postgres(
+    connection: sa.Connection, setup: Sequence[str], sql: str, schema: pa.Schema
+) -> Iterator[pa.RecordBatch]:
+    """The rows of `sql`, whose columns are named c0, c1 and so on, over a twin of `connection`."""
+    import adbc_driver_manager as manager
+    import adbc_driver_postgresql as driver
+
+    floats = [index for index, dtype in enumerate(schema.types) if pa.types.is_floating(dtype)]
+    others = sorted(set(range(len(schema))) - set(floats))
+    selected = [f"c{index}" for index in others] + ([_pack(floats)] if floats else [])
+    with ExitStack() as stack:
+        database = stack.enter_context(driver.connect(_connection_string(connection)))
+        statement = stack.enter_context(manager.AdbcStatement(stack.enter_context(manager.AdbcConnection(database))))
+        for line in ("BEGIN", *setup):
+            statement.set_sql_query(line)
+            statement.execute_update()
+        statement.set_options(**{driver.StatementOptions.BATCH_SIZE_HINT_BYTES.value: str(_BATCH_BYTES)})
+        statement.set_sql_query(f"SELECT {', '.join(selected)} FROM ({sql}) AS fsops_rows")
+        for batch in stack.enter_context(pa.RecordBatchReader.from_stream(statement.execute_query()[0])):
+            columns = dict(zip(others, batch.columns, strict=False))
+            if floats:
+                columns.update(zip(floats, _unpack(batch.columns[-1]), strict=False))
+            yield pa.record_batch([columns[index] for index in range(len(schema))], schema.names).cast(schema)
+
+
+def _connection_string(connection: sa.Connection) -> str:
+    """Taken from the live connection, which knows what a URL may not: a hook's sslmode, or a fresh token."""
+    info: Any = connection.connection.driver_connection.info  # type: ignore[union-attr]
+    options = info.get_parameters() if hasattr(info, "get_parameters") else info.dsn_parameters
+    quoted = {
+        key: value.replace("\\", "\\\\").replace("'", "\\'")
+        for key, value in {**options, "password": info.password}.items()
+        if value
+    }
+    return " ".join(f"{key}='{value}'" for key, value in quoted.items())
+
+
+def _pack(indices: list[int]) -> str:
+    """All floats as one value of fixed width, with NaN for NULL.
+
+    Both ends spend their time per value sent, not per byte. A line segment is four floats that travel as one.
+    """
+    values = [f"coalesce(c{index}, 'NaN')" for index in indices] + ["0"] * (-len(indices) % 4)
+    segments = ["lseg(point({}, {}), point({}, {}))".format(*values[at : at + 4]) for at in range(0, len(values), 4)]
+    return f"array_send(ARRAY[{', '.join(segments)}])"
+
+
+def _unpack(packed: pa.BinaryArray) -> list[pa.Array]:
+    rows = np.frombuffer(packed.buffers()[2], np.uint8, packed.total_values_length).reshape(len(packed), -1)
+    segments = rows[:, _ARRAY_HEADER:].view([("length", ">i4"), ("floats", ">f8", 4)])["floats"]
+    columns = np.ascontiguousarray(segments.transpose(1, 2, 0), np.float64).reshape(-1, len(packed))
+    return [pa.Array.from_buffers(pa.float64(), len(column), [None, pa.py_buffer(column)]) for column in columns]

@@ -1,0 +1,89 @@
+"""Read-only statements against one database, with its errors put in the user's terms."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import pyarrow as pa
+import sqlalchemy as sa
+
+from fsops.databases import driver_message
+from fsops.errors import FsopsError, SettingsError, UnavailableError
+from fsops.redaction import keep_secret
+from fsops.sources.dialects import dialect_for
+from fsops.sources.dialects.standard import Expression
+from fsops.sources.sql_rows import execute
+
+
+def verbatim(sql: str) -> sa.TextClause:
+    """SQL in which a colon is only a colon."""
+    return sa.text(sql.replace(":", r"\:"))
+
+
+def render(statement: sa.ClauseElement, compiler: sa.Dialect) -> str:
+    """The statement as text that needs no parameters: Arrow readers take none, and planners prune by constants."""
+    compiler = copy.copy(compiler)
+    # Under any other style, percent signs in names and text would be doubled or taken for placeholders.
+    compiler.paramstyle, compiler.positional = "named", False
+    compiler.identifier_preparer = compiler.preparer(compiler)
+    return str(statement.compile(dialect=compiler, compile_kwargs={"literal_binds": True}))
+
+
+def by_position(expressions: Sequence[Expression]) -> list[Expression]:
+    """Labelled c0, c1 and so on, since databases cut, fold or refuse the names that columns may have."""
+    return [expression.label(f"c{index}") for index, expression in enumerate(expressions)]
+
+
+class Warehouse:
+    def __init__(self, database: sa.URL | sa.Engine, subject: str) -> None:
+        """`subject` is what errors say could not be read. A ready engine stays its owner's to dispose of."""
+        url = database if isinstance(database, sa.URL) else database.url
+        keep_secret(url.password)
+        self.dialect = dialect_for(url.get_backend_name())
+        self._owns_engine = isinstance(database, sa.URL)
+        self.engine = self.dialect.open(database) if isinstance(database, sa.URL) else database
+        self._subject = subject
+
+    @contextmanager
+    def connect(self) -> Iterator[sa.Connection]:
+        """A transaction that is never committed."""
+        with self._explained("Check source.url, or the connection."):
+            connection = self.engine.connect()
+        with self._explained("Check source.table or source.query, source.where, and the right to read."), connection:
+            for statement in self.dialect.session_setup:
+                execute(connection, statement)
+            yield connection
+
+    def render(self, statement: sa.ClauseElement) -> str:
+        return render(statement, self.engine.dialect)
+
+    def rows(self, statement: sa.Select[Any]) -> Sequence[sa.Row[Any]]:
+        with self.connect() as connection:
+            return execute(connection, self.render(statement)).all()
+
+    def batches(self, statement: sa.Select[Any], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+        """The rows of a statement whose columns are labelled `by_position`."""
+        with self.connect() as connection:
+            yield from self.dialect.batches(connection, self.render(statement), schema)
+
+    def close(self) -> None:
+        if self._owns_engine:
+            self.engine.dispose()
+
+    @contextmanager
+    def _explained(self, mend: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            # Arrow readers bypass SQLAlchemy. They raise their own DB-API errors, or Arrow's once rows flow.
+            from_driver = any(kind.__name__ == "Error" for kind in type(error).__mro__)
+            if isinstance(error, FsopsError) or not (
+                from_driver or isinstance(error, sa.exc.SQLAlchemyError | OSError | pa.ArrowException)
+            ):
+                raise
+            cause = f"Cannot read {self._subject}: {driver_message(error)}."
+            dropped = getattr(error, "connection_invalidated", False)
+            if dropped or self.dialect.is_transient(getattr(error, "orig", None) or error):
+                raise UnavailableError(f"{cause} Try again once the database is available.") from None
+            raise SettingsError(f"{cause} {mend}") from None
