@@ -1,0 +1,1 @@
+"""What leaves fsops for people: MLflow runs, the report and notifications."""
