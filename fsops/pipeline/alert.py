@@ -1,19 +1,22 @@
 """The alerting stage."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from datetime import datetime
 
+from fsops.outputs.digest import Digest
 from fsops.pipeline.job import Job
+from fsops.scoring.alert import Alert
+
+__all__ = ["Alert", "Digest", "alert"]
 
 
-@dataclass(frozen=True)
-class Alert:
-    feature: str | None
-    kind: str
-    segment: str
-    message: str
-
-
-def alert(job: Job, as_of: datetime, *, backfill: bool = False) -> list[Alert]:
+def alert(
+    job: Job,
+    as_of: datetime,
+    *,
+    backfill: bool = False,
+    send: Sequence[Callable[[Digest], object]] = (),
+    review_url: str | None = None,
+) -> list[Alert]:
     """Judge the windows scored for `as_of`, store the verdicts, and deliver what is new."""
     return []
