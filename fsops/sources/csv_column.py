@@ -1,5 +1,6 @@
 """Decides the type of a CSV column from all its cells, and converts them. No window's values decide alone."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -7,7 +8,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fsops.sources.csv_numbers import cast_or_none, plain_numbers
+from fsops.sources.csv_numbers import cast_or_none, plain_numbers, undecorated, without_unit
 from fsops.sources.times import looks_like_time
 
 # What tools write for a missing value, and nobody for a category.
@@ -23,6 +24,7 @@ MISSING_MARKS = NEVER_VALUES | {
 _MARKS = pa.array(sorted(MISSING_MARKS))
 _BOOLEANS = {"true", "false"}
 _WORDS_KEPT = 50
+_NUMBERS_PER_WORD = 3
 _TWO_READINGS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
@@ -30,10 +32,12 @@ _TWO_READINGS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 class Survey:
     """What a column's cells look like, gathered a batch at a time."""
 
+    unit: str | None = None
+    """To take off the end of each cell."""
     numbers: int = 0
     words: int = 0
     distinct_numbers: int = 0
-    """The most in any one batch, counted only beside words."""
+    """At least this many. It is only weighed against the few words that are kept."""
     some_words: dict[str, None] = field(default_factory=dict)
     marks: set[str] = field(default_factory=set)
     decimals: Counter[str] = field(default_factory=Counter)
@@ -45,56 +49,57 @@ class Survey:
     """Whether Arrow can convert the cells as they stand."""
 
     def add(self, cells: pa.Array) -> None:
-        if self.plain and (numbers := cast_or_none(cells, pa.float64())) is not None:
-            self._add_plain(cells, numbers)
+        if self.plain and self._add_bare(cells, "."):
             return
         self.plain = False
         cells = pc.utf8_trim_whitespace(cells)
         marked = pc.is_in(cells, _MARKS)
         self.marks.update(cells.filter(marked).unique().to_pylist())
-        cells = cells.filter(pc.invert(marked))
-        if (numbers := cast_or_none(cells, pa.float64())) is not None:
-            self._add_plain(cells, numbers)
-        else:
-            self._add_varied(*cells.drop_null().value_counts().flatten())
+        cells = without_unit(cells.filter(pc.invert(marked)).drop_null(), self.unit)
+        if not (self._add_bare(cells, ".") or self._add_bare(cells, ",")):
+            self._add_varied(*cells.value_counts().flatten())
 
-    def _add_plain(self, cells: pa.Array, numbers: pa.Array) -> None:
+    def _add_bare(self, cells: pa.Array, decimal: str) -> bool:
+        """The quick way, which takes only a batch of nothing but numbers without separators or signs of currency."""
+        if (numbers := cast_or_none(cells, pa.float64(), decimal)) is None:
+            return False
         count = len(cells) - cells.null_count
         self.numbers += count
-        if self.distinct_numbers <= _WORDS_KEPT:
-            self.distinct_numbers = max(self.distinct_numbers, len(numbers[:1000].drop_null().unique()))
+        if self.distinct_numbers < _NUMBERS_PER_WORD * _WORDS_KEPT:
+            self.distinct_numbers = max(self.distinct_numbers, len(numbers.drop_null().unique()))
         self.whole = self.whole and cast_or_none(cells, pa.int64()) is not None
         if self.whole:
-            return
-        if not self.decimals["."]:
-            pointed = cells.filter(pc.match_substring(cells, "."))
-            if pc.match_substring_regex(pointed, _TWO_READINGS).true_count == len(pointed):
-                self.doubtful = pointed[0].as_py() if len(pointed) else self.doubtful
-                return
-        self.decimals["."] += count
+            return True
+        if not self.decimals[decimal]:
+            marked = cells.filter(pc.match_substring(cells, decimal))
+            if pc.match_substring_regex(marked, _TWO_READINGS).true_count == len(marked):
+                self.doubtful = marked[0].as_py() if len(marked) else self.doubtful
+                return True
+        self.decimals[decimal] += count
+        return True
 
     def _add_varied(self, texts: pa.Array, counts: pa.Array) -> None:
         def rows(mask: pa.Array) -> int:
             return pc.sum(counts.filter(mask), min_count=0).as_py()
 
-        point, comma = plain_numbers(texts, "."), plain_numbers(texts, ",")
+        bare = undecorated(texts)
+        point, comma = plain_numbers(bare, "."), plain_numbers(bare, ",")
         readable = pc.or_(point.is_valid(), comma.is_valid())
         self.numbers += rows(readable)
         self.words += rows(pc.invert(readable))
         self.distinct_numbers = max(self.distinct_numbers, readable.true_count)
-        room = _WORDS_KEPT - len(self.some_words)
-        self.some_words |= dict.fromkeys(texts.filter(pc.invert(readable))[: max(room, 0) and _WORDS_KEPT].to_pylist())
+        if len(self.some_words) < _WORDS_KEPT:
+            self.some_words |= dict.fromkeys(texts.filter(pc.invert(readable))[:_WORDS_KEPT].to_pylist())
         self.decimals["."] += rows(pc.and_not(point.is_valid(), comma.is_valid()))
         self.decimals[","] += rows(pc.and_not(comma.is_valid(), point.is_valid()))
-        if len(doubtful := texts.filter(pc.not_equal(point, comma))):
-            self.doubtful = doubtful[0].as_py()
+        if len(doubtful := bare.filter(pc.not_equal(point, comma))):
+            self.doubtful, self.whole = doubtful[0].as_py(), False
         self.whole = self.whole and cast_or_none(pc.coalesce(point, comma), pa.int64()) is not None
-        self.whole = self.whole and not len(doubtful)
 
     @property
     def is_numbers(self) -> bool:
         """Mostly numbers, or many different numbers beside a few words such as "n.d." and "below limit"."""
-        few_words = len(self.some_words) < _WORDS_KEPT and self.distinct_numbers > 3 * len(self.some_words)
+        few_words = len(self.some_words) < min(_WORDS_KEPT, self.distinct_numbers / _NUMBERS_PER_WORD)
         return self.numbers >= self.words or few_words
 
     @property
@@ -118,6 +123,15 @@ def without(cells: pa.Array, marks: Collection[str]) -> pa.Array:
     return pc.if_else(marked, None, cells) if marked.true_count else cells
 
 
+def canonical(texts: pa.Array) -> pa.Array:
+    """One spelling for texts that look the same: a Mac splits off accents, and web pages bring no-break spaces."""
+    if not pc.string_is_ascii(texts).false_count:
+        return texts
+    encoded = texts.dictionary_encode()
+    respelt = [unicodedata.normalize("NFC", text).replace("\xa0", " ") for text in encoded.dictionary.to_pylist()]
+    return pa.array(respelt, pa.string()).take(encoded.indices)
+
+
 @dataclass(frozen=True)
 class TextColumn:
     missing: frozenset[str]
@@ -125,25 +139,27 @@ class TextColumn:
 
     def convert(self, cells: pa.Array) -> pa.Array:
         """As text, or as booleans."""
-        return without(cells, self.missing).cast(self.type)
+        return without(canonical(cells), self.missing).cast(self.type)
 
 
 @dataclass(frozen=True)
 class NumberColumn:
     type: pa.DataType
     decimal: str
-    plain: bool
+    survey: Survey
     sentinels: pa.Array
     """Numbers that mean missing. They are compared as numbers, so that -200 also stands for -200,0."""
 
     def convert(self, cells: pa.Array) -> pa.Array:
         """As numbers. If any cell is no number, as text in which all the others are spelt plainly."""
-        if not self.plain:
-            cells = without(cells, MISSING_MARKS)
-        numbers = cast_or_none(cells, self.type) if self.decimal == "." else None
+        if self.survey.plain and (self.decimal == "." or self.survey.whole):
+            numbers = cells.cast(self.type)
+        else:
+            cells = without_unit(without(cells, MISSING_MARKS), self.survey.unit)
+            numbers = cast_or_none(cells, self.type, self.decimal)
         if numbers is not None:
             return self._without_sentinels(numbers, numbers)
-        respelt = plain_numbers(cells, self.decimal)
+        respelt = plain_numbers(undecorated(cells), self.decimal)
         numbers = respelt.cast(self.type)
         readable = respelt.null_count == cells.null_count
         return self._without_sentinels(numbers if readable else pc.coalesce(respelt, cells), numbers)

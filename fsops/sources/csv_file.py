@@ -14,10 +14,12 @@ from pathlib import Path
 from typing import IO, Self
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from fsops.errors import InputError
 from fsops.settings.csv import CsvSettings
+from fsops.sources.csv_column import canonical
 from fsops.sources.times import looks_like_time
 
 # The comma is last, and so loses a tie: in `1,5;2,5` it is a decimal mark.
@@ -78,14 +80,16 @@ class CsvFile:
         misfits: list[arrow_csv.InvalidRow] = []
 
         def judge(row: arrow_csv.InvalidRow) -> str:
-            if not row.text.strip(f'{self.delimiter}" \t\x1a') or row.text.startswith("#"):
+            blank = not row.text.strip(f'{self.delimiter}" \t\x1a')
+            remark = row.actual_columns == 1 and max(map(row.text.count, _DELIMITERS)) < row.expected_columns - 1
+            if blank or remark or row.text.startswith("#"):
                 return "skip"
             misfits.append(row)
             return "error"
 
         with _opened(self.path, self.encoding) as stream:
             try:
-                yield from arrow_csv.open_csv(
+                reader = arrow_csv.open_csv(
                     stream,
                     arrow_csv.ReadOptions(
                         column_names=self.names,
@@ -101,6 +105,9 @@ class CsvFile:
                         column_types=dict.fromkeys(self.names, pa.string()), null_values=[""], strings_can_be_null=True
                     ),
                 )
+                for batch in reader:
+                    self._refuse_swallowed_rows(batch)
+                    yield self._without_headers(batch)
             except pa.ArrowInvalid:
                 if not misfits:
                     raise
@@ -110,6 +117,32 @@ class CsvFile:
                     f"{row.expected_columns}: {row.text[:60]!r}. Mend or remove that row, and put double quotes "
                     f"around any value that holds {self.delimiter!r}."
                 ) from None
+
+    def _refuse_swallowed_rows(self, batch: pa.RecordBatch) -> None:
+        """A quote that is never closed takes the rows after it into its cell, and what is left still parses."""
+        for name, cells in zip(batch.schema.names, batch.columns, strict=True):
+            data = cells.buffers()[2]
+            if data is None or b"\n" not in data.to_pybytes():  # far quicker than a search in each cell
+                continue
+            for text in cells.filter(pc.match_substring(cells, "\n")).to_pylist():
+                first, *inner, _ = text.split("\n")
+                counts = [line.count(self.delimiter) for line in inner]
+                if len(counts) > 1 and 2 * counts.count(len(self.header) - 1) > len(counts):
+                    raise InputError(
+                        f"{self.path}: In column {name!r}, the quote before {first[:40]!r} is not closed, and takes "
+                        "in the rows after it. Close or remove that quote."
+                    )
+
+    def _without_headers(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        """Files that were joined end to end repeat their header."""
+        repeated = None
+        for cells, name in zip(batch.columns, self.header, strict=True):
+            if name:
+                same = pc.equal(pc.utf8_trim(cells, ' "\ufeff'), name).fill_null(False)
+                repeated = same if repeated is None else pc.and_(repeated, same)
+                if not repeated.true_count:
+                    return batch
+        return batch if repeated is None else batch.filter(pc.invert(repeated))
 
 
 @contextmanager
@@ -200,7 +233,7 @@ def _checked_header(place: str, header: list[str], below: list[_Row], time: str)
             f"{place}: The header has {len(header)} fields, but the rows below have {width}. Name every column, or "
             "set source.csv.skip_rows to the number of lines above the header, or source.csv.delimiter."
         )
-    header = header[:width]
+    header = canonical(pa.array(header[:width])).to_pylist()
     values = [name for name in header if _is_value(name)]
     named = (name and not _is_value(name) and _is_value(cell) for name, cell in zip(header, sample[0], strict=True))
     if values and time not in header and (any(map(looks_like_time, values)) or not any(named)):

@@ -1,7 +1,7 @@
 """CSV files as one table. They are parsed once, as text, and a window converts only its own cells."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from zoneinfo import ZoneInfo
@@ -9,19 +9,20 @@ from zoneinfo import ZoneInfo
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fsops.errors import InputError
+from fsops.errors import InputError, SettingsError, did_you_mean
 from fsops.scoring.columns import find_column, match_columns
 from fsops.settings.source import FeatureSettings, SourceSettings
 from fsops.sources.csv_column import MISSING_MARKS, NEVER_VALUES, NumberColumn, Survey, TextColumn, without
 from fsops.sources.csv_file import CsvFile
-from fsops.sources.csv_numbers import plain_numbers
-from fsops.sources.csv_spool import Spool
+from fsops.sources.csv_numbers import plain_numbers, shared_unit
 from fsops.sources.file_listing import DataFile
+from fsops.sources.file_spool import FileSpool, Loader
 from fsops.sources.file_table import Span, rows_in
 from fsops.sources.times import UTC_TIME, TimeParser
 from fsops.windows import Window
 
-Loader = Callable[[], pa.RecordBatch]
+# A spreadsheet's row of sums belongs to no window.
+_NO_TIME = MISSING_MARKS | {"Total", "TOTAL", "total", "Grand Total", "Sum"}
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class CsvTable:
     ) -> None:
         self._settings = settings
         self._zone = zone
-        self._spool = Spool()
+        self._spool = FileSpool()
         self._surveys: dict[str, Survey] = defaultdict(Survey)
         self._loaders: list[Loader] = []
         self._delimiters: set[str] = set()
@@ -53,6 +54,12 @@ class CsvTable:
         self._categorical = match_columns(features.categorical, self._surveys, "features.categorical")
         self._numeric = match_columns(features.numeric, self._surveys, "features.numeric")
         self._label = settings.label and find_column(settings.label, self._surveys, "source.label")
+        for name in settings.csv.missing if isinstance(settings.csv.missing, dict) else ():
+            if name not in self._surveys:
+                raise SettingsError(
+                    f"source.csv.missing: There is no column {name!r}. {did_you_mean(name, self._surveys)}"
+                )
+        self._take_off_units()
         self._columns = {name: self._decide(name, survey) for name, survey in self._surveys.items()}
         self.schema = pa.schema({name: column.type if column else UTC_TIME for name, column in self._columns.items()})
         # A first column without a name is the row number that pandas and R write.
@@ -88,14 +95,21 @@ class CsvTable:
         self._delimiters.add(layout.delimiter)
         self._unnamed |= set(layout.names) - set(layout.header)
         for batch in layout.batches():
-            columns = dict(zip(batch.schema.names, _without_headers(batch, layout.header).columns, strict=True))
-            rows = len(columns[layout.names[0]])
-            columns |= {name: pa.repeat(pa.scalar(value, pa.string()), rows) for name, value in file.partition.items()}
+            columns = dict(zip(batch.schema.names, batch.columns, strict=True))
+            for name, value in file.partition.items():
+                columns[name] = pa.repeat(pa.scalar(value, pa.string()), len(batch))
             for name in columns:
                 if marks := self._sentinels(name):
                     columns[name] = without(columns[name], marks)
                 self._surveys[name].add(columns[name])
             self._loaders.append(self._spool.keep(pa.record_batch(columns)))
+
+    def _take_off_units(self) -> None:
+        for name, survey in self._surveys.items():
+            if name not in self._categorical and (unit := shared_unit(survey.some_words)):
+                self._surveys[name] = Survey(unit)
+                for load in self._loaders:
+                    self._surveys[name].add(_select(load(), [name])[0])
 
     def _sentinels(self, name: str) -> Sequence[str]:
         missing = self._settings.csv.missing
@@ -112,7 +126,7 @@ class CsvTable:
                 decimal = self._settings.csv.decimal or survey.decimal or self._usual_decimal or "."
                 sentinels = plain_numbers(pa.array(self._sentinels(name), pa.string()), ".").drop_null()
                 dtype = pa.int64() if survey.whole else pa.float64()
-                return NumberColumn(dtype, decimal, survey.plain, sentinels.cast(pa.float64()))
+                return NumberColumn(dtype, decimal, survey, sentinels.cast(pa.float64()))
         if name == self._label:
             return TextColumn(NEVER_VALUES | self._usual_marks | {"NA", "null", "?"})
         codes = all(word.isupper() for word in survey.some_words)
@@ -143,7 +157,7 @@ class CsvTable:
 
     def _convert(self, name: str, cells: pa.Array) -> pa.Array:
         column = self._columns[name]
-        return column.convert(cells) if column else self._parser(name).to_utc(without(cells, MISSING_MARKS))
+        return column.convert(cells) if column else self._parser(name).to_utc(without(cells, _NO_TIME))
 
     @cached_property
     def _time(self) -> str:
@@ -168,7 +182,7 @@ class CsvTable:
     def _time_texts(self, cells: pa.RecordBatch, name: str) -> pa.Array:
         if name == self._time and name not in cells.schema.names:
             raise InputError(f"One of the files in {self._settings.path} lacks the time column {name!r}. Add it there.")
-        dates = without(_select(cells, [name])[0], MISSING_MARKS)
+        dates = without(_select(cells, [name])[0], _NO_TIME)
         if name != self._time or not self._settings.csv.time_of_day:
             return dates
         clock = find_column(self._settings.csv.time_of_day, cells.schema.names, "source.csv.time_of_day")
@@ -181,6 +195,8 @@ class CsvTable:
         if isinstance(column, NumberColumn):
             if column.decimal == "," and not survey.whole:
                 yield "decimal commas"
+            if survey.unit:
+                yield f"in {survey.unit}"
             if survey.words:
                 yield f"{survey.words:,} cells such as {next(iter(survey.some_words))[:30]!r} are no numbers"
         missing = column.missing if isinstance(column, TextColumn) else MISSING_MARKS
@@ -194,15 +210,3 @@ def _select(cells: pa.RecordBatch, names: Sequence[str]) -> pa.RecordBatch:
     """These columns, null where the batch's file lacks one."""
     present = set(cells.schema.names)
     return pa.record_batch({name: cells[name] if name in present else pa.nulls(len(cells), "string") for name in names})
-
-
-def _without_headers(batch: pa.RecordBatch, header: list[str]) -> pa.RecordBatch:
-    """Files that were joined end to end repeat their header."""
-    repeated = None
-    for cells, name in zip(batch.columns, header, strict=True):
-        if name:
-            same = pc.equal(pc.utf8_trim(cells, " \ufeff"), name).fill_null(False)
-            repeated = same if repeated is None else pc.and_(repeated, same)
-            if not repeated.true_count:
-                return batch
-    return batch if repeated is None else batch.filter(pc.invert(repeated))

@@ -16,9 +16,10 @@ class FileTable(Protocol):
     """Files of one format, as one table."""
 
     schema: pa.Schema
-    primary_key: Sequence[str]
-    notes: dict[str, str]
-    """For people: how a column was read, where that is not plain."""
+    primary_key: list[str]
+
+    @property
+    def notes(self) -> dict[str, str]: ...
 
     def spans(self) -> list["Span"]: ...
 
@@ -42,13 +43,12 @@ class Span:
     def overlaps(self, window: Window) -> bool:
         return self.first < window.end and window.start <= self.last
 
+    def is_within(self, window: Window) -> bool:
+        return window.start <= self.first and self.last < window.end
+
 
 def rows_in(window: Window, times: pa.Array, batch: pa.RecordBatch) -> tuple[pa.Array, pa.RecordBatch]:
-    """The times and rows that are in the window. Rows in time order are sliced, not copied."""
+    """Copies of the times and rows that are in the window. A slice would keep the whole batch alive."""
     start, end = (pa.scalar(bound, UTC_TIME) for bound in (window.start, window.end))
     inside = pc.indices_nonzero(pc.and_(pc.greater_equal(times, start), pc.less(times, end)))
-    count = len(inside)
-    first = inside[0].as_py() if count else 0
-    if not count or inside[-1].as_py() - first + 1 == count:
-        return times.slice(first, count), batch.slice(first, count)
     return times.take(inside), batch.take(inside)

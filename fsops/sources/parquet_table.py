@@ -1,9 +1,10 @@
 """Parquet files as one table. A window decodes only the row groups whose times overlap it."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import pyarrow as pa
@@ -15,48 +16,74 @@ from fsops.scoring.columns import find_column, is_text, kind_of
 from fsops.settings.source import SourceSettings
 from fsops.sources.file_listing import DataFile
 from fsops.sources.file_table import Span, rows_in
+from fsops.sources.parquet_file import Decoder, RowGroup, opened
 from fsops.sources.times import EPOCH_MICROSECONDS, UTC_TIME, TimeParser, is_instant
 from fsops.windows import Window
 
-_BATCH_CELLS = 4_000_000
-_MOST_BATCH_ROWS = 1 << 17
-# With a buffer, Arrow reads a column page by page. Without, it holds a whole row group, which may be gigabytes.
-_READ_BUFFER = 1 << 16
 _PANDAS_INDEX = "__index_level_0__"
 
 
 @dataclass(frozen=True)
-class _RowGroup:
-    index: int
+class _File:
+    path: Path
+    stored: frozenset[str]
+    """The columns to take from the file itself. A folder's name wins over a column of that name."""
+    partition: dict[str, pa.Scalar]
+
+
+@dataclass(frozen=True)
+class _Block:
+    file: _File
+    group: RowGroup
     span: Span
 
 
 class ParquetTable:
     def __init__(self, files: list[DataFile], settings: SourceSettings, zone: ZoneInfo) -> None:
-        self._files = files
         self._settings = settings
         self._zone = zone
-        self._partitions = _partition_values(files)
-        self._types = _merged_types(files) | {name: values.type for name, values in self._partitions.items()}
+        self._decoder = Decoder()
+        self._files: list[_File] = []
+        self._types: dict[str, pa.DataType] = {}
+        partitions = _partition_values(files)
+        previous, stored = pa.schema([]), frozenset[str]()
+        for number, file in enumerate(files):
+            with opened(file.path) as parquet:
+                schema = parquet.schema_arrow
+            if not schema.equals(previous):
+                self._merge_types(file.path, schema)
+                previous, stored = schema, frozenset(schema.names).difference(partitions)
+            self._files.append(_File(file.path, stored, {name: values[number] for name, values in partitions.items()}))
+        self._types |= {name: values.type for name, values in partitions.items()}
         self.schema = pa.schema(self._types)
         self.primary_key = [_PANDAS_INDEX] if _PANDAS_INDEX in self._types else []
-        self.notes = dict.fromkeys(self._partitions, "from the names of folders")
+        self.notes = dict.fromkeys(partitions, "from the names of folders")
 
     def spans(self) -> list[Span]:
-        return [group.span for groups in self._row_groups for group in groups]
+        return [block.span for block in self._blocks]
 
     def scan(self, window: Window, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         names = list(dict.fromkeys([self._time, *columns]))
-        for number, groups in enumerate(self._row_groups):
-            if wanted := [group.index for group in groups if group.span.overlaps(window)]:
-                for batch in self._decode(number, wanted, names):
-                    times, rows = rows_in(window, self._parser.to_utc(batch.column(0)), batch)
-                    if len(times):
-                        arrays = [times if name == self._time else self._conform(name, rows[name]) for name in columns]
-                        yield pa.record_batch(arrays, names=list(columns))
+        blocks = [block for block in self._blocks if block.span.overlaps(window)]
+        self._decoder.keep_only([block.group for block in blocks])
+        for block in blocks:
+            shared = not block.span.is_within(window)
+            for rows in self._decode(block, names, shared):
+                times = self._parser.to_utc(rows.column(0))
+                if shared or times.null_count:
+                    times, rows = rows_in(window, times, rows)
+                if len(times):
+                    arrays = [times if name == self._time else self._conform(name, rows[name]) for name in columns]
+                    yield pa.record_batch(arrays, names=list(columns))
 
     def close(self) -> None:
-        """No file stays open between reads."""
+        self._decoder.close()
+
+    def _merge_types(self, path: Path, schema: pa.Schema) -> None:
+        if repeated := [name for name, count in Counter(schema.names).items() if count > 1]:
+            raise InputError(f"{path} has more than one column named {repeated[0]!r}. Rename one of them.")
+        for field in schema:
+            self._types[field.name] = _common_type(self._types.get(field.name, field.type), field.type)
 
     @cached_property
     def _time(self) -> str:
@@ -64,77 +91,73 @@ class ParquetTable:
 
     @cached_property
     def _parser(self) -> TimeParser:
-        files = () if is_instant(self._types[self._time]) else range(len(self._files))
-        values = (batch.column(0) for number in files for batch in self._decode(number, None, [self._time]))
+        values = () if is_instant(self._types[self._time]) else self._all_times()
         return TimeParser.settle(self._time, self._zone, self._settings.time_format, values)
 
+    def _all_times(self) -> Iterator[pa.Array]:
+        for file in self._files:
+            if self._time in file.partition:
+                yield pa.repeat(file.partition[self._time], 1)
+            elif self._time in file.stored:
+                with opened(file.path) as parquet:
+                    yield from (batch.column(0) for batch in parquet.iter_batches(columns=[self._time]))
+
     @cached_property
-    def _row_groups(self) -> list[list[_RowGroup]]:
-        """Of each file, those that hold a time."""
-        return [list(self._find_row_groups(number)) for number in range(len(self._files))]
+    def _blocks(self) -> list[_Block]:
+        """The row groups that hold a time."""
+        blocks = []
+        for file in self._files:
+            with opened(file.path) as parquet:
+                for group, times in self._bounding_times(file, parquet):
+                    if span := Span.of(self._parser.to_utc(times)):
+                        blocks.append(_Block(file, group, span))
+        return blocks
 
-    def _find_row_groups(self, number: int) -> Iterator[_RowGroup]:
-        with _opened(self._files[number]) as parquet:
-            leaves = [parquet.schema.column(index).path for index in range(parquet.metadata.num_columns)]
-            leaf = leaves.index(self._time) if self._time in leaves and self._time not in self._partitions else None
-            if leaf is None and self._time not in self._partitions and parquet.metadata.num_rows:
-                raise InputError(f"{self._files[number].path} lacks the time column {self._time!r}. Add it there.")
-            for index in range(parquet.num_row_groups):
-                if parquet.metadata.row_group(index).num_rows and (span := self._span(number, parquet, index, leaf)):
-                    yield _RowGroup(index, span)
-
-    def _span(self, number: int, parquet: pq.ParquetFile, index: int, leaf: int | None) -> Span | None:
-        if leaf is None:
-            return Span.of(self._parser.to_utc(self._partitions[self._time].slice(number, 1)))
+    def _bounding_times(self, file: _File, parquet: pq.ParquetFile) -> Iterator[tuple[RowGroup, pa.Array]]:
+        """Each row group, with values among which are its first and last time."""
+        footer = parquet.metadata
+        groups = [RowGroup(file.path, at, footer.row_group(at).num_rows) for at in range(footer.num_row_groups)]
+        groups = [group for group in groups if group.rows]
+        if not groups or self._time in file.partition:
+            yield from ((group, pa.repeat(file.partition[self._time], 1)) for group in groups)
+            return
+        if self._time not in file.stored:
+            raise InputError(f"{file.path} lacks the time column {self._time!r}. Add it there, or move the file away.")
         dtype = parquet.schema_arrow.field(self._time).type
-        statistics = parquet.metadata.row_group(index).column(leaf).statistics
         # The least text is not the earliest time.
         ordered = is_instant(dtype) or (pa.types.is_integer(dtype) and self._parser.format in EPOCH_MICROSECONDS)
-        if ordered and statistics is not None and statistics.has_min_max:
-            values = pa.array([statistics.min, statistics.max], dtype)
-        else:
-            values = parquet.read_row_group(index, [self._time]).column(0)
-        return Span.of(self._parser.to_utc(values))
+        leaves = (at for at in range(footer.num_columns) if footer.schema.column(at).path == self._time)
+        leaf = next(leaves) if ordered else None
+        for group in groups:
+            statistics = None if leaf is None else footer.row_group(group.index).column(leaf).statistics
+            if statistics is not None and statistics.has_min_max:
+                yield group, pa.array([statistics.min, statistics.max], dtype)
+            else:
+                yield group, parquet.read_row_group(group.index, [self._time]).column(0)
 
-    def _decode(self, number: int, groups: list[int] | None, names: list[str]) -> Iterator[pa.RecordBatch]:
-        """A file's rows as it stores them. A column that it lacks is null."""
-        with _opened(self._files[number]) as parquet:
-            stored = set(parquet.schema_arrow.names) - set(self._partitions)
-            rows = min(_MOST_BATCH_ROWS, _BATCH_CELLS // len(names))
-            for batch in parquet.iter_batches(rows, groups, [name for name in names if name in stored]):
-                arrays = [batch[name] if name in stored else self._fill(number, name, len(batch)) for name in names]
-                yield pa.record_batch(arrays, names=names)
-
-    def _fill(self, number: int, name: str, rows: int) -> pa.Array:
-        if name in self._partitions:
-            return pa.repeat(self._partitions[name][number], rows)
-        return pa.nulls(rows, self._types[name])
+    def _decode(self, block: _Block, names: list[str], shared: bool) -> Iterator[pa.RecordBatch]:
+        """A row group as its file stores it. A column that the file lacks is null."""
+        file = block.file
+        stored = [name for name in names if name in file.stored]
+        for batch in self._decoder.batches(block.group, stored, shared):
+            if len(stored) == len(names):
+                yield batch.select(names)
+                continue
+            constants = {
+                name: file.partition.get(name, pa.scalar(None, self._types[name])) for name in {*names} - file.stored
+            }
+            yield pa.record_batch(
+                {name: pa.repeat(constants[name], len(batch)) if name in constants else batch[name] for name in names}
+            )
 
     def _conform(self, name: str, values: pa.Array) -> pa.Array:
-        """One file's values under the type of all files. Text stays text, for scoring to count what it cannot read."""
+        """One file's values as the kind that all files share. Text stays, for scoring to count what it cannot read."""
         dtype = self._types[name]
-        if values.type == dtype:
+        if values.type == dtype or not kind_of(dtype) or kind_of(values.type) == kind_of(dtype) == "category":
             return values
         if pa.types.is_dictionary(values.type):
             values = values.dictionary_decode()
-        if not kind_of(dtype) or is_text(values.type):
-            return values
-        return values.cast(dtype, safe=False)
-
-
-@contextmanager
-def _opened(file: DataFile) -> Iterator[pq.ParquetFile]:
-    try:
-        # Spark's INT96 times overflow nanoseconds at 9999-12-31, which tables often hold for "no end".
-        with pq.ParquetFile(
-            file.path, buffer_size=_READ_BUFFER, pre_buffer=False, coerce_int96_timestamp_unit="us"
-        ) as parquet:
-            yield parquet
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(
-            f"Cannot read {file.path} as Parquet: {str(error).strip().rstrip('.')}. "
-            "If it is still being written, write it under a name that starts with _ and rename it when done."
-        ) from None
+        return values if is_text(values.type) else values.cast(dtype, safe=False)
 
 
 def _partition_values(files: list[DataFile]) -> dict[str, pa.Array]:
@@ -145,21 +168,6 @@ def _partition_values(files: list[DataFile]) -> dict[str, pa.Array]:
         whole = pc.all(pc.match_substring_regex(values, r"^-?\d{1,18}$")).as_py()
         columns[name] = values.cast(pa.int64()) if whole else values
     return columns
-
-
-def _merged_types(files: list[DataFile]) -> dict[str, pa.DataType]:
-    types: dict[str, pa.DataType] = {}
-    previous = pa.schema([])
-    for file in files:
-        with _opened(file) as parquet:
-            schema = parquet.schema_arrow
-        if len(set(schema.names)) < len(schema):
-            repeated = next(name for name in schema.names if len(schema.get_all_field_indices(name)) > 1)
-            raise InputError(f"{file.path} has more than one column named {repeated!r}. Rename one of them.")
-        for field in () if schema.equals(previous) else schema:
-            types[field.name] = _common_type(types.get(field.name, field.type), field.type)
-        previous = schema
-    return types
 
 
 def _common_type(one: pa.DataType, other: pa.DataType) -> pa.DataType:

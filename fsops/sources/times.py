@@ -19,7 +19,12 @@ UTC_TIME = pa.timestamp("us", "UTC")
 ISO = "%Y-%m-%d"
 EPOCH_MICROSECONDS = {"epoch_s": 1e6, "epoch_ms": 1e3, "epoch_us": 1.0, "epoch_ns": 1e-3}
 
+# Days since 30 December 1899, on the wall clock.
+SPREADSHEET = "excel"
+
 _WALL_TIME = pa.timestamp("us")
+_NUMBER_FORMATS = (*EPOCH_MICROSECONDS, SPREADSHEET)
+_SPREADSHEET_EPOCH = 25_569 * 86_400 * 10**6
 _ORDERS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%y %m %d")
 _NAMED_MONTHS = ("%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%d %b %y", "%d/%b/%Y", "%d%b%Y", "%b %d, %Y", "%b %d %Y", "%b %Y")
 _DATE_FORMATS = (
@@ -51,10 +56,10 @@ class TimeParser:
     def settle(cls, column: str, zone: ZoneInfo, time_format: str | None, values: Iterable[pa.Array]) -> Self:
         """The parser for the one format that fits all `values`. They are not consumed if `time_format` is given."""
         if time_format:
-            if time_format not in EPOCH_MICROSECONDS and "%" not in time_format:
+            if time_format not in _NUMBER_FORMATS and "%" not in time_format:
                 raise SettingsError(
                     f"source.time_format: {time_format!r} is no format. Write a strptime format such as "
-                    f"'%d/%m/%Y', or one of {', '.join(EPOCH_MICROSECONDS)}."
+                    f"'%d/%m/%Y', or one of {', '.join(_NUMBER_FORMATS)}."
                 )
             return cls(column, zone, time_format)
         dates: dict[str, None] = {}
@@ -73,6 +78,10 @@ class TimeParser:
             return self._from_instants(values)
         if self.format in EPOCH_MICROSECONDS:
             return self._from_epoch(values, EPOCH_MICROSECONDS[self.format])
+        if self.format == SPREADSHEET:
+            # To the second, as a fraction of a day cannot hold 01:00 exactly.
+            wall = pc.round_temporal(self._from_epoch(values, 86_400e6).cast(_WALL_TIME), unit="second")
+            return self._from_instants(pc.subtract(wall, pa.scalar(_SPREADSHEET_EPOCH, pa.duration("us"))))
         texts, form = _as_text(self.column, values), self.format or ISO
         if form == ISO and (instants := _cast_iso(texts)) is not None:
             return self._from_instants(instants)
@@ -212,7 +221,7 @@ def _narrow(column: str, formats: list[str], text: str, first: str | None) -> li
     if _NUMBER.fullmatch(text) or re.fullmatch(r"[\d.]+e\+\d+", text):
         raise InputError(
             f"Time column {column!r} holds numbers such as {text}, and their unit is never guessed. "
-            f"Set source.time_format to one of {', '.join(EPOCH_MICROSECONDS)}, or to a format such as '%Y'."
+            f"Set source.time_format to one of {', '.join(_NUMBER_FORMATS)}, or to a format such as '%Y'."
         )
     raise InputError(
         f"Time column {column!r} holds {_short(text)}, which is not a date in a known spelling. Set source.time to "

@@ -1,0 +1,136 @@
+"""Decodes the row groups of Parquet files in bounded memory, and keeps those that many windows share."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from fsops.errors import InputError
+from fsops.sources.file_spool import FileSpool, Loader
+
+_BATCH_CELLS = 3_000_000
+_MOST_BATCH_ROWS = 1 << 17
+# With a buffer, Arrow reads a column page by page. Without, it holds a whole row group, which may be gigabytes.
+_READ_BUFFER = 1 << 16
+# While it decodes a column, Arrow holds its dictionary and a page, packed and unpacked, each of up to 1 MB.
+_PAGES_HELD = 3
+_PAGE_BYTES = 1 << 20
+_DECODER_BYTES = 360 << 20
+_KEPT_BYTES = 2 << 30
+_KEPT_GROUPS = 200  # each is an open file
+# Two windows are a comparison, which gains nothing by a copy. Three are a lookback or a backfill.
+_READS_BEFORE_KEEPING = 2
+
+
+@dataclass(frozen=True)
+class RowGroup:
+    path: Path
+    index: int
+    rows: int
+
+
+@contextmanager
+def opened(path: Path, **options: object) -> Iterator[pq.ParquetFile]:
+    try:
+        # Spark's INT96 times overflow nanoseconds at 9999-12-31, which tables often hold for "no end".
+        with pq.ParquetFile(
+            path, buffer_size=_READ_BUFFER, pre_buffer=False, coerce_int96_timestamp_unit="us", **options
+        ) as parquet:
+            yield parquet
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(
+            f"Cannot read {path} as Parquet: {str(error).strip().rstrip('.')}. "
+            "If it is still being written, write it under a name that starts with _ and rename it when done."
+        ) from None
+
+
+class _Copy:
+    """A row group on disk, decoded a band of columns at a time."""
+
+    def __init__(self, parquet: pq.ParquetFile, group: RowGroup, names: Sequence[str]) -> None:
+        self.spool = FileSpool()
+        self.names = set(names)
+        width = _widest_band(group)
+        bands = (names[start : start + width] for start in range(0, len(names), width))
+        self._bands: list[list[Loader]] = [
+            list(map(self.spool.keep, parquet.iter_batches(_batch_rows(names), [group.index], band))) for band in bands
+        ]
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        for loaders in zip(*self._bands, strict=True):
+            parts = [load() for load in loaders]
+            fields = [field for part in parts for field in part.schema]
+            yield pa.record_batch([column for part in parts for column in part.columns], pa.schema(fields))
+
+    def close(self) -> None:
+        self.spool.close()
+
+
+class Decoder:
+    def __init__(self) -> None:
+        self._footers: dict[Path, pq.FileMetaData] = {}
+        self._reads: Counter[RowGroup] = Counter()
+        self._copies: dict[RowGroup, _Copy] = {}
+
+    def batches(self, group: RowGroup, names: Sequence[str], shared: bool) -> Iterator[pa.RecordBatch]:
+        """At least these columns. The batches of a `shared` group may be mapped from disk: copy what you keep."""
+        if (copy := self._copies.get(group)) and copy.names.issuperset(names):
+            yield from copy.batches()
+            return
+        self._reads[group] += shared
+        with self._opened(group, names) as parquet:
+            if self._reads[group] > _READS_BEFORE_KEEPING and shared and self._has_room(group, names):
+                if copy:
+                    copy.close()
+                self._copies[group] = _Copy(parquet, group, names)
+                yield from self._copies[group].batches()
+            elif len(names) > _widest_band(group):
+                with closing(_Copy(parquet, group, names)) as copy:
+                    yield from (pa.concat_batches([batch]) for batch in copy.batches())
+            else:
+                yield from parquet.iter_batches(_batch_rows(names), [group.index], names)
+
+    def keep_only(self, groups: Sequence[RowGroup]) -> None:
+        """Let go of other groups' copies, if they take up much of the room."""
+        if self._kept_bytes > _KEPT_BYTES / 2 or len(self._copies) > _KEPT_GROUPS / 2:
+            for group in self._copies.keys() - set(groups):
+                self._copies.pop(group).close()
+
+    def close(self) -> None:
+        while self._copies:
+            self._copies.popitem()[1].close()
+
+    @property
+    def _kept_bytes(self) -> int:
+        return sum(copy.spool.size for copy in self._copies.values())
+
+    def _has_room(self, group: RowGroup, names: Sequence[str]) -> bool:
+        return self._kept_bytes + 8 * group.rows * len(names) < _KEPT_BYTES and len(self._copies) < _KEPT_GROUPS
+
+    @contextmanager
+    def _opened(self, group: RowGroup, names: Sequence[str]) -> Iterator[pq.ParquetFile]:
+        if (footer := self._footers.get(group.path)) is None:
+            with opened(group.path) as parquet:
+                footer = parquet.metadata
+            self._footers = {group.path: footer}  # only the last, as thousands of them would fill memory
+        chunks = map(footer.row_group(group.index).column, range(footer.num_columns))
+        # Text of a few values stays as codes, which is quicker to decode and to count.
+        few_values = {
+            chunk.path_in_schema
+            for chunk in chunks
+            if chunk.physical_type == "BYTE_ARRAY" and chunk.total_uncompressed_size < 2 * group.rows
+        }
+        with opened(group.path, metadata=footer, read_dictionary=list(few_values.intersection(names))) as parquet:
+            yield parquet
+
+
+def _batch_rows(names: Sequence[str]) -> int:
+    return min(_MOST_BATCH_ROWS, _BATCH_CELLS // max(len(names), 1))
+
+
+def _widest_band(group: RowGroup) -> int:
+    return _DECODER_BYTES // (_PAGES_HELD * min(_PAGE_BYTES, 8 * group.rows))
