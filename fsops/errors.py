@@ -40,8 +40,10 @@ class UnavailableError(FsopsError):
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence to append to an error: the nearest known name, or else the first few."""
     by_folded = {candidate.casefold(): candidate for candidate in known}
-    if close := get_close_matches(name.casefold(), by_folded, n=1):
-        return f"Did you mean {by_folded[close[0]]!r}?"
+    if close := get_close_matches(name.casefold(), by_folded):
+        # Swapped letters are the likeliest slip: 'lable' is as near to 'table' as to 'label'.
+        nearest = min(close, key=lambda candidate: sorted(candidate) != sorted(name.casefold()))
+        return f"Did you mean {by_folded[nearest]!r}?"
     names = list(by_folded.values())
     return f"Choose from: {', '.join(names[:12])}{', ...' if len(names) > 12 else '.'}"
 

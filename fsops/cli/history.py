@@ -13,7 +13,6 @@ if TYPE_CHECKING:
 
 _WINDOWS_SHOWN = 6
 _FEATURES_SHOWN = 50
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
 @click.command()
@@ -39,6 +38,7 @@ def history(
     from fsops.cli import terminal
     from fsops.history import History
     from fsops.monitor import Monitor
+    from fsops.outputs.spreadsheet import to_csv
     from fsops.scoring.columns import find_column
     from fsops.windows import to_utc
 
@@ -56,16 +56,11 @@ def history(
     if as_json:
         terminal.print_json(scores.astype(object).where(scores.notna(), None).to_dict("records"))
     elif as_csv:
-        click.echo(scores.map(_inert, na_action="ignore").to_csv(index=False, lineterminator="\r\n"), nl=False)
+        click.echo(to_csv(scores), nl=False, color=True)  # or click would strip escapes out of the data
     elif feature is not None:
         _print_feature(scores, monitor)
     else:
         _print_windows(scores, find_column(score, list(scores.columns), "--score"), monitor)
-
-
-def _inert(value: object) -> object:
-    """A spreadsheet would run text that starts like a formula."""
-    return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS) else value
 
 
 def _window_names(scores: "pd.DataFrame", monitor: "Monitor") -> "pd.Series":

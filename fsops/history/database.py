@@ -29,6 +29,13 @@ class Database:
         self._engine = url if isinstance(url, sa.Engine) else _open(parse_url(url, _SETTING))
         self._up_to_date = False
 
+    @property
+    def file(self) -> Path | None:
+        """Where a SQLite database is kept. None for any other."""
+        url = self._engine.url
+        is_file = url.get_backend_name() == "sqlite" and url.database != ":memory:" and "uri" not in url.query
+        return Path(url.database) if is_file and url.database else None
+
     def close(self) -> None:
         if self._owns_engine:
             self._engine.dispose()
@@ -37,7 +44,7 @@ class Database:
         """The rows of one SELECT, or none where nothing has been stored yet."""
         if not self._prepare(create=False):
             return []
-        with self._connect() as connection:
+        with self.connect() as connection:
             return connection.execute(statement).all()
 
     @contextmanager
@@ -51,9 +58,9 @@ class Database:
         """Whether the tables are there. Those of an earlier version are migrated."""
         if self._up_to_date:
             return True
-        if not create and (file := _sqlite_file(self._engine.url)) and not file.exists():
+        if not create and self.file and not self.file.exists():
             return False
-        with self._connect() as connection:
+        with self.connect() as connection:
             version = migrations.stored_version(connection)
         if version is None and not create:
             return False
@@ -66,7 +73,7 @@ class Database:
     @contextmanager
     def _locked(self, name: str) -> Iterator[sa.Connection]:
         key = zlib.crc32(name.encode()) >> 1
-        with self._connect() as connection:
+        with self.connect() as connection:
             match connection.dialect.name:
                 case "sqlite":
                     connection.exec_driver_sql("BEGIN IMMEDIATE")
@@ -85,7 +92,8 @@ class Database:
             connection.commit()
 
     @contextmanager
-    def _connect(self) -> Iterator[sa.Connection]:
+    def connect(self) -> Iterator[sa.Connection]:
+        """A bare connection, whose failures become errors that users can read."""
         try:
             with self._engine.connect() as connection:
                 yield connection
@@ -98,11 +106,6 @@ def _open(url: sa.URL) -> sa.Engine:
         raise SettingsError(f"{_SETTING}: History cannot be kept in {url.drivername}. Use SQLite, PostgreSQL or MySQL.")
     options = {"connect_args": {"timeout": _LOCK_SECONDS}} if url.get_backend_name() == "sqlite" else {}
     return create_engine(url, _SETTING, **options)
-
-
-def _sqlite_file(url: sa.URL) -> Path | None:
-    is_file = url.get_backend_name() == "sqlite" and url.database != ":memory:" and "uri" not in url.query
-    return Path(url.database) if is_file and url.database else None
 
 
 def _explain(error: sa.exc.DBAPIError) -> FsopsError:

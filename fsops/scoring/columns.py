@@ -15,6 +15,8 @@ Kind = Literal["number", "category"]
 MAX_FEATURES = 50_000
 MAX_NAME_LENGTH = 400
 
+# What pandas calls the row numbers that it saves with a filtered frame.
+_PANDAS_INDEX = "__index_level_"
 _TYPES = pa.types
 _NUMBERS = (_TYPES.is_integer, _TYPES.is_floating, _TYPES.is_decimal, _TYPES.is_boolean, _TYPES.is_duration)
 _TEXTS = (_TYPES.is_string, _TYPES.is_large_string, _TYPES.is_string_view)
@@ -108,6 +110,8 @@ def plan_columns(
     unscored: dict[str, Unscored] = {}
     for name, dtype in sorted(types.items()):
         if name in (label, time) or name in exclude or (settings.include and name not in include):
+            continue
+        if name.startswith(_PANDAS_INDEX):
             continue
         kind = kind_of(dtype)
         if name in key_columns:

@@ -1,6 +1,7 @@
 """Rows in, profiles out. A feature's bins and counts depend on its own column alone."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -18,9 +19,9 @@ from fsops.scoring.threads import thread_map
 from fsops.settings.scoring import ScoringSettings
 
 # Enough to spread the cost of a NumPy call over many short columns, and little enough to stay near the cache.
-_BLOCK_CELLS = 2**20
+_BLOCK_CELLS = 2**19
 _BLOCK_FEATURES = 128
-_THREADED_CELLS = 2**20
+_THREADED_CELLS = 2**19
 
 
 class _Counted(NamedTuple):
@@ -60,6 +61,9 @@ def _profile(
     given: Mapping[str, FeatureBins],
 ) -> tuple[Bins, list[Profile]]:
     rows = group_rows([[stretch for stretch in window if stretch.num_rows] for window in windows], label, classes)
+    if not kinds:
+        nothing = Bins({}, classes)
+        return nothing, [replace(Profile.empty(nothing), rows=sizes) for sizes in rows.sizes]
 
     def count(names: list[str]) -> _Counted:
         fitted = [given[name] for name in names] if given else None

@@ -10,17 +10,18 @@ import pyarrow as pa
 
 from fsops.errors import InputError
 from fsops.scoring.threads import thread_map
+from fsops.scoring.values import Column
+
+_FLOAT = np.dtype(float)
+# Up to here, taking all floats as one array is quicker than one by one, even where that copies them.
+_SHORT_ROWS = 20_000
+_PROBED_ROWS = 1000
 
 
 def to_table(frame: Any, what: str = "The table") -> pa.Table:
     """From pandas, Arrow, polars, or anything else that offers an Arrow stream. Names become text."""
     if isinstance(frame, pd.DataFrame):
-        columns = [column for _, column in frame.items()]
-        # Only the columns of a row-major array are worth a thread: they are copied, without the GIL.
-        scattered = len(frame) > 10_000 and any(
-            isinstance(column.values, np.ndarray) and not column.values.flags.c_contiguous for column in columns[:4]
-        )
-        return pa.Table.from_arrays(thread_map(_to_array, columns, worthwhile=scattered), list(map(str, frame.columns)))
+        return pa.Table.from_arrays(_to_arrays(frame), list(map(str, frame.columns.tolist())))
     if isinstance(frame, pa.Table):
         return frame
     if hasattr(frame, "__arrow_c_stream__"):
@@ -28,7 +29,22 @@ def to_table(frame: Any, what: str = "The table") -> pa.Table:
     raise InputError(f"{what} is a {type(frame).__name__}. Pass a pandas or polars DataFrame, or an Arrow table.")
 
 
-def _to_array(column: pd.Series) -> pa.Array | pa.ChunkedArray:
+def _to_arrays(frame: pd.DataFrame) -> list[Column]:
+    rest = frame.copy(deep=False)
+    rest.columns = range(frame.shape[1])  # looking up a column's name costs more than converting it
+    arrays: dict[int, Column] = {}
+    if len(frame) <= _SHORT_ROWS:
+        is_float = np.array([dtype == _FLOAT for dtype in rest.dtypes], bool)
+        arrays.update(zip(np.flatnonzero(is_float), map(pa.array, rest.loc[:, is_float].to_numpy().T), strict=True))
+        rest = rest.loc[:, ~is_float]
+    columns = [column for _, column in rest.items()]
+    # Only the columns of a row-major array are worth a thread: they are copied, without the GIL.
+    scattered = any(isinstance(each.values, np.ndarray) and not each.values.flags.contiguous for each in columns[:4])
+    arrays.update(zip(rest.columns, thread_map(_to_array, columns, worthwhile=scattered), strict=True))
+    return [arrays[at] for at in range(frame.shape[1])]
+
+
+def _to_array(column: pd.Series) -> Column:
     values = column.values
     if isinstance(values, np.ndarray) and values.dtype.kind in "fiub":
         return pa.array(values)  # NaN counts as missing as it is, which saves a pass to mark it null
@@ -40,10 +56,25 @@ def _to_array(column: pd.Series) -> pa.Array | pa.ChunkedArray:
         if column.cat.categories.dtype.kind in "fiub":
             levels = pa.array(column.cat.categories.to_numpy())
         return pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), levels)
+    if isinstance(values, np.ndarray) and values.dtype == object and (shared := _shared_text(values)) is not None:
+        return shared
     try:
-        return pa.array(column, from_pandas=True)
+        return pa.array(values if isinstance(column.dtype, pd.StringDtype) else column, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError):
         return _mixed(column)
+
+
+def _shared_text(values: np.ndarray) -> pa.Array | None:
+    """Text whose rows share a few string objects, told apart by their addresses: seven times as fast as by content."""
+    head = values[:_PROBED_ROWS]
+    if len(values) < 2 * _PROBED_ROWS or len(set(map(id, head))) > _PROBED_ROWS / 2:
+        return None
+    encoded = pa.array(np.frombuffer(values.tobytes(), np.uintp)).dictionary_encode()
+    example = np.empty(len(encoded.dictionary), np.intp)
+    example[encoded.indices.to_numpy()] = np.arange(len(values))
+    if pd.api.types.infer_dtype(values[example]) != "string":
+        return None
+    return pa.DictionaryArray.from_arrays(encoded.indices, pa.array(values[example], from_pandas=True), safe=False)
 
 
 def _mixed(column: pd.Series) -> pa.Array:

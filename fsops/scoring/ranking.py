@@ -22,12 +22,12 @@ def rank_scores(
     `earlier` holds the preceding windows' scores, oldest first, with None for a gap. Ties go by name. A first
     window ranks on FRS. Without either score there is no rank, and the feature that moved most comes first.
     """
-    tables = [*earlier, scores]
-    weights = decay ** np.arange(len(tables))[::-1, None]
+    weights = decay ** np.arange(len(earlier) + 1)[::-1, None]
 
     def decaying_mean(column: str) -> tuple[np.ndarray, np.ndarray]:
-        values = np.full((len(tables), len(scores)), np.nan)
-        for row, table in zip(values, tables, strict=True):
+        values = np.full((len(weights), len(scores)), np.nan)
+        values[-1] = scores[column].to_numpy()
+        for row, table in zip(values, earlier, strict=False):
             if table is not None:
                 row[:] = table[column].reindex(scores.index)
         known = ~np.isnan(values)
@@ -50,7 +50,7 @@ def rank_scores(
     key = np.where(competing, merit, -np.inf) if competing.any() else np.nan_to_num(scores["psi"].to_numpy(), nan=-1)
     order = np.lexsort((scores.index.argsort().argsort(), -rounded(key), ~ranked))
 
-    table = scores.drop(columns=["rank", "mean_fges", "comparisons"], errors="ignore").take(order)
+    table = (scores.drop(columns=["rank", "mean_fges", "comparisons"]) if "rank" in scores else scores).take(order)
     table.insert(0, "rank", pd.arrays.IntegerArray(np.arange(1, len(order) + 1), ~ranked[order]))
     table.insert(table.columns.get_loc("fges") + 1, "mean_fges", mean[order])
     table.insert(table.columns.get_loc("fges") + 2, "comparisons", comparisons[order])

@@ -11,7 +11,7 @@ PSEUDO_ROWS = 10
 
 def class_totals(table: np.ndarray, bins: Bins) -> np.ndarray:
     """(classes, 1). Every feature counts every row, so the first one tells."""
-    return table[:, : bins.sizes[0]].sum(axis=1, keepdims=True)
+    return table[:, : bins.sizes[:1].sum()].sum(axis=1, keepdims=True)
 
 
 def mutual_info(table: np.ndarray, bins: Bins) -> np.ndarray:

@@ -9,16 +9,18 @@ from math import isqrt
 from typing import Self
 
 import numpy as np
+import pyarrow as pa
 
 from fsops.scoring.moments import Moments
-from fsops.scoring.rows import GroupedRows, Shelf
+from fsops.scoring.rows import MEMORY_ROWS, GroupedRows, Shelf
 from fsops.scoring.values import as_numbers
 
 # In sorted order: where the finite values start, where +inf starts, and where the missing values start.
 LIMITS = np.array([np.finfo(float).min, np.inf, np.nan])
 # Searching for 20 quantiles sorts about 60 strides of each run; the best stride balances that against the summary.
 _STRIDES_SEARCHED = 60
-_SHORTEST_STRIDE = 5
+# Below this it is quicker to sort all the runs together, where they fit in memory.
+_SHORTEST_STRIDE = 4
 
 
 class SortedNumbers:
@@ -28,9 +30,9 @@ class SortedNumbers:
         self._rows = rows
         self._runs = Shelf(rows.total)
         self.unreadable = np.zeros((len(rows.sizes), len(names)), np.int64)
-        limits, moments = [], []
+        described = []
         for stretch, order, runs in rows:
-            block = np.empty((len(names), stretch.num_rows))
+            block = _scratch(len(names), stretch.num_rows)
             for feature, name in enumerate(names):
                 values, unreadable = as_numbers(stretch.column(name))
                 values.take(order, out=block[feature], mode="wrap")  # the default mode would buffer the output
@@ -38,9 +40,9 @@ class SortedNumbers:
             for run in runs:
                 values = block[:, run.rows]
                 values.sort()
-                limits.append(_limits(values))
-                moments.append(_moments(values, limits[-1]))
+                described.append(_describe(values))
                 self._runs.append(values)
+        limits, moments = zip(*described, strict=True)
         self._limits, self._moments = np.array(limits), Moments.stack(moments)
 
     def __enter__(self) -> Self:
@@ -81,19 +83,18 @@ class SortedNumbers:
         for run in self._ranked_runs():
             found = _search(run, probes)
             bounds += found
-            following = np.fmin(following, _take(run, found[:, values.shape[1] :]))
-        first, end = np.hsplit(bounds, 2)
-        return values, following, first, end
+            following = np.fmin(following, _take(run, _halves(found)[1]))
+        return values, following, *_halves(bounds)
 
     @cached_property
     def _stride(self) -> int:
         stride = isqrt(self._rows.total // (_STRIDES_SEARCHED * len(self._limits)))
-        return stride if stride >= _SHORTEST_STRIDE else 1
+        return 1 if stride < _SHORTEST_STRIDE and self._rows.total <= MEMORY_ROWS else max(stride, 1)
 
     @cached_property
     def _summary(self) -> np.ndarray:
         """Every stride-th value of each run, merged."""
-        summary = np.hstack([np.array(run[:, self._stride - 1 :: self._stride]) for run in self._runs])
+        summary = np.hstack([np.ascontiguousarray(run[:, self._stride - 1 :: self._stride]) for run in self._runs])
         summary.sort()
         return summary
 
@@ -123,13 +124,23 @@ class SortedNumbers:
     def _bracketed(self, probes: np.ndarray, remaining: np.ndarray) -> Iterator[np.ndarray]:
         """Each run's values from each bracket's floor on. Those it passes over come off the `remaining` ranks."""
         for run in self._runs:
-            start, stop = np.hsplit(_search(run, probes), 2)
+            start, stop = _halves(_search(run, probes))
             remaining -= start
             yield _take(run, start[..., None] + np.arange((stop - start).max()))
 
 
+def _scratch(features: int, rows: int) -> np.ndarray:
+    """From Arrow's pool, which reuses its pages. Faulting in NumPy's fresh ones costs as much as sorting them."""
+    return np.ndarray((features, rows), float, pa.allocate_buffer(features * rows * 8))
+
+
 def _search(run: np.ndarray, probes: np.ndarray) -> np.ndarray:
-    return np.array([values.searchsorted(wanted) for values, wanted in zip(run, probes, strict=True)])
+    return np.array(list(map(np.ndarray.searchsorted, run, probes)))
+
+
+def _halves(pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    half = pairs.shape[1] // 2
+    return pairs[:, :half], pairs[:, half:]
 
 
 def _take(run: np.ndarray, positions: np.ndarray) -> np.ndarray:
@@ -139,23 +150,25 @@ def _take(run: np.ndarray, positions: np.ndarray) -> np.ndarray:
     return np.where(positions > last, np.nan, run[features, np.maximum(np.minimum(positions, last), 0)])
 
 
-def _limits(run: np.ndarray) -> np.ndarray:
-    limits = np.full((len(run), 3), (0, run.shape[1], run.shape[1]))
-    for feature in np.flatnonzero(~(np.isfinite(run[:, 0]) & np.isfinite(run[:, -1]))):
-        limits[feature] = run[feature].searchsorted(LIMITS)
-    return limits
+def _describe(run: np.ndarray) -> tuple[np.ndarray, Moments]:
+    """Per feature: the positions of `LIMITS` in a sorted run, and the moments of its finite values."""
+    # Only the two ends can hold values that are not finite, and a few probes show how far in they reach.
+    step = run.shape[1] // 64 + 1
+    (clean,) = np.isfinite(run[:, ::step]).all(axis=0).nonzero()
+    ends = (slice(clean[0] * step), slice(clean[-1] * step, None)) if len(clean) else (slice(0), slice(None))
+    outer = np.hstack([run[:, end] for end in ends])
+    start = (outer == -np.inf).sum(axis=1)
+    stop = run.shape[1] - outer.shape[1] + (outer < np.inf).sum(axis=1)
+    limits = np.column_stack([start, stop, run.shape[1] - np.isnan(outer).sum(axis=1)])
 
-
-def _moments(run: np.ndarray, limits: np.ndarray) -> Moments:
-    start, stop = limits[:, 0], limits[:, 1]
     n = stop - start
-    ends = _take(run, np.column_stack([start, (start + stop) // 2, stop - 1]))
-    low, median, high = np.where(n[:, None] > 0, ends, (np.inf, 0.0, -np.inf)).T
+    picked = _take(run, np.column_stack([start, (start + stop) // 2, stop - 1]))
+    low, median, high = np.where(n[:, None] > 0, picked, (np.inf, 0.0, -np.inf)).T
     with np.errstate(over="ignore", invalid="ignore"):
         # The median is within one standard deviation of the mean, so one pass around it keeps full precision.
-        distances = run - median[:, None]
-        for feature in np.flatnonzero(n < run.shape[1]):
-            distances[feature, : start[feature]] = distances[feature, stop[feature] :] = 0
-        offset = distances.sum(axis=1) / np.maximum(n, 1)
+        distances = np.subtract(run, median[:, None], out=_scratch(*run.shape))
+        for end in ends:
+            np.copyto(distances[:, end], 0, where=~np.isfinite(run[:, end]))
+        offset = np.einsum("ij->i", distances) / np.maximum(n, 1)
         m2 = np.einsum("ij,ij->i", distances, distances) - n * offset**2
-    return Moments(n, median + offset, m2, low, high)
+    return limits, Moments(n, median + offset, m2, low, high)

@@ -8,6 +8,8 @@ from fsops.scoring.columns import is_text
 
 Column = pa.Array | pa.ChunkedArray
 
+_FLOAT = pa.float64()
+_TEXT = pa.large_string()
 _NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)$"
 _TICKS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
@@ -15,24 +17,26 @@ _TICKS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 def as_numbers(column: Column) -> tuple[np.ndarray, int]:
     """The column as float64 with NaN for missing, and how many of those NaN were text that is no number."""
     dtype = column.type
-    if dtype == pa.float64():
+    if dtype == _FLOAT:
         return column.to_numpy(zero_copy_only=False), 0
     if pa.types.is_dictionary(dtype):
         return as_numbers(column.cast(dtype.value_type))
     if pa.types.is_duration(dtype):
         return as_numbers(column.cast(pa.int64()))[0] / _TICKS_PER_SECOND[dtype.unit], 0
     if pa.types.is_decimal(dtype):  # Arrow's direct cast is not correctly rounded, so 1.10 could differ from 1.1
-        return as_numbers(column.cast(pa.string()).cast(pa.float64()))
+        return as_numbers(column.cast(pa.string()).cast(_FLOAT))
     if is_text(dtype):
-        text = pc.utf8_trim_whitespace(column.cast(pa.large_string()))
+        text = pc.utf8_trim_whitespace(column.cast(_TEXT))
         readable = pc.if_else(pc.match_substring_regex(text, _NUMBER), text, None)
-        return as_numbers(readable.cast(pa.float64()))[0], readable.null_count - column.null_count
-    return as_numbers(column.cast(pa.float64(), safe=False))
+        return as_numbers(readable.cast(_FLOAT))[0], readable.null_count - column.null_count
+    return as_numbers(column.cast(_FLOAT, safe=False))
 
 
 def as_text(column: Column) -> Column:
     """The column as large_string with null for missing. 1, 1.0, Decimal('1.00') and true all give '1'."""
     dtype = column.type
+    if dtype == _TEXT:
+        return column
     if pa.types.is_dictionary(dtype):
         return as_text(column.cast(dtype.value_type))
     if pa.types.is_boolean(dtype):
@@ -42,15 +46,15 @@ def as_text(column: Column) -> Column:
         whole = (numbers == np.floor(numbers)) & (np.abs(numbers) < 2.0**63)
         integers = pa.array(np.where(whole, numbers, 0).astype(np.int64))
         fractions = pa.array(numbers, from_pandas=True)
-        return pc.if_else(whole, as_text(integers), fractions.cast(pa.large_string()))
-    return column.cast(pa.large_string())
+        return pc.if_else(whole, as_text(integers), fractions.cast(_TEXT))
+    return column.cast(_TEXT)
 
 
 def encode(column: Column) -> tuple[np.ndarray, pa.Array]:
     """Codes and the levels, as text, that they index. Missing is a null level, and a level may be listed twice."""
     if pa.types.is_null(column.type) or pa.types.is_string_view(column.type):
         column = as_text(column)
-    encoded = pc.dictionary_encode(column)
+    encoded = column if pa.types.is_dictionary(column.type) else column.dictionary_encode(null_encoding="encode")
     if isinstance(encoded, pa.ChunkedArray):
         encoded = encoded.chunk(0) if encoded.num_chunks == 1 else encoded.combine_chunks()
     codes, levels = encoded.indices, as_text(encoded.dictionary)

@@ -1,5 +1,6 @@
 """Alembic migrations, under a version table of their own so that Airflow or MLflow can share the database."""
 
+import threading
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -8,6 +9,8 @@ from fsops.errors import SettingsError
 
 VERSION_TABLE = "fsops_alembic_version"
 _FOLDER = Path(__file__).parent
+# Alembic keeps the migration under way in module globals.
+_ALEMBIC = threading.Lock()
 # From the files' names, because importing Alembic to ask would slow every run.
 VERSIONS = sorted(path.name[:4] for path in _FOLDER.glob("versions/[0-9]*.py"))
 
@@ -31,4 +34,5 @@ def upgrade(connection: sa.Connection) -> None:
 
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(_FOLDER).replace("%", "%%"))
-    command.upgrade(config, "head")
+    with _ALEMBIC:
+        command.upgrade(config, "head")
