@@ -64,7 +64,7 @@ class _Reservoir:
         """All rows, their hashes, their order by hash, each one's place within its class, and the number of classes."""
         table, hashes = _concatenate(self.tables, self._kinds), np.concatenate(self._hashes)
         order = np.argsort(hashes)
-        codes, levels = encode(table.column(self._label))
+        codes, levels = encode(as_text(table.column(self._label)))
         merged, names = encode(class_names(levels))
         classes = merged[codes[order]]
         self._has_classes &= len(names) <= MAX_CLASSES

@@ -30,9 +30,13 @@ class Database:
         self._up_to_date = False
 
     @property
+    def url(self) -> sa.URL:
+        return self._engine.url
+
+    @property
     def file(self) -> Path | None:
         """Where a SQLite database is kept. None for any other."""
-        url = self._engine.url
+        url = self.url
         is_file = url.get_backend_name() == "sqlite" and url.database != ":memory:" and "uri" not in url.query
         return Path(url.database) if is_file and url.database else None
 

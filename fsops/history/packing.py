@@ -71,7 +71,7 @@ def _plain_profile(profile: Profile) -> dict[str, Any]:
 
 def _profile(stored: dict[str, Any]) -> Profile:
     arrays: dict[str, Any] = {name: np.array(values) for name, values in stored.items()}
-    return Profile(**arrays | {"moments": Moments(*arrays["moments"])})
+    return Profile(moments=Moments(*arrays.pop("moments")), **arrays)
 
 
 def _pack(data: Any) -> bytes:

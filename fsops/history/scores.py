@@ -136,7 +136,7 @@ def stored_stages(db: Database, monitor: Monitor, until: datetime | None = None)
     query = sa.select(record.c.window_start, record.c.window_end, record.c.stage).order_by(record.c.window_end)
     query = query.where(of_monitor(record, monitor), record.c.segment == WHOLE)
     rows = db.fetch(query.where(record.c.window_end <= until) if until else query)
-    return {Window(start, end): stage for start, end, stage in rows}
+    return {Window(row.window_start, row.window_end): row.stage for row in rows}
 
 
 def prune_counts(db: Database, monitor: str, before: datetime) -> int:

@@ -13,7 +13,7 @@ from fsops.scoring.columns import kind_of
 from fsops.scoring.edges import fit_edges
 from fsops.scoring.rows import GroupedRows, Rows
 from fsops.scoring.sorting import SortedNumbers
-from fsops.scoring.values import Column, as_numbers, encode
+from fsops.scoring.values import Column, as_numbers, as_text, encode
 from fsops.settings.scoring import ScoringSettings
 
 MAX_CLASSES = 200
@@ -54,12 +54,13 @@ def class_names(labels: pa.Array) -> pa.Array:
 
 
 def fit_classes(windows: Sequence[Rows], label: str | None, settings: ScoringSettings) -> Classes:
+    """The classes that the windows' rows hold, in the order of their values."""
     if label is None:
         return Classes()
     names: set[str] = set()
     for stretch in (stretch for rows in windows for stretch in rows):
         column = stretch.column(label)
-        found = class_names(encode(pc.unique(column))[1]).drop_null()
+        found = class_names(as_text(pc.unique(column))).drop_null()
         names.update(pc.unique(found)[: MAX_CLASSES + 1].to_pylist())
         many_numbers = kind_of(column.type) == "number" and len(names) > _MOST_NUMBERS_AS_CLASSES
         if names and (settings.label_kind == "numeric" or (settings.label_kind == "auto" and many_numbers)):

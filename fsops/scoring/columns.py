@@ -30,6 +30,10 @@ class Unscored:
     reason: str
 
 
+ADDED = Unscored("added", "the reference lacks this column")
+REMOVED = Unscored("removed", "only the reference has this column")
+
+
 @dataclass(frozen=True)
 class Columns:
     """The role of each column, under the source's own names."""

@@ -29,7 +29,7 @@ def model_relevance(
         return None
     bins = comparison.bins
     codes = [bins.classes.codes(table.column(label)) for table in (reference, current)]
-    shared = np.setdiff1d(np.intersect1d(*codes), len(bins.classes.names))
+    shared = np.setdiff1d(np.intersect1d(codes[0], codes[1]), len(bins.classes.names))
     kept = [np.isin(side, shared) for side in codes]
     scores = []
     for name, feature in bins.features.items():

@@ -1,7 +1,7 @@
 """Count, mean and spread of finite values, in a form that adds up without losing precision."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -23,7 +23,7 @@ class Moments(NamedTuple):
     def stack(cls, parts: Sequence[Self]) -> Self:
         return cls(*np.stack(parts, axis=1))
 
-    def at(self, index: object) -> Self:
+    def at(self, index: Any) -> Self:
         return type(self)(*(array[index] for array in self))
 
     def pooled(self) -> Self:

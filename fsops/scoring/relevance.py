@@ -59,8 +59,8 @@ def auc(train: np.ndarray, test: np.ndarray, bins: Bins) -> np.ndarray:
         new_score = (np.diff(share[order], prepend=-1) != 0) | (np.diff(feature, prepend=-1) != 0)
         # Bins with equal shares are tied, so their rows all move into the first of them.
         leader = np.flatnonzero(new_score)[new_score.cumsum() - 1]
-        merged = (np.bincount(leader, side[order], len(order)) for side in (everything - positive, positive))
-        areas.append(_area(*merged, bins))
+        others, own = (np.bincount(leader, side[order], len(order)) for side in (everything - positive, positive))
+        areas.append(_area(others, own, bins))
     return np.mean(areas, axis=0)
 
 

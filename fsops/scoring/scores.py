@@ -15,7 +15,7 @@ from fsops.scoring.status import (
     AWAITING_LABELS,
     NO_REFERENCE,
     NO_SPREAD,
-    OF_THE_WINDOW,
+    OF_THE_WINDOW, WITHOUT_SCORES,
     feature_problems,
     label_problem,
 )
@@ -64,9 +64,11 @@ def score_comparison(
 ) -> pd.DataFrame:
     """One row a feature, not yet ranked: `kind`, `status`, `reason` and the measures, NaN where not measured.
 
-    `model_frs` is FRS from the user's own one-feature model, in place of the one from counts.
+    `unscored` columns are listed with their status, whether or not they were counted. `model_frs` is FRS from the user's own one-feature model, in place of the one from counts.
     """
     bins, unscored = comparison.bins, unscored or {}
+    names = [*bins.features, *(name for name in unscored if name not in bins.features)]
+    set_aside = {at: unscored[name] for at, name in enumerate(names) if name in unscored}
     window_problem = label_problem(comparison, settings.min_class_rows)
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         scores = _describe(comparison)
@@ -77,28 +79,30 @@ def score_comparison(
                 scores["frs"] = model_frs
             above_chance = np.maximum(scores["frs"] - _chance(comparison, settings), 0)
         problems = feature_problems(comparison)
-        excluded = [at for at, (status, _) in problems.items() if status in ("identifier", "empty", "type_changed")]
+        problems.update((at, (column.status, column.reason)) for at, column in set_aside.items())
+        excluded = [at for at, (status, _) in problems.items() if status in WITHOUT_SCORES and at < len(bins.features)]
         if comparison.reference.total_rows:
             scores |= _shift_and_fges(comparison, settings, above_chance, excluded)
         else:
             window_problem = window_problem or NO_REFERENCE
 
-    measures = np.full((len(MEASURES), len(bins.features) + len(unscored)), np.nan)
+    measures = np.full((len(MEASURES), len(names)), np.nan)
     for name, values in scores.items():
         measures[MEASURES.index(name), : len(values)] = np.where(np.isfinite(values), values, np.nan)
     measures[np.ix_(range(len(LABEL_MEASURES) + 1), excluded)] = np.nan
+    measures[:, list(set_aside)] = np.nan
 
     findings: list[tuple[str, str | None]] = [
         problems.get(at) or window_problem or (("ok", None) if scored else NO_SPREAD)
-        for at, scored in enumerate(np.isfinite(measures[MEASURES.index("fges"), : len(bins.features)]).tolist())
+        for at, scored in enumerate(np.isfinite(measures[MEASURES.index("fges")]).tolist())
     ]
-    findings += [(column.status, column.reason) for column in unscored.values()]
+    kinds = ["number" if number else "category" for number in bins.is_number.tolist()]
     table: dict[str, Any] = {
-        "kind": ["number" if number else "category" for number in bins.is_number.tolist()] + [None] * len(unscored),
+        "kind": kinds + [None] * (len(names) - len(kinds)),
         "status": [status for status, _ in findings],
         "reason": [reason for _, reason in findings],
     }
-    index = pd.Index([*bins.features, *unscored], name="feature")
+    index = pd.Index(names, name="feature")
     return pd.concat([pd.DataFrame(table, index, dtype=object), pd.DataFrame(measures.T, index, MEASURES)], axis=1)
 
 

@@ -33,6 +33,8 @@ Problem = tuple[Status, str]
 OF_THE_WINDOW: tuple[Status, ...] = ("ok", "no_reference", "no_labels", "single_class", "insufficient_data")
 # Only these compete on their scores, and only these may be selected.
 COMPETING: tuple[Status, ...] = ("ok", "no_reference")
+# Whatever the formulas give for these is meaningless.
+WITHOUT_SCORES: tuple[Status, ...] = ("identifier", "empty", "type_changed", "added", "removed")
 # Not even given the last rank.
 UNRANKED: tuple[Status, ...] = ("empty", "unsupported")
 

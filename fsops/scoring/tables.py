@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from fsops.errors import InputError
-from fsops.scoring.columns import Columns, Unscored, find_column, kind_of, match_columns, plan_columns, types_by_name
+from fsops.scoring.columns import ADDED, REMOVED, Columns, Unscored, find_column, kind_of, match_columns, plan_columns, types_by_name
 from fsops.scoring.counting import profile_pair
 from fsops.scoring.drift import mark_drift
 from fsops.scoring.frames import to_table
@@ -90,8 +90,8 @@ def _shared_columns(before: pa.Table, after: pa.Table, settings: FeatureSettings
     declared = match_columns([*settings.categorical, *settings.numeric], types, "features")
     changed = {
         **{name: change for name, change in retyped.items() if name not in declared},
-        **dict.fromkeys(new.keys() - old.keys(), Unscored("added", "only the current table has this column")),
-        **dict.fromkeys(old.keys() - new.keys(), Unscored("removed", "only the reference has this column")),
+        **dict.fromkeys(new.keys() - old.keys(), ADDED),
+        **dict.fromkeys(old.keys() - new.keys(), REMOVED),
     }
     changed = {name: change for name, change in changed.items() if name in columns.features or name in columns.unscored}
     features = {name: kind for name, kind in columns.features.items() if name not in changed}

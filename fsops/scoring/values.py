@@ -1,12 +1,14 @@
 """Arrow columns as numbers or as text, so that a value is the same whichever driver or file delivered it."""
 
+from typing import TypeAlias
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from fsops.scoring.columns import is_text
 
-Column = pa.Array | pa.ChunkedArray
+Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 _FLOAT = pa.float64()
 _TEXT = pa.large_string()

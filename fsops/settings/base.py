@@ -71,7 +71,7 @@ def build_estimator(estimator: Any) -> Any:
 
     if hasattr(estimator, "fit"):
         return clone(estimator)
-    spec = {"class": estimator} if isinstance(estimator, str) else estimator
+    spec: Any = {"class": estimator} if isinstance(estimator, str) else estimator
     try:
         module, _, name = spec["class"].rpartition(".")
         kind = getattr(import_module(module), name)
