@@ -1,0 +1,13 @@
+# Which flights out of New York arrive 15 minutes late or more? `fsops demo` builds the table.
+name: flights
+source:
+  url: ${FLIGHTS_WAREHOUSE_URL:-duckdb:///../warehouse.duckdb}
+  table: flights
+  time: ts
+  label: late
+windows: {every: 1mo}
+selection: {n_features: 10}
+history:
+  url: ${FLIGHTS_HISTORY_URL:-sqlite:///../history.db}
+mlflow:
+  tracking_uri: ${FLIGHTS_MLFLOW_URL:-sqlite:///../mlflow.db}

@@ -1,0 +1,49 @@
+"""Operators, a sensor and a task group that run a monitor under Airflow."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from fsops.errors import require_extra
+
+if TYPE_CHECKING:
+    from fsops.airflow.alert import DriftAlertOperator
+    from fsops.airflow.factory import monitor_dags
+    from fsops.airflow.group import FeatureMonitorTaskGroup
+    from fsops.airflow.publish import LogToMLflowOperator
+    from fsops.airflow.score import ScoreFeaturesOperator
+    from fsops.airflow.select import SelectFeaturesOperator, selection_asset
+    from fsops.airflow.sensor import WindowReadySensor
+
+__all__ = [
+    "DriftAlertOperator",
+    "FeatureMonitorTaskGroup",
+    "LogToMLflowOperator",
+    "ScoreFeaturesOperator",
+    "SelectFeaturesOperator",
+    "WindowReadySensor",
+    "monitor_dags",
+    "selection_asset",
+]
+
+# Every Airflow process imports this package for its provider info, so nothing loads before it is used.
+_HOMES = {
+    "DriftAlertOperator": "alert",
+    "FeatureMonitorTaskGroup": "group",
+    "LogToMLflowOperator": "publish",
+    "ScoreFeaturesOperator": "score",
+    "SelectFeaturesOperator": "select",
+    "WindowReadySensor": "sensor",
+    "monitor_dags": "factory",
+    "selection_asset": "select",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fsops.airflow' has no attribute {name!r}")
+    require_extra("airflow.sdk", "airflow")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,66 @@
+"""The task that chooses features, and the asset that announces a new choice."""
+
+import hashlib
+import json
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+from airflow.sdk import Asset, AssetAlias, Context
+
+from fsops.airflow.runs import is_backfill
+from fsops.airflow.stage import StageOperator
+
+if TYPE_CHECKING:
+    from fsops.pipeline.job import Job
+
+_MAX_LIST_BYTES = 40_000
+
+
+def selection_asset(monitor_name: str) -> Asset:
+    """The asset that gets an event when this monitor's selection changes. Use it as a training DAG's schedule."""
+    return Asset(f"fsops://{quote(monitor_name, safe='')}/selection")
+
+
+class SelectFeaturesOperator(StageOperator):
+    """Choose a subset of the features, store it in history, and announce it if it is not the one last announced."""
+
+    writes = ("fsops_selections",)
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        # An asset among the outlets would get an event on every success. Behind an alias it gets only those we add.
+        self._alias = AssetAlias(f"{selection_asset(self.monitor.name).name}/changes")
+        self.add_outlets([self._alias])
+        self.add_inlets([self._alias])
+
+    def run_stage(self, job: "Job", as_of: datetime, context: Context) -> dict[str, Any]:
+        from fsops.history.selections import selected_windows
+        from fsops.pipeline.select import select
+
+        if not (selection := select(job, as_of)):
+            return {"features": [], "feature_count": 0, "changed": False, "metric": None, "score": None}
+        features = list(selection.features)
+        for line in (f"Selected: {', '.join(features) or 'none'}", *selection.notes):
+            self.log.info("%s", line)
+        summary = {
+            # A list cut short would be trained on unnoticed, so one that is too long is left to history.
+            "features": features if len(json.dumps(features)) <= _MAX_LIST_BYTES else None,
+            "feature_count": len(features),
+            "changed": selection.changed,
+            "metric": selection.metric,
+            "score": selection.score,
+        }
+        # Neither a backfill nor an old run that is cleared may set training off on features of the past.
+        is_newest = job.monitor.windows.mature(as_of) in selected_windows(job.history, job.monitor)[-1:]
+        if features and is_newest and not is_backfill(context["dag_run"]):
+            self._announce(context, features, {"monitor": job.monitor.name, "as_of": as_of.isoformat(), **summary})
+        return summary
+
+    def _announce(self, context: Context, features: list[str], extra: dict[str, Any]) -> None:
+        """Goes by the last event, not by `changed`, or what a backfill chose would never be announced."""
+        fingerprint = hashlib.sha256(json.dumps(sorted(features)).encode()).hexdigest()[:16]
+        last = max(context["inlet_events"][self._alias], key=lambda event: event.timestamp, default=None)
+        if not last or last.extra.get("fingerprint") != fingerprint:
+            asset = selection_asset(self.monitor.name)
+            context["outlet_events"][self._alias].add(asset, extra=extra | {"fingerprint": fingerprint})

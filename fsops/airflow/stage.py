@@ -1,0 +1,65 @@
+"""An operator that runs one stage of the pipeline."""
+
+from datetime import UTC, datetime
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from airflow.sdk import Context
+
+from fsops.airflow.base import MonitorTask
+from fsops.airflow.links import MLflowRunLink
+from fsops.errors import EmptyWindowError
+
+if TYPE_CHECKING:
+    from airflow.providers.openlineage.extractors import OperatorLineage
+
+    from fsops.pipeline.job import Job
+
+
+class StageOperator(MonitorTask):
+    """Stages meet in history. XCom gets only the window's key and a small summary, as plain JSON."""
+
+    operator_extra_links = (MLflowRunLink(),)
+    ui_color = "#dcecf5"
+
+    # The history tables that the stage reads and writes, for OpenLineage.
+    reads: tuple[str, ...] = ("fsops_windows",)
+    writes: tuple[str, ...] = ()
+    reads_source = True
+
+    mlflow_url: str | None = None
+    _job: "Job | None" = None
+
+    def run_stage(self, job: "Job", as_of: datetime, context: Context) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def execute(self, context: Context) -> dict[str, Any]:
+        return self.with_job(context, partial(self._run, context=context))
+
+    def _run(self, job: "Job", as_of: datetime, context: Context) -> dict[str, Any]:
+        from fsops.history.scores import stored_stages
+        from fsops.pipeline.score import score
+
+        self._job = job
+        window = job.monitor.windows.current(as_of)
+        if job.monitor.windows.due(window) > datetime.now(UTC):
+            raise EmptyWindowError(f"{job.describe(window)} is not complete yet. Run it later, or check as_of.")
+        if self.reads and stored_stages(job.history, job.monitor).get(window) not in ("early", "ranked"):
+            score(job, as_of)  # so that each operator also works alone
+        key = {
+            "monitor": job.monitor.name,
+            "as_of": as_of.isoformat(),
+            "window_start": window.start.isoformat(),
+            "window_end": window.end.isoformat(),
+        }
+        return key | self.run_stage(job, as_of, context)
+
+    def get_openlineage_facets_on_complete(self, task_instance: Any) -> "OperatorLineage":
+        from airflow.providers.openlineage.extractors import OperatorLineage
+
+        from fsops.airflow.lineage import history_datasets, source_datasets
+
+        if not (job := self._job):
+            return OperatorLineage()
+        inputs = [*(source_datasets(job) if self.reads_source else ()), *history_datasets(job, self.reads)]
+        return OperatorLineage(inputs=inputs, outputs=history_datasets(job, self.writes))
