@@ -30,6 +30,10 @@ _BLOCK_BYTES = 4 << 20
 _NUMBER = re.compile(r"[+-]?[\d.,]*\d[.,]?([eE][+-]?\d+)?")
 
 
+class MissingHeaderError(InputError):
+    """The first row holds values."""
+
+
 @dataclass(frozen=True)
 class _Row:
     lines_above: int
@@ -237,7 +241,7 @@ def _checked_header(place: str, header: list[str], below: list[_Row], time: str)
     values = [name for name in header if _is_value(name)]
     named = (name and not _is_value(name) and _is_value(cell) for name, cell in zip(header, sample[0], strict=True))
     if values and time not in header and (any(map(looks_like_time, values)) or not any(named)):
-        raise InputError(
+        raise MissingHeaderError(
             f"{place}: The header is missing, as this row holds values such as {values[0]!r}. Set source.csv.header "
             "to false, and call the columns column_1, column_2 and so on."
         )

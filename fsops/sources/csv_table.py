@@ -72,6 +72,13 @@ class CsvTable:
         notes = {name: ", ".join(self._remarks(name)) for name in self._columns}
         return {name: note for name, note in notes.items() if note}
 
+    def head(self, rows: int) -> pa.Table:
+        return pa.table(_select(self._loaders[0](), self.schema.names)[:rows])
+
+    def absent(self, window: Window) -> set[str]:
+        blocks = [block for block in self._blocks if block.span.overlaps(window)]
+        return set(self._columns).difference(*(block.cells().schema.names for block in blocks)) if blocks else set()
+
     def spans(self) -> list[Span]:
         return [block.span for block in self._blocks]
 

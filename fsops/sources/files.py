@@ -49,6 +49,16 @@ class FileSource:
         """For people: how a column was read, where that is not plain."""
         return self._table.notes
 
+    def head(self, rows: int) -> pa.Table:
+        """Some first rows as the first file stores them, so from a CSV file as text."""
+        with self._explained():
+            return self._table.head(rows)
+
+    def absent(self, window: Window) -> set[str]:
+        """The columns that none of the window's files has. They are read as null."""
+        with self._explained():
+            return self._table.absent(window)
+
     def read(self, window: Window, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         row_filter = self._filter
         needed = list(dict.fromkeys([*columns, *(row_filter.columns if row_filter else ())]))

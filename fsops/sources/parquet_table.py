@@ -20,8 +20,6 @@ from fsops.sources.parquet_file import Decoder, RowGroup, opened
 from fsops.sources.times import EPOCH_MICROSECONDS, UTC_TIME, TimeParser, is_instant
 from fsops.windows import Window
 
-_PANDAS_INDEX = "__index_level_0__"
-
 
 @dataclass(frozen=True)
 class _File:
@@ -56,8 +54,20 @@ class ParquetTable:
             self._files.append(_File(file.path, stored, {name: values[number] for name, values in partitions.items()}))
         self._types |= {name: values.type for name, values in partitions.items()}
         self.schema = pa.schema(self._types)
-        self.primary_key = [_PANDAS_INDEX] if _PANDAS_INDEX in self._types else []
+        self.primary_key: list[str] = []
         self.notes = dict.fromkeys(partitions, "from the names of folders")
+
+    def head(self, rows: int) -> pa.Table:
+        for file in self._files:
+            with opened(file.path) as parquet:
+                groups = _row_groups(file, parquet)
+            for group in groups:
+                return pa.table(next(self._decode(file, group, self.schema.names, shared=False))[:rows])
+        return self.schema.empty_table()
+
+    def absent(self, window: Window) -> set[str]:
+        files = [block.file for block in self._blocks if block.span.overlaps(window)]
+        return set(self._types).difference(*(file.stored for file in files), files[0].partition) if files else set()
 
     def spans(self) -> list[Span]:
         return [block.span for block in self._blocks]
@@ -68,7 +78,7 @@ class ParquetTable:
         self._decoder.keep_only([block.group for block in blocks])
         for block in blocks:
             shared = not block.span.is_within(window)
-            for rows in self._decode(block, names, shared):
+            for rows in self._decode(block.file, block.group, names, shared):
                 times = self._parser.to_utc(rows.column(0))
                 if shared or times.null_count:
                     times, rows = rows_in(window, times, rows)
@@ -115,9 +125,7 @@ class ParquetTable:
 
     def _bounding_times(self, file: _File, parquet: pq.ParquetFile) -> Iterator[tuple[RowGroup, pa.Array]]:
         """Each row group, with values among which are its first and last time."""
-        footer = parquet.metadata
-        groups = [RowGroup(file.path, at, footer.row_group(at).num_rows) for at in range(footer.num_row_groups)]
-        groups = [group for group in groups if group.rows]
+        footer, groups = parquet.metadata, _row_groups(file, parquet)
         if not groups or self._time in file.partition:
             yield from ((group, pa.repeat(file.partition[self._time], 1)) for group in groups)
             return
@@ -135,11 +143,10 @@ class ParquetTable:
             else:
                 yield group, parquet.read_row_group(group.index, [self._time]).column(0)
 
-    def _decode(self, block: _Block, names: list[str], shared: bool) -> Iterator[pa.RecordBatch]:
+    def _decode(self, file: _File, group: RowGroup, names: list[str], shared: bool) -> Iterator[pa.RecordBatch]:
         """A row group as its file stores it. A column that the file lacks is null."""
-        file = block.file
         stored = [name for name in names if name in file.stored]
-        for batch in self._decoder.batches(block.group, stored, shared):
+        for batch in self._decoder.batches(group, stored, shared):
             if len(stored) == len(names):
                 yield batch.select(names)
                 continue
@@ -158,6 +165,11 @@ class ParquetTable:
         if pa.types.is_dictionary(values.type):
             values = values.dictionary_decode()
         return values if is_text(values.type) else values.cast(dtype, safe=False)
+
+
+def _row_groups(file: _File, parquet: pq.ParquetFile) -> list[RowGroup]:
+    sizes = (parquet.metadata.row_group(at).num_rows for at in range(parquet.num_row_groups))
+    return [RowGroup(file.path, at, rows) for at, rows in enumerate(sizes) if rows]
 
 
 def _partition_values(files: list[DataFile]) -> dict[str, pa.Array]:
