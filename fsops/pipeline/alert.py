@@ -1,22 +1,118 @@
-"""The alerting stage."""
+"""The alerting stage: check stored windows, store the verdicts, and deliver what each channel is owed."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import datetime
+from functools import partial
 
-from fsops.outputs.digest import Digest
+from fsops.errors import FsopsError, UnavailableError
+from fsops.history.alerts import Verdict, checked_windows, last_columns, write_verdict
+from fsops.history.deliveries import owed
+from fsops.history.scores import read_windows, stored_stages
+from fsops.history.selections import selection_in_use
+from fsops.outputs.digest import Digest, build_digest
 from fsops.pipeline.job import Job
+from fsops.pipeline.judge import judge_window
+from fsops.pipeline.publish import review_link
 from fsops.scoring.alert import Alert
+from fsops.scoring.drift import with_schema
+from fsops.scoring.drift.schema import column_kinds, schema_alerts
+from fsops.windows import Length, Window
 
 __all__ = ["Alert", "Digest", "alert"]
 
+Sender = Callable[[Digest], object]
+
 
 def alert(
-    job: Job,
-    as_of: datetime,
-    *,
-    backfill: bool = False,
-    send: Sequence[Callable[[Digest], object]] = (),
-    review_url: str | None = None,
+    job: Job, as_of: datetime, *, backfill: bool = False, send: Sequence[Sender] = (), review_url: str | None = None
 ) -> list[Alert]:
-    """Judge the windows scored for `as_of`, store the verdicts, and deliver what is new."""
-    return []
+    """The alerts for the window scored at `as_of`, lasting ones included, the most urgent first.
+
+    Under a label delay, those that need labels are for the newest mature window. What is new goes, as one digest, to
+    the monitor's webhook and to each of `send`. A sender is known by its position, and fails by raising.
+    """
+    windows = job.monitor.windows
+    senders = {} if backfill else _senders(job, send)
+    if Length.parse(windows.label_delay).typical:
+        targets = [(windows.current(as_of), (False,)), (windows.mature(as_of), (True,))]
+    else:
+        targets = [(windows.current(as_of), (False, True))]
+    found = [alert for window, made in targets for alert in _Checks(job, as_of, made).run(window, list(senders))]
+    if senders:
+        _deliver(job, windows.current(as_of), senders, review_url)
+    return sorted(found, key=lambda alert: alert.urgency)
+
+
+class _Checks:
+    """The checks that need labels, the others, or both."""
+
+    def __init__(self, job: Job, as_of: datetime, needs_labels: tuple[bool, ...]) -> None:
+        self._job, self._as_of, self._needs_labels = job, as_of, needs_labels
+
+    def run(self, window: Window, channels: list[str]) -> list[Alert]:
+        db, monitor = self._job.history, self._job.monitor
+        stored = list(stored_stages(db, monitor, until=window.end))[-monitor.windows.lookback :]
+        if window not in stored:
+            return []
+        verdict = self._verdict(window)
+        if False in self._needs_labels:
+            verdict = self._with_schema(verdict)
+        done = checked_windows(db, monitor, needs_labels=self._needs_labels[0])
+        last = max((earlier for earlier in done if earlier < window), default=None)
+        # A step shows in one comparison only, so windows that were skipped since the last run are checked now.
+        # A monitor's first run looks back only to learn when its alerts began.
+        if last or verdict.alerts:
+            for skipped in (earlier for earlier in stored[:-1] if not last or earlier > last):
+                write_verdict(
+                    db, monitor, self._marked(self._verdict(skipped)), channels if last else [], replace=False
+                )
+        return write_verdict(db, monitor, self._marked(verdict), channels)
+
+    def _verdict(self, window: Window) -> Verdict:
+        rate = self._job.monitor.alerts.false_alarm_rate * len(self._needs_labels) / 2
+        found = judge_window(self._job, self._as_of, window, rate, labels=True in self._needs_labels)
+        return Verdict(
+            window, self._needs_labels, [alert for alert in found if alert.needs_labels in self._needs_labels]
+        )
+
+    def _with_schema(self, verdict: Verdict) -> Verdict:
+        db, monitor, window = self._job.history, self._job.monitor, verdict.window
+        since = monitor.windows.calendar.before(window).start
+        *before, scored = read_windows(db, monitor, self._as_of, since=since, until=window.end)
+        earlier = last_columns(db, monitor, window) or column_kinds((before or [scored])[0].scores)
+        found = with_schema(list(verdict.alerts), schema_alerts(scored.scores, earlier), monitor.alerts)
+        return replace(verdict, alerts=found, columns=column_kinds(scored.scores))
+
+    def _marked(self, verdict: Verdict) -> Verdict:
+        db, monitor = self._job.history, self._job.monitor
+        if not (verdict.alerts and (in_use := selection_in_use(db, monitor, monitor.windows.mature(self._as_of)))):
+            return verdict
+        return replace(
+            verdict, alerts=[replace(alert, selected=alert.feature in in_use.features) for alert in verdict.alerts]
+        )
+
+
+def _senders(job: Job, send: Sequence[Sender]) -> dict[str, Sender]:
+    senders = {f"notifier {number}": sender for number, sender in enumerate(send, 1)}
+    if url := job.monitor.alerts.webhook:
+        from fsops.outputs.webhook import post_digest
+
+        senders["webhook"] = partial(post_digest, url, job.monitor.alerts.webhook_headers)
+    return senders
+
+
+def _deliver(job: Job, window: Window, senders: dict[str, Sender], review_url: str | None) -> None:
+    """A channel that fails holds back no other."""
+    monitor, failures = job.monitor, []
+    review_url = review_url or review_link(job, window)
+    for channel, sender in senders.items():
+        try:
+            with owed(job.history, monitor, channel, window) as alerts:
+                if alerts:
+                    sender(build_digest(monitor.name, window, monitor.windows.zone, alerts, review_url))
+        except Exception as error:  # a notifier may raise anything
+            cause = str(error) if isinstance(error, FsopsError) else f"{type(error).__name__}: {error}"
+            failures.append(f"Alerts were not delivered to {channel}: {cause.rstrip('.')}.")
+    if failures:
+        raise UnavailableError(" ".join([*failures, "They are stored, and the next try or run sends them."]))

@@ -42,7 +42,7 @@ class Alert:
 
     @property
     def needs_labels(self) -> bool:
-        return self.kind == "relationship" or self.check in ("class_mix", "label_coverage")
+        return self.kind == "relationship" or self.check.startswith(("class_mix", "label_coverage"))
 
     @property
     def urgency(self) -> tuple[bool, bool, float, str]:

@@ -32,7 +32,7 @@ class AlertSettings(Settings):
     """The share of runs on unchanged data that may raise any alert, over all features, kinds and segments."""
     memory: int = Field(16, ge=0, le=400)
     """How many earlier windows show what is usual for a feature, and reveal creep. 0 judges each window alone."""
-    features: dict[str, FeatureThresholds] = {}
+    features: dict[str, FeatureThresholds] = Field({})
     """Thresholds by name or pattern. A name wins over a pattern, and a later pattern over an earlier one."""
     webhook: str | None = Field(None, repr=False)
     """Each digest is posted here as JSON, in a form that a Slack incoming webhook also takes."""
@@ -43,8 +43,8 @@ class AlertSettings(Settings):
     @classmethod
     def _check_webhook(cls, url: str | None) -> str | None:
         keep_secret(url)
-        if url and not re.fullmatch(r"https?://[^\s/]\S*", url):
-            raise ValueError("Write an address that starts with https:// or http://, and has no spaces.")
+        if url and not re.fullmatch(r"https?://[\w.:\[\]-]+([/?][!-~]*)?", url, re.ASCII):
+            raise ValueError("Write it as https://host/path, in ASCII without spaces. A login goes in webhook_headers.")
         return url or None
 
     @field_validator("webhook_headers")

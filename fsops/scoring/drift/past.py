@@ -1,0 +1,91 @@
+"""What earlier windows add: which moves are usual, which undo or deepen the last one, and which crept up."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from fsops.scoring.drift.across import across
+from fsops.scoring.drift.change import Change
+from fsops.scoring.drift.findings import Finding, find
+from fsops.scoring.drift.thresholds import thresholds
+from fsops.settings.alerts import AlertSettings
+
+# A fault that comes and goes makes two moves. It takes a third to make moving usual.
+_HABIT = 3
+# Past moves beyond this many times the third largest were faults themselves, and teach nothing.
+_OUTLIER = 3.0
+# A move is undone once less than this share of its effect is left.
+_UNDONE = 0.25
+# Creep is a distance that the largest single step on the way falls well short of.
+_STEPS = 2.5
+
+
+def unusual(findings: list[Finding], past: Sequence[Change]) -> list[Finding]:
+    """Those that go beyond what the feature has done before, by their distance or by any one symptom."""
+    kept = []
+    for check, found in _by_check(findings):
+        now, at = found[0].change.evidence[check], [finding.at for finding in found]
+        names = [finding.feature for finding in found]
+        earlier = [change.evidence[check] for change in past if check in change.evidence]
+        beyond = now.distance[at] >= _usual_limit([then.align(then.sure_distance, names) for then in earlier])
+        for symptom, size in now.symptoms.items():
+            limit = _usual_limit([then.align(then.symptoms[symptom], names) for then in earlier])
+            beyond |= size[at] >= np.maximum(limit, 1)
+        kept += [finding for finding, holds in zip(found, beyond, strict=True) if holds]
+    return kept
+
+
+def _usual_limit(sizes: list[np.ndarray]) -> np.ndarray:
+    """Per feature, the size from which a move is unusual. Sizes are NaN for windows that did not measure it."""
+    if len(sizes) < 2:
+        return np.zeros(1)
+    known = np.isfinite(sizes).sum(axis=0)
+    ordered = -np.sort(-np.nan_to_num(sizes), axis=0)
+    habit = np.take_along_axis(ordered, np.clip(known, 2, _HABIT)[None] - 1, axis=0)[0]
+    # The fewer the windows, the likelier it is that the next ordinary move is larger than all of them.
+    return np.minimum(ordered[0], _OUTLIER * habit) * (1.5 + 3 / np.maximum(known, 1))
+
+
+def after_last_move(findings: list[Finding], last: Change, settings: AlertSettings) -> list[Finding]:
+    """Where the reference had itself just moved: a move back is no alert, and a move on counts both steps."""
+    if not findings:
+        return []
+    change = findings[0].change
+    one_step = Change(across(change.comparison, change.comparison), change.expected_rows)
+    two_steps = Change(across(last.comparison, change.comparison), last.expected_rows)
+    kept = []
+    for check, found in _by_check(findings):
+        names = [finding.feature for finding in found]
+        least = thresholds(check, names, settings)
+        before, one, two = (step.effects(check, names) / least for step in (last, one_step, two_steps))
+        # Coarse bins may be blind to a move, and then they cannot show it undone either.
+        undone = (before >= 1) & (one >= 0.5) & (two < _UNDONE * one)
+        severity = np.fmax([finding.severity for finding in found], np.where(before >= 1, two, 0))
+        kept += [finding._replace(severity=float(severity[at])) for at, finding in enumerate(found) if not undone[at]]
+    return kept
+
+
+def creep(change: Change, chain: Sequence[Change], settings: AlertSettings, rate: float) -> list[Finding]:
+    """Moves that add up over `chain`: the comparison of this one's reference, that of its reference, and so on."""
+    ages = sorted({len(chain), len(chain) // 2, len(chain) // 4} - {0})
+    worst: dict[tuple[str, str | None], Finding] = {}
+    for age in ages:
+        whole_way = Change(across(chain[age - 1].comparison, change.comparison))
+        for check, found in _by_check(find(whole_way, settings, rate / len(ages))):
+            names = [finding.feature for finding in found]
+            steps = [step.evidence[check] for step in (change, *chain[:age]) if check in step.evidence]
+            largest = np.nan_to_num([step.align(step.sure_distance, names) for step in steps]).max(axis=0, initial=0)
+            distances = whole_way.evidence[check].distance[[finding.at for finding in found]]
+            for finding, crept in zip(found, distances >= _STEPS * largest, strict=True):
+                known = worst.get((check, finding.feature))
+                if crept and (not known or finding.severity > known.severity):
+                    worst[check, finding.feature] = finding._replace(windows_back=age + 1)
+    return list(worst.values())
+
+
+def _by_check(findings: list[Finding]) -> Iterator[tuple[str, list[Finding]]]:
+    groups = defaultdict(list)
+    for finding in findings:
+        groups[finding.check].append(finding)
+    return iter(groups.items())

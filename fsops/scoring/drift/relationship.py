@@ -1,0 +1,141 @@
+"""Has the label, given a feature, changed?
+
+In the table of window x class x bin, a move of the feature and a change of class mix are both two-way effects. So
+the test is against the model without a three-way interaction, which allows both, alone or together.
+"""
+
+import numpy as np
+
+from fsops.scoring.bins import Bins
+from fsops.scoring.drift.evidence import Evidence, rank_of_bins
+from fsops.scoring.drift.significance import TINY, any_of, directed_surprise, surprise, tail
+from fsops.scoring.profile import Comparison
+from fsops.scoring.relevance import class_shares, class_totals, mutual_info, signed_auc
+
+# Two classes that are d standard deviations apart have an AUC of about 1/2 + this * d.
+_AUC_PER_DEVIATION = 1 / (2 * np.sqrt(np.pi))
+_MOST_ROUNDS = 12
+# The fit is done when each class's rows are matched to within this many standard errors.
+_CLOSE_ENOUGH = 0.05
+# Windows that share less than this of their values say too little about an interaction.
+_LITTLE_OVERLAP = 0.25
+# Of a relation's strength before and after, the weaker over the stronger.
+_GONE, _WEAKER = 0.35, 0.65
+_OPPOSED = -0.3
+
+
+def class_tables(comparison: Comparison) -> np.ndarray:
+    """(2, classes, bins), of the classes that both windows hold."""
+    shared = comparison.shared_classes
+    return np.array([comparison.reference.counts[shared], comparison.current.counts[shared]], float)
+
+
+def relationship_evidence(comparison: Comparison) -> Evidence:
+    bins, tables = comparison.bins, class_tables(comparison)
+    sizes = tables[..., : bins.sizes[0]].sum(axis=-1)
+    pooled, per_window = tables.sum(axis=0), tables.sum(axis=1)
+    fitted = fit_without_interaction(tables, bins)
+
+    # A bin tells of an interaction only through the classes in it, and only if both windows reach it.
+    rows, informative = per_window.sum(axis=0), (pooled > 0) & (per_window.min(axis=0) > 0)
+    informative &= informative.sum(axis=0) > 1
+    freedom = bins.total((informative.sum(axis=0) - 1).clip(0)) - ((bins.total(informative) > 0).sum(axis=0) - 1)
+    freedom *= bins.total(informative.any(axis=0)) > 1
+    anyhow = bins.total(surprise(tables, fitted).sum(axis=0) * (1 - 1 / np.maximum(rows, 1)))
+    tests = [(anyhow, freedom)]
+    tests += [(np.minimum(value, anyhow), few) for value, few in _directed(tables, fitted, comparison)]
+
+    information = (1 / (1 / sizes + 1 / (sizes.sum(axis=1, keepdims=True) - sizes)).sum(axis=0)).sum() / 2
+    excess = np.max([value - few for value, few in tests], axis=0).clip(0)
+    effect = _AUC_PER_DEVIATION * np.sqrt(excess / information)
+    p_values = np.where(freedom > 0, any_of(*(tail(*test) for test in tests)), 1.0)
+    if len(pooled) == 2:
+        flip_p, flip = _flip_apart(tables, bins)
+        p_values, effect = np.where(flip > 0, any_of(p_values, flip_p), p_values), np.maximum(effect, flip)
+    return Evidence(list(bins.features), p_values, effect, effect)
+
+
+def fit_without_interaction(tables: np.ndarray, bins: Bins) -> np.ndarray:
+    """The expected counts that match all three pairs of margins, by iterative proportional fitting."""
+    pooled, per_window, sizes = tables.sum(axis=0), tables.sum(axis=1), bins.total(tables)
+    fitted = pooled * (sizes / sizes.sum(axis=0))[..., :1]
+    for _ in range(_MOST_ROUNDS):
+        fitted *= (per_window / (fitted.sum(axis=1) + TINY))[:, None]
+        reached = bins.total(fitted)
+        fitted *= bins.spread(sizes / reached)
+        fitted *= pooled / (fitted.sum(axis=0) + TINY)
+        if ((reached - sizes) ** 2 / sizes).max() < _CLOSE_ENOUGH**2:
+            break
+    return fitted
+
+
+def _directed(tables: np.ndarray, fitted: np.ndarray, comparison: Comparison) -> list[tuple[np.ndarray, int]]:
+    """Tests of few degrees of freedom for the likeliest changes: of a class's slope, and of the relation's strength.
+
+    Each class is taken against the rest. The strength is along the relation of both windows together, which is a
+    margin of the table, so that using it biases nothing.
+    """
+    bins, pooled = comparison.bins, tables.sum(axis=0)
+    classes = len(pooled)
+    rank = rank_of_bins(pooled.sum(axis=0), bins)
+    shape = np.log(class_shares(pooled, bins))
+    shape -= shape.mean(axis=0)
+    # Of two classes, one says everything.
+    kept = slice(classes == 2, None)
+    inverse = 1 / (np.array([fitted[:, kept], fitted.sum(axis=1, keepdims=True) - fitted[:, kept]]) + 1e-9)
+    variance = 1 / inverse.sum(axis=(0, 1))
+    inverse *= inverse
+    skew = variance * variance * variance * (inverse[0, 1] + inverse[1, 0] - inverse[0, 0] - inverse[1, 1])
+    residual, weight = (tables[1] - fitted[1])[kept], bins.total(variance)
+
+    def along(scores: np.ndarray) -> np.ndarray:
+        scores = scores - bins.spread(bins.total(scores * variance) / weight)
+        squares = scores * scores
+        return np.array([bins.total(part) for part in (scores * residual, squares * variance, squares * scores * skew)])
+
+    slopes, strength = along(rank), along(shape[kept])
+    if classes == 2:
+        return [(directed_surprise(*slopes)[0], 1), (directed_surprise(*strength)[0], 1)]
+    # The classes' residuals add up to 0. So their sum of squares has a degree of freedom less, and their sum along
+    # the relation has more variance than its parts, by at most this.
+    share = class_totals(pooled, bins) / class_totals(pooled, bins).sum()
+    strength[1] /= 1 - share
+    return [
+        ((directed_surprise(*slopes) * (1 - share)).sum(axis=0), classes - 1),
+        (directed_surprise(*strength.sum(axis=1)), 1),
+    ]
+
+
+def _flip_apart(tables: np.ndarray, bins: Bins) -> tuple[np.ndarray, np.ndarray]:
+    """A p-value and a change of AUC for a number that both left its range and changed direction, as -x does."""
+    shares = tables.sum(axis=1) * bins.is_present
+    apart = bins.total((shares / bins.spread(bins.total(shares) + TINY)).min(axis=0)) < _LITTLE_OVERLAP
+    if not (apart & bins.is_number).any():
+        return np.ones(len(apart)), np.zeros(len(apart))
+    lean = np.array([signed_auc(table, bins) for table in tables]) - 0.5
+    variance = (1 / bins.total(tables * bins.is_present)).sum(axis=1) / 12
+    flipped = apart & (lean[0] * lean[1] < 0)
+    return tail(np.where(flipped, (lean**2 / variance).min(axis=0), 0)), np.where(flipped, abs(lean[1] - lean[0]), 0)
+
+
+def name_changes(comparison: Comparison) -> np.ndarray:
+    """Per feature, in a word, what became of its relation. 'changed' is all that can be said of the rest."""
+    bins, tables = comparison.bins, class_tables(comparison)
+    strengths, leanings = [], []
+    for table in tables:
+        sizes = class_totals(table, bins)
+        mix = sizes / sizes.sum()
+        strengths.append(np.sqrt(mutual_info(table, bins) / (mix * (1 - mix)).sum()))
+        leanings.append((table - mix * table.sum(axis=0)) / np.sqrt(mix * (tables.sum(axis=(0, 1)) + 1)))
+    (before, after), (old, new) = strengths, leanings
+    old_old, old_new, new_new = (bins.total((a * b).sum(axis=0)) for a, b in ((old, old), (old, new), (new, new)))
+    aucs = [signed_auc(table, bins) - 0.5 for table in tables]
+    opposed = (old_new < _OPPOSED * np.sqrt(old_old * new_new)) | (aucs[0] * aucs[1] < -(0.05**2))
+    words = {
+        "vanished": (after < _GONE * before) & (after < 0.2),
+        "appeared": (before < _GONE * after) & (before < 0.2),
+        "reversed": opposed,
+        "weakened": after < _WEAKER * before,
+        "strengthened": before < _WEAKER * after,
+    }
+    return np.select(list(words.values()), list(words), "changed")
