@@ -52,7 +52,11 @@ class _AsYamlIsWritten(GenerateJsonSchema):
     """The settings convert what YAML gives them, so the schema must allow more than their declared types."""
 
     def str_schema(self, schema: Any) -> Schema:
-        return super().str_schema(schema) | {"type": ["string", "number"]}
+        text = super().str_schema(schema) | {"type": ["string", "number"]}
+        return {"anyOf": [text, _VARIABLE]} if "pattern" in text else text
+
+    def literal_schema(self, schema: Any) -> Schema:
+        return {"anyOf": [super().literal_schema(schema), _VARIABLE]}
 
     def int_schema(self, schema: Any) -> Schema:
         return {"anyOf": [super().int_schema(schema), _VARIABLE]}

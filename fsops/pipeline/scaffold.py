@@ -26,7 +26,6 @@ URL_VARIABLE = "WAREHOUSE_URL"
 
 _DATABASE_FILES = {".db": "sqlite", ".sqlite": "sqlite", ".sqlite3": "sqlite", ".duckdb": "duckdb"}
 _REMOTE_FILE = re.compile(r"(s3a?|gs|abfss?|hdfs|https?|file)://")
-_FILE_URL = re.compile(r"((?:sqlite|duckdb)[+\w]*:///)(?!:memory:|file:|md:)(.+)")
 
 
 def source_section(location: str, settings: Iterable[str], **given: str | None) -> dict[str, Any]:
@@ -83,8 +82,8 @@ def monitor_text(proposal: Proposal, name: str, file: Path) -> str:
         source["path"] = _relative(source["path"], folder)
     elif variable := url_variable(source["url"]):
         source["url"] = f"${{{variable}}}"
-    elif file_url := _FILE_URL.fullmatch(source["url"]):
-        source["url"] = file_url[1] + _relative(file_url[2], folder)
+    elif not (url := parse_url(source["url"], "The URL")).host and url.database and Path(url.database).is_file():
+        source["url"] = source["url"].replace(f"///{url.database}", f"///{_relative(url.database, folder)}")
     source.pop("csv", None)
     csv = proposal.monitor.source.csv.model_dump(mode="json", exclude_defaults=True)
     return _render("monitor.yaml.j2", name=name, source=source, csv=csv, proposal=proposal, schema=SCHEMA_FILE.as_uri())

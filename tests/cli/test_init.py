@@ -1,0 +1,178 @@
+import json
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import jsonschema
+import numpy as np
+import pandas as pd
+import pytest
+import sqlalchemy as sa
+import yaml
+from click.testing import CliRunner
+
+from fsops import Monitor
+from fsops.cli import main
+from tests.support.programs import need_module
+from tests.support.tables import daily_rows
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def fsops(*arguments, code=0):
+    done = CliRunner().invoke(main, list(map(str, arguments)))
+    assert done.exit_code == code, done.output
+    return done.output
+
+
+def init(rows, *options, name="rows.parquet"):
+    rows.to_parquet(name) if name.endswith("parquet") else rows.to_csv(name, index=False)
+    fsops("init", name, *options)
+    return Monitor.from_yaml("rows.yaml")
+
+
+def follow(output):
+    """Run the last command that init suggests."""
+    return json.loads(fsops(*shlex.split(output.splitlines()[-1])[1:], "--no-select", "--json"))
+
+
+def test_the_monitor_runs_at_once_and_fits_the_schema_that_it_names():
+    daily_rows().to_parquet("shop.parquet")
+    output = fsops("init", "shop.parquet", "-o", "monitors/shop.yaml")
+    text = Path("monitors/shop.yaml").read_text()
+    schema = Path(text.splitlines()[0].partition("$schema=file://")[2])
+    jsonschema.validate(yaml.safe_load(text), json.loads(schema.read_text()))
+    assert "path: ../shop.parquet" in text
+    assert follow(output)["scores"][0]["feature"] == "strong"
+
+
+def test_every_commented_setting_is_a_real_one(monkeypatch):
+    monkeypatch.setenv("SLACK_WEBHOOK_URL", "http://127.0.0.1/unused")
+    init(daily_rows().drop(columns="y"))
+    lines = Path("rows.yaml").read_text().splitlines()[2:]
+    Path("rows.yaml").write_text(
+        "\n".join(line.replace("# ", "", line.lstrip()[:1] == "#" and ":" in line) for line in lines)
+    )
+    monitor = Monitor.from_yaml("rows.yaml")
+    assert (monitor.source.label, monitor.windows.label_delay, monitor.selection.n_features) == ("COLUMN", "30d", 10)
+
+
+def test_proposes_what_to_leave_out_and_how_to_read_the_rest():
+    rows = daily_rows(days=250, rows=10).rename(columns={"y": "is_fraud", "ts": "created_at"})
+    rows = rows.assign(
+        updated_at=rows.created_at,
+        order_id=rows.index * 7,
+        token=[f"t{at}" for at in rows.index],
+        month=rows.created_at.dt.month,
+        zip=rows.index % 50,
+        amount=rows.weak.astype(str),
+        member=rows.index % 2,
+    )
+    monitor = init(rows.iloc[:, ::-1])
+    assert (monitor.source.time, monitor.source.label, monitor.windows.every) == ("created_at", "is_fraud", "1mo")
+    assert set(monitor.features.exclude) == {"order_id", "token", "month"}
+    assert (monitor.features.categorical, monitor.features.numeric) == (("zip",), ("amount",))
+
+
+@pytest.mark.parametrize(
+    ("span", "rows", "every"), [("20D", 50_000, "1d"), ("200D", 80_000, "7d"), ("12h", 1200, "1h")]
+)
+def test_the_window_is_the_shortest_with_enough_rows(span, rows, every):
+    times = pd.date_range("2024-01-01", pd.Timestamp("2024-01-01") + pd.Timedelta(span), periods=rows, inclusive="left")
+    assert init(pd.DataFrame({"ts": times, "x": 1.5})).windows.every == every
+
+
+def test_in_doubt_there_is_no_label_and_given_values_win():
+    rows = daily_rows().rename(columns={"y": "a"}).assign(b=lambda rows: 1 - rows.a)
+    assert init(rows).source.label is None
+    monitor = init(rows, "--force", "--label", "B", "--every", "2d", "--name", "Shop: 1", "-o", "rows.yaml")
+    assert (monitor.name, monitor.source.label, monitor.windows.every) == ("Shop: 1", "b", "2d")
+    assert "Did you mean 'strong'?" in fsops("init", "rows.parquet", "--force", "--label", "strog", code=2)
+
+
+def test_an_epoch_unit_is_written_down_for_review():
+    rows = daily_rows()
+    assert init(rows.assign(ts=rows.ts.dt.as_unit("ms").astype("int64"))).source.time_format == "epoch_ms"
+
+
+def test_ambiguous_dates_say_how_to_settle_them_here():
+    rows = daily_rows()
+    rows.assign(ts=rows.ts.dt.strftime("%d/%m/%Y")).to_csv("rows.csv", index=False)
+    assert "--set source." in fsops("init", "rows.csv", code=2)
+    assert not Path("rows.yaml").exists()
+    assert follow(fsops("init", "rows.csv", "--set", "source.time_format=%d/%m/%Y"))["rows"] == 400
+
+
+def test_odd_names_stay_text_in_the_monitor():
+    names = ["no", "a: b # c", "x\nengine: spark", "007", "[x], 'y'"]
+    rows = daily_rows().rename(columns={"ts": "- time\n#"})
+    monitor = init(rows.assign(**{name: [f"t{at}" for at in rows.index] for name in names}))
+    assert (monitor.source.time, monitor.features.exclude, monitor.engine) == ("- time\n#", tuple(names), "auto")
+
+
+def test_nothing_is_overwritten_without_force():
+    daily_rows().to_parquet("rows.parquet")
+    Path("rows_dag.py").write_text("mine")
+    assert "rows_dag.py exists already" in fsops("init", "rows.parquet", "--dag", code=2)
+    assert (Path("rows_dag.py").read_text(), Path("rows.yaml").exists()) == ("mine", False)
+    fsops("init", "rows.parquet", "--dag", "--force")
+    assert "rows.yaml exists already" in fsops("init", "rows.parquet", code=2)
+
+
+def test_a_database_file_needs_a_table_only_if_it_has_several():
+    engine = sa.create_engine("sqlite:///shop.db", poolclass=sa.NullPool)
+    daily_rows().to_sql("orders", engine, index=False)
+    assert follow(fsops("init", "shop.db", "-o", "sub/orders.yaml"))["rows"] == 400
+    assert "url: sqlite:///../shop.db" in Path("sub/orders.yaml").read_text().replace("'", "")
+    daily_rows(days=1).to_sql("returns", engine, index=False)
+    assert "--table, as `name` or `schema.name`. Choose from: orders, returns." in fsops("init", "shop.db", code=2)
+
+
+def test_a_password_is_never_written_or_shown(postgres_url, monkeypatch):
+    daily_rows(rows=100).to_sql("orders", sa.create_engine(postgres_url, poolclass=sa.NullPool), index=False)
+    url = sa.make_url(postgres_url)
+    password = url.password or "hunter2-secret"
+    url = url.set(password=password).render_as_string(hide_password=False)
+    output = fsops("init", url, "--table", "orders", "--dag")
+    assert "export WAREHOUSE_URL=" in output
+    assert password not in output + Path("orders.yaml").read_text() + Path("orders_dag.py").read_text()
+
+    monkeypatch.setenv("SHOP_DB", url)
+    output = fsops("init", url, "--table", "orders", "--force")
+    assert "${SHOP_DB}" in Path("orders.yaml").read_text()
+    assert follow(output)["rows"] == 100
+
+
+def test_airflow_builds_the_dag(tmp_path):
+    need_module("airflow")
+    from tests.airflow.support import airflow_environment
+
+    init(daily_rows(), "--dag")
+    code = Path("rows_dag.py").read_text().replace(', default_args={"retries": 2}):', ") as dag:")
+    Path("rows_dag.py").write_text(f"{code}print(dag.dag_id, dag.schedule, len(dag.tasks) >= 3)")
+    done = subprocess.check_output([sys.executable, "rows_dag.py"], text=True, env=airflow_environment(tmp_path))
+    assert done.splitlines()[-1] == "rows 0 0 * * * True"
+
+
+@pytest.mark.parametrize(
+    ("file", "every", "csv"),
+    [
+        ("raw/AirQualityUCI.csv", "1mo", {"time_of_day": "Time", "missing": ("-200",)}),
+        ("raw/SeoulBikeData.csv", "1mo", {"time_of_day": "Hour"}),
+        ("raw/ozone_eighthr.data", "1y", {"header": False}),
+        ("drift/gas_sensor.parquet", "6mo", {}),
+    ],
+)
+def test_published_files_run_as_proposed(real_data, file, every, csv):
+    result = follow(fsops("init", real_data / file, "-o", "real.yaml"))
+    monitor = Monitor.from_yaml("real.yaml")
+    assert (monitor.windows.every, monitor.source.csv.model_dump(exclude_defaults=True)) == (every, csv)
+    assert np.isfinite([row["psi"] for row in result["scores"] if row["status"] in ("ok", "no_labels")]).sum() > 9
+
+
+def test_a_file_without_times_says_what_it_lacks(real_data):
+    assert "No column holds dates or times" in fsops("init", real_data / "raw/bank-additional.csv", code=2)
