@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fsops.sources.csv_numbers import cast_or_none, plain_numbers, undecorated, without_unit
+from fsops.sources.text_numbers import cast_or_none, plain_numbers, undecorated, without_unit
 from fsops.sources.times import looks_like_time
 
 # What tools write for a missing value, and nobody for a category.

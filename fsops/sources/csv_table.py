@@ -14,10 +14,10 @@ from fsops.scoring.columns import find_column, match_columns
 from fsops.settings.source import FeatureSettings, SourceSettings
 from fsops.sources.csv_column import MISSING_MARKS, NEVER_VALUES, NumberColumn, Survey, TextColumn, without
 from fsops.sources.csv_file import CsvFile
-from fsops.sources.csv_numbers import plain_numbers, shared_unit
 from fsops.sources.file_listing import DataFile
 from fsops.sources.file_spool import FileSpool, Loader
 from fsops.sources.file_table import Span, rows_in
+from fsops.sources.text_numbers import plain_numbers, shared_unit
 from fsops.sources.times import UTC_TIME, TimeParser
 from fsops.windows import Window
 
@@ -101,7 +101,11 @@ class CsvTable:
             return
         self._delimiters.add(layout.delimiter)
         self._unnamed |= set(layout.names) - set(layout.header)
+        time = [name for name in layout.names if name.casefold() == self._settings.time.casefold()]
         for batch in layout.batches():
+            # Rows without a time, such as one of units, belong to no window, and so have no say in the types.
+            if len(time) == 1 and batch[time[0]].null_count:
+                batch = batch.filter(batch[time[0]].is_valid())
             columns = dict(zip(batch.schema.names, batch.columns, strict=True))
             for name, value in file.partition.items():
                 columns[name] = pa.repeat(pa.scalar(value, pa.string()), len(batch))

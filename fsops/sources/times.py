@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
 from functools import lru_cache
@@ -14,6 +13,7 @@ import pyarrow.compute as pc
 
 from fsops.errors import InputError, SettingsError
 from fsops.scoring.columns import is_text
+from fsops.sources.text_numbers import cast_or_none
 
 UTC_TIME = pa.timestamp("us", "UTC")
 ISO = "%Y-%m-%d"
@@ -39,6 +39,7 @@ _DATE_AND_CLOCK = (
     r"(?:[:.](?P<minute>[0-5]\d)(?:[:.](?P<second>[0-5]\d(?:[.,]\d+)?))?)?\s*(?:(?P<half>[AP])\.?M\.?)?"
     r"\s*(?P<utc>Z|UTC|GMT)?(?:(?P<sign>[+-])(?P<offset_hour>\d\d):?(?P<offset_minute>\d\d)?)?)?$"
 )
+_DATE_START = re.compile(r"(?i)\d|[a-z]+, |jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec")
 _TIME_DIRECTIVE = re.compile(r"%[HIXc]")
 _NUMBER = re.compile(r"-?\d+(\.\d*)?")
 _LAST_MICROSECOND = 253_402_300_799e6  # of the year 9999
@@ -165,7 +166,7 @@ def is_instant(dtype: pa.DataType) -> bool:
 
 def looks_like_time(text: str) -> bool:
     """Whether the text is a date in a known spelling, with or without a time of day."""
-    parts = re.match(_DATE_AND_CLOCK, text)
+    parts = re.match(_DATE_AND_CLOCK, text) if _DATE_START.match(text) else None
     return parts is not None and any(_read_date(parts["date"], form) for form in _DATE_FORMATS)
 
 
@@ -185,11 +186,8 @@ def _as_text(column: str, values: pa.Array) -> pa.Array:
 
 def _cast_iso(texts: pa.Array) -> pa.Array | None:
     """The quick way, for a column in strict ISO 8601 whose values all have an offset or all lack one."""
-    for dtype in (_WALL_TIME, UTC_TIME):
-        with suppress(pa.ArrowInvalid):
-            texts[:8].cast(dtype)  # a cast that fails on every value is slow
-            return texts.cast(dtype)
-    return None
+    wall = cast_or_none(texts, _WALL_TIME)
+    return cast_or_none(texts, UTC_TIME) if wall is None else wall
 
 
 def _distinct_dates(texts: pa.Array) -> list[str]:
