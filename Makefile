@@ -22,6 +22,9 @@ up: .venv/for-demo  ## Airflow and MLflow on loopback, with the demo loaded
 benchmark: .venv/for-development  ## Rewrites the tables of docs/benchmarks.md
 	$(BIN)/python benchmarks/speed.py
 
+settings: .venv/for-development  ## Rewrites the JSON Schema and docs/settings.md
+	$(BIN)/python scripts/settings_reference.py
+
 constraints: .venv/for-development  ## Pins the versions that the environment has now
 	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
 

@@ -15,6 +15,7 @@ from rich.table import Table
 from rich.text import Text
 
 from fsops.pipeline.result import HEADLINE_COLUMNS, Result
+from fsops.scoring.alert import printable
 
 _FEATURES_SHOWN = 30
 _ALERTS_SHOWN = 20
@@ -24,10 +25,6 @@ _UNLIMITED_WIDTH = 1000
 
 def _console() -> Console:
     return Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else _UNLIMITED_WIDTH)
-
-
-def printable(text: str) -> str:
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
 
 
 def say(text: str = "", style: str = "") -> None:

@@ -1,5 +1,6 @@
 """`fsops.History`: the stored tables as data frames."""
 
+import json
 import weakref
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -8,8 +9,10 @@ import pandas as pd
 import sqlalchemy as sa
 
 from fsops.history import tables
+from fsops.history.alerts import alerts
 from fsops.history.database import Database
 from fsops.history.scores import prune_counts
+from fsops.history.selections import reasons, selections
 from fsops.history.tables import WHOLE
 from fsops.history.types import Blob, Instant
 from fsops.windows import Moment, to_utc
@@ -40,6 +43,19 @@ class History:
     ) -> pd.DataFrame:
         """A row for each window and settings key, with its reference and its numbers of rows."""
         return self._frame(tables.windows, monitor, since, as_of, segment)
+
+    def alerts(self, monitor: str, *, since: Moment | None = None, as_of: Moment | None = None) -> pd.DataFrame:
+        """A row for each alert of each window, whether or not it was sent."""
+        return self._frame(alerts, monitor, since, as_of)
+
+    def selections(self, monitor: str, *, since: Moment | None = None, as_of: Moment | None = None) -> pd.DataFrame:
+        """A row for each window, with the list of its `features` and their scores on unseen rows."""
+        table = self._frame(selections, monitor, since, as_of)
+        return table.assign(features=table["features"].map(json.loads), notes=table["notes"].map(json.loads))
+
+    def reasons(self, monitor: str, *, since: Moment | None = None, as_of: Moment | None = None) -> pd.DataFrame:
+        """A row for each window and feature, saying why it was selected or not."""
+        return self._frame(reasons, monitor, since, as_of)
 
     def prune(self, monitor: str, before: Moment) -> int:
         """Drop the counts behind the charts of windows that end by `before`. Returns how many windows lost them."""

@@ -12,9 +12,10 @@ import pandas as pd
 from fsops.history.packing import plain_columns
 from fsops.history.scores import ScoredWindow
 from fsops.monitor import Monitor
-from fsops.pipeline.alert import Alert
 from fsops.pipeline.job import Job
 from fsops.pipeline.publish import Publication
+from fsops.scoring.alert import Alert
+from fsops.scoring.drift import with_verdicts
 from fsops.scoring.status import OF_THE_WINDOW
 from fsops.selection.result import Selection
 from fsops.windows import Window
@@ -41,10 +42,7 @@ class Result:
     @property
     def scores(self) -> pd.DataFrame:
         """One row a feature, best first, with the columns of `fsops.compare`."""
-        kinds = {alert.feature: alert.kind for alert in reversed(self.alerts) if not alert.segment}
-        scores = self.scored.scores
-        drift_kind = pd.Series([kinds.get(name) for name in scores.index], scores.index, object)
-        return scores.assign(drifted=drift_kind.notna(), drift_kind=drift_kind)
+        return with_verdicts(self.scored.scores, self.alerts)
 
     @property
     def selected(self) -> list[str]:

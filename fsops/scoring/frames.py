@@ -65,7 +65,7 @@ def _to_array(column: pd.Series) -> Column:
 
 
 def _shared_text(values: np.ndarray) -> pa.Array | None:
-    """Text whose rows share a few string objects, told apart by their addresses: seven times as fast as by content."""
+    """Text whose rows share a few string objects, told apart by their addresses: several times as fast as by content."""
     head = values[:_PROBED_ROWS]
     if len(values) < 2 * _PROBED_ROWS or len(set(map(id, head))) > _PROBED_ROWS / 2:
         return None
@@ -74,7 +74,7 @@ def _shared_text(values: np.ndarray) -> pa.Array | None:
     example[encoded.indices.to_numpy()] = np.arange(len(values))
     if pd.api.types.infer_dtype(values[example]) != "string":
         return None
-    return pa.DictionaryArray.from_arrays(encoded.indices, pa.array(values[example], from_pandas=True), safe=False)
+    return pa.array(values[example], from_pandas=True).dictionary_encode().take(encoded.indices)
 
 
 def _mixed(column: pd.Series) -> pa.Array:

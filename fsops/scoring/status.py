@@ -72,8 +72,8 @@ def feature_problems(comparison: Comparison) -> dict[int, Problem]:
     both = reference + current
     identifier = [isinstance(feature, CategoryBins) and feature.identifier for feature in bins.features.values()]
     checks: list[tuple[np.ndarray, Problem]] = [
-        (_constant(current, bins), ("became_constant", "one value throughout the current window")),
-        (_constant(both, bins), ("constant", "one value throughout")),
+        (is_constant(current, bins), ("became_constant", "one value throughout the current window")),
+        (is_constant(both, bins), ("constant", "one value throughout")),
         (_empty(current, bins), ("became_empty", "stopped being filled")),
         (_empty(both, bins), ("empty", "no values at all")),
         (np.array(identifier), ("identifier", "nearly every row has a value of its own")),
@@ -91,7 +91,7 @@ def _empty(side: Profile, bins: Bins) -> np.ndarray:
     return side.marginal[bins.starts] == side.total_rows
 
 
-def _constant(side: Profile, bins: Bins) -> np.ndarray:
+def is_constant(side: Profile, bins: Bins) -> np.ndarray:
     one_bin = bins.total(side.marginal > 0) == 1
     one_value = np.where(bins.is_number, side.overall.low >= side.overall.high, side.marginal[bins.starts + RARE] == 0)
     return one_bin & one_value

@@ -56,9 +56,9 @@ def encode(column: Column) -> tuple[np.ndarray, pa.Array]:
     """Codes and the levels, as text, that they index. Missing is a null level, and a level may be listed twice."""
     if pa.types.is_null(column.type) or pa.types.is_string_view(column.type):
         column = as_text(column)
+    if isinstance(column, pa.ChunkedArray):
+        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     encoded = column if pa.types.is_dictionary(column.type) else column.dictionary_encode(null_encoding="encode")
-    if isinstance(encoded, pa.ChunkedArray):
-        encoded = encoded.chunk(0) if encoded.num_chunks == 1 else encoded.combine_chunks()
     codes, levels = encoded.indices, as_text(encoded.dictionary)
     if codes.null_count:
         codes = codes.cast(pa.int32()).fill_null(len(levels))

@@ -245,3 +245,11 @@ def test_every_kind_of_frame_gives_the_same_and_is_left_alone():
 def test_bad_input_names_its_cause(call, words):
     with pytest.raises(fsops.FsopsError, match=words):
         call(frame(normal()))
+
+
+def test_chunks_with_both_kinds_of_missing_and_unused_levels_are_read_by_value():
+    x = pa.chunked_array([[1.0, np.nan, None, 2.0] * 50] * 2)
+    y = pa.DictionaryArray.from_arrays([0, 2, 2, 0] * 100, ["no", "never used", "yes"])
+    rows = pa.table({"x": x, "n": [0, 1, 1, 0] * 100, "y": y})
+    scores = fsops.compare(rows, rows, "y", categorical=["x"])
+    assert (scores.missing_share["x"], scores.signed_auc["n"]) == (0.5, 1)

@@ -9,7 +9,7 @@ from fsops.scoring.drift.evidence import Evidence, rank_of_bins
 from fsops.scoring.drift.significance import TINY, any_of, directed_surprise, split_surprise, surprise, tail
 from fsops.scoring.profile import Comparison
 from fsops.scoring.shift import smoothed_shares
-from fsops.scoring.status import _constant as is_constant
+from fsops.scoring.status import is_constant
 
 # A feature that freezes has stopped working, however little it varied before. It counts as at least this PSI.
 _FROZEN = 0.1
