@@ -74,13 +74,14 @@ def propose(source: dict[str, Any], every: str | None = None) -> Proposal:
         filled = [count.window for count in counts if count.rows]
         names = [name for name in opened.schema.names if name == proposal.source["time"] or _scored(opened, name)]
         sample = sample_of(opened, filled[-3:], names)
+        texts = {name for name in names if kind_of(opened.schema.field(name).type) == "category"}
         keys = opened.primary_key if len(opened.primary_key) == 1 else ()
     times = sample.pop(proposal.source["time"])
     if label := proposal.source.get("label"):
         proposal.source["label"] = find_column(label, sample, "--label")
     elif label is None:
         proposal.source["label"], proposal.reasons["label"] = choose_label(sample)
-    proposal.advice = advise(sample, times, proposal.monitor, keys)
+    proposal.advice = advise(sample, times, proposal.monitor, keys, texts)
     if proposal.advice.missing and _is_csv(proposal) and "missing" not in proposal.source.get("csv", {}):
         proposal.suggest_csv("missing", proposal.advice.missing, "far below all other values, in several columns")
     return proposal

@@ -62,14 +62,17 @@ def choose_label(sample: Sample) -> tuple[str | None, str]:
     return None, f"None stands out, so only drift is scored. Name the class or the quantity to predict.{hint}"
 
 
-def advise(sample: Sample, times: Sequence[pa.Array], monitor: Monitor, keys: Sequence[str]) -> Advice:
+def advise(sample: Sample, times: Sequence[pa.Array], monitor: Monitor, keys: Sequence[str], texts: set[str]) -> Advice:
+    """`texts` are the columns whose type is text. A column of numbers with a stray word is not among them."""
     advice = Advice(missing=_sentinels(sample))
     calendar = _calendar(times)
-    as_numeric = numbers_as_text(sample, monitor.features)
+    as_numeric = numbers_as_text({name: sample[name] for name in sample if name in texts}, monitor.features)
+    # Where other quantities have the type of a number, whole numbers were made text on purpose.
+    on_purpose = not texts.issuperset(sample) and all(_whole(sample[name]) for name in as_numeric)
     for name, chunks in sample.items():
         if name == monitor.source.label or name in keys or not chunks:
             continue
-        is_text = kind_of(chunks[0].type) == "category"
+        is_text = name in texts
         if name == monitor.source.csv.time_of_day and is_text:
             advice.exclude[name] = "part of the time"
         elif part := _calendar_part(name, chunks, calendar):
@@ -78,7 +81,7 @@ def advise(sample: Sample, times: Sequence[pa.Array], monitor: Monitor, keys: Se
             advice.exclude[name] = "every row has a value of its own"
         elif words_of(name) & _CODE_WORDS and (name in as_numeric or (not is_text and _whole(chunks))):
             advice.categorical[name] = "by its name a code, not a quantity"
-        elif name in as_numeric and _whole(chunks):
+        elif name in as_numeric and on_purpose:
             advice.categorical[name] = "whole numbers stored as text; move it to `numeric` if it is a quantity"
         elif name in as_numeric:
             advice.numeric[name] = "numbers stored as text"

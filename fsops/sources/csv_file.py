@@ -25,7 +25,7 @@ from fsops.sources.times import looks_like_time
 # The comma is last, and so loses a tie: in `1,5;2,5` it is a decimal mark.
 _DELIMITERS = "\t;|,"
 _HEAD_LINES = 200
-# Also the longest row. Arrow reads some tens of blocks ahead.
+# Arrow reads some tens of blocks ahead. Wide files get larger ones, as every column of a block costs some Python.
 _BLOCK_BYTES = 4 << 20
 _NUMBER = re.compile(r"[+-]?[\d.,]*\d[.,]?([eE][+-]?\d+)?")
 
@@ -99,7 +99,7 @@ class CsvFile:
                         column_names=self.names,
                         skip_rows=self.lines_above_data,
                         encoding=self.encoding,
-                        block_size=_BLOCK_BYTES,
+                        block_size=_BLOCK_BYTES * (2 if len(self.header) > 500 else 1),
                         use_threads=False,
                     ),
                     arrow_csv.ParseOptions(

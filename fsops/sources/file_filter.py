@@ -16,12 +16,13 @@ _SANDBOX = {"enable_external_access": False, "autoinstall_known_extensions": Fal
 
 class RowFilter:
     def __init__(self, condition: str, schema: pa.Schema, zone: ZoneInfo) -> None:
-        folded = condition.casefold().replace('""', '"')
-        self._fields = [field for field in schema if field.name.casefold() in folded] or list(schema)[:1]
+        self._fields = _named_fields(condition, schema)
         self._condition = condition
         self._zone = zone
         self._database = duckdb.connect(config=dict(_SANDBOX))
-        self._evaluate(pa.RecordBatch.from_pylist([], schema))  # on all columns, so that a misspelt one gets a hint
+        # The other columns stand by, so that DuckDB can name the nearest to a misspelt one.
+        others = [field.with_type(pa.null()) for field in schema if field.name not in self.columns]
+        self._evaluate(pa.RecordBatch.from_pylist([], pa.schema([*self._fields, *others])))
 
     @property
     def columns(self) -> list[str]:
@@ -60,6 +61,19 @@ class RowFilter:
                 f"source.where cannot be applied: {reason} Write one condition in DuckDB's SQL, with text in "
                 "'single quotes' and odd column names in \"double quotes\"."
             ) from None
+
+
+def _named_fields(condition: str, schema: pa.Schema) -> list[pa.Field]:
+    text = condition.replace('""', '"')
+    fields: dict[str, pa.Field] = {}
+    # DuckDB ignores case, so of Age and age it may see only the one that the condition spells.
+    for field in sorted(schema, key=lambda field: field.name not in text):
+        folded = field.name.casefold()
+        if folded in fields and field.name in text:
+            raise SettingsError(f"source.where cannot tell {fields[folded].name!r} from {field.name!r}. Rename one.")
+        if folded in text.casefold():
+            fields.setdefault(folded, field)
+    return list(fields.values()) or [schema.field(0)]
 
 
 def _quoted(name: str) -> str:

@@ -1,6 +1,7 @@
 """Finds the files that `source.path` stands for, and the column values that their folders' names hold."""
 
 import glob
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
@@ -8,7 +9,7 @@ from urllib.parse import unquote
 from fsops.errors import InputError, SettingsError, did_you_mean
 
 _PARQUET_SUFFIXES = {".parquet", ".parq", ".pq"}
-_CSV_SUFFIXES = {".csv", ".tsv"}
+_DATA_NAME = re.compile(r"(?i)\.(parquet|parq|pq|csv|tsv)(\.(gz|gzip|bz2|xz|zst|lz4|zip|snappy))?$")
 _OTHER_FORMATS = {".xls", ".xlsx", ".ods", ".json", ".jsonl", ".feather", ".arrow", ".orc", ".avro", ".pkl", ".db"}
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 # These formats keep deleted and replaced rows in their Parquet files, and only their logs tell which.
@@ -23,7 +24,7 @@ class DataFile:
 
     @property
     def is_parquet(self) -> bool:
-        if _PARQUET_SUFFIXES & _suffixes(self.path):
+        if self.path.suffix.lower() in _PARQUET_SUFFIXES:
             return True
         with self.path.open("rb") as file:
             return file.read(4) == b"PAR1"
@@ -64,15 +65,11 @@ def _list_folder(root: Path) -> list[DataFile]:
         # Writers mark unfinished and helper files so: _SUCCESS, _temporary/, .part-0.crc.
         if path.is_file() and not any(part[0] in "._" and "=" not in part for part in inside.parts):
             file = DataFile(path, _partition(inside))
-            if _CSV_SUFFIXES & _suffixes(path) or file.is_parquet:
+            if _DATA_NAME.search(path.name) or (not path.suffix and file.is_parquet):  # Hive writes no suffix
                 files.append(file)
     if not files:
         raise InputError(f"{root} holds no .parquet, .csv or .tsv file. Name others by a pattern, as in {root}/*.txt.")
     return files
-
-
-def _suffixes(path: Path) -> set[str]:
-    return {suffix.lower() for suffix in path.suffixes}
 
 
 def _partition(path: Path) -> dict[str, str | None]:

@@ -8,6 +8,7 @@ from typing import Protocol, Self
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fsops.errors import InputError
 from fsops.sources.times import UTC_TIME
 from fsops.windows import Window
 
@@ -41,7 +42,12 @@ class Span:
 
     @classmethod
     def of(cls, times: pa.Array) -> Self | None:
-        first, last = pc.min_max(times).as_py().values()
+        try:
+            first, last = pc.min_max(times).as_py().values()
+        except OverflowError:
+            raise InputError(
+                "Some times lie outside the years 1 to 9999. Check the unit they were written in."
+            ) from None
         return None if first is None else cls(first, last)
 
     def overlaps(self, window: Window) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -80,7 +80,7 @@ class FileSource:
         with self._explained():
             spans = self._table.spans()
         if self._filter and spans:
-            everything = Window(min(span.first for span in spans), max(span.last for span in spans) + timedelta(days=1))
+            everything = Window(min(span.first for span in spans), datetime.max.replace(tzinfo=UTC))
             spans = [span for batch in self.read(everything, [self._time]) if (span := Span.of(batch.column(0)))]
         if not spans:
             return None

@@ -28,9 +28,21 @@ _READS_BEFORE_KEEPING = 2
 
 @dataclass(frozen=True)
 class RowGroup:
+    """One row group of a file, or a run of small ones, which are quicker to decode together."""
+
     path: Path
-    index: int
+    indices: range
     rows: int
+
+
+def row_groups(path: Path, footer: pq.FileMetaData) -> list[RowGroup]:
+    groups: list[RowGroup] = []
+    for at in range(footer.num_row_groups):
+        group = RowGroup(path, range(at, at + 1), footer.row_group(at).num_rows)
+        if groups and (rows := groups[-1].rows + group.rows) * footer.num_columns <= _BATCH_CELLS:
+            group = RowGroup(path, range(groups.pop().indices.start, at + 1), rows)
+        groups.append(group)
+    return [group for group in groups if group.rows]
 
 
 @contextmanager
@@ -57,7 +69,7 @@ class _Copy:
         width = _widest_band(group)
         bands = (names[start : start + width] for start in range(0, len(names), width))
         self._bands: list[list[Loader]] = [
-            list(map(self.spool.keep, parquet.iter_batches(_batch_rows(names), [group.index], band))) for band in bands
+            list(map(self.spool.keep, parquet.iter_batches(_batch_rows(names), group.indices, band))) for band in bands
         ]
 
     def batches(self) -> Iterator[pa.RecordBatch]:
@@ -92,7 +104,7 @@ class Decoder:
                 with closing(_Copy(parquet, group, names)) as copy:
                     yield from (pa.concat_batches([batch]) for batch in copy.batches())
             else:
-                yield from parquet.iter_batches(_batch_rows(names), [group.index], names)
+                yield from parquet.iter_batches(_batch_rows(names), group.indices, names)
 
     def keep_only(self, groups: Sequence[RowGroup]) -> None:
         """Let go of other groups' copies, if they take up much of the room."""
@@ -117,11 +129,11 @@ class Decoder:
             with opened(group.path) as parquet:
                 footer = parquet.metadata
             self._footers = {group.path: footer}  # only the last, as thousands of them would fill memory
-        chunks = map(footer.row_group(group.index).column, range(footer.num_columns))
+        chunks = map(footer.row_group(group.indices.start).column, range(footer.num_columns))
         # Text of a few values stays as codes, which is quicker to decode and to count.
         few_values = {
             chunk.path_in_schema
-            for chunk in chunks
+            for chunk in (chunks if len(group.indices) == 1 else ())  # Arrow ends a batch of codes at each row group
             if chunk.physical_type == "BYTE_ARRAY" and chunk.total_uncompressed_size < 2 * group.rows
         }
         with opened(group.path, metadata=footer, read_dictionary=list(few_values.intersection(names))) as parquet:

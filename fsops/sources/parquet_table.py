@@ -16,7 +16,7 @@ from fsops.scoring.columns import find_column, is_text, kind_of
 from fsops.settings.source import SourceSettings
 from fsops.sources.file_listing import DataFile
 from fsops.sources.file_table import Span, rows_in
-from fsops.sources.parquet_file import Decoder, RowGroup, opened
+from fsops.sources.parquet_file import Decoder, RowGroup, opened, row_groups
 from fsops.sources.times import EPOCH_MICROSECONDS, UTC_TIME, TimeParser, is_instant
 from fsops.windows import Window
 
@@ -60,7 +60,7 @@ class ParquetTable:
     def head(self, rows: int) -> pa.Table:
         for file in self._files:
             with opened(file.path) as parquet:
-                groups = _row_groups(file, parquet)
+                groups = row_groups(file.path, parquet.metadata)
             for group in groups:
                 return pa.table(next(self._decode(file, group, self.schema.names, shared=False))[:rows])
         return self.schema.empty_table()
@@ -125,7 +125,7 @@ class ParquetTable:
 
     def _bounding_times(self, file: _File, parquet: pq.ParquetFile) -> Iterator[tuple[RowGroup, pa.Array]]:
         """Each row group, with values among which are its first and last time."""
-        footer, groups = parquet.metadata, _row_groups(file, parquet)
+        footer, groups = parquet.metadata, row_groups(file.path, parquet.metadata)
         if not groups or self._time in file.partition:
             yield from ((group, pa.repeat(file.partition[self._time], 1)) for group in groups)
             return
@@ -137,11 +137,11 @@ class ParquetTable:
         leaves = (at for at in range(footer.num_columns) if footer.schema.column(at).path == self._time)
         leaf = next(leaves) if ordered else None
         for group in groups:
-            statistics = None if leaf is None else footer.row_group(group.index).column(leaf).statistics
-            if statistics is not None and statistics.has_min_max:
-                yield group, pa.array([statistics.min, statistics.max], dtype)
+            statistics = [footer.row_group(at).column(leaf).statistics for at in group.indices if ordered]
+            if statistics and all(one is not None and one.has_min_max for one in statistics):
+                yield group, pa.array([end for one in statistics for end in (one.min, one.max)], dtype)
             else:
-                yield group, parquet.read_row_group(group.index, [self._time]).column(0)
+                yield group, parquet.read_row_groups(group.indices, [self._time]).column(0)
 
     def _decode(self, file: _File, group: RowGroup, names: list[str], shared: bool) -> Iterator[pa.RecordBatch]:
         """A row group as its file stores it. A column that the file lacks is null."""
@@ -165,11 +165,6 @@ class ParquetTable:
         if pa.types.is_dictionary(values.type):
             values = values.dictionary_decode()
         return values if is_text(values.type) else values.cast(dtype, safe=False)
-
-
-def _row_groups(file: _File, parquet: pq.ParquetFile) -> list[RowGroup]:
-    sizes = (parquet.metadata.row_group(at).num_rows for at in range(parquet.num_row_groups))
-    return [RowGroup(file.path, at, rows) for at, rows in enumerate(sizes) if rows]
 
 
 def _partition_values(files: list[DataFile]) -> dict[str, pa.Array]:

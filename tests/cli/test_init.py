@@ -86,6 +86,13 @@ def test_the_window_is_the_shortest_with_enough_rows(span, rows, every):
     assert init(pd.DataFrame({"ts": times, "x": 1.5})).windows.every == every
 
 
+def test_numbers_are_not_proposed_as_categories_because_of_how_they_were_saved():
+    rows = daily_rows()[["ts", "y"]].assign(visits=lambda rows: rows.index % 50).astype(str)
+    assert init(rows).features.numeric == ("visits",)
+    rows.loc[3000, "visits"] = "oops"
+    assert init(rows, "--force", name="rows.csv").features.categorical == ()
+
+
 def test_in_doubt_there_is_no_label_and_given_values_win():
     rows = daily_rows().rename(columns={"y": "a"}).assign(b=lambda rows: 1 - rows.a)
     assert init(rows).source.label is None

@@ -37,6 +37,7 @@ SAVED = {
     "all quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
     "repeated header": CLEAN.replace("Köln\n", f"Köln\n\ufeff{HEADER}\n"),
     "remarks below": CLEAN + "(3 rows)\n# by hand, on Monday\n",
+    "row of units": f"{HEADER}\n,EUR,\n{BODY}",
     "row of sums": CLEAN + "Total,-1.75,\n",
     "split accents and no-break spaces": CLEAN.replace("ö", "o\u0308").replace(" ", "\xa0"),
     "R's missing mark": CLEAN.replace(",,", ",NA,").replace(",\n", ",NA\n"),

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from contextlib import closing
 from datetime import datetime
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -65,7 +66,7 @@ def test_days_of_a_clock_change_have_23_and_25_hours(save, noon, rows):
 
 def test_odd_names_come_back_exactly(save):
     columns = {name: [at] for at, name in enumerate(ODD_NAMES)}
-    rows = read_file(save({"TS": ["2024-01-01"], **columns}), where='"say ""x""" = 7 and "价格" > 0')
+    rows = read_file(save({"TS": ["2024-01-01"], **columns}), where='"say ""x""" = 7 and "价格" > 0 and age = 15')
     assert rows == {"TS": [utc(2024, 1, 1)], **columns}
 
 
@@ -96,6 +97,7 @@ def test_a_folder_or_a_pattern_is_one_table(save):
     save({"ts": ["2024-01-01"], "x": [1]}, "a")
     path = save({"extra": ["e"], "x": [2.5], "ts": ["2024-01-02"]}, "b")
     (path.parent / "README.md").write_text("Not data.")
+    Path(f"{path}.bak").write_bytes(path.read_bytes())
     for location in (path.parent, path.with_stem("*")):
         with file_source(location) as source:
             assert rows_of(source) == {"ts": [utc(2024, 1, 1), utc(2024, 1, 2)], "x": [1, 2.5], "extra": [None, "e"]}

@@ -34,7 +34,8 @@ def decoded(monkeypatch):
     return asked
 
 
-def test_a_window_decodes_only_its_row_groups(tmp_path, decoded):
+def test_a_window_decodes_only_its_row_groups(tmp_path, decoded, monkeypatch):
+    monkeypatch.setattr(parquet_file, "_BATCH_CELLS", 48)
     with file_source(write(tmp_path / "rows.parquet", 12, ts=hours(96), x=range(96))) as source:
         assert rows_of(source, day(3))["x"] == list(range(48, 72))
     assert decoded == [(4, 2), (5, 2)]
