@@ -34,9 +34,7 @@ windows: {every: 1mo}
 history: {url: "sqlite:///history.db"}
 ```
 
-- An unknown or repeated key is an error.
-- `${NAME}` and `${NAME:-default}` come from the environment. Keep passwords there.
-- Relative paths, also those in SQLite and DuckDB URLs, start beside the monitor file.
+- [Monitor files](windows.md#monitor-files) covers `${VARIABLES}` and relative paths.
 - A list of one may be written without brackets.
 - A length of time is a whole number and one of `min`, `h`, `d`, `w`, `mo` and `y`.
 

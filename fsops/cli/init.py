@@ -65,7 +65,7 @@ def init(
     if dag:
         scaffold.write(dag_file, scaffold.dag_text(proposal, name, dag_file, output))
         say(
-            f"Wrote {dag_file}. Put both files in Airflow's DAG folder, and see that the monitor's paths hold there.",
+            f"Wrote {dag_file}. Both files belong in Airflow's DAG folder, and the monitor's paths start beside it.",
             "bold",
         )
     say("Next:", "bold")
