@@ -13,7 +13,7 @@ from fsops.history.database import Database
 from fsops.history.tables import MAX_SEGMENT_LENGTH, key_values, metadata, of_monitor, of_window, window_key
 from fsops.history.types import Instant, Name, Prose
 from fsops.monitor import Monitor
-from fsops.scoring.alert import WORSE, Alert
+from fsops.scoring.alert import CREEP, WORSE, Alert
 from fsops.scoring.columns import MAX_NAME_LENGTH
 from fsops.scoring.drift.schema import ColumnKinds
 from fsops.windows import Window
@@ -72,8 +72,7 @@ def write_verdict(
         checked = checks.select().where(of_monitor(checks, monitor), of_window(checks, window))
         if not replace and connection.scalar(checked.where(checks.c.needs_labels.in_(verdict.needs_labels))):
             return []
-        before = of_monitor(alerts, monitor) & (alerts.c.window_end == window.start)
-        previous = {row.alert_key: row for row in connection.execute(alerts.select().where(before))}
+        previous = _previous(connection, monitor, window)
         rows = [key | _row(alert, window, previous.get(alert.key)) for alert in verdict.alerts]
         for table in (alerts, checks):
             made = table.c.needs_labels.in_(verdict.needs_labels)
@@ -88,6 +87,14 @@ def write_verdict(
         for channel in channels:
             deliveries.queue(connection, monitor, window, channel, stored)
     return [alert for alert, _ in stored]
+
+
+def _previous(connection: sa.Connection, monitor: Monitor, window: Window) -> dict[str, sa.Row[Any]]:
+    """The alerts of the window before. Creep hovers about its threshold, so it may also resume after a break."""
+    oldest = monitor.windows.calendar.ending_with(window, monitor.alerts.memory + 1)[0]
+    query = alerts.select().where(of_monitor(alerts, monitor), alerts.c.window_end.between(oldest.start, window.start))
+    query = query.where((alerts.c.window_end == window.start) | alerts.c.check_name.endswith(CREEP, autoescape=True))
+    return {row.alert_key: row for row in connection.execute(query.order_by(alerts.c.window_end))}
 
 
 def _row(alert: Alert, window: Window, previous: sa.Row[Any] | None) -> dict[str, Any]:

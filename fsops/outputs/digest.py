@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 from fsops.scoring.alert import Alert, printable
 from fsops.windows import Window
 
-MAX_LINES = 25
+MAX_LINES = 50
 MAX_LISTED = 500
 
 

@@ -10,6 +10,8 @@ State = Literal["new", "worse", "lasting"]
 
 # A state has worsened once its severity is this many times what was last announced.
 WORSE = 2.0
+# Ends the name of a check that was made against an older window.
+CREEP = "_creep"
 
 
 @dataclass(frozen=True)

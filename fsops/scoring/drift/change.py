@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from fsops.scoring.drift.distribution import distribution_evidence
+from fsops.scoring.drift.distribution import SYMPTOMS, distribution_evidence
 from fsops.scoring.drift.evidence import Evidence
-from fsops.scoring.drift.relationship import class_tables, name_changes, relationship_evidence
+from fsops.scoring.drift.relationship import class_tables, name_changes, relation_symptoms, relationship_evidence
 from fsops.scoring.drift.volume import class_mix_evidence, coverage_evidence, row_count_evidence
 from fsops.scoring.profile import Comparison
 from fsops.scoring.relevance import signed_auc
@@ -40,6 +40,13 @@ class Change:
                 found["relationship"] = relationship_evidence(comparison)
             mix_changed = "class_mix" in found and found["class_mix"].p[0] < _HINT
             return found | distribution_evidence(comparison, mix_changed=mix_changed)
+
+    def symptoms(self, check: str) -> dict[str, np.ndarray]:
+        """Further views of a move, which tell a fault from a feature's usual moves. Below 1, a size is of no interest."""
+        if check == "relationship":
+            return relation_symptoms(self.evidence[check], self.relation_words)
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            return SYMPTOMS[check](self.comparison) if check in SYMPTOMS else {}
 
     @cached_property
     def relation_words(self) -> np.ndarray:

@@ -4,17 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from fsops.scoring.bins import Bins
+from fsops.scoring.bins import RARE, Bins
 from fsops.scoring.drift.evidence import Evidence, rank_of_bins
 from fsops.scoring.drift.significance import TINY, any_of, directed_surprise, split_surprise, surprise, tail
-from fsops.scoring.profile import Comparison
+from fsops.scoring.profile import Comparison, Profile
 from fsops.scoring.shift import smoothed_shares
-from fsops.scoring.status import is_constant
 
-# A feature that freezes has stopped working, however little it varied before. It counts as at least this PSI.
-_FROZEN = 0.1
+# A feature that freezes or empties has stopped working, however little it did before. That counts as this PSI.
+_DEAD = 0.1
 # The class mix explains a move if it leaves less than this share of the PSI.
 _UNEXPLAINED = 0.1
+# It takes at least this share of the rows, in classes that both windows hold, to vouch for that.
+_FEWEST_MATCHED = 0.03
 # The sizes from which a symptom is of interest.
 _DEVIATIONS, _SPREAD_FACTOR, _UNSEEN_SHARE = 3.0, 3.0, 0.25
 
@@ -22,27 +23,15 @@ _DEVIATIONS, _SPREAD_FACTOR, _UNSEEN_SHARE = 3.0, 3.0, 0.25
 def distribution_evidence(comparison: Comparison, *, mix_changed: bool) -> dict[str, Evidence]:
     bins, reference, current = comparison.bins, comparison.reference, comparison.current
     missing, values = _moves(np.array([reference.marginal, current.marginal], float), bins)
-    if mix_changed:
-        left = _moves(np.array([_under_current_mix(comparison), current.marginal]), bins)
+    if mix_changed and (matched := _under_one_mix(comparison)) is not None:
+        left = _moves(matched, bins)
         missing, values = _unexplained(missing, left[0]), _unexplained(values, left[1])
 
-    empty = [side.marginal[bins.starts] == side.total_rows for side in (reference, current)]
-    frozen = is_constant(current, bins) & ~is_constant(reference, bins) & ~empty[1]
     # The larger part answers for the whole, so that two parts below the threshold cannot hide a PSI above it.
     whole, mostly_missing = missing.effect + values.effect, missing.effect > values.effect
-    stopped = empty[0] != empty[1]
-    return {
-        "missing": replace(
-            missing,
-            effect=np.maximum(np.where(mostly_missing, whole, missing.effect), _FROZEN * stopped),
-            symptoms={"stopped": 1.0 * stopped},
-        ),
-        "values": replace(
-            values,
-            effect=np.maximum(np.where(mostly_missing, values.effect, whole), _FROZEN * frozen),
-            symptoms={"frozen": 1.0 * frozen, **_symptoms(comparison)},
-        ),
-    }
+    missing_effect = np.maximum(np.where(mostly_missing, whole, missing.effect), _DEAD * _stopped(comparison))
+    values_effect = np.maximum(np.where(mostly_missing, values.effect, whole), _DEAD * _frozen(comparison))
+    return {"missing": replace(missing, effect=missing_effect), "values": replace(values, effect=values_effect)}
 
 
 def _moves(counts: np.ndarray, bins: Bins) -> tuple[Evidence, Evidence]:
@@ -77,14 +66,29 @@ def _values_test(counts: np.ndarray, bins: Bins) -> tuple[np.ndarray, np.ndarray
     return any_of(tail(anyhow, freedom), tail(np.minimum(trend, anyhow))), freedom
 
 
-def _under_current_mix(comparison: Comparison) -> np.ndarray:
-    """(bins,): the reference with its classes in today's shares, in no more rows than it can vouch for."""
-    reference, current = comparison.reference, comparison.current
-    mix, known = current.rows[:-1] / current.labelled_rows, reference.rows[:-1] > 0
-    counts = np.where(known[:, None], reference.counts[:-1], current.counts[:-1])
-    rows = np.where(known, reference.rows[:-1], current.rows[:-1])
-    weights = mix / np.maximum(rows, 1)
-    return (weights / weights.max()) @ counts
+def _under_one_mix(comparison: Comparison) -> np.ndarray | None:
+    """(2, bins): both windows with each class scaled down to its rows in the other. None if too few are left."""
+    sides, shared = (comparison.reference, comparison.current), comparison.shared_classes
+    matched = np.minimum(*(side.rows[shared] for side in sides))
+    if matched.sum() < _FEWEST_MATCHED * min(side.total_rows for side in sides):
+        return None
+    return np.array([(matched / side.rows[shared]) @ side.counts[shared] for side in sides])
+
+
+def _stopped(comparison: Comparison) -> np.ndarray:
+    """Whether just one of the windows has no values at all."""
+    sides = (comparison.reference, comparison.current)
+    return np.not_equal(*(side.marginal[comparison.bins.starts] == side.total_rows for side in sides))
+
+
+def _frozen(comparison: Comparison) -> np.ndarray:
+    return _one_value(comparison.current, comparison.bins) & ~_one_value(comparison.reference, comparison.bins)
+
+
+def _one_value(side: Profile, bins: Bins) -> np.ndarray:
+    """Whether the values that are present are all the same."""
+    one_level = (bins.total((side.marginal > 0) & bins.is_present) == 1) & (side.marginal[bins.starts + RARE] == 0)
+    return one_level & (~bins.is_number | (side.overall.low == side.overall.high))
 
 
 def _unexplained(move: Evidence, left: Evidence) -> Evidence:
@@ -92,14 +96,18 @@ def _unexplained(move: Evidence, left: Evidence) -> Evidence:
     return replace(move, p=np.where(left.effect > _UNEXPLAINED * move.effect, np.maximum(move.p, left.p), 1.0))
 
 
-def _symptoms(comparison: Comparison) -> dict[str, np.ndarray]:
+def _value_symptoms(comparison: Comparison) -> dict[str, np.ndarray]:
     """PSI levels off once two windows hardly overlap. These still tell a change of unit from a change of season."""
     bins, reference, current = comparison.bins, comparison.reference, comparison.current
     (old_mean, old_variance), (mean, variance) = (side.overall.mean_and_variance() for side in (reference, current))
     new_levels = bins.total(current.marginal * ((reference.marginal == 0) & bins.is_present))
     symptoms = {
+        "frozen": _frozen(comparison),
         "mean": np.abs(mean - old_mean) / np.sqrt(old_variance) / _DEVIATIONS,
         "spread": np.abs(np.log(variance / old_variance)) / 2 / np.log(_SPREAD_FACTOR),
         "unseen": np.where(bins.is_number, 0, new_levels) / current.total_rows / _UNSEEN_SHARE,
     }
     return {name: np.where(np.isfinite(size), size, 0.0) for name, size in symptoms.items()}
+
+
+SYMPTOMS = {"missing": lambda comparison: {"stopped": 1.0 * _stopped(comparison)}, "values": _value_symptoms}

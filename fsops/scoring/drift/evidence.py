@@ -1,14 +1,14 @@
 """What one check measured, before any threshold."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
 from fsops.scoring.bins import Bins
 
 # A past move counts only if sampling noise is an unlikely cause.
-_BEYOND_NOISE = 0.01
+_BEYOND_NOISE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,8 +19,6 @@ class Evidence:
     p: np.ndarray
     effect: np.ndarray  # in the unit of the check's threshold, less what sampling noise adds
     distance: np.ndarray  # the effect on a scale where a move twice as far is twice as large
-    # Further views of a move, which tell a fault from a feature's usual moves. Below 1, they are of no interest.
-    symptoms: dict[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def sure_distance(self) -> np.ndarray:

@@ -12,6 +12,7 @@ from fsops.settings.alerts import AlertSettings
 TABLE_CHECKS = ("row_count", "label_coverage", "class_mix")
 # Of the false alarms allowed. Among thousands of features, the table's few checks would otherwise have no power.
 _TABLE_SHARE = 0.2
+_LEAST_SEVERITY = {"weakened": 1.5, "strengthened": 1.5, "changed": 2.0}
 
 
 class Finding(NamedTuple):
@@ -19,7 +20,7 @@ class Finding(NamedTuple):
     check: str
     at: int  # the position in the check's evidence
     severity: float  # the effect as a multiple of its threshold
-    windows_back: int = 0  # for creep, how far back the older side is
+    steps: int = 0  # for creep, the number of comparisons that it spans
 
     @property
     def feature(self) -> str | None:
@@ -36,16 +37,19 @@ def find(change: Change, settings: AlertSettings, rate: float) -> list[Finding]:
             severity = evidence[check].effect / thresholds(check, evidence[check].names, settings)
             found = np.flatnonzero((evidence[check].p <= level) & (severity >= 1))
             findings += [Finding(change, check, at, float(severity[at])) for at in found.tolist()]
-    return _without_side_effects(findings)
+    return _relations_that_matter(findings)
 
 
-def _without_side_effects(findings: list[Finding]) -> list[Finding]:
-    """New units or an offset change the label rate at each value too, but leave the relation as strong as it was."""
+def _relations_that_matter(findings: list[Finding]) -> list[Finding]:
+    """A relation that keeps its direction and much of its strength must change by more to matter.
+
+    Where the feature itself has moved, such a change is no finding at all: new units or an offset also change the
+    label's rate at each value.
+    """
     moved = {finding.at for finding in findings if finding.check in ("missing", "values")}
-    return [
-        finding
-        for finding in findings
-        if finding.check != "relationship"
-        or finding.at not in moved
-        or finding.change.relation_words[finding.at] != "changed"
-    ]
+
+    def matters(finding: Finding) -> bool:
+        word = finding.change.relation_words[finding.at]
+        return finding.severity >= _LEAST_SEVERITY.get(word, 1) and not (word == "changed" and finding.at in moved)
+
+    return [finding for finding in findings if finding.check != "relationship" or matters(finding)]

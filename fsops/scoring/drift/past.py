@@ -19,18 +19,22 @@ _OUTLIER = 3.0
 _UNDONE = 0.25
 # Creep is a distance that the largest single step on the way falls well short of.
 _STEPS = 2.5
+# It must also be this many times the threshold, as any real feature wanders a little over many windows.
+_CREEP_SEVERITY = 2.0
 
 
 def unusual(findings: list[Finding], past: Sequence[Change]) -> list[Finding]:
     """Those that go beyond what the feature has done before, by their distance or by any one symptom."""
+    if len(past) < 2:
+        return findings
     kept = []
     for check, found in _by_check(findings):
         now, at = found[0].change.evidence[check], [finding.at for finding in found]
         names = [finding.feature for finding in found]
-        earlier = [change.evidence[check] for change in past if check in change.evidence]
-        beyond = now.distance[at] >= _usual_limit([then.align(then.sure_distance, names) for then in earlier])
-        for symptom, size in now.symptoms.items():
-            limit = _usual_limit([then.align(then.symptoms[symptom], names) for then in earlier])
+        earlier = [(change.evidence[check], change.symptoms(check)) for change in past if check in change.evidence]
+        beyond = now.distance[at] >= _usual_limit([then.align(then.sure_distance, names) for then, _ in earlier])
+        for symptom, size in found[0].change.symptoms(check).items():
+            limit = _usual_limit([then.align(sizes[symptom], names) for then, sizes in earlier])
             beyond |= size[at] >= np.maximum(limit, 1)
         kept += [finding for finding, holds in zip(found, beyond, strict=True) if holds]
     return kept
@@ -68,19 +72,21 @@ def after_last_move(findings: list[Finding], last: Change, settings: AlertSettin
 
 def creep(change: Change, chain: Sequence[Change], settings: AlertSettings, rate: float) -> list[Finding]:
     """Moves that add up over `chain`: the comparison of this one's reference, that of its reference, and so on."""
-    ages = sorted({len(chain), len(chain) // 2, len(chain) // 4} - {0})
+    ages = [age for age in sorted({len(chain) // 4, len(chain) // 2, len(chain)}) if age + 1 >= _STEPS]
     worst: dict[tuple[str, str | None], Finding] = {}
     for age in ages:
         whole_way = Change(across(chain[age - 1].comparison, change.comparison))
         for check, found in _by_check(find(whole_way, settings, rate / len(ages))):
             names = [finding.feature for finding in found]
             steps = [step.evidence[check] for step in (change, *chain[:age]) if check in step.evidence]
-            largest = np.nan_to_num([step.align(step.sure_distance, names) for step in steps]).max(axis=0, initial=0)
+            # A step that was too small to be sure of counts for half, as noise may have made the rest.
+            sizes = [step.align((step.distance + step.sure_distance) / 2, names) for step in steps]
+            largest = np.nan_to_num(sizes).max(axis=0, initial=0)
             distances = whole_way.evidence[check].distance[[finding.at for finding in found]]
             for finding, crept in zip(found, distances >= _STEPS * largest, strict=True):
                 known = worst.get((check, finding.feature))
-                if crept and (not known or finding.severity > known.severity):
-                    worst[check, finding.feature] = finding._replace(windows_back=age + 1)
+                if crept and finding.severity > (known.severity if known else _CREEP_SEVERITY):
+                    worst[check, finding.feature] = finding._replace(steps=age + 1)
     return list(worst.values())
 
 

@@ -14,14 +14,19 @@ from fsops.scoring.relevance import class_shares, class_totals, mutual_info, sig
 
 # Two classes that are d standard deviations apart have an AUC of about 1/2 + this * d.
 _AUC_PER_DEVIATION = 1 / (2 * np.sqrt(np.pi))
-_MOST_ROUNDS = 12
+_MOST_ROUNDS = 200
 # The fit is done when each class's rows are matched to within this many standard errors.
-_CLOSE_ENOUGH = 0.05
+_CLOSE_ENOUGH = 0.02
 # Windows that share less than this of their values say too little about an interaction.
 _LITTLE_OVERLAP = 0.25
 # Of a relation's strength before and after, the weaker over the stronger.
 _GONE, _WEAKER = 0.35, 0.65
-_OPPOSED = -0.3
+# A strength below this is next to none. It is about 0.7 for classes that are a standard deviation apart.
+_SLIGHT = 0.2
+# Two relations are opposed below this correlation, or where their AUCs lie this far to either side of 1/2.
+_OPPOSED, _LEAN = -0.3, 0.05
+# The effects from which these events are of interest even in a relation that often changes.
+_STRIKING = {"vanished": 0.1, "reversed": 0.15, "appeared": 0.2}
 
 
 def class_tables(comparison: Comparison) -> np.ndarray:
@@ -50,22 +55,33 @@ def relationship_evidence(comparison: Comparison) -> Evidence:
     effect = _AUC_PER_DEVIATION * np.sqrt(excess / information)
     p_values = np.where(freedom > 0, any_of(*(tail(*test) for test in tests)), 1.0)
     if len(pooled) == 2:
-        flip_p, flip = _flip_apart(tables, bins)
+        flip_p, flip = _negated(tables, comparison)
         p_values, effect = np.where(flip > 0, any_of(p_values, flip_p), p_values), np.maximum(effect, flip)
     return Evidence(list(bins.features), p_values, effect, effect)
 
 
 def fit_without_interaction(tables: np.ndarray, bins: Bins) -> np.ndarray:
     """The expected counts that match all three pairs of margins, by iterative proportional fitting."""
-    pooled, per_window, sizes = tables.sum(axis=0), tables.sum(axis=1), bins.total(tables)
-    fitted = pooled * (sizes / sizes.sum(axis=0))[..., :1]
+    pooled, per_window, sizes = tables.sum(axis=0), tables.sum(axis=1), bins.total(tables)[..., :1]
+    fitted = part = pooled * (sizes / sizes.sum(axis=0))
+    places, widths = np.arange(fitted.shape[-1]), bins.sizes
     for _ in range(_MOST_ROUNDS):
-        fitted *= (per_window / (fitted.sum(axis=1) + TINY))[:, None]
-        reached = bins.total(fitted)
-        fitted *= bins.spread(sizes / reached)
-        fitted *= pooled / (fitted.sum(axis=0) + TINY)
-        if ((reached - sizes) ** 2 / sizes).max() < _CLOSE_ENOUGH**2:
+        part *= (per_window / (part.sum(axis=1) + TINY))[:, None]
+        reached = np.add.reduceat(part, widths.cumsum() - widths, axis=-1)
+        part *= np.repeat(sizes / reached, widths, axis=-1)
+        part *= pooled / (part.sum(axis=0) + TINY)
+        unsettled = ((reached - sizes) ** 2 / sizes).max(axis=(0, 1)) > _CLOSE_ENOUGH**2
+        if not unsettled.any():
             break
+        # Only a strong feature that has moved takes many rounds, so go on without the rest.
+        if unsettled.mean() < 0.5:
+            fitted[..., places] = part
+            kept, widths = np.repeat(unsettled, widths), widths[unsettled]
+            part, pooled, per_window, places = (
+                array.compress(kept, -1) for array in (part, pooled, per_window, places)
+            )
+    if part is not fitted:
+        fitted[..., places] = part
     return fitted
 
 
@@ -106,11 +122,13 @@ def _directed(tables: np.ndarray, fitted: np.ndarray, comparison: Comparison) ->
     ]
 
 
-def _flip_apart(tables: np.ndarray, bins: Bins) -> tuple[np.ndarray, np.ndarray]:
-    """A p-value and a change of AUC for a number that both left its range and changed direction, as -x does."""
+def _negated(tables: np.ndarray, comparison: Comparison) -> tuple[np.ndarray, np.ndarray]:
+    """A p-value and a change of AUC for a number whose sign flipped, so that few bins hold rows of both windows."""
+    bins = comparison.bins
+    apart = comparison.reference.overall.mean * comparison.current.overall.mean < 0
     shares = tables.sum(axis=1) * bins.is_present
-    apart = bins.total((shares / bins.spread(bins.total(shares) + TINY)).min(axis=0)) < _LITTLE_OVERLAP
-    if not (apart & bins.is_number).any():
+    apart &= bins.total((shares / bins.spread(bins.total(shares) + TINY)).min(axis=0)) < _LITTLE_OVERLAP
+    if not apart.any():
         return np.ones(len(apart)), np.zeros(len(apart))
     lean = np.array([signed_auc(table, bins) for table in tables]) - 0.5
     variance = (1 / bins.total(tables * bins.is_present)).sum(axis=1) / 12
@@ -130,12 +148,19 @@ def name_changes(comparison: Comparison) -> np.ndarray:
     (before, after), (old, new) = strengths, leanings
     old_old, old_new, new_new = (bins.total((a * b).sum(axis=0)) for a, b in ((old, old), (old, new), (new, new)))
     aucs = [signed_auc(table, bins) - 0.5 for table in tables]
-    opposed = (old_new < _OPPOSED * np.sqrt(old_old * new_new)) | (aucs[0] * aucs[1] < -(0.05**2))
+    opposed = (old_new < _OPPOSED * np.sqrt(old_old * new_new)) | (
+        (np.min(aucs, axis=0) < -_LEAN) & (np.max(aucs, axis=0) > _LEAN)
+    )
     words = {
-        "vanished": (after < _GONE * before) & (after < 0.2),
-        "appeared": (before < _GONE * after) & (before < 0.2),
+        "vanished": (after < _GONE * before) & (after < _SLIGHT),
+        "appeared": (before < _GONE * after) & (before < _SLIGHT),
         "reversed": opposed,
         "weakened": after < _WEAKER * before,
         "strengthened": before < _WEAKER * after,
     }
     return np.select(list(words.values()), list(words), "changed")
+
+
+def relation_symptoms(evidence: Evidence, words: np.ndarray) -> dict[str, np.ndarray]:
+    """A relation whose strength or shape wanders may still never have been lost or turned round."""
+    return {word: evidence.sure_distance * (words == word) / least for word, least in _STRIKING.items()}

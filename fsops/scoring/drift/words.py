@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fsops.scoring.alert import Alert, Kind, printable
+from fsops.scoring.alert import CREEP, Alert, Kind, printable
 from fsops.scoring.bins import MISSING, RARE, CategoryBins, FeatureBins
 from fsops.scoring.drift.findings import Finding
 from fsops.scoring.drift.volume import odds_changes
@@ -12,7 +12,7 @@ from fsops.scoring.profile import Comparison, Profile
 
 _LONGEST_VALUE = 40
 # From these sizes on, a figure is worth a mention.
-_DEVIATIONS, _SPREAD_FACTOR, _SHARE, _AUC = 0.2, 1.25, 0.01, 0.04
+_DEVIATIONS, _SPREAD_FACTOR, _SHARE = 0.2, 1.25, 0.01
 
 
 def to_alerts(findings: list[Finding]) -> list[Alert]:
@@ -25,8 +25,8 @@ def to_alerts(findings: list[Finding]) -> list[Alert]:
         if check == "relationship" and (feature, "values") in lines:
             words += f"; {lines[feature, 'values'][1]}"
         kind = _SAY[check][0]
-        if finding.windows_back:
-            check, words = f"{check}_creep", f"slowly, over {finding.windows_back} steps: {words}"
+        if finding.steps:
+            check, words = check + CREEP, f"{words}, creeping over {finding.steps} steps"
         message = printable(words if feature is None else f"{feature}: {words}")
         alerts.append(Alert(feature, kind, "", message, check, round(finding.severity, 2)))
     return alerts
@@ -44,7 +44,7 @@ def _shares(before: float, after: float) -> str:
 
 
 def _numbers(before: float, after: float, scale: float) -> str:
-    """'10.2 -> 12.5', to two digits of `scale`, or with an exponent where that would be long."""
+    """'10.2 -> 12.5', to two digits of `scale`."""
     places = 1 - int(np.floor(np.log10(scale)))
     return " -> ".join(f"{round(float(number), places) + 0.0:,.12g}" for number in (before, after))
 
@@ -84,7 +84,8 @@ def _values(finding: Finding) -> str:
     facts = _levels(bins, before, after) if isinstance(bins, CategoryBins) else _moments(finding, before, after)
     if not facts:
         at = 1 + int(np.argmax(np.abs(after - before)[1:]))
-        facts = [f"share of {_bin_name(bins, at)} {_shares(before[at], after[at])}"]
+        psi = finding.change.evidence["values"].effect[finding.at]
+        facts = [f"share of {_bin_name(bins, at)} {_shares(before[at], after[at])}, PSI {psi:.2f}"]
     return ", ".join(facts)
 
 
@@ -133,7 +134,7 @@ def _relationship(finding: Finding) -> str:
     comparison, bins, place = _own(finding)
     event = f"relation to the label {finding.change.relation_words[finding.at]}"
     before, after = finding.change.signed_aucs[:, finding.at]
-    if abs(after - before) >= _AUC:
+    if abs(after - before) >= finding.change.evidence["relationship"].effect[finding.at] / 2:
         return f"{event}, AUC {before:.2f} -> {after:.2f}"
     # The class and bin whose rate moved most surely, beyond that class's move overall.
     tables = np.array([side.counts[comparison.shared_classes, place] for side in _sides(comparison)], float)
@@ -144,7 +145,8 @@ def _relationship(finding: Finding) -> str:
     sureness[0] *= len(sureness) > 2  # of two classes, name the positive one
     group, at = np.unravel_index(sureness.argmax(), sureness.shape)
     name = _quoted(comparison.bins.classes.names[comparison.shared_classes[group]])
-    return f"{event}, label {name} {_shares(*rates[:, group, at])} where it is {_bin_name(bins, int(at))}"
+    example = f"label {name} {_shares(*rates[:, group, at])} where it is {_bin_name(bins, int(at))}"
+    return f"{event}, {example} (overall {_shares(*overall[:, group, 0])})"
 
 
 def _row_count(finding: Finding) -> str:
