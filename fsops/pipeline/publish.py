@@ -1,17 +1,139 @@
-"""The publishing stage."""
+"""The publishing stage. MLflow and scikit-learn load only for a monitor that publishes."""
 
+import logging
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
+from fsops.errors import InputError, SettingsError, UnavailableError
+from fsops.history import publications
+from fsops.history.scores import stored_stages
+from fsops.outputs.mlflow.address import Address
 from fsops.pipeline.job import Job
+from fsops.settings.mlflow import MlflowSettings
+from fsops.windows import Window
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from mlflow import MlflowClient
+
+    from fsops.outputs.review import Review
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Publication:
     run_id: str
     url: str | None
+    """None for a store without a server, unless `mlflow.ui_url` is set."""
+    model_uri: str | None = None
+    """Of the newest window whose labels are in, if features were chosen on it."""
 
 
 def publish(job: Job, as_of: datetime) -> Publication | None:
-    """Log the window to MLflow. None for a monitor without an `mlflow` section."""
-    return None
+    """Log the window to MLflow. None for a monitor without an `mlflow` section.
+
+    Also logs the windows that an outage left out, and brings up to date those whose labels have come due.
+    """
+    db, monitor, settings = job.history, job.monitor, job.monitor.mlflow
+    if settings is None:
+        return None
+    if not (address := Address.of(settings)):
+        outside = " mlflow.conn_id works only inside Airflow." if settings.conn_id else ""
+        raise SettingsError(
+            f'There is no mlflow.tracking_uri.{outside} Add one such as "sqlite:///mlflow.db", or set '
+            "MLFLOW_TRACKING_URI."
+        )
+    current, mature = monitor.windows.current(as_of), monitor.windows.mature(as_of)
+    stored = stored_stages(db, monitor, until=current.end).keys()
+    if current not in stored:
+        raise InputError(f"History has no scores of {job.describe(current)} to publish. Score that window first.")
+    asked_for = {current, mature} & stored
+    publications.record(db, monitor, sorted(asked_for), "owed")
+    try:
+        logged = _log_windows(job, as_of, settings, address, asked_for)
+    except UnavailableError as error:
+        raise UnavailableError(
+            f"{error} {job.describe(current)} is not logged to MLflow yet: a retry or any later run will log it."
+        ) from None
+    return Publication(logged[current].run_id, logged[current].url, logged.get(mature, logged[current]).model_uri)
+
+
+def review_link(job: Job, window: Window) -> str | None:
+    """Where people will find the window's run, which need not exist yet. MLflow is not asked."""
+    monitor, settings = job.monitor, job.monitor.mlflow
+    try:
+        address = settings and Address.of(settings)
+    except SettingsError:  # publishing will report it, and it must not hold back an alert
+        return None
+    if not (settings and address):
+        return None
+    experiment_id, run_id = publications.known_ids(job.history, monitor, window)
+    if experiment_id and run_id:
+        return address.run_link(experiment_id, run_id)
+    if experiment_id:
+        return address.runs_link(experiment_id, window)
+    return address.experiments_link(settings.experiment or monitor.name)
+
+
+def _log_windows(
+    job: Job, as_of: datetime, settings: MlflowSettings, address: Address, asked_for: set[Window]
+) -> dict[Window, Publication]:
+    from fsops.outputs.mlflow.client import connect
+    from fsops.outputs.mlflow.runs import open_experiment
+
+    db, monitor, logged = job.history, job.monitor, {}
+    client = connect(address, settings.timeout_seconds)
+    experiment_id = open_experiment(client, address, settings.experiment or monitor.name)
+    # Asking while waiting, so that runs in a queue learn of a stall together, and not one after another.
+    with publications.sole_publisher(db, monitor, while_waiting=lambda: client.get_experiment(experiment_id)):
+        for window in sorted({*asked_for, *publications.outstanding(db, monitor, as_of)}):
+            try:
+                run_id, model_id = _log_window(job, as_of, window, client, settings, experiment_id)
+            except (InputError, SettingsError) as error:
+                if window in asked_for:
+                    raise
+                _log.warning("%s is still not logged to MLflow: %s", job.describe(window), error)
+            else:
+                link = address.run_link(experiment_id, run_id)
+                logged[window] = Publication(run_id, link, model_id and f"models:/{model_id}")
+    return logged
+
+
+def _log_window(
+    job: Job, as_of: datetime, window: Window, client: "MlflowClient", settings: MlflowSettings, experiment_id: str
+) -> tuple[str, str | None]:
+    from fsops.outputs.mlflow.content import model_content, run_content
+    from fsops.outputs.mlflow.runs import log_run
+    from fsops.pipeline.report import review
+
+    job.progress(f"Logging {job.describe(window)} to MLflow")
+    reviewed = review(job, as_of, window)
+
+    def log_its_model(run: Any) -> str | None:
+        if not (content := model_content(reviewed)):
+            return None
+        from fsops.outputs.mlflow.models import log_model
+
+        return log_model(client, settings, content, partial(_fit, job, reviewed), run)
+
+    run_id, model_id = log_run(client, experiment_id, run_content(reviewed), log_its_model)
+    state: publications.State = "early" if reviewed.awaits_labels else "complete"
+    publications.record(job.history, job.monitor, [window], state, experiment_id=experiment_id, run_id=run_id)
+    return run_id, model_id
+
+
+def _fit(job: Job, reviewed: "Review") -> "tuple[Any, pd.DataFrame] | None":
+    """None where the source no longer has the rows or the columns, as it may not for a window long owed."""
+    from fsops.pipeline.select import model_windows
+    from fsops.selection.model import fit_model, raw_frame
+
+    monitor, features = job.monitor, reviewed.selections[reviewed.window].features
+    if not set(features) <= set(job.columns.features):
+        return None
+    rows = job.engine.sample(model_windows(monitor, reviewed.window), monitor.selection.max_rows, features)
+    if not rows.num_rows:
+        return None
+    return fit_model(rows, job.columns, features, monitor.selection, monitor.scoring), raw_frame(rows, features)

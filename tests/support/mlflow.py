@@ -5,6 +5,9 @@ import sys
 import urllib.request
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pytest
 
 from tests.support.programs import free_port, running, wait_until
 
@@ -29,3 +32,26 @@ def mlflow_server(folder, store=None):
     with running(command, log, cwd=folder, env=environment) as process:
         wait_until(healthy, "the MLflow server")
         yield url
+
+
+def runs_of(client, experiment):
+    """The experiment's runs that are not deleted, oldest window first."""
+    found = client.get_experiment_by_name(experiment)
+    return client.search_runs([found.experiment_id], order_by=["attributes.start_time"])
+
+
+def models_of(client, run):
+    return client.search_logged_models([run.info.experiment_id], f"source_run_id = '{run.info.run_id}'")
+
+
+def artifact(client, run, name):
+    with TemporaryDirectory() as folder:
+        return Path(client.download_artifacts(run.info.run_id, name, folder)).read_bytes().decode()
+
+
+@contextmanager
+def tracking_at(uri):
+    """MLflow's global address, by which users load a model."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MLFLOW_TRACKING_URI", uri)
+        yield

@@ -1,0 +1,31 @@
+"""`fsops report`."""
+
+from pathlib import Path
+
+import click
+
+from fsops.errors import SettingsError
+
+
+@click.command()
+@click.argument("monitor_file", metavar="MONITOR")
+@click.option("--as-of", metavar="TIME", help="Report the newest scored window complete at this time.  [default: now]")
+@click.option(
+    "-o", "--output", "--out", metavar="FILE", default="report.html", show_default=True, help="Or - to print."
+)
+def report(monitor_file: str, as_of: str | None, output: str) -> None:
+    """Write the HTML report from history."""
+    from fsops.monitor import Monitor
+    from fsops.pipeline.job import Job
+    from fsops.pipeline.report import report as make_page
+
+    with Job(Monitor.from_yaml(monitor_file)) as job:
+        page = make_page(job, job.instant(as_of)).encode()
+    if output == "-":
+        click.echo(page, nl=False)
+        return
+    try:
+        Path(output).write_bytes(page)
+    except OSError as error:
+        raise SettingsError(f"Cannot write {output}: {error.strerror}. Choose another file with --output.") from None
+    click.echo(f"Wrote {Path(output).resolve()}")

@@ -1,0 +1,176 @@
+"""What a window's run and model hold. No key comes from the data, so features may be many and have any name."""
+
+import hashlib
+import json
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from fsops.monitor import Monitor
+from fsops.outputs.mlflow.address import WINDOW_END_TAG
+from fsops.outputs.report import render
+from fsops.outputs.review import Review, count
+from fsops.outputs.spreadsheet import to_csv
+from fsops.windows import Window
+
+KEY_TAG = "fsops.key"
+LABELS_TAG = "fsops.labels"
+CURVE = "search_score"
+
+_PARAM_SECTIONS = ("source", "windows", "features", "scoring", "selection")
+_LONGEST_PARAM = 250
+# With these limits a description stays within the 5,000 characters that every MLflow store keeps.
+_LISTED_FEATURES, _LONGEST_FEATURE = 25, 60
+_LISTED_ALERTS, _LONGEST_ALERT = 10, 200
+
+
+@dataclass(frozen=True)
+class RunContent:
+    window: Window
+    name: str
+    params: dict[str, str]
+    tags: dict[str, str]
+    metrics: dict[str, float]
+    curve: dict[int, float]
+    """The winning list's score by the size of the subset."""
+    files: dict[str, str]
+
+    @cached_property
+    def digest(self) -> str:
+        return _digest(asdict(self))
+
+
+@dataclass(frozen=True)
+class ModelContent:
+    digest: str
+    """Changes with whatever would give another model."""
+    tags: dict[str, str]
+    metrics: dict[str, float]
+
+
+def run_content(review: Review) -> RunContent:
+    monitor, selection = review.monitor, review.own_selection
+    files = {
+        "report.html": render(review),
+        "scores.csv": to_csv(review.table()),
+        "settings.json": _json(monitor.public_settings()),
+        "alerts.json": _json([asdict(alert) for alert in review.alerts]),
+    }
+    if selection:
+        files |= {"features.json": _json(selection.features), "selection.json": _json(asdict(selection))}
+    tags = _window_tags(review) | {
+        # A digest, because MLflow's search syntax cannot quote every name.
+        KEY_TAG: _digest([monitor.name, review.window.start, review.window.end]),
+        LABELS_TAG: "awaited" if review.awaits_labels else "complete",
+        "fsops.version": version("fsops"),
+        "mlflow.source.name": "fsops",
+        "mlflow.source.type": "JOB",
+        "mlflow.note.content": _description(review),
+    }
+    return RunContent(
+        window=review.window,
+        name=f"{monitor.name} {review.short_name(review.window)}",
+        params=_params(monitor),
+        tags=tags | ({"fsops.metric": selection.metric} if selection else {}),
+        metrics=_window_metrics(review) | _selection_metrics(review),
+        curve=_measured({step.size: step.score for step in selection.curve}) if selection else {},
+        files=files,
+    )
+
+
+def model_content(review: Review) -> ModelContent | None:
+    """None unless features were chosen on this very window."""
+    selection = review.own_selection
+    if not (selection and selection.features and selection.candidate):
+        return None
+    # The sums stand for the rows: they move when rows come late or are corrected.
+    rows = review.scored.scores.loc[review.scored.scores.index.isin(selection.features), ["mean", "frs"]].sum()
+    fitted_on = [review.scored.labelled_rows, rows.round(9).tolist(), selection.features, selection.score]
+    return ModelContent(_digest(fitted_on), _window_tags(review), _measured({"score": selection.score}))
+
+
+def _window_tags(review: Review) -> dict[str, str]:
+    return {
+        "fsops.monitor": review.monitor.name,
+        "fsops.window_start": review.window.start.isoformat(),
+        WINDOW_END_TAG: review.window.end.isoformat(),
+    }
+
+
+def _params(monitor: Monitor) -> dict[str, str]:
+    """The settings that shape scores and selection. Addresses are not among them, so a move keeps the runs."""
+    settings = monitor.public_settings()
+    values = {f"{section}.{key}": value for section in _PARAM_SECTIONS for key, value in settings[section].items()}
+    values |= {"source.conn_id": None, "source.path": monitor.source.path and Path(monitor.source.path).name}
+    values |= {"scoring.combine": monitor.scoring.combination, "segments": settings["segments"]}
+    params = {}
+    for key, value in values.items():
+        if isinstance(value, dict):
+            value = {name: item for name, item in value.items() if item is not None}
+        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        if value not in (None, [], {}):
+            params[key] = text if len(text) <= _LONGEST_PARAM else f"see settings.json ({_digest(text)})"
+    return params | {"settings_digest": _digest(params)}  # so that dropping a setting is a change as well
+
+
+def _window_metrics(review: Review) -> dict[str, float]:
+    scored, checked = review.scored, review.window in review.alerts_by_window
+    return _measured(
+        {
+            "rows": scored.rows,
+            "labelled_rows": scored.labelled_rows if review.monitor.source.label else None,
+            "features": len(scored.scores),
+            "alerts": len(review.own_alerts) if checked else None,
+            "drifted_features": len({alert.feature for alert in review.own_alerts} - {None}) if checked else None,
+            "median_psi": scored.scores["psi"].dropna().median(),
+        }
+    )
+
+
+def _selection_metrics(review: Review) -> dict[str, float]:
+    if not (selection := review.own_selection):
+        return {}
+    scores = {name: getattr(selection, name) for name in ("score", "score_all_features", "score_in_use")}
+    return _measured({"selected_features": len(selection.features), "selection_changed": selection.changed, **scores})
+
+
+def _description(review: Review) -> str:
+    """Markdown. Its first line stands alone in the list of runs."""
+    selection, summary = review.own_selection, [review.alert_headline]
+    if review.awaits_labels:
+        summary.append("Awaiting labels")
+    if selection:
+        summary.append(review.selection_headline)
+    if selection and selection.score is not None:
+        summary.append(f"Score {selection.score:,.3f}: {review.score_headline.lower()}")
+    parts = [" · ".join(summary), f"{count(review.scored.rows, 'row')} from {review.describe(review.window)}."]
+    if selection and selection.features:
+        parts.append(f"**Chosen:** {', '.join(_listed(selection.features, _LISTED_FEATURES, _LONGEST_FEATURE))}")
+    if review.alerts:
+        messages = _listed([alert.message for alert in review.alerts], _LISTED_ALERTS, _LONGEST_ALERT)
+        parts += ["**Alerts:**", "\n".join(f"- {message}" for message in messages)]
+    return "\n\n".join([*parts, "The full review is report.html, under Artifacts."])
+
+
+def _listed(texts: Sequence[str], most: int, longest: int) -> list[str]:
+    """As code spans, inside which Markdown and HTML mean nothing. Only a backtick or a new line could end one."""
+    lines = [re.sub(r"[\s\0]+", " ", text).replace("`", "'") for text in texts[:most]]
+    spans = [f"` {line if len(line) <= longest else line[: longest - 1] + '…'} `" for line in lines]
+    return spans + ([f"and {len(texts) - most:,} more"] if len(texts) > most else [])
+
+
+def _measured(values: dict[Any, Any]) -> dict[Any, float]:
+    return {key: float(value) for key, value in values.items() if value is not None and math.isfinite(value)}
+
+
+def _json(data: Any) -> str:
+    return json.dumps(data, indent=2, ensure_ascii=False, default=str)
+
+
+def _digest(data: Any) -> str:
+    return hashlib.sha256(json.dumps(data, default=str).encode()).hexdigest()[:16]
