@@ -49,7 +49,8 @@ def test_eight_runs_at_once_leave_one_experiment_and_one_run_a_window(make_monit
     assert [publisher.exitcode for publisher in publishers] == [0] * 8
     client = mlflow.MlflowClient(uri, uri)
     assert len(client.search_experiments(filter_string="name = 'shared'")) == 1
-    assert len(runs := runs_of(client, "shared")) == 3
+    runs = runs_of(client, "shared")
+    assert len(runs) == 3
     for run in runs:
         assert_whole(client, run)
     assert client.get_model_version_by_alias("first", "champion").run_id == runs[-1].info.run_id
