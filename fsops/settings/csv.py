@@ -23,6 +23,9 @@ class CsvSettings(Settings):
     time_of_day: str | None = None
     """Column with the hour or clock time, where `source.time` holds only the date."""
 
+    def missing_in(self, column: str) -> tuple[str, ...]:
+        return self.missing.get(column, ()) if isinstance(self.missing, dict) else self.missing
+
     @field_validator("delimiter")
     @classmethod
     def _check_delimiter(cls, delimiter: str | None) -> str | None:

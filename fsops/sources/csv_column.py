@@ -144,11 +144,14 @@ class TextColumn:
 
 @dataclass(frozen=True)
 class NumberColumn:
-    type: pa.DataType
-    decimal: str
     survey: Survey
+    decimal: str
     sentinels: pa.Array
     """Numbers that mean missing. They are compared as numbers, so that -200 also stands for -200,0."""
+
+    @property
+    def type(self) -> pa.DataType:
+        return pa.int64() if self.survey.whole else pa.float64()
 
     def convert(self, cells: pa.Array) -> pa.Array:
         """As numbers. If any cell is no number, as text in which all the others are spelt plainly."""

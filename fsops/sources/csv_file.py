@@ -4,6 +4,8 @@ import csv
 import io
 import lzma
 import re
+import shutil
+import tempfile
 import zipfile
 from collections import Counter
 from collections.abc import Iterator
@@ -68,12 +70,16 @@ class CsvFile:
                 f"{path} has one column only: {rows[0].cells[0][:60]!r}. Set source.csv.delimiter to the character "
                 "between its fields."
             )
-        first = rows[0] if settings.skip_rows is not None else _first_row(rows, width, time)
         if not settings.header:
+            values = (row for row in rows if len(row.cells) == width and any(map(_is_value, row.cells)))
+            first = next(values, rows[0]) if settings.skip_rows is None else rows[0]
             return cls(path, settings.encoding, delimiter, skipped + first.lines_above, [""] * width)
+        first = _header_row(rows, width, time) if settings.skip_rows is None else rows[0]
+        if not "".join(lines[first.last_line :]).strip():
+            return None
         below = rows[rows.index(first) + 1 :]
         header = _checked_header(f"{path}, line {skipped + first.lines_above + 1}", first.cells, below, time)
-        return cls(path, settings.encoding, delimiter, skipped + first.last_line, header) if below else None
+        return cls(path, settings.encoding, delimiter, skipped + first.last_line, header)
 
     @property
     def names(self) -> list[str]:
@@ -91,14 +97,13 @@ class CsvFile:
             misfits.append(row)
             return "error"
 
-        with _opened(self.path, self.encoding) as stream:
+        with _opened_for_arrow(self.path, self.encoding) as stream:
             try:
                 reader = arrow_csv.open_csv(
                     stream,
                     arrow_csv.ReadOptions(
                         column_names=self.names,
                         skip_rows=self.lines_above_data,
-                        encoding=self.encoding,
                         block_size=_BLOCK_BYTES * (2 if len(self.header) > 500 else 1),
                         use_threads=False,
                     ),
@@ -165,6 +170,20 @@ def _opened(path: Path, encoding: str) -> Iterator[IO[bytes]]:
         ) from None
 
 
+@contextmanager
+def _opened_for_arrow(path: Path, encoding: str) -> Iterator[pa.NativeFile]:
+    """As UTF-8, with no Python behind it: Arrow reads ahead on a thread that would abort a process on its way out."""
+    with _opened(path, encoding) as stream:
+        if isinstance(stream, pa.NativeFile) and encoding == "utf-8":
+            yield stream
+            return
+        with tempfile.NamedTemporaryFile("w", encoding="utf-8", newline="") as copy:
+            shutil.copyfileobj(io.TextIOWrapper(stream, encoding, newline=""), copy)
+            copy.flush()
+            with pa.OSFile(copy.name) as native:
+                yield native
+
+
 def _open_bytes(path: Path) -> IO[bytes]:
     suffix = path.suffix.lower()
     if suffix == ".xz":
@@ -207,17 +226,13 @@ def _fit(rows: list[_Row], time: str) -> tuple[bool, int]:
     return any(_names_time(row, time) for row in rows), sum(len(row.cells) == width for row in rows)
 
 
-def _first_row(rows: list[_Row], width: int, time: str) -> _Row:
-    """The first row of the table itself. A title is narrower, or is padded with empty cells."""
+def _header_row(rows: list[_Row], width: int, time: str) -> _Row:
+    """A title above it is narrower, or is padded with empty cells."""
     wide = [row for row in rows if len(row.cells) >= width - 1 and sum(map(bool, row.cells)) > 1] or rows
     if named := [row for row in wide if _names_time(row, time)]:
         return named[0]
     filled = [sum(map(bool, row.cells)) for row in wide]
-    return next(row for row, count in zip(wide, filled, strict=True) if 2 * count > max(filled) or _is_data(row))
-
-
-def _is_data(row: _Row) -> bool:
-    return sum(map(_is_value, row.cells)) > 1
+    return next(row for row, count in zip(wide, filled, strict=True) if 2 * count > max(filled))
 
 
 def _is_value(cell: str) -> bool:
@@ -225,10 +240,8 @@ def _is_value(cell: str) -> bool:
 
 
 def _checked_header(place: str, header: list[str], below: list[_Row], time: str) -> list[str]:
-    if not below:
-        return header
-    width = _usual_width(below)
-    sample = [row.cells for row in below if len(row.cells) == width]
+    width = _usual_width(below) if below else len(header)
+    sample = [row.cells for row in below if len(row.cells) == width] or [[""] * width]
     # Some writers end every row with a delimiter but not the header, or the other way round.
     if len(header) < width and not any(any(cells[len(header) :]) for cells in sample):
         header = header + [""] * (width - len(header))

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 _SPACE = r"[\s\p{Zs}]*"
 _DECORATIONS = (
     ("\u2212", "-"),
-    (r'^="(.*)"$|^\'(.*)$', r"\1\2"),  # how spreadsheets keep a number as text
+    (r'^=?"(.*)"$|^\'(.*?)\'?$', r"\1\2"),  # how spreadsheets keep a number as text
     (rf"{_SPACE}((R|US)?\p{{Sc}}|USD|EUR|GBP|CHF|JPY|CNY|INR){_SPACE}", ""),
     (r"^\((.*)\)$|^(.*\d)-$", r"-\1\2"),
     (rf"^([+-]?[\d.,]+){_SPACE}%$", r"\1e-2"),

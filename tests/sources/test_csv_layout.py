@@ -6,6 +6,7 @@ import lzma
 import zipfile
 
 import pyarrow as pa
+import pyarrow.csv as arrow_csv
 import pytest
 
 from fsops.errors import InputError, SettingsError
@@ -90,6 +91,16 @@ def test_the_encoding_is_a_setting_and_never_guessed(read, encoding):
     assert read(CLEAN.encode(encoding), encoding=encoding) == ROWS
 
 
+def test_arrow_never_reads_ahead_through_python(read, monkeypatch):
+    """Its thread would abort a process that exits on a bad row."""
+    given, real = [], arrow_csv.open_csv
+    monkeypatch.setattr(
+        arrow_csv, "open_csv", lambda *args: given.append((type(args[0]), args[1].encoding)) or real(*args)
+    )
+    assert read(lzma.compress(CLEAN.encode("cp1252")), "rows.csv.xz", encoding="cp1252") == ROWS
+    assert given == [(pa.OSFile, "utf8")]
+
+
 def test_a_wrong_byte_far_down_names_the_encoding_too(read):
     with pytest.raises(InputError, match=r"source\.csv\.encoding"):
         read(b"ts,city\n" + b"2024-01-01,Bonn\n" * 5000 + "2024-01-01,Köln\n".encode("cp1252"))
@@ -100,6 +111,12 @@ def test_a_missing_header_is_named_and_can_be_declared(read, tmp_path):
         read(BODY)
     rows = read_file(tmp_path / "rows.csv", time="column_1", csv={"header": False})
     assert rows == dict(zip(["column_1", "column_2", "column_3"], ROWS.values(), strict=True))
+
+
+def test_a_sparse_or_very_long_first_row_is_not_lost(read, tmp_path):
+    assert len(read(f"ts,text\n2024-01-25,{'x' * 200_000}\n")["text"][0]) == 200_000
+    (tmp_path / "rows.csv").write_text("Title\n2024-01-25,,,\n2024-01-26,1,2,3\n")
+    assert read_file(tmp_path / "rows.csv", time="column_1", csv={"header": False})["column_2"] == [None, 1]
 
 
 def test_numbers_may_be_names(read):
