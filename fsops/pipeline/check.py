@@ -16,7 +16,7 @@ from fsops.history.database import Database
 from fsops.history.scores import ScoredWindow, stored_stages
 from fsops.monitor import Monitor
 from fsops.pipeline.check_columns import ColumnReport, describe_columns, numbers_as_text
-from fsops.pipeline.check_windows import WindowCount, best_window, count_windows, sample_of, window_warnings
+from fsops.pipeline.check_windows import WindowCount, best_window, count_windows, present, sample_of, window_warnings
 from fsops.pipeline.job import Job
 from fsops.pipeline.score import score
 from fsops.redaction import redact
@@ -55,10 +55,10 @@ def check_monitor(
     trial = monitor.model_copy(update={"windows": monitor.windows.model_copy(update={"lookback": 1})})
     scratch = sa.create_engine("sqlite://", poolclass=sa.StaticPool)
     with Job(trial, history=scratch, progress=progress) as job:
-        moment = job.instant(as_of)
+        moment = None if as_of is None else job.instant(as_of)
         if _connect(check, "source", lambda: _source(job)):
             try:
-                _try_out(check, job, moment, windows, as_of is not None)
+                _try_out(check, job, moment, windows)
             except FsopsError as error:
                 check.errors.append(error)
     scratch.dispose()
@@ -134,16 +134,17 @@ def _check_writable(file: Path, setting: str) -> None:
         raise SettingsError(f"{setting}: Cannot write {file}. Create its folder, or choose one that you may write in.")
 
 
-def _try_out(check: Check, job: Job, as_of: datetime, windows: int, exactly: bool) -> None:
+def _try_out(check: Check, job: Job, asked: datetime | None, windows: int) -> None:
     settings = job.monitor.windows
     check.columns = describe_columns(job, None)
     job.progress("Counting rows")
     if not (span := job.source.time_range()):
         raise EmptyWindowError(f"No row of {job.source.name} has a time. Check source.time and source.where.")
+    as_of = asked or present(settings, span)
     check.windows = count_windows(job.source, settings, span, as_of, windows)
     check.warnings += window_warnings(job, check.windows, span, as_of)
     best = best_window(check.windows)
-    check.as_of = (as_of if exactly or not best else settings.due(best)).astimezone(settings.zone)
+    check.as_of = (as_of if asked or not best else settings.due(best)).astimezone(settings.zone)
     check.engine = choose_engine(job.monitor, job.source, job.columns)
     scored = score(job, check.as_of)
     check.sql = counting_sql(job.engine, scored.window)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from statistics import median
 
 import pyarrow as pa
@@ -14,7 +14,7 @@ from fsops.windows import Window
 
 _SAMPLE_CELLS = 1_000_000
 # Below this, sampling noise hides all but the largest drift.
-_FEW_ROWS = 200
+FEW_ROWS = 200
 _LOW_COVERAGE = 0.9
 
 
@@ -27,6 +27,12 @@ class WindowCount:
     @property
     def label_coverage(self) -> float | None:
         return self.labelled_rows / self.rows if self.rows else None
+
+
+def present(settings: WindowSettings, span: tuple[datetime, datetime]) -> datetime:
+    """Now, unless no window of these rows is complete yet: then when the last will be."""
+    now = datetime.now(UTC)
+    return now if span[0] < settings.current(now).end else settings.due(settings.calendar.containing(span[1]))
 
 
 def count_windows(
@@ -74,7 +80,7 @@ def window_warnings(
             f"{gaps} of these {len(counts)} windows are empty, and the window after a gap has no reference. "
             "Lengthen windows.every, or set windows.reference to {last: 4}."
         )
-    if filled and (usual := median(count.rows for count in filled)) < _FEW_ROWS:
+    if filled and (usual := median(count.rows for count in filled)) < FEW_ROWS:
         yield f"A window has about {usual:.0f} rows, too few to show any but large drift. Lengthen windows.every."
     due = [count for count in filled if count.window <= settings.mature(as_of)]
     if job.columns.label and due and (coverage := due[-1].label_coverage or 0) < _LOW_COVERAGE:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from fsops.errors import InputError
 from fsops.monitor import Monitor
-from fsops.pipeline.check_windows import WindowCount, best_window, count_windows, sample_of
+from fsops.pipeline.check_windows import FEW_ROWS, WindowCount, best_window, count_windows, present, sample_of
 from fsops.pipeline.proposal_columns import Advice, advise, choose_label, words_of
 from fsops.scoring.columns import find_column, kind_of
 from fsops.scoring.values import as_numbers, as_text
@@ -166,12 +166,9 @@ def _epoch_unit(values: pa.ChunkedArray) -> str | None:
 
 
 def _propose_windows(proposal: Proposal, source: Source, span: tuple[datetime, datetime]) -> list[WindowCount]:
-    now = datetime.now(UTC)
-
     def counted(every: str) -> list[WindowCount]:
         settings = WindowSettings(every=every)
-        as_of = now if span[0] < now else settings.calendar.containing(span[1]).end
-        return count_windows(source, settings, span, as_of, _WINDOWS_COUNTED)
+        return count_windows(source, settings, span, present(settings, span), _WINDOWS_COUNTED)
 
     tried: dict[str, list[WindowCount]] = {}
     for every in [proposal.every] if proposal.every else [*_LENGTHS, *_SHORT_LENGTHS]:
@@ -194,7 +191,8 @@ def _grade(counts: list[WindowCount]) -> tuple[int, bool]:
     """How well a length suits: 3 for windows enough to fill a lookback, down to 0 for gaps. Then, rows enough."""
     filled = sum(count.rows > 0 for count in counts)
     steady = filled >= 0.8 * len(counts)
-    return steady * sum(filled >= least for least in (2, 4, 7)), _usual_rows(counts) >= _ENOUGH_ROWS
+    rows = _usual_rows(counts)
+    return steady * sum(filled >= least for least in ((2, 4, 7) if rows >= FEW_ROWS else (2,))), rows >= _ENOUGH_ROWS
 
 
 def _usual_rows(counts: list[WindowCount]) -> float:

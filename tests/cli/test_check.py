@@ -1,5 +1,6 @@
 import json
 
+import pandas as pd
 import pytest
 import sqlalchemy as sa
 import yaml
@@ -73,6 +74,11 @@ def test_warns_of_numbers_stored_as_text_until_they_are_declared(check):
 
 def test_ends_with_the_command_for_the_newest_whole_window(check):
     assert check(daily_rows()[:-350]).rstrip().endswith("shop.yaml --as-of 2024-01-08")
+
+
+def test_rows_that_all_lie_ahead_are_checked_as_of_their_end(check):
+    rows = daily_rows()
+    assert check(rows.assign(ts=rows.ts + pd.DateOffset(years=200))).rstrip().endswith("--as-of 2224-01-09")
 
 
 def test_fails_as_the_run_would(check):

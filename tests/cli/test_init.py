@@ -79,7 +79,7 @@ def test_proposes_what_to_leave_out_and_how_to_read_the_rest():
 
 
 @pytest.mark.parametrize(
-    ("span", "rows", "every"), [("20D", 50_000, "1d"), ("200D", 80_000, "7d"), ("12h", 1200, "1h")]
+    ("span", "rows", "every"), [("20D", 50_000, "1d"), ("200D", 80_000, "7d"), ("12h", 6000, "1h"), ("30D", 3000, "7d")]
 )
 def test_the_window_is_the_shortest_with_enough_rows(span, rows, every):
     times = pd.date_range("2024-01-01", pd.Timestamp("2024-01-01") + pd.Timedelta(span), periods=rows, inclusive="left")
@@ -140,7 +140,7 @@ def test_a_database_file_needs_a_table_only_if_it_has_several():
 
 
 def test_a_password_is_never_written_or_shown(postgres_url, monkeypatch):
-    daily_rows(rows=100).to_sql("orders", sa.create_engine(postgres_url, poolclass=sa.NullPool), index=False)
+    daily_rows().to_sql("orders", sa.create_engine(postgres_url, poolclass=sa.NullPool), index=False)
     url = sa.make_url(postgres_url)
     password = url.password or "hunter2-secret"
     url = url.set(password=password).render_as_string(hide_password=False)
@@ -151,7 +151,7 @@ def test_a_password_is_never_written_or_shown(postgres_url, monkeypatch):
     monkeypatch.setenv("SHOP_DB", url)
     output = fsops("init", url, "--table", "orders", "--force")
     assert "${SHOP_DB}" in Path("orders.yaml").read_text()
-    assert follow(output)["rows"] == 100
+    assert follow(output)["rows"] == 400
 
 
 def test_airflow_builds_the_dag(tmp_path):
