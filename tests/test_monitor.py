@@ -69,9 +69,10 @@ def test_only_what_shapes_scores_changes_the_settings_key(load):
         (YAML + "self: 1", "Unknown setting 'self'"),
         (YAML.replace("  time: ts\n", ""), "source.time: This setting is required"),
         (YAML + "name: again", "Line 9 .* 'name' is set twice"),
-        (YAML.replace("  table", "\ttable"), "Line 4 .* Indent with spaces"),
+        (YAML.replace("  table", "\ttable"), "Line 4 .* Indent with plain spaces"),
         (YAML.replace("flights", "${NO_SUCH_VARIABLE}"), "NO_SUCH_VARIABLE is not set"),
         (YAML.replace("  time", "  query: SELECT 1\n  time"), "one of `table` and `query`"),
+        (YAML.replace("größe", ""), "name: This setting has no value"),
         ("", "Expected the keys"),
     ],
 )

@@ -5,7 +5,6 @@ from dataclasses import replace
 from datetime import datetime
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from fsops.engines.base import Segment
@@ -13,6 +12,7 @@ from fsops.errors import EmptyWindowError, InputError
 from fsops.history.scores import ScoredWindow, read_windows, stored_stages, write_windows
 from fsops.history.tables import MAX_SEGMENT_LENGTH, WHOLE
 from fsops.pipeline.job import Job
+from fsops.scoring.columns import ADDED, REMOVED, Unscored
 from fsops.scoring.model_relevance import MODEL_ROWS, model_relevance
 from fsops.scoring.profile import Comparison
 from fsops.scoring.ranking import rank_scores
@@ -105,8 +105,10 @@ def _scored(
     job: Job, window: Window, references: list[Window], segment: Segment | None, comparison: Comparison
 ) -> ScoredWindow:
     model_frs = _model_frs(job, window, references, segment, comparison)
-    scores: pd.DataFrame = score_comparison(comparison, job.monitor.scoring, job.columns.unscored, model_frs)
     reference_rows = comparison.reference.total_rows
+    changed = _came_or_went(job, window, references) if reference_rows else {}
+    unscored = job.columns.unscored | {name: changed[name] for name in changed.keys() & comparison.bins.features}
+    scores = score_comparison(comparison, job.monitor.scoring, unscored, model_frs)
     return ScoredWindow(
         window=window,
         segment=segment_name(segment),
@@ -118,6 +120,11 @@ def _scored(
         scores=rank_scores(scores),
         comparison=comparison,
     )
+
+
+def _came_or_went(job: Job, window: Window, references: list[Window]) -> dict[str, Unscored]:
+    now, before = job.source.absent(window), set.intersection(*map(job.source.absent, references))
+    return dict.fromkeys(now - before, REMOVED) | dict.fromkeys(before - now, ADDED)
 
 
 def _model_frs(

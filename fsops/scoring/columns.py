@@ -1,5 +1,6 @@
 """Which columns are features, and of what kind. Only types and settings decide, never a window's values."""
 
+import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -64,15 +65,19 @@ def kind_of(dtype: pa.DataType) -> Kind | None:
 
 
 def find_column(name: str, names: Collection[str], setting: str) -> str:
-    """The source's spelling of a configured name. Case may differ where only one column fits."""
+    """The source's spelling of a configured name. Case and invisible differences do not count where only one fits."""
     if name in names:
         return name
-    fits = [candidate for candidate in names if candidate.casefold() == name.casefold()]
+    fits = [candidate for candidate in names if _as_it_looks(candidate) == _as_it_looks(name)]
     if len(fits) == 1:
         return fits[0]
     if fits:
         raise SettingsError(f"{setting}: {name!r} could be any of {fits}. Spell it in the column's own case.")
     raise SettingsError(f"{setting}: There is no column {name!r}. {did_you_mean(name, names)}")
+
+
+def _as_it_looks(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 def match_columns(patterns: Iterable[str], names: Collection[str], setting: str) -> set[str]:

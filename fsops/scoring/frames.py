@@ -39,15 +39,18 @@ def _to_arrays(frame: pd.DataFrame) -> list[Column]:
         rest = rest.loc[:, ~is_float]
     columns = [column for _, column in rest.items()]
     # Only the columns of a row-major array are worth a thread: they are copied, without the GIL.
-    scattered = any(isinstance(each.values, np.ndarray) and not each.values.flags.contiguous for each in columns[:4])
+    scattered = any(_is_plain(each, "fiub") and not each.to_numpy().flags.contiguous for each in columns[:4])
     arrays.update(zip(rest.columns, thread_map(_to_array, columns, worthwhile=scattered), strict=True))
     return [arrays[at] for at in range(frame.shape[1])]
 
 
+def _is_plain(column: pd.Series, kinds: str) -> bool:
+    return isinstance(column.dtype, np.dtype) and column.dtype.kind in kinds
+
+
 def _to_array(column: pd.Series) -> Column:
-    values = column.values
-    if isinstance(values, np.ndarray) and values.dtype.kind in "fiub":
-        return pa.array(values)  # NaN counts as missing as it is, which saves a pass to mark it null
+    if _is_plain(column, "fiub"):
+        return pa.array(column.to_numpy())  # NaN counts as missing as it is, which saves a pass to mark it null
     if isinstance(column.dtype, pd.SparseDtype):
         return _to_array(column.sparse.to_dense())
     if isinstance(column.dtype, pd.CategoricalDtype):
@@ -56,10 +59,10 @@ def _to_array(column: pd.Series) -> Column:
         if column.cat.categories.dtype.kind in "fiub":
             levels = pa.array(column.cat.categories.to_numpy())
         return pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), levels)
-    if isinstance(values, np.ndarray) and values.dtype == object and (shared := _shared_text(values)) is not None:
+    if _is_plain(column, "O") and (shared := _shared_text(column.to_numpy())) is not None:
         return shared
     try:
-        return pa.array(values if isinstance(column.dtype, pd.StringDtype) else column, from_pandas=True)
+        return pa.array(column.array if isinstance(column.dtype, pd.StringDtype) else column, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError):
         return _mixed(column)
 

@@ -24,7 +24,7 @@ class Settings(BaseModel):
         try:
             super().__init__(**values)
         except ValidationError as error:
-            raise SettingsError("\n".join(map(_explain, error.errors(include_input=False)))) from None
+            raise SettingsError("\n".join(map(_explain, error.errors()))) from None
 
     # Marks this as pydantic's own constructor, so that only the outermost section translates errors.
     __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
@@ -43,6 +43,8 @@ class Settings(BaseModel):
 def _explain(problem: Any) -> str:
     plain = {"missing": "This setting is required. Add it.", "model_type": "Expected a section of 'key: value' lines."}
     message = plain.get(problem["type"], problem["msg"].removeprefix("Value error, "))
+    if problem["input"] is None and problem["type"].endswith("_type"):
+        message = "This setting has no value. Give it one."
     place = ".".join(map(str, problem["loc"]))
     return f"{place}: {message}" if place else message
 

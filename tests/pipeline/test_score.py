@@ -162,3 +162,14 @@ def test_keys_are_no_features_and_names_may_differ_in_case(tmp_path):
 def test_a_result_shows_users_text_as_text(tmp_path):
     page = run(daily_monitor(tmp_path, daily_rows().rename(columns={"flips": "<b>"}), name="<i>"), 4)._repr_html_()
     assert ("&lt;b&gt;" in page, "<b>" in page, "<i>" in page) == (True, False, False)
+
+
+def test_a_column_that_later_files_lack_or_gain_is_a_change_of_schema(tmp_path):
+    rows, folder = daily_rows(days=3), tmp_path / "days"
+    folder.mkdir()
+    rows[rows.ts < "2024-01-03"].drop(columns="noise").to_parquet(folder / "old.parquet")
+    rows[rows.ts >= "2024-01-03"].drop(columns="weak").to_parquet(folder / "new.parquet")
+    scores = run(daily_monitor(tmp_path, source={"path": str(folder)}), 4).scores.loc[["noise", "weak"]]
+    assert scores.status.tolist() == ["added", "removed"]
+    assert scores.drift_kind.tolist() == ["schema", "schema"]
+    assert scores[["fges", "psi"]].isna().all(axis=None)
