@@ -11,3 +11,4 @@ history:
   url: ${FLIGHTS_HISTORY_URL:-sqlite:///../history.db}
 mlflow:
   tracking_uri: ${FLIGHTS_MLFLOW_URL:-sqlite:///../mlflow.db}
+  ui_url: ${FLIGHTS_MLFLOW_UI_URL:-http://127.0.0.1:5000}

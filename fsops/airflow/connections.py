@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from airflow.sdk import BaseHook, Connection
 
 from fsops.airflow.compat import AirflowException, AirflowNotFoundException
+from fsops.databases import parse_url
 from fsops.errors import SettingsError
 from fsops.monitor import Monitor
 from fsops.pipeline.job import Job
@@ -68,7 +69,8 @@ def _database(connection: Connection) -> str | sa.Engine:
         # Written as a URI, sqlite:////data/file.db, the connection holds its path as the schema.
         return f"{connection.conn_type}:///{host or connection.schema or ''}"
     if connection.conn_type == "generic" and "://" in host:
-        url = sa.make_url(host).set(username=connection.login or None, password=connection.password or None)
+        url = parse_url(host, f"The host of the connection {connection.conn_id!r}")
+        url = url.set(username=connection.login or None, password=connection.password or None)
         return _with_options(url, connection.extra_dejson)
     hook = _hook(connection)
     if connection.conn_type != "postgres":

@@ -15,7 +15,11 @@ from fsops.monitor import Monitor
 from fsops.pipeline.schedule import cron
 
 # Early enough for any backfill. Nothing catches up from here unless `dag_args` asks for it.
-_DEFAULTS = {"start_date": datetime(2000, 1, 1, tzinfo=UTC), "catchup": False, "default_args": {"retries": 2}}
+_DEFAULTS: dict[str, Any] = {
+    "start_date": datetime(2000, 1, 1, tzinfo=UTC),
+    "catchup": False,
+    "default_args": {"retries": 2},
+}
 
 
 def monitor_dags(
@@ -43,12 +47,13 @@ def monitor_dags(
             if (owner := owners.setdefault(monitor.name, file)) != file:
                 raise SettingsError(f"{file}: {owner.name} has the name {monitor.name!r} too. Rename one of them.")
         except SettingsError as error:
-            shown = {"schedule": "@daily", "description": str(error), "tags": ["fsops", "broken"]}
+            shown: dict[str, Any] = {"schedule": "@daily", "description": str(error), "tags": ["fsops", "broken"]}
             with DAG(dag_id, **_DEFAULTS | (dag_args or {}) | shown) as dags[dag_id]:
                 _BrokenMonitor(task_id="read_monitor", problem=str(error))
             continue
         schedule = CronTriggerTimetable(cron(monitor.windows), timezone=monitor.windows.timezone)
-        with DAG(dag_id, **_DEFAULTS | {"schedule": schedule, "tags": ["fsops"]} | (dag_args or {})) as dags[dag_id]:
+        own: dict[str, Any] = {"schedule": schedule, "tags": ["fsops"]}
+        with DAG(dag_id, **_DEFAULTS | own | (dag_args or {})) as dags[dag_id]:
             FeatureMonitorTaskGroup(monitor=monitor, **group_args)
     return list(dags.values())
 

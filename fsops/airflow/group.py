@@ -14,6 +14,7 @@ from fsops.airflow.publish import LogToMLflowOperator
 from fsops.airflow.score import ScoreFeaturesOperator
 from fsops.airflow.select import SelectFeaturesOperator
 from fsops.airflow.sensor import WindowReadySensor
+from fsops.errors import SettingsError
 from fsops.windows import Moment
 
 
@@ -44,11 +45,12 @@ class FeatureMonitorTaskGroup(TaskGroup):
         dag: DAG | None = None,
         **kwargs: Any,
     ) -> None:
-        dag = dag or DagContext.get_current()
+        if not (dag := dag or DagContext.get_current()):
+            raise SettingsError("A FeatureMonitorTaskGroup needs a DAG. Put it inside `with DAG(...):`, or give dag=.")
         monitor = load_monitor(monitor, dag)
         super().__init__(group_id=group_id or airflow_id(monitor.name), dag=dag, **kwargs)
         place: dict[str, Any] = {"dag": dag, "task_group": self}
-        shared = place | {"monitor": monitor, "as_of": as_of, "conn_id": conn_id}
+        shared: dict[str, Any] = place | {"monitor": monitor, "as_of": as_of, "conn_id": conn_id}
         shared |= {"history_conn_id": history_conn_id, "mlflow_conn_id": mlflow_conn_id}
 
         score = ScoreFeaturesOperator(task_id="score", **shared)

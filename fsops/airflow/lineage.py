@@ -5,12 +5,10 @@ from urllib.parse import urlsplit
 
 import sqlalchemy as sa
 from openlineage.client.event_v2 import Dataset
+from openlineage_sql import parse
 
 from fsops.pipeline.job import Job
 from fsops.sources.sql import SqlSource
-
-_SCHEMES = {"postgresql": "postgres", "mariadb": "mysql"}
-_PORTS = {"postgres": 5432, "mysql": 3306}
 
 
 def source_datasets(job: Job) -> list[Dataset]:
@@ -23,11 +21,8 @@ def source_datasets(job: Job) -> list[Dataset]:
         return [Dataset("file", settings.path)]
     if not isinstance(source := job.source, SqlSource):
         return []
-    from openlineage_sql import parse
-
-    tables = parse([f"SELECT * FROM {source.relation.sql}"], dialect="generic").in_tables
-    url = source.warehouse.engine.url
-    return [_table(url, table.name, table.schema, table.database) for table in tables]
+    tables = parse([settings.query or f"SELECT * FROM {source.relation.sql}"], dialect="generic").in_tables
+    return [_table(source.warehouse.engine.url, table.name, table.schema, table.database) for table in tables]
 
 
 def history_datasets(job: Job, tables: Iterable[str]) -> list[Dataset]:
@@ -35,16 +30,14 @@ def history_datasets(job: Job, tables: Iterable[str]) -> list[Dataset]:
 
 
 def _table(url: sa.URL, name: str, schema: str | None = None, database: str | None = None) -> Dataset:
-    scheme = _SCHEMES.get(url.get_backend_name(), url.get_backend_name())
-    if not url.host:  # an embedded database, whose file is the namespace
-        return Dataset(
-            f"{scheme}://{(url.database or '').removeprefix('file://')}", ".".join(filter(None, [schema, name]))
-        )
-    port = url.port or _PORTS.get(scheme)
-    database = database or url.database
-    parts = (
-        [schema or database, name]
-        if scheme == "mysql"
-        else [database, schema or ("public" if scheme == "postgres" else None), name]
-    )
-    return Dataset(f"{scheme}://{url.host}{f':{port}' if port else ''}", ".".join(filter(None, parts)))
+    database = database or url.database or ""
+    match backend := url.get_backend_name():
+        case "postgresql":
+            namespace, parts = f"postgres://{url.host}:{url.port or 5432}", [database, schema or "public"]
+        case "mysql" | "mariadb":
+            namespace, parts = f"mysql://{url.host}:{url.port or 3306}", [schema or database]
+        case "sqlite" | "duckdb":
+            namespace, parts = f"{backend}://{database.removeprefix('file://')}", [schema or ""]
+        case _:
+            namespace, parts = f"{backend}://{url.host}{f':{url.port}' if url.port else ''}", [database, schema or ""]
+    return Dataset(namespace, ".".join(filter(None, [*parts, name])))

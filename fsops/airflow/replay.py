@@ -7,6 +7,22 @@ import json
 import os
 import sys
 from datetime import datetime
+from typing import Any
+
+
+def read_dag_file(file: str) -> Any:
+    """Airflow's `DagBag` of one file in the DAGs folder, ready for `dag.test()`."""
+    try:
+        from airflow.dag_processing.dagbag import DagBag
+    except ImportError:  # Airflow 3.1, which runs only DAGs that its database has been told of
+        from airflow.dag_processing.bundles.manager import DagBundlesManager
+        from airflow.models import dagbag
+
+        DagBundlesManager().sync_bundles_to_db()
+        bag = dagbag.DagBag(file)
+        dagbag.sync_bag_to_db(bag, "dags-folder", None)
+        return bag
+    return DagBag(file)
 
 
 def replay(file: str, dag_id: str, *dates: str) -> None:
@@ -15,13 +31,8 @@ def replay(file: str, dag_id: str, *dates: str) -> None:
 
     from airflow.utils.db import upgradedb
 
-    try:
-        from airflow.dag_processing.dagbag import DagBag
-    except ImportError:  # Airflow 3.1
-        from airflow.models.dagbag import DagBag  # type: ignore[no-redef]
-
     upgradedb()
-    dag = DagBag(file).dags[dag_id]
+    dag = read_dag_file(file).dags[dag_id]
     for date in dates:
         run = dag.test(logical_date=datetime.fromisoformat(date))
         print(json.dumps({task.task_id: task.state for task in run.get_task_instances()}), file=outcomes)

@@ -61,6 +61,6 @@ class SelectFeaturesOperator(StageOperator):
         """Goes by the last event, not by `changed`, or what a backfill chose would never be announced."""
         fingerprint = hashlib.sha256(json.dumps(sorted(features)).encode()).hexdigest()[:16]
         last = max(context["inlet_events"][self._alias], key=lambda event: event.timestamp, default=None)
-        if not last or last.extra.get("fingerprint") != fingerprint:
+        if not last or (last.extra or {}).get("fingerprint") != fingerprint:
             asset = selection_asset(self.monitor.name)
             context["outlet_events"][self._alias].add(asset, extra=extra | {"fingerprint": fingerprint})

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from airflow.sdk import BaseSensorOperator, Context
 
 from fsops.airflow.base import MonitorTask
-from fsops.airflow.compat import AirflowSensorTimeout, conf
+from fsops.airflow.compat import AirflowSensorTimeout, AirflowSkipException, conf
 from fsops.errors import SettingsError, UnavailableError
 
 if TYPE_CHECKING:
@@ -44,20 +44,23 @@ class WindowReadySensor(MonitorTask, BaseSensorOperator):
 
     def execute(self, context: Context) -> None:
         if self.deferrable:
-            self.look_again(context, deadline=time.time() + self.timeout)
+            context["ti"].xcom_push("deadline", time.time() + self.timeout)
+            self.look_again(context)
         else:
             super().execute(context)
 
-    def look_again(self, context: Context, deadline: float, event: Any = None) -> None:
+    def look_again(self, context: Context, event: Any = None) -> None:
         """The triggerer only keeps time. Airflow shows a trigger's arguments, so a monitor must not go there."""
         from airflow.providers.standard.triggers.temporal import TimeDeltaTrigger
 
         if self.poke(context):
             return
-        if (left := deadline - time.time()) <= 0:
-            raise AirflowSensorTimeout(f"The window's rows did not arrive within {self.timeout:g} s.")
+        ti = context["ti"]
+        if (left := ti.xcom_pull(self.task_id, key="deadline", map_indexes=ti.map_index) - time.time()) <= 0:
+            failure = AirflowSkipException if self.soft_fail or self.never_fail else AirflowSensorTimeout
+            raise failure(f"The window's rows did not arrive within {self.timeout:g} s.")
         pause = TimeDeltaTrigger(timedelta(seconds=min(self.poke_interval, left)))
-        self.defer(trigger=pause, method_name="look_again", kwargs={"deadline": deadline})
+        self.defer(trigger=pause, method_name="look_again")
 
     def _is_ready(self, job: "Job", as_of: datetime) -> bool:
         if not str(self.min_rows).isdecimal():

@@ -38,6 +38,7 @@ class StageOperator(MonitorTask):
 
     def _run(self, job: "Job", as_of: datetime, context: Context) -> dict[str, Any]:
         from fsops.history.scores import stored_stages
+        from fsops.pipeline.publish import review_link
         from fsops.pipeline.score import score
 
         self._job = job
@@ -46,6 +47,7 @@ class StageOperator(MonitorTask):
             raise EmptyWindowError(f"{job.describe(window)} is not complete yet. Run it later, or check as_of.")
         if self.reads and stored_stages(job.history, job.monitor).get(window) not in ("early", "ranked"):
             score(job, as_of)  # so that each operator also works alone
+        self.mlflow_url = review_link(job, window)
         key = {
             "monitor": job.monitor.name,
             "as_of": as_of.isoformat(),

@@ -23,7 +23,7 @@ def cron(windows: WindowSettings) -> str:
     summer = due + 182 * _DAY
     if delay.span % _DAY and every.typical > _HOUR and summer.utcoffset() != due.utcoffset():
         due += _HOUR  # such a delay is elapsed time, and so ends an hour later on the day that the clocks go forward
-    if every.months and due.day <= 28:
+    if every.months and due.day <= 28 and delay.span < 28 * _DAY:  # or else the day differs from month to month
         return f"{due.minute} {due.hour} {due.day} {_field(_cycle(due.month - 1, every.months, 12), 12, 1)} *"
     if every.span and not every.span % _WEEK:
         return f"{due.minute} {due.hour} * * {due.isoweekday() % 7}"

@@ -1,0 +1,1 @@
+"""The demo: a year of real flights, and the example DAG to run on it."""
