@@ -68,7 +68,7 @@ def _to_array(column: pd.Series) -> Column:
 
 
 def _shared_text(values: np.ndarray) -> pa.Array | None:
-    """Text whose rows share a few string objects, told apart by their addresses: several times as fast as by content."""
+    """Text whose rows share a few string objects, told apart by address, which is far quicker than by content."""
     head = values[:_PROBED_ROWS]
     if len(values) < 2 * _PROBED_ROWS or len(set(map(id, head))) > _PROBED_ROWS / 2:
         return None

@@ -45,9 +45,8 @@ def read_settings(path: Path) -> dict[str, Any]:
         # PyYAML's own message quotes the line, which may hold a password.
         line = error.problem_mark.line + 1 if error.problem_mark else "?"
         raise SettingsError(
-            f"Line {line} is not valid YAML: {error.problem}. Indent with plain spaces (text pasted from a web page may hold no-break ones), "
-            "and put single quotes "
-            "around text that holds a colon, a brace or a backslash."
+            f"Line {line} is not valid YAML: {error.problem}. Indent with plain spaces (text pasted from a web page "
+            "may hold no-break ones), and put single quotes around text that holds a colon, a brace or a backslash."
         ) from None
     except yaml.YAMLError:
         raise SettingsError("It is not UTF-8 text. Save it as UTF-8.") from None
