@@ -9,7 +9,7 @@ ROOT = Path(__file__).resolve().parents[1]
 PEERS = {
     "frouros": ["frouros==0.9.0", "pandas", "pyarrow", "scikit-learn", "sqlalchemy", "psycopg[binary]"],
     "evidently": ["evidently==0.7.23", "pyarrow"],
-    "nannyml": ["nannyml==0.13.1", "pyarrow"],
+    "nannyml": ["nannyml==0.13.1", "pyarrow", "statsmodels"],
 }
 NO_TELEMETRY = {
     "DO_NOT_TRACK": "1",

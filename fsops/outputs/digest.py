@@ -47,7 +47,8 @@ def build_digest(
         "count": len(alerts),
         "alerts": [asdict(alert) for alert in alerts[:MAX_LISTED]],
     }
-    return Digest(subject, *(form(subject, lines, review_url) for form in (_text, _html, _slack)), data=data)
+    text, html, slack = (form(subject, lines, review_url) for form in (_text, _html, _slack))
+    return Digest(subject, text, html, slack, data)
 
 
 def _line(alert: Alert, window: Window, zone: ZoneInfo) -> str:
@@ -70,6 +71,8 @@ def _html(subject: str, lines: list[str], review_url: str | None) -> str:
 
 def _slack(subject: str, lines: list[str], review_url: str | None) -> str:
     # Slack has no escape for * _ ~ or @. A code block disarms them, provided that nothing in it can close it.
-    block = escape("\n".join(lines), quote=False).replace("`", "\N{MODIFIER LETTER GRAVE ACCENT}")
+    title, *rest = (
+        escape(line, quote=False).replace("`", "\N{MODIFIER LETTER GRAVE ACCENT}") for line in (subject, *lines)
+    )
     review = f"\n<{escape(review_url, quote=False)}|Review>" if review_url else ""
-    return f"{escape(subject, quote=False)}\n```\n{block}\n```{review}"
+    return "\n".join([title, "```", *rest, "```"]) + review

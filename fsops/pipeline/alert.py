@@ -34,6 +34,7 @@ def alert(
     """
     windows = job.monitor.windows
     senders = {} if backfill else _senders(job, send)
+    targets: list[tuple[Window, tuple[bool, ...]]]
     if Length.parse(windows.label_delay).typical:
         targets = [(windows.current(as_of), (False,)), (windows.mature(as_of), (True,))]
     else:

@@ -88,7 +88,7 @@ class _Judge:
         if self._windows.fixed_reference:
             expected = round(part.reference_rows * ((window.end - window.start) / (reference.end - reference.start)))
         elif self._windows.reference.last > 1:  # some of those windows may date from before the first row
-            expected = before and before.rows
+            expected = before.rows if before else None
         return Change(part.comparison if self._labels else part.comparison.without_labels(), expected)
 
 

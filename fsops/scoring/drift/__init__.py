@@ -31,7 +31,7 @@ def judge(
     """
     findings = unusual(find(change, settings, rate * (1 - _CREEP_SHARE)), past)
     if chain:
-        findings = after_last_move(findings, chain[0], settings)
+        findings = after_last_move(findings, chain, settings)
         sudden = {finding.feature for finding in findings}
         crept = creep(change, chain, settings, rate * _CREEP_SHARE)
         findings += [finding for finding in crept if finding.feature not in sudden]

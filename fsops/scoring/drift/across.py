@@ -1,85 +1,120 @@
 """Compares two windows that were counted under different bins, from their stored counts alone."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from fsops.scoring.bins import MISSING, Bins, CategoryBins, FeatureBins, NumberBins
+from fsops.scoring.bins import MISSING, RARE, Bins, CategoryBins, FeatureBins, NumberBins
 from fsops.scoring.profile import Comparison, Profile
 
-# An edge of one side is placed among the other's by interpolation, which can be wrong by the bin it falls in.
-# So that bin must be light, and the edges that are kept must be far apart.
+# A bin with more than this share of the rows may be one repeated value, so its rows cannot be taken as spread out.
 _LIGHT_BIN = 0.13
-_LEAST_GAP = 0.17
+# A new bin must hold this many times the rows that may have been put on the wrong side of its edges.
+_MARGIN = 7
+# From these sizes on, a level that the other side does not name can be taken for absent there, rather than rare.
+_COMMON_ROWS, _COMMON_SHARE = 50, 0.02
 
-# A feature's new bins, and both sides' (groups, bins) counts under them.
-_Shared = tuple[FeatureBins, np.ndarray, np.ndarray]
+
+class _Counted(NamedTuple):
+    """One feature in one window."""
+
+    bins: FeatureBins
+    counts: np.ndarray  # (groups, bins)
+    low: float
+    high: float
 
 
 def across(older: Comparison, newer: Comparison) -> Comparison:
-    """The older one's reference against the newer one's current window, under coarse bins that both can fill.
+    """The older one's reference against the newer one's current window, under coarser bins that both can fill.
 
-    It has labels only if both have the same classes.
+    It has labels only if both have the same classes, or as many quantiles of a numeric label.
     """
-    if older.bins.classes != newer.bins.classes:
+    was, now = older.bins.classes, newer.bins.classes
+    if was != now and not (was.edges and now.edges and len(was.edges) == len(now.edges)):
         older, newer = older.without_labels(), newer.without_labels()
-    shared: dict[str, _Shared] = {}
-    for name, new in newer.bins.features.items():
-        if type(old := older.bins.features.get(name)) is not type(new):
-            continue
-        before, after = (
-            older.reference.counts[:, older.bins.places[name]],
-            newer.current.counts[:, newer.bins.places[name]],
-        )
-        if isinstance(old, NumberBins) and isinstance(new, NumberBins):
-            shared[name] = _shared_edges(old, before, new, after)
-        elif isinstance(old, CategoryBins) and isinstance(new, CategoryBins):
-            shared[name] = _shared_levels(old, before, new, after)
+    old, new = _by_feature(older.reference, older.bins), _by_feature(newer.current, newer.bins)
+    shared = {
+        name: (_shared_edges if isinstance(own.bins, NumberBins) else _shared_levels)(old[name], own)
+        for name, own in new.items()
+        if name in old and type(old[name].bins) is type(own.bins)
+    }
 
-    def regrouped(side: Profile, bins: Bins, counts: list[np.ndarray]) -> Profile:
+    def regrouped(at: int, side: Profile, bins: Bins) -> Profile:
         position = {name: at for at, name in enumerate(bins.features)}
         moments, nothing = side.moments.at(np.s_[:, [position[name] for name in shared]]), np.zeros(len(shared), int)
-        return Profile(side.rows, np.hstack([side.counts[:, :0], *counts]), moments, nothing, nothing)
+        counts = np.hstack([side.counts[:, :0], *(sides[at] for _, sides in shared.values())])
+        return Profile(side.rows, counts, moments, nothing, nothing)
 
-    return Comparison(
-        Bins({name: bins for name, (bins, _, _) in shared.items()}, newer.bins.classes),
-        regrouped(older.reference, older.bins, [counts for _, counts, _ in shared.values()]),
-        regrouped(newer.current, newer.bins, [counts for _, _, counts in shared.values()]),
-    )
+    bins = Bins({name: feature for name, (feature, _) in shared.items()}, newer.bins.classes)
+    return Comparison(bins, regrouped(0, older.reference, older.bins), regrouped(1, newer.current, newer.bins))
 
 
-def _shared_levels(old: CategoryBins, before: np.ndarray, new: CategoryBins, after: np.ndarray) -> _Shared:
-    """A level that only one side names may be among the other's rare ones, so it joins them."""
-    known = set(old.levels)
-    levels = tuple(level for level in new.levels if level in known)
-
-    def regroup(bins: CategoryBins, counts: np.ndarray) -> np.ndarray:
-        position = {level: at for at, level in enumerate(bins.levels, 2)}
-        named = counts[:, [position[level] for level in levels]]
-        return np.column_stack([counts[:, MISSING], counts[:, 1:].sum(axis=1) - named.sum(axis=1), named])
-
-    return CategoryBins(levels), regroup(old, before), regroup(new, after)
+def blind_to(comparison: Comparison) -> set[str]:
+    """The features whose values have all ended up in one bin."""
+    one_bin = (NumberBins(()), CategoryBins(()))
+    return {name for name, bins in comparison.bins.features.items() if bins in one_bin}
 
 
-def _shared_edges(old: NumberBins, before: np.ndarray, new: NumberBins, after: np.ndarray) -> _Shared:
-    """Some of the newer edges, with the older rows below each of them."""
-    old_below, new_below = (np.pad(counts[:, 2:-1].cumsum(axis=1), ((0, 0), (1, 0))) for counts in (before, after))
-    low, high = old.span[0], np.nextafter(old.span[1], np.inf)
-    knots, edges = np.clip([low, *old.edges, high], low, high), np.array(new.edges)
-    old_rows, new_rows = old_below.sum(axis=0), new_below.sum(axis=0)
-    weight = np.diff(old_rows, prepend=0, append=old_rows[-1])[np.searchsorted(knots, edges)]
-    sure = (weight <= _LIGHT_BIN * old_rows[-1]) | np.isin(edges, old.edges)
-    estimated = np.nan_to_num([np.interp(edges, knots, below) for below in old_below]).round().astype(np.int64)
-    ranks = (estimated.sum(axis=0) / max(old_rows[-1], 1) + new_rows[1:-1] / max(new_rows[-1], 1)) / 2
-    # Where both sides cut at the same values, as for flags and counts, nothing is estimated.
-    gap = 0.0 if old.edges == new.edges else _LEAST_GAP
+def _by_feature(side: Profile, bins: Bins) -> dict[str, _Counted]:
+    ranges = zip(bins.features.items(), side.overall.low.tolist(), side.overall.high.tolist(), strict=True)
+    return {name: _Counted(own, side.counts[:, bins.places[name]], low, high) for (name, own), low, high in ranges}
+
+
+def _shared_levels(*sides: _Counted) -> tuple[FeatureBins, list[np.ndarray]]:
+    named: list[dict[str, np.ndarray]] = []
+    common: list[str] = []
+    for bins, counts, _, _ in sides:
+        assert isinstance(bins, CategoryBins)
+        named.append(dict(zip(bins.levels, counts.T[RARE + 1 :], strict=True)))
+        rows = counts.sum(axis=0)
+        common += [
+            bins.levels[at] for at in np.flatnonzero(rows[RARE + 1 :] >= max(_COMMON_ROWS, _COMMON_SHARE * rows.sum()))
+        ]
+    levels = tuple(dict.fromkeys([*common, *(level for level in named[1] if level in named[0])]))
+
+    def regroup(counts: np.ndarray, own: dict[str, np.ndarray]) -> np.ndarray:
+        absent = np.zeros(len(counts), int)
+        table = np.array([counts[:, MISSING], absent, *(own.get(level, absent) for level in levels)]).T
+        table[:, RARE] = counts.sum(axis=1) - table.sum(axis=1)
+        return table
+
+    return CategoryBins(levels), [regroup(side.counts, own) for side, own in zip(sides, named, strict=True)]
+
+
+def _shared_edges(*sides: _Counted) -> tuple[FeatureBins, list[np.ndarray]]:
+    """Of both sides' edges, those that the other side can place surely enough."""
+    edges = np.unique([edge for side in sides if isinstance(side.bins, NumberBins) for edge in side.bins.edges])
+    below, ranks, doubts = zip(*(_rows_below(side, edges) for side in sides), strict=True)
     kept: list[int] = []
-    last = 0.0
-    for at in np.flatnonzero(sure & (ranks <= 1 - gap)).tolist():
-        if ranks[at] - last >= gap:
+    last_rank = last_doubt = 0.0
+    for at, (rank, doubt) in enumerate(zip((sum(ranks) / 2).tolist(), sum(doubts).tolist(), strict=True)):
+        if rank - last_rank >= _MARGIN * max(doubt, last_doubt) and 1 - rank >= _MARGIN * doubt:
             kept.append(at)
-            last = ranks[at]
+            last_rank, last_doubt = rank, doubt
 
     def regroup(counts: np.ndarray, below: np.ndarray) -> np.ndarray:
         finite = np.diff(below[:, kept], prepend=0, append=counts[:, 2:-1].sum(axis=1, keepdims=True))
         return np.hstack([counts[:, :2], finite, counts[:, -1:]])
 
-    return NumberBins(tuple(edges[kept].tolist())), regroup(before, estimated), regroup(after, new_below[:, 1:-1])
+    return NumberBins(tuple(edges[kept].tolist())), [
+        regroup(side.counts, own) for side, own in zip(sides, below, strict=True)
+    ]
+
+
+def _rows_below(side: _Counted, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """By interpolation: each group's finite values below each edge, their share of all, and how wrong that may be."""
+    assert isinstance(side.bins, NumberBins)
+    finite = side.counts[:, 2:-1]
+    if not finite.any():
+        return np.zeros((len(finite), len(edges)), int), np.zeros(len(edges)), np.zeros(len(edges))
+    high = np.nextafter(side.high, np.inf)
+    knots = np.array([side.low, *side.bins.edges, high]).clip(side.low, high)
+    known = np.hstack([np.zeros((len(finite), 1)), finite.cumsum(axis=1)])
+    below = np.array([np.interp(edges, knots, group) for group in known])
+    ranks, shares = below.sum(axis=0) / finite.sum(), known.sum(axis=0) / finite.sum()
+    lower = shares[(knots.searchsorted(edges, "right") - 1).clip(0)]
+    upper = shares[knots.searchsorted(edges).clip(max=len(knots) - 1)]
+    # An outermost bin reaches to the most extreme value, so its rows are not evenly spread either.
+    uneven = (upper - lower > _LIGHT_BIN) | (lower == 0) | (upper == 1)
+    doubts = np.where(uneven, upper - lower, np.minimum(ranks - lower, upper - ranks))
+    return below.round().astype(int), ranks, doubts.clip(0)

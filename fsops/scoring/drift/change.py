@@ -42,7 +42,7 @@ class Change:
             return found | distribution_evidence(comparison, mix_changed=mix_changed)
 
     def symptoms(self, check: str) -> dict[str, np.ndarray]:
-        """Further views of a move, which tell a fault from a feature's usual moves. Below 1, a size is of no interest."""
+        """Further views of a move, which tell a fault from a feature's usual moves. They matter from 1 up."""
         if check == "relationship":
             return relation_symptoms(self.evidence[check], self.relation_words)
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from fsops.scoring.drift.across import across
+from fsops.scoring.drift.across import across, blind_to
 from fsops.scoring.drift.change import Change
 from fsops.scoring.drift.findings import Finding, find
 from fsops.scoring.drift.thresholds import thresholds
@@ -14,7 +14,7 @@ from fsops.settings.alerts import AlertSettings
 # A fault that comes and goes makes two moves. It takes a third to make moving usual.
 _HABIT = 3
 # Past moves beyond this many times the third largest were faults themselves, and teach nothing.
-_OUTLIER = 3.0
+_OUTLIER = 4.0
 # A move is undone once less than this share of its effect is left.
 _UNDONE = 0.25
 # Creep is a distance that the largest single step on the way falls well short of.
@@ -48,26 +48,36 @@ def _usual_limit(sizes: list[np.ndarray]) -> np.ndarray:
     ordered = -np.sort(-np.nan_to_num(sizes), axis=0)
     habit = np.take_along_axis(ordered, np.clip(known, 2, _HABIT)[None] - 1, axis=0)[0]
     # The fewer the windows, the likelier it is that the next ordinary move is larger than all of them.
-    return np.minimum(ordered[0], _OUTLIER * habit) * (1.5 + 3 / np.maximum(known, 1))
+    return np.where(ordered <= _OUTLIER * habit, ordered, 0).max(axis=0) * (1.5 + 3 / np.maximum(known, 1))
 
 
-def after_last_move(findings: list[Finding], last: Change, settings: AlertSettings) -> list[Finding]:
+def after_last_move(findings: list[Finding], chain: Sequence[Change], settings: AlertSettings) -> list[Finding]:
     """Where the reference had itself just moved: a move back is no alert, and a move on counts both steps."""
-    if not findings:
-        return []
-    change = findings[0].change
-    one_step = Change(across(change.comparison, change.comparison), change.expected_rows)
-    two_steps = Change(across(last.comparison, change.comparison), last.expected_rows)
     kept = []
     for check, found in _by_check(findings):
-        names = [finding.feature for finding in found]
-        least = thresholds(check, names, settings)
-        before, one, two = (step.effects(check, names) / least for step in (last, one_step, two_steps))
-        # Coarse bins may be blind to a move, and then they cannot show it undone either.
-        undone = (before >= 1) & (one >= 0.5) & (two < _UNDONE * one)
-        severity = np.fmax([finding.severity for finding in found], np.where(before >= 1, two, 0))
-        kept += [finding._replace(severity=float(severity[at])) for at, finding in enumerate(found) if not undone[at]]
+        back, both_steps = _moves_back(
+            [found[0].change, *chain], check, [finding.feature for finding in found], settings
+        )
+        severity = np.fmax([finding.severity for finding in found], both_steps)
+        kept += [finding._replace(severity=float(severity[at])) for at, finding in enumerate(found) if not back[at]]
     return kept
+
+
+def _moves_back(
+    chain: Sequence[Change], check: str, names: list[str | None], settings: AlertSettings
+) -> tuple[np.ndarray, np.ndarray]:
+    """Per name: whether the first comparison undoes the second, and the severity of the two together."""
+    least = thresholds(check, names, settings)
+    moved = chain[1].effects(check, names) >= least if len(chain) > 1 else np.zeros(len(names), bool)
+    if not moved.any():
+        return moved, np.zeros(len(names))
+    two_steps = Change(across(chain[1].comparison, chain[0].comparison), chain[1].expected_rows)
+    left = two_steps.effects(check, names)
+    blind = set() if check == "missing" else blind_to(two_steps.comparison)
+    back = moved & (left < _UNDONE * chain[0].effects(check, names)) & [name not in blind for name in names]
+    if back.any():  # to undo a recovery is to bring the fault back
+        back &= ~_moves_back(chain[1:], check, names, settings)[0]
+    return back, np.where(moved, left / least, 0)
 
 
 def creep(change: Change, chain: Sequence[Change], settings: AlertSettings, rate: float) -> list[Finding]:

@@ -33,8 +33,10 @@ def directed_surprise(total: np.ndarray, variance: np.ndarray, third_cumulant: n
 
 def tail(statistic: np.ndarray, freedom: np.ndarray | int = 1) -> np.ndarray:
     """The p-value of a chi-squared statistic, and 1 where it has no freedom."""
-    from scipy.special import chdtrc
+    from scipy.special import chdtrc, erfc
 
+    if isinstance(freedom, int) and freedom == 1:  # many times faster
+        return erfc(np.sqrt(statistic.clip(0) / 2))
     return np.where(freedom > 0, chdtrc(np.maximum(freedom, 1), statistic.clip(0)), 1.0)
 
 

@@ -31,7 +31,7 @@ def class_mix_evidence(comparison: Comparison) -> Evidence:
     sizes = _class_sizes(comparison)
     totals = sizes.sum(axis=1, keepdims=True)
     anyhow = surprise(sizes, sizes.sum(axis=0) * totals / totals.sum()).sum()
-    p = tail(anyhow, np.count_nonzero(sizes.sum(axis=0)) - 1)
+    p = tail(anyhow, int(np.count_nonzero(sizes.sum(axis=0))) - 1)
     if sizes.shape[1] > 2:
         p = any_of(p, any_of(*tail(split_surprise(sizes, totals))))
     return _of_the_table(p, abs(odds_changes(comparison)).max())

@@ -122,7 +122,7 @@ def _moments(finding: Finding, before: np.ndarray, after: np.ndarray) -> list[st
     if not 0 < old_spread * spread < np.inf:
         return facts
     if abs(move := (new.mean - old.mean) / old_spread) >= _DEVIATIONS:
-        facts.append(f"mean {_numbers(old.mean, new.mean, min(old_spread, spread))} ({move:+,.1f} sd)")
+        facts.append(f"mean {_numbers(float(old.mean), float(new.mean), min(old_spread, spread))} ({move:+,.1f} sd)")
     if max(spread / old_spread, old_spread / spread) >= _SPREAD_FACTOR:
         facts.append(f"sd {_numbers(old_spread, spread, min(old_spread, spread))}")
     if (outside := comparison.current.outside[finding.at] / comparison.current.total_rows) >= 0.25:
