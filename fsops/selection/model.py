@@ -16,22 +16,36 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEnc
 from sklearn.utils import get_tags
 
 from fsops.scoring.columns import Columns, Kind, kind_of
+from fsops.selection.label import Label
 from fsops.settings.base import build_estimator
 from fsops.settings.scoring import ScoringSettings
 from fsops.settings.selection import SelectionSettings
+
+# A category's rarer levels share one code, or one indicator for a user's estimator.
+TREE_LEVELS = 63
+INDICATORS = 32
 
 
 def fit_model(
     rows: pa.Table, columns: Columns, features: Sequence[str], selection: SelectionSettings, scoring: ScoringSettings
 ) -> Pipeline:
     """Fit on labelled rows. The model takes a raw DataFrame that has `features`, and predicts the label's values."""
-    label = raw_frame(rows, [str(columns.label)]).iloc[:, 0].to_numpy()
-    numeric = scoring.label_kind == "numeric" or (
-        scoring.label_kind == "auto" and kind_of(rows[columns.label].type) == "number" and len(set(label)) > 20
-    )
-    kinds = {name: columns.features[name] for name in features}
-    model = make_model(rows, kinds, selection.estimator, numeric)
-    return model.fit(raw_frame(rows, features), label.astype(float) if numeric else label)
+    assert columns.label is not None
+    label = Label.of(rows, columns.label, scoring, selection.estimator)
+    rows, label = rows.filter(label.known), label.take(label.known)
+    groups: dict[tuple[Kind, str], list[str]] = {}
+    for name in features:
+        groups.setdefault((columns.features[name], _storage(rows[name], columns.features[name])), []).append(name)
+
+    is_category = [kind == "category" for (kind, _), names in groups.items() for _ in names]
+    own = None if selection.estimator is None else users_model(selection.estimator)
+    parts = [
+        (f"{kind}_{storage}", make_pipeline(*_readers(storage), *_encoders(kind, own)), names)
+        for (kind, storage), names in groups.items()
+    ]
+    model = boosted_trees(label.numeric, is_category) if own is None else own
+    pipeline = Pipeline([("columns", ColumnTransformer(parts)), ("model", model)])
+    return pipeline.fit(raw_frame(rows, features), label.values)
 
 
 def raw_frame(rows: pa.Table, names: Sequence[str]) -> pd.DataFrame:
@@ -39,36 +53,29 @@ def raw_frame(rows: pa.Table, names: Sequence[str]) -> pd.DataFrame:
     return rows.select(names).to_pandas(ignore_metadata=True)
 
 
-def make_model(rows: pa.Table, kinds: dict[str, Kind], estimator: Any, numeric_label: bool) -> Pipeline:
-    """An unfitted pipeline from raw columns to the user's estimator, or else to boosted trees."""
-    groups: dict[tuple[Kind, str], list[str]] = {}
-    for name, kind in kinds.items():
-        groups.setdefault((kind, _storage(rows[name], kind)), []).append(name)
+def boosted_trees(numeric_label: bool, is_category: Sequence[bool], rounds: int = 50) -> Any:
+    """The default model. Fewer rounds take larger steps, which gives much the same model sooner."""
+    return (HistGradientBoostingRegressor if numeric_label else HistGradientBoostingClassifier)(
+        max_iter=rounds,
+        learning_rate=min(6 / rounds, 0.35),
+        max_leaf_nodes=12,
+        max_bins=TREE_LEVELS + 1,
+        l2_regularization=5.0,
+        categorical_features=list(is_category) if any(is_category) else None,
+        early_stopping=False,
+        random_state=0,
+    )
 
-    if estimator is None:
-        trees = HistGradientBoostingRegressor if numeric_label else HistGradientBoostingClassifier
-        model = trees(
-            max_iter=50,
-            learning_rate=0.15,
-            max_leaf_nodes=12,
-            max_bins=64,
-            l2_regularization=5.0,
-            categorical_features=[kind == "category" for (kind, _), names in groups.items() for _ in names],
-            early_stopping=False,
-            random_state=0,
-        )
-    else:
-        model = build_estimator(estimator)
 
-    parts = [
-        (
-            f"{kind}_{storage}",
-            make_pipeline(*_readers(storage), *_encoders(kind, None if estimator is None else model)),
-            names,
-        )
-        for (kind, storage), names in groups.items()
-    ]
-    return Pipeline([("columns", ColumnTransformer(parts)), ("model", model)])
+def users_model(estimator: Any) -> Any:
+    """Unfitted, and seeded where the user left that open, so that a rerun gives the same answer."""
+    model = build_estimator(estimator)
+    params = model.get_params()
+    return model.set_params(**{name: 0 for name in params if name.endswith("random_state") and params[name] is None})
+
+
+def takes_missing(model: Any) -> bool:
+    return hasattr(model, "__sklearn_tags__") and get_tags(model).input_tags.allow_nan
 
 
 def _storage(column: pa.ChunkedArray, kind: Kind) -> str:
@@ -92,11 +99,10 @@ def _readers(storage: str) -> list[FunctionTransformer]:
     return [FunctionTransformer(methodcaller(*call)) for call in calls[storage]]
 
 
-def _encoders(kind: Kind, users_model: Any) -> list[Any]:
-    if users_model is None:
-        codes = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=np.nan, max_categories=63)
-        return [codes] if kind == "category" else []
-    if kind == "category":
-        return [OneHotEncoder(handle_unknown="infrequent_if_exist", max_categories=32, sparse_output=False)]
-    takes_missing = hasattr(users_model, "__sklearn_tags__") and get_tags(users_model).input_tags.allow_nan
-    return [] if takes_missing else [SimpleImputer(strategy="median", keep_empty_features=True)]
+def _encoders(kind: Kind, own_model: Any) -> list[Any]:
+    if kind == "number":
+        fine = own_model is None or takes_missing(own_model)
+        return [] if fine else [SimpleImputer(strategy="median", keep_empty_features=True)]
+    if own_model is None:
+        return [OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=np.nan, max_categories=TREE_LEVELS)]
+    return [OneHotEncoder(handle_unknown="infrequent_if_exist", max_categories=INDICATORS, sparse_output=False)]

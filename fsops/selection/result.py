@@ -1,5 +1,6 @@
 """What a search found. It imports nothing heavy, so that history and reports can hold it."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 
@@ -45,3 +46,11 @@ class Selection:
     def curve(self) -> list[Step]:
         """The winning list's steps, smallest subset first."""
         return sorted((step for step in self.steps if step.candidate == self.candidate), key=lambda step: step.size)
+
+
+def no_selection(reason: str, features: Iterable[str], in_use: Sequence[str], metric: str = "roc_auc") -> Selection:
+    """The outcome where nothing can be selected."""
+    outcome = "The selection in use stays." if in_use else "Nothing is selected."
+    reasons = dict.fromkeys(features, "not judged: no new selection could be made")
+    reasons |= dict.fromkeys(in_use, "chosen before, and stays until a new selection can be made")
+    return Selection(tuple(in_use), reasons, metric=metric, notes=(f"{reason} {outcome}",))

@@ -1,0 +1,62 @@
+"""The selection stage: choose features for the newest window whose labels are in, and store the choice."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+import pyarrow as pa
+
+from fsops.errors import InputError
+from fsops.history.scores import read_windows
+from fsops.history.selections import selection_in_use, write_selection
+from fsops.monitor import Monitor
+from fsops.pipeline.job import Job
+from fsops.scoring.status import COMPETING
+from fsops.selection.result import Selection, no_selection
+from fsops.windows import Length, Window
+
+
+def select(job: Job, as_of: datetime) -> Selection | None:
+    """None for a monitor without a label. Where nothing can be selected, the selection in use stays."""
+    monitor = job.monitor
+    if monitor.source.label is None:
+        return None
+    window = monitor.windows.mature(as_of)
+    job.progress(f"Selecting for {job.describe(window)}")
+    before = selection_in_use(job.history, monitor, window)
+    selection = _select(job, as_of, window, before.features if before else ())
+    write_selection(job.history, monitor, window, selection)
+    return selection
+
+
+def model_windows(monitor: Monitor, window: Window) -> list[Window]:
+    """Those that the search samples and the model is fitted on: the lookback's pairs, ending with `window`."""
+    return monitor.windows.calendar.ending_with(window, monitor.windows.lookback + 1)
+
+
+def _select(job: Job, as_of: datetime, window: Window, in_use: Sequence[str]) -> Selection:
+    # scikit-learn takes longer to load than a small run takes, and `model_windows` is used without it.
+    from fsops.selection.label import Label
+    from fsops.selection.sample import Sample, rows_to_sample
+    from fsops.selection.search import search
+
+    monitor, columns = job.monitor, job.columns
+    assert columns.label is not None
+    scored = read_windows(job.history, monitor, as_of, since=window.start, until=window.end)
+    if not scored:
+        if job.source.count(window)[0]:
+            raise InputError(f"History has no scores of {job.describe(window)}. Score it before selecting.")
+        return no_selection(f"The newest window whose labels are due, {job.describe(window)}, is empty.", [], in_use)
+    ranking = scored[0].scores
+    # Where two windows hold too few rows of a class for a ranking, the default search may find enough in all.
+    usable = [*COMPETING, "insufficient_data"] if monitor.selection.search == "auto" else COMPETING
+    if not ranking["status"].isin(usable).any():
+        return no_selection(f"No feature can be ranked: {ranking['reason'].mode()[0]}.", ranking.index, in_use)
+
+    windows = model_windows(monitor, window)
+    rows = job.engine.sample(windows, rows_to_sample(monitor.selection.max_rows, len(columns.features)))
+    label = Label.of(rows, columns.label, monitor.scoring, monitor.selection.estimator)
+    rows, label = rows.filter(label.known), label.take(label.known)
+    times = rows[columns.time].cast(pa.int64()).to_numpy()
+    starts = pa.array([each.start for each in windows], pa.timestamp("us", "UTC")).cast(pa.int64()).to_numpy()
+    gap = Length.parse(monitor.windows.label_delay).typical / timedelta.resolution
+    return search(Sample(rows, columns, label, times, starts, gap), monitor.selection, monitor.scoring, in_use, ranking)

@@ -1,0 +1,122 @@
+"""A model that is quick enough to try every feature at every step: a sum of one smooth table a feature.
+
+Each table is one Newton step on what the tables before it left unexplained, as in boosting. It is a function of
+counts, so trying a feature costs one pass over its codes, where a fit of boosted trees costs hundreds.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+from scipy.special import expit, logit
+
+from fsops.selection.label import Label
+from fsops.selection.matrix import Matrix, blocks
+from fsops.selection.sample import Fold
+
+_BINS = 16
+_CODES = 32
+_MOST_OUTPUTS = 12
+# Penalties, in units of summed curvature: on a level's effect, on a bin's, and on the steps between adjacent bins.
+_LEVEL_PENALTY = 10
+_BIN_PENALTY = 1
+_STEP_PENALTY = 2
+_LARGEST_EFFECT = 3
+# The curvature of log loss at even odds. A numeric label is scaled to it, so that one set of penalties serves.
+_CURVATURE = 0.25
+
+
+class Coded:
+    """Features as the model sees them."""
+
+    def __init__(self, matrix: Matrix) -> None:
+        self.codes = matrix.codes(_BINS, _CODES - 1)
+        ordered_bins = np.where(matrix.is_category, 0, self.codes.max(axis=1))
+        self.penalties = np.array([_penalty(int(bins)) for bins in ordered_bins])
+
+
+@cache
+def _penalty(ordered_bins: int) -> np.ndarray:
+    """Adjacent bins of a number are tied together, so a bin without rows takes after its neighbours, as in a tree."""
+    bins = np.eye(_CODES)[1 : ordered_bins + 1]
+    steps = np.diff(bins, axis=0)
+    own = np.diag(np.where(bins.any(axis=0), _BIN_PENALTY, _LEVEL_PENALTY))
+    return own + _STEP_PENALTY * len(steps) * steps.T @ steps
+
+
+class AdditiveModel:
+    """On one fold. It has one output for a number or two classes, and else one for each of the commonest classes."""
+
+    def __init__(self, coded: Coded, label: Label, fold: Fold) -> None:
+        self._coded, self._numeric, self._split = coded, label.numeric, len(fold.train)
+        rows = np.concatenate([fold.train, fold.validate])
+        self._codes = coded.codes[:, rows]
+        if label.numeric:
+            # Outliers would choose the features.
+            values = label.values[rows].clip(*np.quantile(label.values[rows], [0.002, 0.998]))
+            self._centre, self._scale = values.mean(), 2 * values.std() or 1
+            self._targets = ((values - self._centre) / self._scale)[None]
+            start = self._targets[:, : self._split].mean(axis=1) / _CURVATURE
+        else:
+            classes, first, sizes = np.unique(label.classes[fold.train], return_index=True, return_counts=True)
+            known = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_OUTPUTS])
+            self.examples = fold.train[first[known]]  # a row of each class that is predicted
+            self._targets = (label.classes[rows] == classes[known[len(known) == 2 :], None]).astype(float)
+            start = logit(self._targets[:, : self._split].mean(axis=1))
+        self._margins = np.repeat(start[:, None], len(rows), axis=1)
+        self._judged = self._targets[:, self._split :].std(axis=1) > 0
+        self._loss_at_start = np.maximum(self._losses(self._margins[None, :, self._split :])[0], 1e-9)
+
+    def add(self, feature: int) -> None:
+        self._margins += self._tables([feature])[0][:, self._codes[feature]]
+
+    def gains(self, features: Sequence[int]) -> np.ndarray:
+        """Per feature: the share of the starting loss on the validation rows that adding it would take away."""
+        margins, codes = self._margins[:, self._split :].astype(np.float32), self._codes[:, self._split :]
+        tables, losses = self._tables(features).astype(np.float32), []
+        for block in blocks(len(features), margins.size):
+            effects = [table.take(codes[at], axis=1) for table, at in zip(tables[block], features[block], strict=True)]
+            losses.append(self._losses(margins + np.array(effects)))
+        shares = (self._losses(margins[None]) - np.concatenate(losses)) / self._loss_at_start
+        return shares[:, self._judged].sum(axis=1) / max(self._judged.sum(), 1)
+
+    @property
+    def nats(self) -> float:
+        """The log likelihood that a gain of 1 stands for."""
+        return float(self._loss_at_start[self._judged].sum() * (self._margins.shape[1] - self._split))
+
+    def predictions(self) -> np.ndarray:
+        """For the validation rows: numbers, or (rows, classes) shares."""
+        means = self._means(self._margins[:, self._split :])
+        if self._numeric:
+            return means[0] * self._scale + self._centre
+        return (np.vstack([1 - means, means]) if len(means) == 1 else means / means.sum(axis=0)).T
+
+    def _means(self, margins: np.ndarray) -> np.ndarray:
+        return margins * _CURVATURE if self._numeric else expit(margins)
+
+    def _tables(self, features: Sequence[int]) -> np.ndarray:
+        """(features, outputs, codes): the effect of each code, were that feature added next."""
+        means = self._means(self._margins[:, : self._split])
+        curvatures = np.full_like(means, _CURVATURE) if self._numeric else means * (1 - means)
+        weights = np.vstack([self._targets[:, : self._split] - means, curvatures])
+        sums = np.empty((len(features), len(weights), _CODES))
+        for feature, target in zip(features, sums, strict=True):
+            codes = self._codes[feature, : self._split].astype(np.intp)
+            target[:] = [np.bincount(codes, weight, _CODES) for weight in weights]
+        slopes, curvatures = np.split(sums[..., None], 2, axis=1)
+        systems = self._coded.penalties[features][:, None] + curvatures * np.eye(_CODES)
+        tables = np.linalg.solve(systems, slopes)[..., 0]
+        return tables if self._numeric else tables.clip(-_LARGEST_EFFECT, _LARGEST_EFFECT)
+
+    def _losses(self, margins: np.ndarray) -> np.ndarray:
+        """(models, outputs, validation rows) -> (models, outputs)."""
+        targets = self._targets[:, self._split :].astype(margins.dtype)
+        if self._numeric:
+            return ((targets - margins * _CURVATURE) ** 2).mean(axis=2) / (2 * _CURVATURE)
+        # A change in the class mix leaves the order of the rows as it was, so the model is moved to the new mix.
+        margins = margins.clip(-30, 30)
+        shares = 1 / (1 + np.exp(-margins))
+        step = (targets - shares).mean(axis=2) / ((shares * (1 - shares)).mean(axis=2) + 1e-4)
+        margins = margins + step.clip(-2, 2)[..., None]
+        return (np.log1p(np.exp(margins)) - targets * margins).mean(axis=2)

@@ -1,0 +1,89 @@
+"""The lists that the default search judges. Each starts with the forced features, and is at most N long."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from fsops.scoring.generalisation import rounded
+from fsops.selection.fcbf import fcbf
+from fsops.selection.judge import Judge
+from fsops.selection.screening import Screening
+
+# Only so many features are tried in models, or three times N if that is more.
+_POOL = 64
+_IMPORTANCE_POOL = 40
+# From this symmetric uncertainty on, two features are one in different units.
+_COPY = 0.8
+# A feature that does worse on the newest fold than on average loses this much of the difference.
+_NEWEST_FOLD = 0.3
+# When little is left to explain, gains are mostly noise, and a feature that is good alone is the safer choice.
+_OWN_MERIT = 0.03
+_ODDS_AGAINST_NOISE = 20
+
+
+def make_pool(judge: Judge, screening: Screening, names: Sequence[str]) -> list[str]:
+    """The most promising of `names` in their own order, without copies of better ones."""
+    size = max(_POOL, 3 * judge.settings.n_features)
+    by_relevance = sorted(names, key=lambda name: screening.p_values[judge.position[name]])
+    place = {name: at for at, name in enumerate(by_relevance)}
+    left = [name for _, name in sorted((min(at, place[name]), name) for at, name in enumerate(names))][: 4 * size]
+    in_order = {name: at for at, name in enumerate(names)}
+    promise = {name: at for at, name in enumerate(left)}
+
+    order, pool = np.array([judge.position[name] for name in sorted(left, key=in_order.__getitem__)]), []
+    distinct = fcbf(screening.information, order, limits=np.full(len(judge.position), _COPY)).kept
+    pool = sorted((judge.sample.names[at] for at in distinct), key=promise.__getitem__)[:size]
+    return sorted({*pool, *screening.kept}, key=in_order.__getitem__)
+
+
+def candidate_lists(judge: Judge, screening: Screening, pool: list[str]) -> Iterator[tuple[str, list[str]]]:
+    """The likeliest winner first, as the budget may end early."""
+    free = [name for name in pool if name not in screening.kept]
+    relevant = [name for name in free if name in screening.relevant]
+
+    def complete(names: Sequence[str]) -> list[str]:
+        return [*screening.kept, *names][: judge.settings.n_features]
+
+    forward = _forward(judge, screening, pool) if judge.folds else []
+    yield "forward", complete(forward)
+    yield "fges", complete(_demoted(judge, screening, relevant))
+    information = screening.ranking["mutual_info"].fillna(0)
+    yield "relevance", complete(sorted(relevant, key=lambda name: -rounded(information[name])))
+    if judge.folds and (offered := list(dict.fromkeys([*forward, *relevant]))[:_IMPORTANCE_POOL]):
+        features = sorted({*offered, *screening.kept}, key=judge.position.__getitem__)
+        importance = dict(zip(features, judge.importances(features), strict=True))
+        yield "importances", complete(sorted(filter(importance.get, offered), key=lambda name: -importance[name]))
+
+
+def _demoted(judge: Judge, screening: Screening, names: list[str]) -> list[str]:
+    """In their order, but those that FCBF would remove come after those that it keeps."""
+    kept = fcbf(screening.information, np.array([judge.position[name] for name in names])).kept
+    return sorted(names, key=lambda name: judge.position[name] not in kept)
+
+
+def _forward(judge: Judge, screening: Screening, pool: list[str]) -> list[str]:
+    """Again and again, the feature that does most for later rows beside those already chosen."""
+    models = judge.additive_models(pool)
+    weights = np.array([fold.weight for fold in judge.folds])
+    weights /= weights.sum()
+    relevant = np.array([name in screening.relevant for name in pool])
+    alone = np.maximum(weights @ [model.gains(np.arange(len(pool))) for model in models], 0)
+    chosen = [pool.index(name) for name in screening.kept]
+    for feature in chosen:
+        for model in models:
+            model.add(feature)
+
+    while len(chosen) < min(judge.settings.n_features, len(pool)):
+        left = np.setdiff1d(np.arange(len(pool)), chosen)
+        gains = np.array([model.gains(left) for model in models])
+        mean = weights @ gains
+        merit = mean + _NEWEST_FOLD * np.minimum(gains[0] - mean, 0) + _OWN_MERIT * alone[left]
+        # Some features matter only beside others. Noise reaches a likelihood ratio of k one time in k at most.
+        proven = [model.nats for model in models] @ gains > np.log(_ODDS_AGAINST_NOISE * len(judge.position))
+        merit[~(relevant[left] | proven)] = 0
+        if merit.max() <= 0:
+            break
+        chosen.append(int(left[merit.argmax()]))
+        for model in models:
+            model.add(chosen[-1])
+    return [pool[at] for at in chosen[len(screening.kept) :]]
