@@ -10,7 +10,7 @@ from fsops.settings.csv import CsvSettings
 
 class SourceSettings(Settings):
     url: str | None = Field(None, repr=False)
-    """SQLAlchemy URL of the warehouse. Keep the password in the environment: ${WAREHOUSE_URL}."""
+    """SQLAlchemy URL of the warehouse, or sc://host:port for Spark Connect. Keep secrets in ${VARIABLES}."""
     conn_id: str | None = None
     """Airflow connection of the warehouse. Under Airflow it wins over `url`."""
     path: str | None = None
@@ -30,13 +30,17 @@ class SourceSettings(Settings):
     timezone: ZoneName | None = None
     """Zone of times that carry no offset. By default, `windows.timezone`."""
     time_format: str | None = None
-    """How times held as text or numbers are written: a strptime format, or epoch_s, epoch_ms, epoch_us, epoch_ns."""
+    """How times held as text or numbers are written: a strptime format, epoch_s (or _ms, _us, _ns), or excel."""
     csv: CsvSettings = CsvSettings()
     """How a CSV file is written, where the file itself leaves doubt."""
 
+    @property
+    def is_spark_connect(self) -> bool:
+        return bool(self.url and self.url.startswith("sc://"))
+
     @model_validator(mode="after")
     def _check_combination(self) -> Self:
-        if self.path and (self.url or self.conn_id or self.table or self.query):
+        if self.path and ((self.url and not self.is_spark_connect) or self.conn_id or self.table or self.query):
             raise ValueError("`path` reads files, so it cannot go with url, conn_id, table or query. Remove one side.")
         if not self.path and bool(self.table) == bool(self.query):
             raise ValueError("Give one of `table` and `query` for a database, or `path` for files.")

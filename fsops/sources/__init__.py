@@ -13,6 +13,10 @@ if TYPE_CHECKING:
 def open_source(monitor: Monitor, engine: "Engine | None" = None) -> Source:
     """`engine` stands in for `source.url`, for a connection that no URL can describe."""
     zone = ZoneInfo(monitor.source.timezone or monitor.windows.timezone)
+    if monitor.engine == "spark" or monitor.source.is_spark_connect:
+        from fsops.sources.spark import SparkSource
+
+        return SparkSource(monitor.source, monitor.features, zone)
     if monitor.source.path:
         from fsops.sources.files import FileSource
 

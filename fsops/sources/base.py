@@ -30,10 +30,16 @@ class Source(Protocol):
         batch carries that column as text, and scoring counts what it cannot read.
         """
 
+    def absent(self, window: Window) -> set[str]:
+        """The columns of the schema that the window's files lack."""
+
     def count(self, window: Window) -> tuple[int, int]:
         """The window's rows, and those of them that have a label."""
 
     def time_range(self) -> tuple[datetime, datetime] | None:
         """The first and the last time, in UTC. None where no row has one."""
+
+    def head(self, rows: int) -> pa.Table:
+        """Any few rows as they are stored, for when the time column is not yet known."""
 
     def close(self) -> None: ...

@@ -12,9 +12,12 @@ import sqlalchemy as sa
 
 from fsops.databases import parse_url
 from fsops.errors import SettingsError
-from fsops.scoring.columns import find_column, is_text, match_columns
+from fsops.scoring.classes import class_names
+from fsops.scoring.columns import find_column, is_text, kind_of, match_columns
+from fsops.scoring.values import as_text
 from fsops.settings.source import FeatureSettings, SourceSettings
 from fsops.sources.dialects.standard import Expression
+from fsops.sources.sql_rows import to_array
 from fsops.sources.sql_schema import column, find_relation, probe_types, read_schema
 from fsops.sources.sql_time import TimeFilter, sortable_format
 from fsops.sources.sql_warehouse import Warehouse, by_position, verbatim
@@ -23,6 +26,7 @@ from fsops.windows import Window
 
 # Leaves out the placeholders that databases have for "never" and "for ever".
 _ALL_TIME = Window(datetime(1000, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC))
+_MOST_LISTED_TIMES = 10_000
 
 
 class SqlSource:
@@ -64,10 +68,12 @@ class SqlSource:
         exact = self.time_filter.exact(window) is not None
         for batch in self.fetch(self.select(names, self.time_filter.covering(window)), names):
             if not exact:
-                times = batch.column(0)
-                batch = batch.filter(pc.and_(pc.greater_equal(times, window.start), pc.less(times, window.end)))
+                batch = batch.filter(_is_inside(batch.column(0), window))
             if batch.num_rows:
                 yield batch.select(columns)
+
+    def absent(self, window: Window) -> set[str]:
+        return set()  # every row of a table has every column
 
     def count(self, window: Window) -> tuple[int, int]:
         labels = [find_column(self._settings.label, self.schema.names, "label")] if self._settings.label else []
@@ -75,9 +81,9 @@ class SqlSource:
             rows = labelled = 0
             for batch in self.read(window, [self.time_column, *labels]):
                 rows += batch.num_rows
-                labelled += sum(batch[name].is_null(nan_is_null=True).false_count for name in labels)
+                labelled += sum(pc.count(class_names(as_text(batch[name]))).as_py() for name in labels)
             return rows, labelled
-        counts = [sa.func.count(), *(sa.func.count(self.value(name, nan_is_null=True)) for name in labels)]
+        counts = [sa.func.count(), *(sa.func.count(self.label_or_null(name)) for name in labels)]
         found = self.warehouse.rows(self.rows_where(within).add_columns(*by_position(counts)))[0]
         return found[0], sum(found[1:])
 
@@ -92,10 +98,18 @@ class SqlSource:
         ends = [end for chunk in chunks for end in pc.min_max(times.parser.to_utc(chunk)).as_py().values() if end]
         return (min(ends).astimezone(UTC), max(ends).astimezone(UTC)) if ends else None
 
+    def head(self, rows: int) -> pa.Table:
+        # One fetch of plain rows, so that a column's values have one type however loosely it is typed.
+        readable = [field.name for field in self.schema if kind_of(field.type) or pa.types.is_temporal(field.type)]
+        found = self.warehouse.rows(self.select(readable).limit(rows))
+        values = {name: [row[at] for row in found] for at, name in enumerate(readable)}
+        columns = [to_array(values.get(field.name, [None] * len(found)), field.type) for field in self.schema]
+        return pa.table(columns, self.schema.names)
+
     def close(self) -> None:
         self.warehouse.close()
 
-    # The parts below also serve the push-down engine.
+    # The parts below also serve the engines that count outside this process.
 
     @cached_property
     def time_column(self) -> str:
@@ -119,6 +133,10 @@ class SqlSource:
         parser = TimeParser.settle(name, self._zone, given or sorts_as, self._distinct_times(dtype))
         return TimeFilter(column(name), dtype, parser, dialect, sorts_as)
 
+    def within(self, windows: Sequence[Window]) -> Expression:
+        """Holds for the rows of these windows and no others."""
+        return sa.or_(*map(self._exactly, windows))
+
     def rows_where(self, *conditions: Expression) -> sa.Select[Any]:
         """A SELECT, still without columns, of the rows that meet `source.where` and the conditions."""
         select = sa.select().select_from(verbatim(self.relation.sql)).where(*conditions)
@@ -126,13 +144,20 @@ class SqlSource:
             return select.where(verbatim(f"({self.warehouse.dialect.strict(where)}\n)"))
         return select
 
-    def value(self, name: str, nan_is_null: bool = False) -> Expression:
+    def value(self, name: str) -> Expression:
         """The column as `schema` types it."""
         dialect, declared, dtype = self.warehouse.dialect, self._declared.field(name).type, self.schema.field(name).type
         value = dialect.plain(column(name), declared)
-        if declared != dtype:
-            value = dialect.as_text(value) if is_text(dtype) else dialect.as_double(value)
-        return dialect.nan_to_null(value) if nan_is_null and pa.types.is_floating(dtype) else value
+        if declared == dtype:
+            return value
+        return dialect.as_text(value) if is_text(dtype) else dialect.as_double(value)
+
+    def label_or_null(self, name: str) -> Expression:
+        """As scoring sees it: NaN and blank text are no label."""
+        dialect, dtype, label = self.warehouse.dialect, self.schema.field(name).type, self.value(name)
+        if is_text(dtype):
+            return sa.func.nullif(sa.func.trim(label), "")
+        return dialect.nan_to_null(label) if pa.types.is_floating(dtype) else label
 
     def select(self, names: Sequence[str], *conditions: Expression) -> sa.Select[Any]:
         return self.rows_where(*conditions).add_columns(*by_position([self.value(name) for name in names]))
@@ -148,6 +173,21 @@ class SqlSource:
     def _declared(self) -> pa.Schema:
         return read_schema(self.warehouse, self.relation)
 
+    def _exactly(self, window: Window) -> Expression:
+        times = self.time_filter
+        if (exact := times.exact(window)) is not None:
+            return exact
+        # The database cannot read these times, but it can look them up in a list.
+        nearby = self.select([self.time_column], times.covering(window)).distinct().limit(_MOST_LISTED_TIMES + 1)
+        values = to_array([row[0] for row in self.warehouse.rows(nearby)], times.dtype)
+        if len(values) > _MOST_LISTED_TIMES:
+            raise SettingsError(
+                f"The database cannot tell windows apart by {self.time_column!r}, which is of type {times.dtype}. "
+                "Cast it to a timestamp in source.query, or set `engine: local`."
+            )
+        inside = values.filter(_is_inside(times.parser.to_utc(values), window)).to_pylist()
+        return times.column.in_(inside) if inside else sa.literal_column("1") == 0
+
     def _extremes(self, rows: sa.Select[Any]) -> list[Any]:
         time = column(self.time_column)
         # Asked one at a time, since SQLite uses an index only then.
@@ -157,3 +197,7 @@ class SqlSource:
     def _distinct_times(self, dtype: pa.DataType) -> Iterator[pa.Array]:
         for batch in self.warehouse.batches(self.select([self.time_column]).distinct(), pa.schema([("time", dtype)])):
             yield batch.column(0)
+
+
+def _is_inside(times: pa.Array, window: Window) -> pa.Array:
+    return pc.and_(pc.greater_equal(times, window.start), pc.less(times, window.end))

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 _BATCH_BYTES = 16 << 20
 _ARRAY_HEADER = 20
+_EXACT_AS_FLOATS = (pa.float64(), pa.float32(), pa.int32(), pa.int16())
 
 
 def read_postgres(
@@ -19,7 +20,7 @@ def read_postgres(
     import adbc_driver_manager as manager
     import adbc_driver_postgresql as driver
 
-    floats = [index for index, dtype in enumerate(schema.types) if pa.types.is_floating(dtype)]
+    floats = [index for index, dtype in enumerate(schema.types) if dtype in _EXACT_AS_FLOATS]
     others = sorted(set(range(len(schema))) - set(floats))
     selected = [f"c{index}" for index in others] + ([_pack(floats)] if floats else [])
     with ExitStack() as stack:
@@ -33,7 +34,8 @@ def read_postgres(
         for batch in stack.enter_context(pa.RecordBatchReader.from_stream(statement.execute_query()[0])):
             columns = dict(zip(others, batch.columns, strict=False))
             if floats:
-                columns.update(zip(floats, _unpack(batch.columns[-1]), strict=False))
+                for index, values in zip(floats, _unpack(batch.columns[-1]), strict=False):
+                    columns[index] = pa.array(values, from_pandas=pa.types.is_integer(schema.field(index).type))
             yield pa.record_batch([columns[index] for index in range(len(schema))], schema.names).cast(schema)
 
 
@@ -54,13 +56,13 @@ def _pack(indices: list[int]) -> str:
 
     Both ends spend their time per value sent, not per byte. A line segment is four floats that travel as one.
     """
-    values = [f"coalesce(c{index}, 'NaN')" for index in indices] + ["0"] * (-len(indices) % 4)
+    values = [f"coalesce(c{index}::float8, 'NaN')" for index in indices] + ["0"] * (-len(indices) % 4)
     segments = ["lseg(point({}, {}), point({}, {}))".format(*values[at : at + 4]) for at in range(0, len(values), 4)]
     return f"array_send(ARRAY[{', '.join(segments)}])"
 
 
-def _unpack(packed: pa.BinaryArray) -> list[pa.Array]:
+def _unpack(packed: pa.BinaryArray) -> np.ndarray:
+    """(floats, rows), with any padding at the end."""
     rows = np.frombuffer(packed.buffers()[2], np.uint8, packed.total_values_length).reshape(len(packed), -1)
     segments = rows[:, _ARRAY_HEADER:].view([("length", ">i4"), ("floats", ">f8", 4)])["floats"]
-    columns = np.ascontiguousarray(segments.transpose(1, 2, 0), np.float64).reshape(-1, len(packed))
-    return [pa.Array.from_buffers(pa.float64(), len(column), [None, pa.py_buffer(column)]) for column in columns]
+    return np.ascontiguousarray(segments.transpose(1, 2, 0), np.float64).reshape(-1, len(packed))

@@ -7,15 +7,16 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 _UNFIT = (pa.ArrowException, OverflowError, TypeError)
+_MOST_BATCH_ROWS = 2**16
 
 
-def execute(connection: sa.Connection, sql: str, **options: Any) -> sa.CursorResult[Any]:
+def execute(connection: sa.Connection, sql: str, **options: Any) -> Any:
     """Run SQL just as it is written: neither SQLAlchemy nor the driver looks for placeholders in it."""
     return connection.exec_driver_sql(sql, execution_options={"no_parameters": True, **options})
 
 
 def batch_rows(schema: pa.Schema, cells: int) -> int:
-    return max(cells // len(schema), 100)
+    return min(max(cells // len(schema), 100), _MOST_BATCH_ROWS)
 
 
 def stream_rows(connection: sa.Connection, sql: str, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
@@ -34,7 +35,7 @@ def to_array(values: Sequence[Any], dtype: pa.DataType | None = None) -> pa.Arra
         array = _as_text(values)
     if dtype is None or array.type == dtype:
         return array
-    if dtype == pa.string():
+    if dtype == pa.string() and array.type != pa.binary():
         return _as_text(values)
     try:
         return array.cast(dtype)

@@ -51,24 +51,31 @@ def read_schema(warehouse: Warehouse, relation: Relation) -> pa.Schema:
 
 def probe_types(warehouse: Warehouse, relation: Relation, names: list[str]) -> dict[str, pa.DataType]:
     types: dict[str, pa.DataType] = {}
+    everything = sa.select().select_from(verbatim(relation.sql))
     # Each round types at least one more column, or finds that those left are empty.
     while untyped := [name for name in names if name not in types]:
         columns = [column(name) for name in untyped]
         filled = sa.literal(0).in_([sa.case((each.is_(None), 1), else_=0) for each in columns])
-        rows = warehouse.rows(sa.select(*columns).select_from(verbatim(relation.sql)).where(filled).limit(_PROBE_ROWS))
+        rows = warehouse.rows(everything.add_columns(*columns).where(filled).limit(_PROBE_ROWS))
         if not rows:
             break
         for name, values in zip(untyped, zip(*rows, strict=True), strict=True):
             if (dtype := to_array(values).type) != pa.null():
-                types[name] = AWARE_TIME if getattr(dtype, "tz", None) else dtype
+                types[name] = AWARE_TIME if getattr(dtype, "tz", None) else {pa.uuid(): pa.string()}.get(dtype, dtype)
     return types
+
+
+def table_names(warehouse: Warehouse, schema: str | None = None) -> list[str]:
+    """Tables and views."""
+    with warehouse.connect() as connection:
+        inspector = sa.inspect(connection)
+        return sorted(inspector.get_table_names(schema) + inspector.get_view_names(schema))
 
 
 def _check_table_exists(warehouse: Warehouse, relation: Relation) -> None:
     names = None
-    with suppress(SettingsError, UnavailableError, NotImplementedError), warehouse.connect() as connection:
-        inspector = sa.inspect(connection)
-        names = inspector.get_table_names(relation.schema) + inspector.get_view_names(relation.schema)
+    with suppress(SettingsError, UnavailableError, NotImplementedError):
+        names = table_names(warehouse, relation.schema)
     if relation.table and names is not None and relation.table not in names:
         place = f" in {relation.schema!r}" if relation.schema else ""
         mend = did_you_mean(relation.table, names) if names else "No table is visible there, so check the URL too."

@@ -10,11 +10,13 @@ import sqlalchemy as sa
 
 from fsops.scoring.columns import is_text
 from fsops.sources.dialects.standard import Dialect, Expression
-from fsops.sources.times import EPOCH_MICROSECONDS, ISO, TimeParser
+from fsops.sources.times import EPOCH_MICROSECONDS, ISO, SPREADSHEET, TimeParser
 from fsops.windows import Window
 
 _TICK = timedelta.resolution
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# Half a second late, as day numbers are rounded to the second.
+_SPREADSHEET_EPOCH = datetime(1899, 12, 30, microsecond=500_000)  # noqa: DTZ001 (a wall-clock time)
 # No offset puts a time further than this from the same instant on another zone's clock.
 _ANY_OFFSET = timedelta(hours=27)
 _COMPACT = "%Y%m%d"
@@ -47,6 +49,8 @@ class TimeFilter:
             return self._between(*(sa.literal_column(f"DATE '{_first_day(bound)}'") for bound in wall))
         if self.parser.format in EPOCH_MICROSECONDS and not is_text(self.dtype):
             return self._between(self._epoch(window.start), self._epoch(window.end))
+        if self.parser.format == SPREADSHEET and not is_text(self.dtype):
+            return self._between(*((bound - _SPREADSHEET_EPOCH) / timedelta(days=1) for bound in wall))
         if self.sorts_as == _COMPACT:
             days = [f"{_first_day(bound):{_COMPACT}}" for bound in wall]
             return self._between(*(days if is_text(self.dtype) else map(int, days)))

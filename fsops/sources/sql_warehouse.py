@@ -8,12 +8,14 @@ from typing import Any
 import pyarrow as pa
 import sqlalchemy as sa
 
-from fsops.databases import driver_message
-from fsops.errors import FsopsError, SettingsError, UnavailableError
+from fsops.errors import SettingsError, UnavailableError
 from fsops.redaction import keep_secret
 from fsops.sources.dialects import dialect_for
 from fsops.sources.dialects.standard import Expression
 from fsops.sources.sql_rows import execute
+
+# By name, as each driver has classes of its own. Arrow readers bypass SQLAlchemy, and raise OSError once rows flow.
+_DRIVER_ERRORS = {"SQLAlchemyError", "Error", "OSError", "ArrowException", "PySparkException", "Py4JError"}
 
 
 def verbatim(sql: str) -> sa.TextClause:
@@ -43,16 +45,15 @@ class Warehouse:
         self.dialect = dialect_for(url.get_backend_name())
         self._owns_engine = isinstance(database, sa.URL)
         self.engine = self.dialect.open(database) if isinstance(database, sa.URL) else database
-        self._subject = subject
+        self.subject = subject
 
     @contextmanager
     def connect(self) -> Iterator[sa.Connection]:
         """A transaction that is never committed."""
-        with self._explained("Check source.url, or the connection."):
+        with self.explained("Check source.url, or the connection."):
             connection = self.engine.connect()
-        with self._explained("Check source.table or source.query, source.where, and the right to read."), connection:
-            for statement in self.dialect.session_setup:
-                execute(connection, statement)
+        with self.explained("Check source.table or source.query, source.where, and the right to read."), connection:
+            self.dialect.begin(connection)
             yield connection
 
     def render(self, statement: sa.ClauseElement) -> str:
@@ -72,17 +73,13 @@ class Warehouse:
             self.engine.dispose()
 
     @contextmanager
-    def _explained(self, mend: str) -> Iterator[None]:
+    def explained(self, mend: str) -> Iterator[None]:
         try:
             yield
         except Exception as error:
-            # Arrow readers bypass SQLAlchemy. They raise their own DB-API errors, or Arrow's once rows flow.
-            from_driver = any(kind.__name__ == "Error" for kind in type(error).__mro__)
-            if isinstance(error, FsopsError) or not (
-                from_driver or isinstance(error, sa.exc.SQLAlchemyError | OSError | pa.ArrowException)
-            ):
+            if _DRIVER_ERRORS.isdisjoint(kind.__name__ for kind in type(error).__mro__):
                 raise
-            cause = f"Cannot read {self._subject}: {driver_message(error)}."
+            cause = f"Cannot read {self.subject}: {self.dialect.message(error)}."
             dropped = getattr(error, "connection_invalidated", False)
             if dropped or self.dialect.is_transient(getattr(error, "orig", None) or error):
                 raise UnavailableError(f"{cause} Try again once the database is available.") from None

@@ -96,10 +96,9 @@ def test_an_or_in_the_filter_does_not_escape_the_window(warehouse):
 
 
 def test_a_view_in_a_named_schema_is_read(warehouse):
-    schema = {"postgres": "public", "mariadb": warehouse.url.rpartition("/")[2]}.get(warehouse.kind, "main")
     warehouse.create({"ts": "TIMESTAMP", "x": "INTEGER"}, [(NOON, 1)])
     warehouse.run('CREATE VIEW "Last.Week" AS SELECT * FROM events')
-    monitor = warehouse.monitor({"table": f'{schema}."Last.Week"', "time": "TS"})
+    monitor = warehouse.monitor({"table": f'{warehouse.schema}."Last.Week"', "time": "TS"})
     assert read(monitor, ["x"]) == {"x": [1]}
     assert open_source(monitor).primary_key == []
 
@@ -151,15 +150,32 @@ def test_the_arrow_reader_keeps_options_from_the_url_and_from_a_ready_engine(war
     import psycopg
 
     query = f"SELECT TIMESTAMP '{NOON}' AS ts, current_setting('application_name') AS app"
-    from_url = warehouse.monitor({"url": f"{warehouse.url}?sslmode=disable&application_name=it%27s", "query": query})
+    server = warehouse.url.partition("?")[0]
+    from_url = warehouse.monitor({"url": f"{server}?sslmode=disable&application_name=it%27s", "query": query})
     assert read(from_url, ["app"]) == {"app": ["it's"]}
-    address = warehouse.url.replace("+psycopg", "")
+    address = server.replace("+psycopg", "")
     engine = sa.create_engine(
         "postgresql+psycopg://", creator=lambda: psycopg.connect(address, application_name="hook")
     )
     assert read(warehouse.monitor({"url": None, "conn_id": "dwh", "query": query}), ["app"], engine) == {
         "app": ["hook"]
     }
+
+
+@only("postgres")
+def test_the_arrow_reader_follows_the_search_path_that_an_engine_sets(warehouse):
+    warehouse.run("CREATE SCHEMA mart")
+    warehouse.create({"ts": "TIMESTAMP", "x": "INTEGER"}, [(NOON, 1)])
+    warehouse.create({"ts": "TIMESTAMP", "x": "INTEGER"}, [(NOON, 2)], table="mart.events")
+    engine = sa.create_engine(warehouse.url, poolclass=sa.NullPool)
+    sa.event.listen(engine, "connect", lambda driver, _: driver.execute("SET search_path = mart; COMMIT"))
+    assert read(warehouse.monitor(), ["x"], engine) == {"x": [2]}
+
+
+def test_the_head_of_a_table_needs_no_time_column(warehouse):
+    warehouse.create({"day": "TEXT", "x": "DECIMAL(5, 1)", "j": "JSON"}, [("1/2/2024", "1.5", "[1]")] * 3)
+    head = open_source(warehouse.monitor({"time": ""})).head(2)
+    assert (head["day"].to_pylist(), head["x"].to_pylist(), head.num_columns) == (["1/2/2024"] * 2, [1.5] * 2, 3)
 
 
 @only("postgres", "duckdb")
@@ -182,6 +198,8 @@ def test_a_duckdb_file_that_this_process_has_open_is_read(warehouse):
 
     warehouse.create({"ts": "TIMESTAMP", "x": "INTEGER"}, [(NOON, 1)])
     with duckdb.connect(warehouse.path):
+        assert read(warehouse.monitor(), ["x"]) == {"x": [1]}
+    with sa.create_engine(warehouse.url, poolclass=sa.NullPool).connect():
         assert read(warehouse.monitor(), ["x"]) == {"x": [1]}
 
 

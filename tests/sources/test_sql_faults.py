@@ -93,7 +93,7 @@ def test_a_warehouse_that_drops_mid_read_is_a_retryable_error(warehouse):
     batches = open_source(warehouse.monitor({"query": query})).read(DAY, ["amount"])
     next(batches)
     if warehouse.kind == "postgres":
-        others = "datname = current_database() AND pid <> pg_backend_pid()"
+        others = f"application_name = '{warehouse.schema}' AND pid <> pg_backend_pid()"
         warehouse.run(f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {others}")
     else:
         others = "db = database() AND id <> connection_id() AND info IS NOT NULL"
@@ -103,8 +103,19 @@ def test_a_warehouse_that_drops_mid_read_is_a_retryable_error(warehouse):
         sum(map(len, batches))
 
 
+@only("postgres", "mariadb")
+def test_a_read_that_is_abandoned_does_not_fetch_the_remaining_billion_rows(warehouse):
+    query = "SELECT a.ts, a.amount FROM events a, events b, events c"
+    source = open_source(warehouse.monitor({"query": query}))
+    batches = source.read(DAY, ["amount"])
+    assert len(next(batches)) < 10**7
+    batches.close()
+    source.close()
+
+
 @only("postgres", "duckdb")
 def test_a_value_that_breaks_the_query_mid_read_is_not_retried(warehouse):
+    warehouse.run(*["INSERT INTO events SELECT * FROM events"] * 8)
     warehouse.run("INSERT INTO events VALUES ('2024-01-01 13:00:00', 2)")
     query = (
         "SELECT ts, CAST(CASE WHEN amount = 2 THEN 'oops' ELSE CAST(amount AS TEXT) END AS INT) AS amount FROM events"

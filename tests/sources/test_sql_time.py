@@ -76,6 +76,11 @@ def test_epochs_follow_their_declared_unit(warehouse, unit, per_second):
     assert open_source(warehouse.monitor({"time_format": f"epoch_{unit}"})).time_range() == tuple(map(utc, DAYS[:2]))
 
 
+def test_spreadsheet_days_are_rounded_to_the_second(warehouse):
+    create(warehouse, "FLOAT8", [45292, 45292.99998, 45292.9999999, 45293.5])
+    assert counts(warehouse, *DAYS, time_format="excel") == [2, 2]
+
+
 def test_an_epoch_unit_is_never_guessed(warehouse):
     create(warehouse, "BIGINT", [1_704_067_200])
     with pytest.raises(InputError, match="epoch_s"):

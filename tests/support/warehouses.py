@@ -1,5 +1,7 @@
 """Tables in each kind of warehouse, written in plain SQL so that tests control the column types."""
 
+import uuid
+
 import sqlalchemy as sa
 
 import fsops
@@ -9,12 +11,19 @@ KINDS = ["sqlite", "duckdb", "postgres", "mariadb"]
 
 class Warehouse:
     def __init__(self, kind, request):
-        self.kind = kind
+        self.kind, self.schema = kind, "main"
         if kind == "duckdb":
             self.path = request.getfixturevalue("tmp_path") / "warehouse.duckdb"
             self.url = f"duckdb:///{self.path}"
+        elif kind == "postgres":  # a schema is far quicker to make and remove than a database
+            self.schema = f"test_{uuid.uuid4().hex[:12]}"
+            options = f"options=-csearch_path%3D{self.schema}&application_name={self.schema}"
+            self.url = f"{request.getfixturevalue('postgres_server')}?{options}"
+            self.run(f"CREATE SCHEMA {self.schema}", f"GRANT USAGE ON SCHEMA {self.schema} TO public")
         else:
             self.url = request.getfixturevalue(f"{kind}_url")
+            if kind == "mariadb":
+                self.schema = sa.make_url(self.url).database
 
     def run(self, *statements):
         if self.kind == "duckdb":

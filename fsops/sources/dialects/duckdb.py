@@ -1,7 +1,6 @@
 """DuckDB: read as Arrow, and with no third-party SQLAlchemy dialect."""
 
 from collections.abc import Iterator, Sequence
-from datetime import datetime
 from importlib import import_module
 from typing import Any
 
@@ -10,17 +9,27 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import registry
 from sqlalchemy.engine.default import DefaultDialect
 
+from fsops.databases import create_engine
 from fsops.sources.dialects.standard import DURATION, Dialect, Expression, Relation
 from fsops.sources.sql_rows import batch_rows, execute
 
 
 class DuckDb(Dialect):
     session_setup = ("SET TimeZone = 'UTC'",)
+    timestamp_keywords = ("TIMESTAMP", "TIMESTAMPTZ")
+    hash_function = "hash"
 
     def open(self, url: sa.URL) -> sa.Engine:
         registry.register("duckdb.fsops", __name__, ReadOnlyDriver.__name__)
         # An open connection locks writers out of the file, so none is kept between reads.
-        return sa.create_engine(url.set(drivername="duckdb+fsops"), poolclass=sa.NullPool)
+        engine = sa.create_engine(url.set(drivername="duckdb+fsops"), poolclass=sa.NullPool)
+        try:
+            engine.connect().close()
+        except sa.exc.DBAPIError as error:  # any other is met again, and explained, on first use
+            # This process has the file open through a third-party dialect, and only that one can share it.
+            if "different configuration" in str(error):
+                return create_engine(url, "source.url", poolclass=sa.NullPool)
+        return engine
 
     def is_transient(self, error: BaseException) -> bool:
         return "lock" in str(error).partition("on file")[0] or type(error).__name__ == "HTTPException"
@@ -45,13 +54,12 @@ class DuckDb(Dialect):
     def plain(self, column: Expression, dtype: pa.DataType) -> Expression:
         if dtype == DURATION:
             return sa.cast(sa.func.epoch(column) * 1_000_000, sa.BigInteger)
-        return self.as_text(column) if dtype == pa.string() else column
+        # A long decimal is rounded correctly to a float only by way of text.
+        is_long = pa.types.is_decimal(dtype) and dtype.precision > 15
+        return self.as_text(column) if is_long or dtype == pa.string() else column
 
-    def nan_to_null(self, number: Expression) -> Expression:
-        return sa.func.nullif(number, "NaN")
-
-    def timestamp(self, moment: datetime) -> Expression:
-        return sa.literal_column(f"{'TIMESTAMPTZ' if moment.tzinfo else 'TIMESTAMP'} '{moment.isoformat(' ')}'")
+    def exact_text(self, text: Expression) -> Expression:
+        return text.collate("C")
 
 
 def _native(connection: sa.Connection) -> Any:

@@ -1,7 +1,6 @@
 """PostgreSQL."""
 
 from collections.abc import Iterator, Sequence
-from datetime import datetime
 from importlib.util import find_spec
 from typing import Any
 
@@ -45,10 +44,18 @@ _TYPES_BY_CATEGORY = {**dict.fromkeys("SEI", pa.string()), "A": ARRAY}
 _TRANSIENT_CLASSES = ("08", "40", "53", "55P", "57", "58")
 # libpq gives no SQLSTATE for a refused login.
 _REFUSALS = ("authentication failed", "no password supplied", "does not exist", "pg_hba.conf", "invalid ", "permi")
+_INHERITED_SETTINGS = """SELECT format('SET LOCAL ROLE %I', current_user),
+    format('SELECT set_config(''search_path'', %L, true)', current_setting('search_path'))"""
 
 
 class Postgres(Dialect):
-    session_setup = ("SET TRANSACTION READ ONLY", "SET LOCAL TIME ZONE 'UTC'")
+    session_setup = (
+        "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY",
+        "SET LOCAL TIME ZONE 'UTC'",
+        "SET LOCAL jit = off",  # compiling a thousand aggregates takes longer than running them
+    )
+    timestamp_keywords = ("TIMESTAMP", "TIMESTAMPTZ")
+    hash_function = "hash_record"
 
     def is_transient(self, error: BaseException) -> bool:
         if state := getattr(error, "sqlstate", None) or getattr(error, "pgcode", None):
@@ -66,7 +73,10 @@ class Postgres(Dialect):
     def batches(self, connection: sa.Connection, sql: str, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
         if connection.dialect.driver not in ("psycopg", "psycopg2") or not find_spec("adbc_driver_postgresql"):
             return super().batches(connection, sql, schema)
-        return read_postgres(connection, self.session_setup, sql, schema)
+        # These two decide which table a name means and which of its rows may be seen, so the twin must share them.
+        inherited = execute(connection, _INHERITED_SETTINGS).one()
+        connection.rollback()  # or a long read would outlast idle_in_transaction_session_timeout
+        return read_postgres(connection, [*self.session_setup, *inherited], sql, schema)
 
     def plain(self, column: Expression, dtype: pa.DataType) -> Expression:
         if dtype == DURATION:
@@ -78,8 +88,11 @@ class Postgres(Dialect):
     def as_text(self, column: Expression) -> Expression:
         return sa.cast(column, sa.Text)
 
-    def nan_to_null(self, number: Expression) -> Expression:
-        return sa.func.nullif(number, "NaN")
+    def exact_text(self, text: Expression) -> Expression:
+        return text.collate("C")
 
-    def timestamp(self, moment: datetime) -> Expression:
-        return sa.literal_column(f"{'TIMESTAMPTZ' if moment.tzinfo else 'TIMESTAMP'} '{moment.isoformat(' ')}'")
+    def hash(self, values: Sequence[Expression]) -> Expression:
+        return sa.func.hashint4(super().hash([sa.func.row(*values)]))
+
+    def computed_once(self, select: sa.Select[Any]) -> sa.Select[Any]:
+        return select.suffix_with("OFFSET 0")

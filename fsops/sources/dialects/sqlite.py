@@ -1,8 +1,10 @@
 """SQLite: types are only declared, and times are text."""
 
+import math
 import re
 from collections.abc import Sequence
 from datetime import datetime
+from hashlib import blake2b
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +30,7 @@ _TOKENS = re.compile(r"""'[^']*'|`[^`]*`|\[[^\]]*\]|--[^\n]*|/\*.*?\*/|"((?:[^"]
 
 class Sqlite(Dialect):
     enforces_types = False
+    hash_function = "fsops_hash"
 
     def open(self, url: sa.URL) -> sa.Engine:
         if "uri" not in url.query:
@@ -36,6 +39,12 @@ class Sqlite(Dialect):
                 raise SettingsError(f"source.url: There is no SQLite file {str(path)!r}. Check the path.")
             url = url.set(database=path.absolute().as_uri())
         return super().open(url.update_query_dict({"uri": "true", "mode": "ro"}))
+
+    def begin(self, connection: sa.Connection) -> None:
+        driver: Any = connection.connection.driver_connection
+        driver.create_function(self.hash_function, -1, _hash, deterministic=True)
+        if not driver.in_transaction:  # Python begins one only before a write
+            execute(connection, "BEGIN")
 
     def is_transient(self, error: BaseException) -> bool:
         return getattr(error, "sqlite_errorname", "").startswith(("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_IOERR"))
@@ -62,6 +71,30 @@ class Sqlite(Dialect):
             for name in declared
         ]
 
+    def exact_text(self, text: Expression) -> Expression:
+        return self.as_text(text).collate("BINARY")
+
+    def nan_to_null(self, number: Expression) -> Expression:
+        return number  # NaN is stored as NULL
+
+    def is_number(self, value: Expression) -> Expression:
+        return sa.func.typeof(value).in_(["integer", "real"])
+
+    def computed_once(self, select: sa.Select[Any]) -> sa.Select[Any]:
+        return select.suffix_with("LIMIT -1 OFFSET 0")
+
+    def double(self, number: float) -> Expression:
+        """As an integer times powers of two, since SQLite may read decimal digits as a neighbouring float."""
+        if math.isinf(number):
+            return sa.literal_column("9e999" if number > 0 else "-9e999")
+        fraction, exponent = math.frexp(number)
+        whole, rest = divmod(abs(exponent - 53), 62)
+        factors = [f"CAST({int(fraction * 2**53)} AS REAL)", *[str(2**62)] * whole, str(2**rest)]
+        return sa.literal_column(f"({(' * ' if exponent > 53 else ' / ').join(factors)})")
+
+    def nul(self) -> Expression:
+        return sa.func.char(0)
+
     def iso_text_between(
         self, column: Expression, wall: tuple[datetime, datetime], utc: tuple[datetime, datetime]
     ) -> Expression:
@@ -78,3 +111,7 @@ class Sqlite(Dialect):
             return (moment >= start) & (moment < end)
 
         return sa.case((suffix == "", between(func.datetime(clock), wall)), else_=between(instant, utc))
+
+
+def _hash(*values: object) -> int:
+    return int.from_bytes(blake2b(repr(values).encode(), digest_size=4).digest())

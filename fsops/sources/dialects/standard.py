@@ -1,5 +1,6 @@
 """What fsops asks of a database, answered in standard SQL and plain DB-API."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,8 +9,8 @@ from typing import Any
 import pyarrow as pa
 import sqlalchemy as sa
 
-from fsops.databases import create_engine
-from fsops.sources.sql_rows import stream_rows
+from fsops.databases import create_engine, driver_message
+from fsops.sources.sql_rows import execute, stream_rows
 
 Expression = sa.ColumnElement[Any]
 
@@ -46,13 +47,28 @@ class Dialect:
     """Statements that start each transaction, to make it read-only and put it in UTC."""
     enforces_types = True
     """Whether every value is of its column's declared type."""
+    timestamp_keywords = ("TIMESTAMP", "TIMESTAMP")
+    """What introduces a time without an offset, and one with."""
+    hash_function: str | None = None
+    """The usual way to `hash`. Counting in the database needs one, as it draws its samples by it."""
+    is_remote = False
+    """Whether rows are so slow to fetch that they are best counted where they are."""
+
+    # Connecting and describing
 
     def open(self, url: sa.URL) -> sa.Engine:
         return create_engine(url, "source.url")
 
+    def begin(self, connection: sa.Connection) -> None:
+        for statement in self.session_setup:
+            execute(connection, statement)
+
     def is_transient(self, error: BaseException) -> bool:
         """Whether trying again may help, given the driver's own exception."""
         return any(kind.__name__ in ("OperationalError", "InterfaceError", "OSError") for kind in type(error).__mro__)
+
+    def message(self, error: BaseException) -> str:
+        return driver_message(error)
 
     def strict(self, sql: str) -> str:
         """The user's SQL, in a form in which a misspelt column is an error."""
@@ -75,8 +91,10 @@ class Dialect:
         """The rows of a statement whose columns are named c0, c1 and so on."""
         return stream_rows(connection, sql, schema)
 
+    # Values
+
     def plain(self, column: Expression, dtype: pa.DataType) -> Expression:
-        """The column in a form that `batches` can read as that type."""
+        """The column in a form that `batches` can read as that type. For a duration, that is microseconds."""
         return column
 
     def as_double(self, column: Expression) -> Expression:
@@ -85,12 +103,44 @@ class Dialect:
     def as_text(self, column: Expression) -> Expression:
         return sa.cast(column, sa.String)
 
+    def exact_text(self, text: Expression) -> Expression:
+        """The text, equal to another only where every character is, whatever its collation."""
+        return text
+
     def nan_to_null(self, number: Expression) -> Expression:
-        return number
+        return sa.func.nullif(number, self.double(math.nan))
+
+    def is_number(self, value: Expression) -> Expression | None:
+        """The test for a value of a numeric column, where such a column may hold other things."""
+        return None
+
+    def hash(self, values: Sequence[Expression]) -> Expression:
+        """A well-mixed integer of 32 bits or more that depends on the values alone, and is never NULL."""
+        assert self.hash_function
+        return sa.Function(self.hash_function, *values)
+
+    def computed_once(self, select: sa.Select[Any]) -> sa.Select[Any]:
+        """The subquery, in a form that the planner will not copy into each of the many places that use it."""
+        return select
+
+    # Constants
+
+    def double(self, number: float) -> Expression:
+        """Exactly this float. Written bare, it would be a decimal in some databases."""
+        spelling = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}.get(repr(number), repr(number))
+        return self.as_double(sa.literal_column(f"'{spelling}'"))
+
+    def text(self, value: str) -> Expression:
+        """Comparable with `exact_text`. Statements cannot hold a NUL, although some columns can."""
+        first, nul, rest = value.partition("\0")
+        return sa.literal(first).concat(self.nul()).concat(self.text(rest)) if nul else sa.literal(first)
+
+    def nul(self) -> Expression:
+        return sa.func.chr(0)
 
     def timestamp(self, moment: datetime) -> Expression:
-        """A constant to compare a column with. `moment` is naive or in UTC, as the column is."""
-        return sa.literal_column(f"TIMESTAMP '{moment.isoformat(' ')}'")
+        """`moment` is naive or in UTC, as the column is that it will be compared with."""
+        return sa.literal_column(f"{self.timestamp_keywords[bool(moment.tzinfo)]} '{moment.isoformat(' ')}'")
 
     def iso_text_between(
         self, column: Expression, wall: tuple[datetime, datetime], utc: tuple[datetime, datetime]

@@ -1,0 +1,34 @@
+"""The engine that runs the local counting on each partition of a Spark table, and adds the profiles up."""
+
+import pickle
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import cast
+
+import pyarrow as pa
+
+from fsops.engines.remote import RemoteEngine
+from fsops.scoring.bins import Bins
+from fsops.scoring.counting import profile
+from fsops.scoring.profile import Profile
+from fsops.sources.dialects.standard import Expression
+from fsops.sources.spark import SparkSource
+
+
+class SparkEngine(RemoteEngine):
+    def count(self, where: Expression, bins: Bins, sample: Sequence[pa.RecordBatch]) -> Profile:
+        source, label = cast(SparkSource, self._source), self._columns.label
+        names = [*filter(None, [label]), *bins.features]
+        count = partial(_count_partition, pa.schema(map(source.schema.field, names)), bins, label)
+        with source.warehouse.explained("Check that the same version of fsops is installed on Spark's workers."):
+            rows = source.session.sql(source.warehouse.render(source.select(names, where)))
+            profiles = rows.mapInArrow(count, "profile binary").collect()
+        return sum((pickle.loads(row.profile) for row in profiles), Profile.empty(bins))
+
+
+def _count_partition(
+    schema: pa.Schema, bins: Bins, label: str | None, batches: Iterable[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    named = (batch.rename_columns(schema.names).cast(schema) for batch in batches)
+    total = sum((profile([batch], bins, label) for batch in named), Profile.empty(bins))
+    yield pa.record_batch({"profile": pa.array([pickle.dumps(total)], pa.binary())})

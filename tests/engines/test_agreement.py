@@ -1,0 +1,176 @@
+"""Every engine against the local one."""
+
+import sys
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pytest
+
+from fsops.engines import remote
+from fsops.engines.base import Segment
+from fsops.errors import InputError
+from fsops.scoring.bins import Bins, CategoryBins, NumberBins
+from fsops.scoring.classes import Classes
+from fsops.scoring.counting import profile
+from fsops.scoring.values import as_text
+from fsops.windows import Window
+
+START = datetime(2024, 1, 1, tzinfo=UTC)
+FIRST, SECOND, EMPTY = (Window(START + timedelta(days=day), START + timedelta(days=day + 1)) for day in range(3))
+TEXTS = [
+    "a",
+    "A",
+    "a ",
+    " a",
+    "á",
+    "",
+    "null",
+    "it's",
+    "back\\slash\\",
+    "50%",
+    ":x",
+    "${env:HOME}",
+    "价格",
+    "😀",
+    "😃",
+    None,
+]
+ODD_NAMES = ["order", "a b", "pct%", "a:b", "%(a)s", "a.b", "it's", 'say "x"', "价格", "f[0]", "a`b", "c1", "digest"]
+
+
+def rows(size, **columns):
+    """`size` rows on each of two days. Lists are repeated to fill them."""
+    filled = {
+        name: values if len(values) == 2 * size else pa.array(values).take(np.arange(2 * size) % len(values))
+        for name, values in columns.items()
+    }
+    return pa.table({"ts": [datetime(2024, 1, 1 + row // size, 12) for row in range(2 * size)], **filled})
+
+
+def assert_same(found, expected):
+    for part in ("rows", "counts", "unreadable", "outside"):
+        np.testing.assert_array_equal(getattr(found, part), getattr(expected, part), err_msg=part, strict=True)
+    for part in ("n", "low", "high"):
+        np.testing.assert_array_equal(getattr(found.moments, part), getattr(expected.moments, part), err_msg=part)
+    tame = np.maximum(-expected.moments.low, expected.moments.high) < 1e140
+    np.testing.assert_allclose(found.moments.mean[tame], expected.moments.mean[tame], rtol=1e-9, atol=1e-12)
+    np.testing.assert_allclose(found.moments.m2[tame], expected.moments.m2[tame], rtol=1e-7, atol=1e-270)
+
+
+def assert_same_comparisons(found, expected):
+    assert found.keys() == expected.keys()
+    for segment, comparison in expected.items():
+        assert found[segment].bins == comparison.bins
+        assert_same(found[segment].reference, comparison.reference)
+        assert_same(found[segment].current, comparison.current)
+
+
+def awkward_columns(place):
+    rng = np.random.default_rng(0)
+    edges = rng.normal(size=5) * 10.0 ** rng.integers(-30, 30, 5)
+    special = [] if place == "mariadb" else [np.nan, np.inf, -np.inf]  # which MariaDB cannot store
+    return {
+        "beside_edges": [*np.nextafter(edges, -np.inf), *edges, *np.nextafter(edges, np.inf), None, -0.0],
+        "single": pa.array([0.1, 0.2, 0.3, 16777216.0, 1e-7, None, *special], pa.float32()),
+        "special": [0.0, 1.5, None, 2.5, *special],
+        "extreme": [sys.float_info.max, -sys.float_info.max, 1e200, 1e-200, 5e-324, 0.0, 1.0],
+        "tiny": [1e-200, 2e-200, 3e-200],
+        "offset": [1e9 + value for value in (2, 4, 4, 4, 5, 5, 7, 9)],
+        "constant": [0.1],
+        "empty": pa.array([None], pa.float64()),
+        "money": pa.array([Decimal("1.10"), Decimal("0.3"), Decimal("1234.5678901234"), None], pa.decimal128(20, 10)),
+        "whole": [-(2**63), 2**53 + 1, 0, 1, 2**63 - 1, None],
+        "flag": [True, False, None],
+        "text": TEXTS + ([] if place == "postgres" else ["nul\0here"]),
+        "code_int": [2**53, 2**53 + 1, -1, None],
+        "code_float": [0.1, 1.0, 1e-7, None, *special],
+        "code_flag": [True, False, None],
+        "code_day": [date(2024, 2, 29), date(2023, 1, 1), None],
+    }
+
+
+def test_awkward_values_and_names_are_counted_alike(jobs, place):
+    named = {name: [at, at + 1, 0] for at, name in enumerate(ODD_NAMES)}
+    table = rows(300, y=["yes", "no", "Yes ", None, "no", "", "no"], **awkward_columns(place), **named)
+    there, here = jobs(table, features={"categorical": "code_*"})
+    assert_same_comparisons(there.engine.compare([FIRST], SECOND), here.engine.compare([FIRST], SECOND))
+
+
+def test_given_bins_put_edge_values_and_unlisted_levels_in_the_same_place(jobs):
+    table = rows(12, y=[0, 1, 2], x=pa.array([0.1, 0.2, 0.3, None], pa.float32()), c=TEXTS[:6])
+    there, _ = jobs(table)
+    # A float32 0.1 is a little over 0.1, and 0.2 is on its edge.
+    numbers = NumberBins((0.1, float(np.float32(0.2)), 0.30000002), span=(0.15, 0.3))
+    bins = Bins({"x": numbers, "c": CategoryBins(("a ", "a", "absent"))}, Classes(("0", "1")))
+    counted = there.engine.count(there.source.within([FIRST]), bins, [])
+    assert counted.marginal.tolist() == [3, 0, 0, 3, 6, 0, 0, 0, 8, 2, 2, 0]
+    assert counted.outside.tolist() == [6, 0]
+    assert_same(counted, profile([table.slice(0, 12)], bins, "y"))
+
+
+@pytest.mark.parametrize("label", ["numeric", None])
+def test_a_numeric_label_or_none_and_a_first_window_are_counted_alike(jobs, label):
+    rng = np.random.default_rng(0)
+    table = rows(200, numeric=pa.array(rng.normal(size=400), mask=rng.random(400) < 0.1), x=rng.normal(size=400))
+    there, here = jobs(table, {"label": label})
+    assert_same_comparisons(there.engine.compare([EMPTY], FIRST), here.engine.compare([EMPTY], FIRST))
+    assert there.engine.compare([FIRST], EMPTY) == {}
+
+
+def test_past_the_sample_counts_stay_exact_for_the_whole_and_each_segment(jobs, monkeypatch):
+    monkeypatch.setattr(remote, "FIT_ROWS", 200)
+    rng = np.random.default_rng(0)
+    labels = rng.integers(0, 2, 3000)
+    labels[-1] = 7
+    shops = pa.array(["a"] * 10 + ["A"] * 9 + [None]).take(np.arange(3000) % 20)
+    table = rows(1500, y=labels, shop=shops, x=rng.normal(size=3000) + 100 * (np.arange(3000) % 20 < 10))
+    there, _ = jobs(table, segments="shop")
+    found = there.engine.compare([FIRST], SECOND)
+    assert set(found) == {None, Segment("shop", "a"), Segment("shop", "A"), Segment("shop", None)}
+    assert found[None].bins.classes.names == ("0", "1", "7")
+    for segment, comparison in found.items():
+        sides = [table.slice(0, 1500), table.slice(1500)]
+        if segment:
+            sides = [side.filter(pc.is_in(side["shop"], pa.array([segment.value], pa.string()))) for side in sides]
+        assert comparison.bins.features["x"].span == tuple(pc.min_max(sides[0]["x"]).as_py().values())
+        assert_same(comparison.reference, profile([sides[0]], comparison.bins, "y"))
+        assert_same(comparison.current, profile([sides[1]], comparison.bins, "y"))
+    assert min(found[Segment("shop", "a")].bins.features["x"].edges) > 90
+
+
+def test_a_sample_is_bounded_repeatable_and_keeps_the_rare_class(jobs):
+    labels = pa.array([1] * 5 + [0] * 3995, mask=np.arange(4000) % 10 == 9)
+    there, here = jobs(rows(2000, y=labels, x=np.arange(4000.0), c=TEXTS))
+    sample = there.engine.sample([FIRST, SECOND], 300, ["x"])
+    assert (sample.column_names, len(sample), sample["y"].null_count) == (["ts", "y", "x"], 300, 0)
+    assert pc.sum(sample["y"]).as_py() == 5
+    assert np.histogram(sample["x"], 4, (0, 4000))[0].min() > 45
+    assert sample["ts"].to_pylist() == sorted(sample["ts"].to_pylist())
+    assert there.engine.sample([FIRST, SECOND], 300, ["x"]) == sample
+    everything, expected = (job.engine.sample([FIRST], 5000) for job in (there, here))
+    assert list(map(as_text, everything.combine_chunks())) == list(map(as_text, expected.combine_chunks()))
+
+
+def test_rows_that_repeat_are_sampled_in_proportion(jobs, monkeypatch):
+    monkeypatch.setattr(remote, "FIT_ROWS", 200)
+    there, _ = jobs(rows(2000, y=[0], c=list("abcdefgh")))
+    assert sorted(there.engine.compare([], FIRST)[None].bins.features["c"].levels) == list("abcdefgh")
+
+
+def test_text_times_that_the_database_cannot_read_are_listed(jobs):
+    table = rows(30, y=[0, 1], x=[1.0, 2.0, 3.0]).set_column(0, "ts", [["01/01/2024", "02/01/2024", "25/04/2024"] * 20])
+    there, here = jobs(table)
+    assert_same_comparisons(there.engine.compare([FIRST], SECOND), here.engine.compare([FIRST], SECOND))
+
+
+@pytest.mark.parametrize("place", ["postgres"])
+def test_too_many_classes_or_segment_values_are_refused(jobs):
+    there, _ = jobs(rows(400, y=[0, 1], x=[1.0], name=[f"n{row}" for row in range(800)]), segments="name")
+    with pytest.raises(InputError, match="over 300 values"):
+        there.engine.compare([], FIRST)
+    by_name = there.monitor.model_copy(update={"source": there.monitor.source.model_copy(update={"label": "name"})})
+    with type(there)(by_name) as job, pytest.raises(InputError, match="over 200 classes"):
+        job.engine.compare([], FIRST)
