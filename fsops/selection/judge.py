@@ -10,7 +10,7 @@ from sklearn.base import clone
 from fsops.errors import SettingsError
 from fsops.scoring.threads import thread_map
 from fsops.selection.additive import AdditiveModel, Coded
-from fsops.selection.model import INDICATORS, TREE_LEVELS, boosted_trees, takes_missing, users_model
+from fsops.selection.model import INDICATORS, TREE_LEVELS, boosted_trees, one_thread, takes_missing, users_model
 from fsops.selection.result import Step
 from fsops.selection.sample import Fold, Sample
 from fsops.selection.scorers import GivenNumbers, GivenShares, make_scorer
@@ -50,7 +50,13 @@ class Judge:
         """Fit the model on each of the newest folds, and take the weighted mean of its scores."""
         key, folds = frozenset(features), self.folds[:_FITTED_FOLDS]
         if key not in self._known:
-            scores = thread_map(lambda fold: self._score(features, fold)[0], folds, worthwhile=self._model is not None)
+
+            def score(fold: Fold) -> float:
+                with one_thread():  # OpenMP keeps its limit for each thread apart
+                    return self._score(features, fold)[0]
+
+            # Small trees are grown mostly in Python, where threads would only wait for each other.
+            scores = thread_map(score, folds, worthwhile=self._model is not None)
             self._known[key] = _mean(scores, folds)
             self.fits += len(folds)
         return self._record(candidate, features, self._known[key])

@@ -1,6 +1,8 @@
 """The model of a selection. It is made of stock scikit-learn parts, so it loads where fsops is not installed."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from functools import cache
 from operator import methodcaller
 from typing import Any
 
@@ -14,6 +16,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder
 from sklearn.utils import get_tags
+from threadpoolctl import ThreadpoolController
 
 from fsops.scoring.columns import Columns, Kind, kind_of
 from fsops.selection.label import Label
@@ -45,7 +48,8 @@ def fit_model(
     ]
     model = boosted_trees(label.numeric, is_category) if own is None else own
     pipeline = Pipeline([("columns", ColumnTransformer(parts)), ("model", model)])
-    return pipeline.fit(raw_frame(rows, features), label.values)
+    with one_thread():
+        return pipeline.fit(raw_frame(rows, features), label.values)
 
 
 def raw_frame(rows: pa.Table, names: Sequence[str]) -> pd.DataFrame:
@@ -65,6 +69,16 @@ def boosted_trees(numeric_label: bool, is_category: Sequence[bool], rounds: int 
         early_stopping=False,
         random_state=0,
     )
+
+
+def one_thread() -> AbstractContextManager[Any]:
+    """OpenMP's threads spin while they wait for each other, which on busy cores makes a fit many times as slow."""
+    return _thread_pools().limit(limits=1)
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
 
 
 def users_model(estimator: Any) -> Any:

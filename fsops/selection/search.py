@@ -10,6 +10,7 @@ import pandas as pd
 from fsops.scoring.generalisation import rounded
 from fsops.selection.candidates import candidate_lists, make_pool
 from fsops.selection.judge import Judge
+from fsops.selection.model import one_thread
 from fsops.selection.reasons import ADDS_NOTHING, NO_ROOM, explain
 from fsops.selection.result import Selection, Step, no_selection
 from fsops.selection.sample import Fold, Sample
@@ -40,6 +41,17 @@ def search(
     stored: pd.DataFrame | None = None,
 ) -> Selection:
     """Choose on all but some of the newest rows, and report the score on those. `stored` is a monitor's ranking."""
+    with one_thread():
+        return _search(sample, settings, scoring, in_use, stored)
+
+
+def _search(
+    sample: Sample,
+    settings: SelectionSettings,
+    scoring: ScoringSettings,
+    in_use: Sequence[str],
+    stored: pd.DataFrame | None,
+) -> Selection:
     make_scorer(settings.scorer, sample.label)  # a misspelt one is an error even where nothing is scored
     metric = metric_name(settings, sample.label)
     if problem := _label_problem(sample, scoring):
