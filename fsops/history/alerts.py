@@ -131,7 +131,9 @@ def read_alerts(db: Database, monitor: Monitor, as_of: datetime, *, since: datet
 def checked_windows(db: Database, monitor: Monitor, *, needs_labels: bool = False) -> set[Window]:
     """Those that have had the checks that need no labels, or else those that do."""
     query = sa.select(checks.c.window_start, checks.c.window_end).where(of_monitor(checks, monitor))
-    return {Window(start, end) for start, end in db.fetch(query.where(checks.c.needs_labels == needs_labels))}
+    return {
+        Window(row.window_start, row.window_end) for row in db.fetch(query.where(checks.c.needs_labels == needs_labels))
+    }
 
 
 def last_columns(db: Database, monitor: Monitor, before: Window) -> ColumnKinds | None:

@@ -72,7 +72,7 @@ class _Checks:
 
     def _verdict(self, window: Window) -> Verdict:
         rate = self._job.monitor.alerts.false_alarm_rate * len(self._needs_labels) / 2
-        found = judge_window(self._job, self._as_of, window, rate, labels=True in self._needs_labels)
+        found = judge_window(self._job, window, rate, labels=True in self._needs_labels)
         return Verdict(
             window, self._needs_labels, [alert for alert in found if alert.needs_labels in self._needs_labels]
         )

@@ -3,9 +3,8 @@
 import re
 from collections import Counter
 from dataclasses import replace
-from datetime import datetime
 
-from fsops.history.scores import ScoredWindow, read_windows
+from fsops.history.counts import read_counts, segment_names
 from fsops.history.tables import WHOLE
 from fsops.pipeline.job import Job
 from fsops.scoring.alert import Alert, printable
@@ -20,76 +19,71 @@ _SEGMENTS_SHARE = 0.3
 _STANDS_OUT = 2.0
 
 
-def judge_window(job: Job, as_of: datetime, window: Window, rate: float, *, labels: bool) -> list[Alert]:
+def judge_window(job: Job, window: Window, rate: float, *, labels: bool) -> list[Alert]:
     """The window's alerts, but for those on its schema. `rate` is the chance of any on unchanged data."""
+    judging = _Judge(job, window, labels)
     if not job.monitor.segments:
-        return _Judge(job, as_of, window, labels).alerts(WHOLE, rate)
-    judging = _Judge(job, as_of, window, labels)
+        return judging.alerts(WHOLE, rate)
     whole, names = judging.alerts(WHOLE, rate * (1 - _SEGMENTS_SHARE)), judging.segments()
     parts = [alert for name in names for alert in judging.alerts(name, rate * _SEGMENTS_SHARE / len(names))]
     return whole + _beyond_the_whole(parts, whole)
 
 
 class _Judge:
-    def __init__(self, job: Job, as_of: datetime, window: Window, labels: bool) -> None:
-        self._job, self._as_of, self._window, self._labels = job, as_of, window, labels
-        self._windows = job.monitor.windows
+    """Reads nothing later than its window."""
+
+    def __init__(self, job: Job, window: Window, labels: bool) -> None:
+        self._job, self._window, self._labels = job, window, labels
+        windows = job.monitor.windows
+        self._fixed = windows.fixed_reference
         # Against a fixed period, a feature that has left it for good would soon pass for one that always moves.
-        self._memory = 0 if self._windows.fixed_reference else job.monitor.alerts.memory
-        self._since = self._windows.calendar.ending_with(window, max(self._memory, 1) + 1)[0].start
-        self._whole = self._read(WHOLE)
+        memory = 0 if self._fixed else job.monitor.alerts.memory
+        # For each window in memory, the newest of its reference. For a fixed period, the window before.
+        self._before = {
+            own: windows.calendar.before(own) if self._fixed else windows.references(own)[-1]
+            for own in windows.calendar.ending_with(window, memory + 1)
+        }
+        self._first = windows.calendar.before(min(self._before))
+        self._whole = read_counts(job.history, job.monitor, WHOLE, self._first, window)
 
     def alerts(self, segment: str, rate: float) -> list[Alert]:
-        stored = self._whole if segment == WHOLE else self._read(segment)
-        windows = self._whole if self._memory else [self._window]
-        changes = {window: change for window in windows if (change := self._change(window, stored))}
-        if not (change := changes.pop(self._window, None)):
+        job, window = self._job, self._window
+        stored = (
+            self._whole if segment == WHOLE else read_counts(job.history, job.monitor, segment, self._first, window)
+        )
+        changes = {own: change for own in self._before if (change := self._change(own, stored))}
+        if not (change := changes.pop(window, None)):
             return []
-        chain, window = [], self._window
-        while (window := self._reference(window)) in changes and changes[window].comparison.reference.total_rows:
+        chain = []
+        while (window := self._before[window]) in changes and changes[window].comparison.reference.total_rows:
             chain.append(changes[window])
-        found = judge(change, self._job.monitor.alerts, rate, list(changes.values()), chain)
+        found = judge(change, job.monitor.alerts, rate, list(changes.values()), chain)
         prefix = f"[{printable(segment)}] " if segment else ""
         return [replace(alert, segment=segment, message=prefix + alert.message) for alert in found]
 
     def segments(self) -> list[str]:
         """Those of the window, and those of its reference, which may have gone."""
-        job, names = self._job, set[str]()
-        for window in (self._window, self._reference(self._window)):
-            parts = read_windows(
-                job.history, job.monitor, self._as_of, since=window.start, until=window.end, segment=None
-            )
-            names.update(part.segment for part in parts)
-        return sorted(names - {WHOLE})
+        job, windows = self._job, (self._window, self._before[self._window])
+        return sorted({name for own in windows for name in segment_names(job.history, job.monitor, own)} - {WHOLE})
 
-    def _read(self, segment: str) -> dict[Window, ScoredWindow]:
-        job, bounds = self._job, {"since": self._since, "until": self._window.end}
-        parts = read_windows(job.history, job.monitor, self._as_of, segment=segment, counts=True, **bounds)
-        return {part.window: part for part in parts}
-
-    def _reference(self, window: Window) -> Window:
-        """The newest window of the reference. For a fixed period, the window before."""
-        if self._windows.fixed_reference:
-            return self._windows.calendar.before(window)
-        return self._windows.references(window)[-1]
-
-    def _change(self, window: Window, stored: dict[Window, ScoredWindow]) -> Change | None:
+    def _change(self, window: Window, stored: dict[Window, Comparison]) -> Change | None:
         """None without a reference, and where the counts have been pruned."""
-        part, before = stored.get(window), stored.get(self._reference(window))
-        if not (reference := self._whole[window].reference):
+        if not ((whole := self._whole.get(window)) and whole.reference.total_rows):
             return None
-        if not part:  # a segment that has gone
-            if not (before and (last := before.comparison)):
-                return None
-            return Change(Comparison(last.bins, last.current, Profile.empty(last.bins)), before.rows)
-        if not part.comparison:
-            return None
-        expected: int | None = part.reference_rows
-        if self._windows.fixed_reference:
-            expected = round(part.reference_rows * ((window.end - window.start) / (reference.end - reference.start)))
-        elif self._windows.reference.last > 1:  # some of those windows may date from before the first row
-            expected = before.rows if before else None
-        return Change(part.comparison if self._labels else part.comparison.without_labels(), expected)
+        comparison, before = stored.get(window), stored.get(self._before[window])
+        rows_before = before.current.total_rows if before else None
+        if not comparison:  # a segment that has gone
+            return (
+                Change(Comparison(before.bins, before.current, Profile.empty(before.bins)), rows_before)
+                if before
+                else None
+            )
+        rows = comparison.reference.total_rows
+        if self._fixed:
+            rows = round(rows * ((window.end - window.start) / (self._fixed.end - self._fixed.start)))
+        # Of several reference windows, some may date from before the first row.
+        expected = rows if self._job.monitor.windows.reference.last == 1 else rows_before
+        return Change(comparison if self._labels else comparison.without_labels(), expected)
 
 
 def _beyond_the_whole(parts: list[Alert], whole: list[Alert]) -> list[Alert]:

@@ -1,6 +1,6 @@
 """Compares two windows that were counted under different bins, from their stored counts alone."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -14,14 +14,23 @@ _MARGIN = 7
 # From these sizes on, a level that the other side does not name can be taken for absent there, rather than rare.
 _COMMON_ROWS, _COMMON_SHARE = 50, 0.02
 
+# Some features' new bins, and each side's (groups, bins) counts under them.
+_Regrouped = tuple[list[FeatureBins], list[np.ndarray]]
 
-class _Counted(NamedTuple):
-    """One feature in one window."""
 
-    bins: FeatureBins
-    counts: np.ndarray  # (groups, bins)
-    low: float
-    high: float
+class _Side(NamedTuple):
+    bins: Bins
+    profile: Profile
+
+    def positions(self, names: list[str]) -> np.ndarray:
+        position = {name: at for at, name in enumerate(self.bins.features)}
+        return np.array([position[name] for name in names], np.intp)
+
+    def edges(self, names: list[str]) -> np.ndarray:
+        """(features, edges), padded with +inf."""
+        edges = [cast(NumberBins, self.bins.features[name]).edges for name in names]
+        width = max(map(len, edges))
+        return np.array([own + (np.inf,) * (width - len(own)) for own in edges])
 
 
 def across(older: Comparison, newer: Comparison) -> Comparison:
@@ -32,21 +41,21 @@ def across(older: Comparison, newer: Comparison) -> Comparison:
     was, now = older.bins.classes, newer.bins.classes
     if was != now and not (was.edges and now.edges and len(was.edges) == len(now.edges)):
         older, newer = older.without_labels(), newer.without_labels()
-    old, new = _by_feature(older.reference, older.bins), _by_feature(newer.current, newer.bins)
-    shared = {
-        name: (_shared_edges if isinstance(own.bins, NumberBins) else _shared_levels)(old[name], own)
-        for name, own in new.items()
-        if name in old and type(old[name].bins) is type(own.bins)
-    }
+    sides = [_Side(older.bins, older.reference), _Side(newer.bins, newer.current)]
+    numbers, categories = (
+        [name for name in newer.bins.features if all(isinstance(side.bins.features.get(name), kind) for side in sides)]
+        for kind in (NumberBins, CategoryBins)
+    )
+    parts = ([_shared_edges(sides, numbers)] if numbers else []) + [_shared_levels(sides, name) for name in categories]
+    names = numbers + categories
 
-    def regrouped(at: int, side: Profile, bins: Bins) -> Profile:
-        position = {name: at for at, name in enumerate(bins.features)}
-        moments, nothing = side.moments.at(np.s_[:, [position[name] for name in shared]]), np.zeros(len(shared), int)
-        counts = np.hstack([side.counts[:, :0], *(sides[at] for _, sides in shared.values())])
-        return Profile(side.rows, counts, moments, nothing, nothing)
+    def regrouped(at: int) -> Profile:
+        own, nothing = sides[at].profile, np.zeros(len(names), int)
+        counts = np.hstack([own.counts[:, :0], *(counts[at] for _, counts in parts)])
+        return Profile(own.rows, counts, own.moments.at(np.s_[:, sides[at].positions(names)]), nothing, nothing)
 
-    bins = Bins({name: feature for name, (feature, _) in shared.items()}, newer.bins.classes)
-    return Comparison(bins, regrouped(0, older.reference, older.bins), regrouped(1, newer.current, newer.bins))
+    features = dict(zip(names, (bins for part, _ in parts for bins in part), strict=True))
+    return Comparison(Bins(features, newer.bins.classes), regrouped(0), regrouped(1))
 
 
 def blind_to(comparison: Comparison) -> set[str]:
@@ -55,66 +64,72 @@ def blind_to(comparison: Comparison) -> set[str]:
     return {name for name, bins in comparison.bins.features.items() if bins in one_bin}
 
 
-def _by_feature(side: Profile, bins: Bins) -> dict[str, _Counted]:
-    ranges = zip(bins.features.items(), side.overall.low.tolist(), side.overall.high.tolist(), strict=True)
-    return {name: _Counted(own, side.counts[:, bins.places[name]], low, high) for (name, own), low, high in ranges}
+def _shared_levels(sides: list[_Side], name: str) -> _Regrouped:
+    own_levels = [cast(CategoryBins, side.bins.features[name]).levels for side in sides]
+    tables = [side.profile.counts[:, side.bins.places[name]] for side in sides]
+    kept = set(own_levels[0]) & set(own_levels[1])
+    for own, table in zip(own_levels, tables, strict=True):
+        common = table.sum(axis=0)[RARE + 1 :] >= max(_COMMON_ROWS, _COMMON_SHARE * table.sum())
+        kept.update(own[at] for at in np.flatnonzero(common))
+    bins = CategoryBins(tuple(sorted(kept)))
+    place = {level: at for at, level in enumerate(bins.levels, RARE + 1)}
+
+    def regroup(own: tuple[str, ...], table: np.ndarray) -> np.ndarray:
+        counts = np.zeros((len(table), bins.size), int)
+        np.add.at(counts.T, [MISSING, RARE, *(place.get(level, RARE) for level in own)], table.T)
+        return counts
+
+    return [bins], list(map(regroup, own_levels, tables))
 
 
-def _shared_levels(*sides: _Counted) -> tuple[FeatureBins, list[np.ndarray]]:
-    named: list[dict[str, np.ndarray]] = []
-    common: list[str] = []
-    for bins, counts, _, _ in sides:
-        assert isinstance(bins, CategoryBins)
-        named.append(dict(zip(bins.levels, counts.T[RARE + 1 :], strict=True)))
-        rows = counts.sum(axis=0)
-        common += [
-            bins.levels[at] for at in np.flatnonzero(rows[RARE + 1 :] >= max(_COMMON_ROWS, _COMMON_SHARE * rows.sum()))
-        ]
-    levels = tuple(dict.fromkeys([*common, *(level for level in named[1] if level in named[0])]))
-
-    def regroup(counts: np.ndarray, own: dict[str, np.ndarray]) -> np.ndarray:
-        absent = np.zeros(len(counts), int)
-        table = np.array([counts[:, MISSING], absent, *(own.get(level, absent) for level in levels)]).T
-        table[:, RARE] = counts.sum(axis=1) - table.sum(axis=1)
-        return table
-
-    return CategoryBins(levels), [regroup(side.counts, own) for side, own in zip(sides, named, strict=True)]
-
-
-def _shared_edges(*sides: _Counted) -> tuple[FeatureBins, list[np.ndarray]]:
+def _shared_edges(sides: list[_Side], names: list[str]) -> _Regrouped:
     """Of both sides' edges, those that the other side can place surely enough."""
-    edges = np.unique([edge for side in sides if isinstance(side.bins, NumberBins) for edge in side.bins.edges])
-    below, ranks, doubts = zip(*(_rows_below(side, edges) for side in sides), strict=True)
-    kept: list[int] = []
-    last_rank = last_doubt = 0.0
-    for at, (rank, doubt) in enumerate(zip((sum(ranks) / 2).tolist(), sum(doubts).tolist(), strict=True)):
-        if rank - last_rank >= _MARGIN * max(doubt, last_doubt) and 1 - rank >= _MARGIN * doubt:
-            kept.append(at)
-            last_rank, last_doubt = rank, doubt
+    own_edges = [side.edges(names) for side in sides]
+    # Rows below the last edge, +inf, are all the finite values.
+    edges = np.sort(np.hstack([*own_edges, np.full((len(names), 1), np.inf)]))
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        below, ranks, doubts = zip(
+            *(_rows_below(side, names, own, edges) for side, own in zip(sides, own_edges, strict=True)), strict=True
+        )
+    rank, doubt = np.mean(ranks, axis=0), np.sum(doubts, axis=0)
+    kept = np.isfinite(edges) & (1 - rank >= _MARGIN * doubt)
+    kept[:, 1:] &= edges[:, 1:] != edges[:, :-1]
+    last_rank = last_doubt = np.zeros(len(names))
+    for keep, own_rank, own_doubt in zip(kept.T, rank.T, doubt.T, strict=True):
+        keep &= own_rank - last_rank >= _MARGIN * np.maximum(own_doubt, last_doubt)
+        last_rank, last_doubt = np.where(keep, own_rank, last_rank), np.where(keep, own_doubt, last_doubt)
+    bins: list[FeatureBins] = [NumberBins(tuple(own[keep].tolist())) for own, keep in zip(edges, kept, strict=True)]
+    kept[:, -1] = True
 
-    def regroup(counts: np.ndarray, below: np.ndarray) -> np.ndarray:
-        finite = np.diff(below[:, kept], prepend=0, append=counts[:, 2:-1].sum(axis=1, keepdims=True))
-        return np.hstack([counts[:, :2], finite, counts[:, -1:]])
+    def regroup(side: _Side, below: np.ndarray) -> np.ndarray:
+        at, counts = side.positions(names), side.profile.counts
+        starts, sizes = side.bins.starts[at, None], side.bins.sizes[at, None]
+        finite = np.diff(np.maximum.accumulate(below * kept, axis=-1), prepend=0)
+        table = np.concatenate([counts[:, starts], counts[:, starts + 1], finite, counts[:, starts + sizes - 1]], -1)
+        return table[:, np.pad(kept, ((0, 0), (2, 1)), constant_values=True)]
 
-    return NumberBins(tuple(edges[kept].tolist())), [
-        regroup(side.counts, own) for side, own in zip(sides, below, strict=True)
-    ]
+    return bins, list(map(regroup, sides, below))
 
 
-def _rows_below(side: _Counted, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _rows_below(side: _Side, names: list[str], own_edges: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, ...]:
     """By interpolation: each group's finite values below each edge, their share of all, and how wrong that may be."""
-    assert isinstance(side.bins, NumberBins)
-    finite = side.counts[:, 2:-1]
-    if not finite.any():
-        return np.zeros((len(finite), len(edges)), int), np.zeros(len(edges)), np.zeros(len(edges))
-    high = np.nextafter(side.high, np.inf)
-    knots = np.array([side.low, *side.bins.edges, high]).clip(side.low, high)
-    known = np.hstack([np.zeros((len(finite), 1)), finite.cumsum(axis=1)])
-    below = np.array([np.interp(edges, knots, group) for group in known])
-    ranks, shares = below.sum(axis=0) / finite.sum(), known.sum(axis=0) / finite.sum()
-    lower = shares[(knots.searchsorted(edges, "right") - 1).clip(0)]
-    upper = shares[knots.searchsorted(edges).clip(max=len(knots) - 1)]
+    at = side.positions(names)
+    values = side.profile.overall.at(np.s_[at, None])
+    low, high = (np.where(values.n > 0, bound, 0) for bound in (values.low, np.nextafter(values.high, np.inf)))
+    knots = np.hstack([low, own_edges, high]).clip(low, high)
+    before_finite, last = side.bins.starts[at, None] + 1, knots.shape[1] - 1
+    running = side.profile.counts.cumsum(axis=1)
+
+    def known(knot: np.ndarray) -> np.ndarray:
+        return running[:, before_finite + np.minimum(knot, side.bins.sizes[at, None] - 3)] - running[:, before_finite]
+
+    left = (sum(knot[:, None] <= edges for knot in knots.T) - np.intp(1)).clip(0)
+    right = np.minimum(left + 1, last)
+    start, end = (np.take_along_axis(knots, knot, axis=1) for knot in (left, right))
+    part = np.nan_to_num((edges - start) / (end - start)).clip(0, 1)
+    fewest, most = known(left), known(right)
+    lower, upper = (rows.sum(axis=0) / np.maximum(values.n, 1) for rows in (fewest, most))
     # An outermost bin reaches to the most extreme value, so its rows are not evenly spread either.
     uneven = (upper - lower > _LIGHT_BIN) | (lower == 0) | (upper == 1)
-    doubts = np.where(uneven, upper - lower, np.minimum(ranks - lower, upper - ranks))
-    return below.round().astype(int), ranks, doubts.clip(0)
+    doubt = (upper - lower) * np.where(uneven, part > 0, np.minimum(part, 1 - part))
+    return (fewest + part * (most - fewest)).round().astype(int), lower + part * (upper - lower), doubt
