@@ -97,9 +97,29 @@ def test_with_mlflow_down_history_and_alerts_stand_and_a_later_run_publishes_wha
 
     fsops.run(make_monitor(rows=rows), "2024-01-06", select=False)
     missed, newest = runs_of(client, down.name)
-    assert [missed.info.run_name[-5:], newest.info.run_name[-5:]] == ["01-03", "01-05"]
+    assert [missed.data.tags["fsops.window_start"][5:10], newest.data.tags["fsops.window_start"][5:10]] == [
+        "01-03",
+        "01-05",
+    ]
     assert "noise" in artifact(client, missed, "alerts.json")
     assert len(models_of(client, missed)) == 1
+
+
+def test_a_missed_window_whose_rows_are_gone_is_published_without_a_model(make_monitor, client, server):
+    with proxy(server, before=lambda request: 404) as address, pytest.raises(SettingsError, match="refused a request"):
+        fsops.run(make_monitor({"tracking_uri": address}), "2024-01-03")
+    monitor = make_monitor(rows=daily_rows().query("ts >= '2024-01-05'"))
+    fsops.run(monitor, "2024-01-07", select=False)
+    missed, _ = runs_of(client, monitor.name)
+    assert (missed.info.status, models_of(client, missed)) == ("FINISHED", [])
+    assert "strong" in artifact(client, missed, "features.json")
+
+
+def test_a_file_that_is_no_store_is_refused_and_left_alone(tmp_path):
+    (file := tmp_path / "notes.db").write_text("not a database, " * 20)
+    with pytest.raises(SettingsError, match="cannot be used: file is not a database"):
+        fsops.run(daily_monitor(tmp_path, mlflow={"tracking_uri": f"sqlite:///{file}"}), "2024-01-02", select=False)
+    assert file.read_text() == "not a database, " * 20
 
 
 @pytest.mark.parametrize("stalls_at", ["get-by-name", "report.html"])

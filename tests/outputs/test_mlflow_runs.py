@@ -23,11 +23,13 @@ def curve(client, run):
 
 
 def test_a_run_holds_settings_features_scores_curve_report_and_model(make_monitor, client, server):
-    monitor = make_monitor(selection={"n_features": 3})
+    rows = daily_rows().drop(columns="flips")
+    rows.loc[rows["ts"] >= "2024-01-05", "noise"] += 3
+    monitor = make_monitor(rows=rows, selection={"n_features": 3})
     result = fsops.run(monitor, "2024-01-06")
 
     (run,) = runs_of(client, monitor.name)
-    assert (run.info.run_name, run.info.status) == (f"{monitor.name} 2024-01-05", "FINISHED")
+    assert (run.info.run_name, run.info.status) == (f"{monitor.name} 2024-01-05 (1 alert)", "FINISHED")
     assert result.publication.url == f"{server}/#/experiments/{run.info.experiment_id}/runs/{run.info.run_id}"
     assert json.loads(json.dumps(asdict(result.publication)))["run_id"] == run.info.run_id
     assert run.data.params["selection.n_features"] == "3"
@@ -125,7 +127,11 @@ def test_late_labels_bring_earlier_runs_up_to_date_and_a_replay_takes_nothing_ba
     run = client.get_run(early.run_id)
     assert (run.data.tags["fsops.labels"], run.data.metrics["score"]) == ("complete", 0.9)
     assert [model.model_uri for model in models_of(client, run)] == [late.model_uri]
-    assert [run.info.run_name[-5:] for run in runs_of(client, monitor.name)] == ["01-02", "01-04", "01-06"]
+    assert [run.data.tags["fsops.window_start"][5:10] for run in runs_of(client, monitor.name)] == [
+        "01-02",
+        "01-04",
+        "01-06",
+    ]
 
 
 def test_a_backfill_never_moves_the_alias_backwards(make_monitor, client, server):

@@ -52,14 +52,14 @@ def page_at(monitor, as_of):
 
 def chart(frame, name):
     """Its labels and its datasets by name, or None where no chart is drawn."""
-    found = frame.evaluate(
+    return frame.evaluate(
         """name => {
             const data = Chart.getChart(document.querySelector(`#${name} canvas`))?.data;
-            return data && {labels: data.labels, ...Object.fromEntries(data.datasets.map(set => [set.label, set.data]))};
+            const sets = data?.datasets.map(set => [set.label, set.data]);
+            return data && {labels: data.labels, ...Object.fromEntries(sets)};
         }""",
         name,
     )
-    return found or None
 
 
 def answers(frame):

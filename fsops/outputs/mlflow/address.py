@@ -65,7 +65,8 @@ class Address:
 
     def runs_link(self, experiment_id: str, window: Window) -> str | None:
         search = f"tags.`{WINDOW_END_TAG}` = '{window.end.isoformat()}'"
-        return self.ui and f"{self.ui}/#/experiments/{experiment_id}/runs?searchFilter={quote(search, safe='')}"
+        query = f"searchFilter={quote(search, safe='')}&workflowType=machine_learning"
+        return self.ui and f"{self.ui}/#/experiments/{experiment_id}/runs?{query}"
 
     def experiments_link(self, name: str) -> str | None:
         return self.ui and f"{self.ui}/#/experiments?experimentSearchFilter={quote(name, safe='')}"

@@ -106,7 +106,8 @@ def _explain(error: BaseException, address: Address) -> FsopsError:
             )
         if error.get_http_status_code() in _WRONG_REQUEST:
             return SettingsError(f"{place} refused a request: {said}. Check the mlflow settings.")
-    if isinstance(error, PermissionError | FileExistsError | NotADirectoryError | ImportError):
+    # A file that is not merely busy will be no better at the next try.
+    if isinstance(error, PermissionError | ImportError) or (address.file and "locked" not in said):
         return SettingsError(f"{place} cannot be used: {said}. Check mlflow.tracking_uri and its artifact store.")
     return UnavailableError(f"{place} failed: {said}. Check that it is up, and mlflow.tracking_uri.")
 

@@ -32,7 +32,6 @@ _LISTED_ALERTS, _LONGEST_ALERT = 10, 200
 @dataclass(frozen=True)
 class RunContent:
     window: Window
-    name: str
     params: dict[str, str]
     tags: dict[str, str]
     metrics: dict[str, float]
@@ -63,7 +62,11 @@ def run_content(review: Review) -> RunContent:
     }
     if selection:
         files |= {"features.json": _json(selection.features), "selection.json": _json(asdict(selection))}
+    # The name is all that MLflow's list of runs shows at first.
+    name = f"{monitor.name} {review.short_name(review.window)}"
+    name += f" ({count(len(review.own_alerts), 'alert')})" if review.own_alerts else ""
     tags = _window_tags(review) | {
+        "mlflow.runName": name,
         # A digest, because MLflow's search syntax cannot quote every name.
         KEY_TAG: _digest([monitor.name, review.window.start, review.window.end]),
         LABELS_TAG: "awaited" if review.awaits_labels else "complete",
@@ -74,7 +77,6 @@ def run_content(review: Review) -> RunContent:
     }
     return RunContent(
         window=review.window,
-        name=f"{monitor.name} {review.short_name(review.window)}",
         params=_params(monitor),
         tags=tags | ({"fsops.metric": selection.metric} if selection else {}),
         metrics=_window_metrics(review) | _selection_metrics(review),

@@ -17,8 +17,10 @@ from fsops.outputs.mlflow.content import CURVE, KEY_TAG, LABELS_TAG, RunContent
 from fsops.outputs.mlflow.sqlite_store import artifact_root
 
 _DIGEST_TAG = "fsops.digest"
-# Without it, MLflow's UI may take the experiment for one of generative AI, and open on traces instead of runs.
-_EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
+_EXPERIMENT_TAGS = {
+    "mlflow.experimentKind": "custom_model_development",  # or the UI may open it on traces, not runs
+    "mlflow.note.content": "Drift and feature selection by fsops: one run a window, each with a report.html.",
+}
 
 
 def open_experiment(client: MlflowClient, address: Address, name: str) -> str:
@@ -70,7 +72,7 @@ def _open_run(client: MlflowClient, experiment_id: str, content: RunContent) -> 
             client.delete_run(run.info.run_id)
     # Dated by its window, so that lists and charts are in the order of the windows after any backfill.
     start = round(1000 * content.window.end.timestamp())
-    return current or client.create_run(experiment_id, start, {KEY_TAG: content.tags[KEY_TAG]}, content.name)
+    return current or client.create_run(experiment_id, start, content.tags)
 
 
 def _log_content(client: MlflowClient, run: Run, content: RunContent) -> None:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from fsops.outputs.report.tables import segment_table
 from fsops.outputs.review import Review
-from fsops.scoring.bins import MISSING, RARE, CategoryBins
+from fsops.scoring.bins import MISSING, RARE, CategoryBins, NumberBins
 from fsops.scoring.profile import Comparison
 
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ def chart_data(review: Review, features: pd.DataFrame) -> dict[str, Any]:
         "features": names.tolist(),
         **{column: _rounded(features[column]) for column in ("frs", "fss", "psi")},
         **{column: features[column].tolist() for column in ("chosen", "alert", "reason")},
+        "label": review.monitor.source.label,
         "relevance": review.monitor.scoring.relevance,
         "shift": review.monitor.scoring.shift,
         "alerts": [[alert.feature, alert.segment, alert.message] for alert in review.alerts if alert.feature],
@@ -86,6 +87,8 @@ def _counts(review: Review, part: ScoredWindow, names: Iterable[str], *, by_clas
     if not (comparison := part.comparison):
         return None
     classes = _shown_classes(comparison) if by_class else []
+    edges = comparison.bins.classes.edges
+    class_names = NumberBins(edges).names()[2:] if edges else comparison.bins.classes.names  # with fewer digits
     # (side, series, bin), where the series are all rows, the labelled rows, and each class shown.
     table = np.stack(
         [
@@ -95,7 +98,7 @@ def _counts(review: Review, part: ScoredWindow, names: Iterable[str], *, by_clas
     )
     return {
         "sides": [part.reference and review.describe(part.reference), review.describe(part.window)],
-        "classes": [comparison.bins.classes.names[at][:_LONGEST_LEVEL] for at in classes],
+        "classes": [class_names[at][:_LONGEST_LEVEL] for at in classes],
         "features": [[name, _bins(comparison, name, table)] for name in names if name in comparison.bins.features],
     }
 

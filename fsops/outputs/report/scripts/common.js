@@ -44,6 +44,7 @@ const series = (label, colour, values, more = {}) => ({
   backgroundColor: colour,
   ...more,
 });
+const hasValues = (dataset) => dataset.data.some((value) => value != null);
 const titled = (text, more = {}) => ({ title: { display: true, text }, ...more });
 const windowAxis = () => ({ offset: true, grid: { display: false }, ticks: { maxRotation: 0, autoSkipPadding: 14 } });
 const wholeColumn = { mode: "index", intersect: false };

@@ -2,6 +2,7 @@ const PRUNED = "The counts of this window have been pruned.";
 const NOT_COUNTED = "This feature was not counted in this window.";
 // A rate among fewer labelled rows than this is mostly noise.
 const FEWEST_ROWS_FOR_A_RATE = 10;
+const MOST_NAMED_BINS = 24;
 
 const binsOf = (counts, name) => counts?.features.find(([feature]) => feature === name)?.[1];
 
@@ -10,7 +11,10 @@ function binChart(type, counts, bins, values, more = {}) {
   const datasets = counts.sides.flatMap((side, at) =>
     side ? series(side, at ? BLUE : GREY, values(bins.counts[at]), { order: type === "line" ? -at : at, ...more }) : [],
   );
-  const x = { offset: true, grid: { display: false }, ticks: { callback: (at) => shorten(bins.names[at], 16) } };
+  // The axis has room for a range's lower end only. The tooltip gives both.
+  const callback = (at) => shorten(bins.ordered ? bins.names[at].split(" to ")[0] : bins.names[at], 14);
+  const ticks = { callback, autoSkip: bins.names.length > MOST_NAMED_BINS, maxRotation: 70, font: { size: 10 } };
+  const x = { offset: true, grid: { display: false }, ticks };
   const label = ({ dataset, raw }) => `${dataset.label}: ${formatShare(raw)}`;
   return {
     type,
@@ -54,7 +58,7 @@ function featureHistory(at) {
       pointRadius: alerted.map((is) => (is ? 5 : 2.5)),
       pointBackgroundColor: alerted.map((is) => (is ? RED : ORANGE)),
     }),
-  ].filter((dataset) => dataset.data.some((value) => value != null));
+  ].filter(hasValues);
   if (!datasets.length) return "This feature has no scores yet.";
   const scales = {
     x: windowAxis(),
@@ -87,7 +91,7 @@ function showFeature(at) {
     const classes = labelled?.classes ?? [];
     function showClass() {
       const about = find("#rate figcaption p");
-      if (about) about.textContent = classes.length ? `Share of rows labelled ${classes[classMenu.value]}.` : "";
+      if (about) about.textContent = classes.length ? `Share of rows where ${data.label} is ${classes[classMenu.value]}.` : "";
       draw("rate", labelRate(labelled, name, classMenu.value));
     }
     offer(classMenu, classes.map((text, index) => [`Label ${text}`, index]), showClass);

@@ -23,10 +23,10 @@ function drawHeat(rowCount = HEAT_ROWS) {
     const made = element("td", { title: `${column.name}: ${formatNumber(score)}`, className: score == null ? "gap" : "" });
     made.classList.toggle("alerted", column.alerted?.includes(at) ?? false);
     if (score == null) return made;
-    const strength = Math.sqrt(Math.min(1, Math.abs(score) / top));
+    const strength = Math.min(1, Math.abs(score) / top) ** (measure === "psi" ? 1 : 0.5);
     made.style.background = mix(score < 0 ? RED : colour, strength);
     if (strength > 0.7 && measure !== "psi") made.style.color = "#fff";
-    if (columns.length <= MOST_COLUMNS_WITH_NUMBERS) made.textContent = score.toFixed(Math.abs(score) < 100 ? 3 : 0);
+    if (columns.length <= MOST_COLUMNS_WITH_NUMBERS) made.textContent = Math.abs(score) < 1 ? score.toFixed(3) : formatNumber(score);
     return made;
   }
 

@@ -112,10 +112,11 @@ function drawSearch() {
 }
 
 function drawTrend() {
-  const windows = data.windows.slice(Math.max(0, data.windows.findIndex((window) => window.scores)));
+  const searched = (window) => window.scores;
+  const windows = data.windows.slice(data.windows.findIndex(searched), data.windows.findLastIndex(searched) + 1);
   const datasets = [["chosen", BLUE], ["previous selection", ORANGE], ["all features", GREY]].map(([name, colour], at) =>
     series(name, colour, windows.map((window) => window.scores?.[at] ?? null), { borderWidth: at ? 1 : 2 }),
-  );
+  ).filter(hasValues);
   draw("trend", {
     type: "line",
     data: { labels: windows.map((window) => window.name), datasets },

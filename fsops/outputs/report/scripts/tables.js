@@ -28,5 +28,5 @@ function searchFeatures() {
     row.hidden = !texts.some((text) => text.toLowerCase().includes(wanted));
     shown += !row.hidden;
   }
-  find("#features .bar p").textContent = wanted ? `${shown} of ${places.length}` : "Click a row to open it below.";
+  find("#features .bar span").textContent = wanted ? `${shown} of ${places.length}.` : "Click a row to open it below.";
 }
