@@ -19,7 +19,11 @@ _MAX_LIST_BYTES = 40_000
 
 def selection_asset(monitor_name: str) -> Asset:
     """The asset that gets an event when this monitor's selection changes. Use it as a training DAG's schedule."""
-    return Asset(f"fsops://{quote(monitor_name, safe='')}/selection")
+    return Asset(_asset_uri(monitor_name))
+
+
+def _asset_uri(monitor_name: str) -> str:
+    return f"fsops://{quote(monitor_name, safe='')}/selection"
 
 
 class SelectFeaturesOperator(StageOperator):
@@ -30,7 +34,7 @@ class SelectFeaturesOperator(StageOperator):
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         # An asset among the outlets would get an event on every success. Behind an alias it gets only those we add.
-        self._alias = AssetAlias(f"{selection_asset(self.monitor.name).name}/changes")
+        self._alias = AssetAlias(f"{_asset_uri(self.monitor.name)}/changes")
         self.add_outlets([self._alias])
         self.add_inlets([self._alias])
 
