@@ -11,6 +11,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+import pyarrow.parquet as pq
 from alerts_data import LABEL, TARGET, Scenario
 from environments import peer_python
 
@@ -23,16 +24,16 @@ Test = Callable[[Flagged], bool]
 
 # Each scenario comes with its runs for fsops, and for the peers, which are far slower.
 UNCHANGED = [
-    (Scenario(200, 100), 500, 10),
+    (Scenario(200, 100), 500, 3),
     (Scenario(200, 500), 200, 0),
-    (Scenario(1000, 100), 500, 10),
+    (Scenario(1000, 100), 500, 3),
     (Scenario(2000, 500), 100, 0),
-    (Scenario(20_000, 100), 50, 4),
-    (Scenario(500_000, 100), 5, 0),
+    (Scenario(20_000, 100), 50, 2),
+    (Scenario(500_000, 100), 3, 0),
 ]
 OTHER_LABELS = {"2% positives": (0.98, 0.02), "10 classes": (0.1,) * 10}
 CHANGES = {"move": "distribution", "reversed": "relationship", "vanished": "relationship", "missing": "distribution"}
-RUNS, PEER_RUNS = 120, 6
+RUNS, PEER_RUNS = 120, 12
 
 
 def by_fsops(scenario: Scenario, runs: int) -> list[Flagged]:
@@ -48,8 +49,10 @@ def by_peer(peer: str, scenario: Scenario, runs: int) -> list[Flagged]:
         return []
     with tempfile.TemporaryDirectory() as folder:
         for seed in range(runs):
-            for side, frame in zip(("reference", "current"), scenario.windows(seed), strict=True):
-                frame.to_parquet(Path(folder, f"{seed}-{side}.parquet"))
+            for side, table in zip(("reference", "current"), scenario.windows(seed), strict=True):
+                # The peers judge each column alone, so where one has changed, the rest would only cost time.
+                kept = table.select([TARGET, LABEL]) if scenario.change in CHANGES else table
+                pq.write_table(kept, Path(folder, f"{seed}-{side}.parquet"))
         printed = subprocess.check_output(
             [peer_python(peer), Path(__file__).with_name("alerts_peers.py"), peer, folder]
         )
@@ -60,8 +63,8 @@ def row(title: str, scenario: Scenario, runs: int, peer_runs: int, test: Test, p
     def cell(results: list[Flagged], test: Test) -> str:
         if not results:
             return "-"
-        others = sum(len(flagged.keys() - {TARGET, LABEL}) for flagged in results) / len(results)
-        return f"{sum(map(test, results))} of {len(results)} ({others:.2g})"
+        passed = f"{sum(map(test, results))} of {len(results)}"
+        return passed if scenario.change in CHANGES else f"{passed} ({sum(map(len, results)) / len(results):.2g})"
 
     peers = (cell(by_peer(peer, scenario, peer_runs), peer_test or test) for peer in PEERS)
     print(f"| {' | '.join([title, cell(by_fsops(scenario, runs), test), *peers])} |", flush=True)
@@ -95,7 +98,7 @@ def main() -> None:
     caught("vanished, 10 classes", replace(vanished, mix=OTHER_LABELS["10 classes"]))
 
     heading("Class mix alone: runs that flagged the label and nothing else")
-    row("30% to 70% positives", Scenario(change="class mix"), RUNS, PEER_RUNS, lambda flagged: [*flagged] == [LABEL])
+    row("30% to 70% positives", Scenario(change="class mix"), RUNS, 2, lambda flagged: [*flagged] == [LABEL])
 
 
 if __name__ == "__main__":

@@ -29,13 +29,8 @@ def nannyml(reference, current):
     return sorted({column for column, _ in alerts.index[alerts]})
 
 
-def _read(path):
-    frame = pd.read_parquet(path)
-    return frame.astype(dict.fromkeys(frame.select_dtypes("category"), object))
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     peer, folder = {"evidently": evidently, "nannyml": nannyml}[sys.argv[1]], Path(sys.argv[2])
     pairs = zip(*(sorted(folder.glob(f"*-{side}.parquet")) for side in ("reference", "current")), strict=True)
-    print(json.dumps([peer(*map(_read, pair)) for pair in pairs]))
+    print(json.dumps([peer(*map(pd.read_parquet, pair)) for pair in pairs]))

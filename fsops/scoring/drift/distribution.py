@@ -14,7 +14,9 @@ from fsops.scoring.shift import smoothed_shares
 _DEAD = 0.1
 # The class mix explains a move if it leaves less than this share of the PSI.
 _UNEXPLAINED = 0.1
-# It takes at least this share of the rows, in classes that both windows hold, to vouch for that.
+# The p-value and PSI of a move that the alert on the class mix mentions.
+_SURE, _NOTABLE = 1e-4, 0.1
+# To explain anything, the classes that both windows hold must have this share of the rows.
 _FEWEST_MATCHED = 0.03
 # The sizes from which a symptom is of interest.
 _DEVIATIONS, _SPREAD_FACTOR, _UNSEEN_SHARE = 3.0, 3.0, 0.25
@@ -93,7 +95,9 @@ def _one_value(side: Profile, bins: Bins) -> np.ndarray:
 
 def _unexplained(move: Evidence, left: Evidence) -> Evidence:
     """A move is the feature's own only if it is still there once the class mix is allowed for."""
-    return replace(move, p=np.where(left.effect > _UNEXPLAINED * move.effect, np.maximum(move.p, left.p), 1.0))
+    p = np.where(left.effect > _UNEXPLAINED * move.effect, np.maximum(move.p, left.p), 1.0)
+    explained = np.flatnonzero((move.p < _SURE) & (p >= _SURE) & (move.effect >= _NOTABLE))
+    return replace(move, p=p, explained=[move.names[at] for at in explained[np.argsort(-move.effect[explained])]])
 
 
 def _value_symptoms(comparison: Comparison) -> dict[str, np.ndarray]:

@@ -19,6 +19,7 @@ class Evidence:
     p: np.ndarray
     effect: np.ndarray  # in the unit of the check's threshold, less what sampling noise adds
     distance: np.ndarray  # the effect on a scale where a move twice as far is twice as large
+    explained: Sequence[str | None] = ()  # those that did move, but only as the class mix did
 
     @property
     def sure_distance(self) -> np.ndarray:

@@ -18,7 +18,7 @@ _MOST_ROUNDS = 200
 # The fit is done when each class's rows are matched to within this many standard errors.
 _CLOSE_ENOUGH = 0.02
 # Windows that share less than this of their values say too little about an interaction.
-_LITTLE_OVERLAP = 0.25
+_LITTLE_OVERLAP = 0.2
 # Of a relation's strength before and after, the weaker over the stronger.
 _GONE, _WEAKER = 0.35, 0.65
 # A strength below this is next to none. It is about 0.7 for classes that are a standard deviation apart.
@@ -127,7 +127,9 @@ def _negated(tables: np.ndarray, comparison: Comparison) -> tuple[np.ndarray, np
     bins = comparison.bins
     apart = comparison.reference.overall.mean * comparison.current.overall.mean < 0
     shares = tables.sum(axis=1) * bins.is_present
-    apart &= bins.total((shares / bins.spread(bins.total(shares) + TINY)).min(axis=0)) < _LITTLE_OVERLAP
+    overlap = (shares / bins.spread(bins.total(shares) + TINY)).min(axis=0)
+    # Without the bin that they share most, which for a mostly-zero feature is that of its zeros.
+    apart &= bins.total(overlap) - np.maximum.reduceat(overlap, bins.starts) < _LITTLE_OVERLAP
     if not apart.any():
         return np.ones(len(apart)), np.zeros(len(apart))
     lean = np.array([signed_auc(table, bins) for table in tables]) - 0.5

@@ -10,7 +10,7 @@ from fsops.scoring.drift.findings import Finding
 from fsops.scoring.drift.volume import odds_changes
 from fsops.scoring.profile import Comparison, Profile
 
-_LONGEST_VALUE = 40
+_LONGEST_VALUE, _NAMED = 40, 3
 # From these sizes on, a figure is worth a mention.
 _DEVIATIONS, _SPREAD_FACTOR, _SHARE = 0.2, 1.25, 0.01
 
@@ -164,7 +164,11 @@ def _class_mix(finding: Finding) -> str:
     at = 1 if len(names) == 2 else int(np.abs(odds_changes(comparison)).argmax())
     before, after = (side.rows[at] / side.labelled_rows for side in _sides(comparison))
     ratio = f" ({after / before:.2g} times)" if before and after else ""
-    return f"class mix: label {_quoted(names[at])} {_shares(before, after)} of labelled rows{ratio}"
+    words = f"class mix: label {_quoted(names[at])} {_shares(before, after)} of labelled rows{ratio}"
+    if moved := finding.change.evidence["values"].explained:
+        more = f" and {len(moved) - _NAMED:,} more" if len(moved) > _NAMED else ""
+        words += f"; {', '.join(map(str, moved[:_NAMED]))}{more} moved with it"
+    return words
 
 
 _SAY: dict[str, tuple[Kind, Callable[[Finding], str]]] = {

@@ -62,9 +62,10 @@ def test_a_reversed_u_shape_is_shown_by_an_example(random):
     assert "where it is" in message
 
 
-def test_a_negated_positive_feature_is_a_reversal(random):
-    before, after = (window(random, 2000, 1)[["skewed", "y"]] for _ in range(2))
-    assert kinds(fsops.compare(before, after.assign(skewed=-after["skewed"]), "y")) == {"skewed": "relationship"}
+@pytest.mark.parametrize("name", ["skewed", "zero-inflated"])
+def test_a_negated_positive_feature_is_a_reversal(random, name):
+    before, after = (window(random, 2000, 1)[[name, "y"]] for _ in range(2))
+    assert kinds(fsops.compare(before, after.assign(**{name: -after[name]}), "y")) == {name: "relationship"}
 
 
 def test_a_numeric_label_has_relations_too(random):
@@ -122,6 +123,7 @@ def test_a_change_of_class_mix_alone_is_one_alert_about_the_label(random, rows, 
     assert not kinds(table)
     (message,) = table.attrs["label_alerts"]
     assert message.startswith("class mix: ")
+    assert message.endswith("moved with it")
 
 
 def test_without_labels_the_same_move_is_a_change_of_distribution(random):
