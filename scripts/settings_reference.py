@@ -3,8 +3,11 @@
 Run it after changing a setting: python scripts/settings_reference.py
 """
 
+import ast
+import inspect
 import json
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -72,6 +75,8 @@ class _AsYamlIsWritten(GenerateJsonSchema):
     def model_schema(self, schema: Any) -> Schema:
         # Null is a section whose lines are all commented out.
         section = super().model_schema(schema) | {"type": ["object", "null"]}
+        for name, text in _docstrings(schema["cls"]):
+            section["properties"][name]["description"] = text
         if schema["cls"].__name__ == "ReferenceSettings":
             section |= {"type": ["object", "null", "string"], "pattern": "^previous$"}
         return section
@@ -84,6 +89,16 @@ class _AsYamlIsWritten(GenerateJsonSchema):
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
+
+
+def _docstrings(settings: type) -> Iterator[tuple[str, str]]:
+    """The text below each field. pydantic could find it, but on every import, which slows each parse of a DAG."""
+    for owner in (kind for kind in settings.__mro__ if kind.__module__.startswith("fsops")):
+        (definition,) = ast.parse(inspect.getsource(owner)).body
+        for statement, following in pairwise(ast.iter_child_nodes(definition)):
+            match statement, following:
+                case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(value=ast.Constant(value=str(text))):
+                    yield name, inspect.cleandoc(text)
 
 
 def json_schema() -> Schema:

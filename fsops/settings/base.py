@@ -17,7 +17,6 @@ class Settings(BaseModel):
         coerce_numbers_to_str=True,
         defer_build=True,
         hide_input_in_errors=True,
-        use_attribute_docstrings=True,
     )
 
     def __init__(self, /, **values: Any) -> None:

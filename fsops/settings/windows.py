@@ -49,7 +49,7 @@ class WindowSettings(Settings):
     timezone: ZoneName = "UTC"
     """Zone whose calendar the windows follow."""
     origin: MomentText | None = None
-    """The start of any one window, to move them all: a Sunday, say, or 06:00."""
+    """The start of any one window, to move them all: a Sunday, say, or 2024-01-01T06:00."""
     reference: ReferenceSettings = ReferenceSettings()
     """What each window is compared with. By default, the previous one."""
     lookback: int = Field(6, ge=1, le=400)
