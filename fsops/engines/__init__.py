@@ -1,5 +1,6 @@
 """Where rows are counted."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
 from fsops.engines.base import Engine
@@ -16,25 +17,27 @@ if TYPE_CHECKING:
 
 def choose_engine(monitor: Monitor, source: Source, columns: Columns) -> str:
     """The engine that `monitor.engine` stands for: local, pushdown or spark."""
-    if monitor.engine == "spark" or monitor.source.is_spark_connect:
-        if monitor.engine not in ("auto", "spark"):
-            raise SettingsError("source.url names Spark Connect. Set `engine: spark`, or leave the engine out.")
-        return "spark"
-    if monitor.source.path:
-        if monitor.engine == "pushdown":
-            raise SettingsError("`engine: pushdown` needs a database. For files, use `engine: local` or `spark`.")
+    asked, is_spark = monitor.engine, monitor.engine == "spark" or monitor.source.is_spark_connect
+    if is_spark and asked not in ("auto", "spark"):
+        raise SettingsError("source.url names Spark Connect. Set `engine: spark`, or leave the engine out.")
+    if monitor.source.path and asked == "pushdown":
+        raise SettingsError("`engine: pushdown` needs a database. For files, use `engine: local` or `spark`.")
+    if not is_spark and (monitor.source.path or asked == "local"):
         return "local"
     dialect = cast("SqlSource", source).warehouse.dialect
-    if monitor.engine == "local" or (monitor.engine == "auto" and not dialect.is_remote):
+    if asked == "auto" and not (is_spark or dialect.is_remote):
         return "local"
+    if not dialect.hash_function:
+        raise SettingsError("`engine: pushdown` does not know this database's SQL. Use `engine: local`.")
 
     from fsops.engines.sql_values import uncountable
 
-    if not dialect.hash_function:
-        raise SettingsError("`engine: pushdown` does not know this database's SQL. Use `engine: local`.")
-    if (obstacle := uncountable(source.schema, columns)) and monitor.engine == "pushdown":
-        raise SettingsError(f"`engine: pushdown`: {obstacle}. Cast it in source.query, or use `engine: local`.")
-    return "local" if obstacle else "pushdown"
+    # Spark counts features in Python, so only its label and segments go through SQL.
+    if not (obstacle := uncountable(source.schema, replace(columns, features={}) if is_spark else columns)):
+        return "spark" if is_spark else "pushdown"
+    if asked == "auto" and not is_spark:
+        return "local"
+    raise SettingsError(f"Only `engine: local` can count this: {obstacle}. Cast it in source.query.")
 
 
 def open_engine(monitor: Monitor, source: Source, columns: Columns) -> Engine:

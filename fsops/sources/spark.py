@@ -4,6 +4,7 @@ import os
 import re
 import sys
 import uuid
+from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -12,6 +13,7 @@ from fsops.errors import SettingsError, require_extra
 from fsops.redaction import keep_secret
 from fsops.settings.source import FeatureSettings, SourceSettings
 from fsops.sources.dialects.spark import session_engine
+from fsops.sources.file_listing import list_files
 from fsops.sources.sql import SqlSource
 
 # Any of these means that the site has said where Spark runs.
@@ -35,6 +37,8 @@ class SparkSource(SqlSource):
                 "`engine: spark` reads a Spark table or a Parquet path, not a database. Set source.url to "
                 "sc://host:port or leave it out, or use `engine: pushdown` to count inside the database."
             )
+        if settings.path and Path(settings.path).is_dir():
+            list_files(settings.path)  # refuses a Delta, Iceberg or Hudi folder, whose deleted rows Spark would read
         self.session = _open_session(settings.url)
         self._is_own_session = bool(settings.url)
         self._view = f"fsops_{uuid.uuid4().hex}" if settings.path else None

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import fsops
-from fsops.errors import SettingsError, UnavailableError
+from fsops.errors import InputError, SettingsError, UnavailableError
 from fsops.pipeline.job import Job
 from fsops.windows import Window
 from tests.support.programs import free_port, need_module, running, wait_until
@@ -43,6 +43,12 @@ def test_a_table_is_counted_in_any_session_zone_on_a_session_that_stays_private(
 
 def test_a_missing_path_is_a_wrong_setting(tmp_path):
     with job(path=str(tmp_path / "absent")) as opened, pytest.raises(SettingsError, match=r"absent.*source\.path"):
+        opened.source.count(DAY)
+
+
+def test_a_delta_folder_is_not_read_as_plain_parquet(tmp_path):
+    (tmp_path / "_delta_log").mkdir()
+    with job(path=str(tmp_path)) as opened, pytest.raises(InputError, match="deleted rows"):
         opened.source.count(DAY)
 
 
