@@ -136,8 +136,8 @@ def checked_windows(db: Database, monitor: Monitor, *, needs_labels: bool = Fals
     }
 
 
-def last_columns(db: Database, monitor: Monitor, before: Window) -> ColumnKinds | None:
-    """As the newest run for an earlier window saw them."""
-    query = sa.select(checks.c.column_kinds).where(of_monitor(checks, monitor), checks.c.window_end <= before.start)
+def last_columns(db: Database, monitor: Monitor, until: datetime) -> ColumnKinds | None:
+    """As seen by the run for the newest window that ends by `until`."""
+    query = sa.select(checks.c.column_kinds).where(of_monitor(checks, monitor), checks.c.window_end <= until)
     query = query.where(checks.c.column_kinds.is_not(None)).order_by(checks.c.window_end.desc()).limit(1)
     return next((json.loads(kinds) for (kinds,) in db.fetch(query)), None)

@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import partial
 
 from fsops.errors import FsopsError, UnavailableError
-from fsops.history.alerts import Verdict, checked_windows, last_columns, write_verdict
+from fsops.history.alerts import Verdict, checked_windows, last_columns, read_alerts, write_verdict
 from fsops.history.deliveries import owed
 from fsops.history.scores import read_windows, stored_stages
 from fsops.history.selections import selection_in_use
@@ -16,7 +16,7 @@ from fsops.pipeline.judge import judge_window
 from fsops.pipeline.publish import review_link
 from fsops.scoring.alert import Alert
 from fsops.scoring.drift import with_schema
-from fsops.scoring.drift.schema import column_kinds, schema_alerts
+from fsops.scoring.drift.schema import column_alerts, column_kinds, status_alerts
 from fsops.windows import Length, Window
 
 __all__ = ["Alert", "Digest", "alert"]
@@ -56,42 +56,46 @@ class _Checks:
         stored = list(stored_stages(db, monitor, until=window.end))[-monitor.windows.lookback :]
         if window not in stored:
             return []
+        done = checked_windows(db, monitor, needs_labels=self._needs_labels[0])
         verdict = self._verdict(window)
         if False in self._needs_labels:
-            verdict = self._with_schema(verdict)
-        done = checked_windows(db, monitor, needs_labels=self._needs_labels[0])
+            verdict = self._with_schema(verdict, is_replay=any(later > window for later in done))
         last = max((earlier for earlier in done if earlier < window), default=None)
         # A step shows in one comparison only, so windows that were skipped since the last run are checked now.
         # A monitor's first run looks back only to learn when its alerts began.
         if last or verdict.alerts:
             for skipped in (earlier for earlier in stored[:-1] if not last or earlier > last):
-                write_verdict(
-                    db, monitor, self._marked(self._verdict(skipped)), channels if last else [], replace=False
-                )
-        return write_verdict(db, monitor, self._marked(verdict), channels)
+                write_verdict(db, monitor, self._verdict(skipped), channels if last else [], replace=False)
+        return write_verdict(db, monitor, verdict, channels)
 
     def _verdict(self, window: Window) -> Verdict:
         rate = self._job.monitor.alerts.false_alarm_rate * len(self._needs_labels) / 2
         found = judge_window(self._job, window, rate, labels=True in self._needs_labels)
-        return Verdict(
-            window, self._needs_labels, [alert for alert in found if alert.needs_labels in self._needs_labels]
-        )
+        made = [alert for alert in found if alert.needs_labels in self._needs_labels]
+        return Verdict(window, self._needs_labels, self._marked(made))
 
-    def _with_schema(self, verdict: Verdict) -> Verdict:
+    def _with_schema(self, verdict: Verdict, *, is_replay: bool) -> Verdict:
         db, monitor, window = self._job.history, self._job.monitor, verdict.window
         since = monitor.windows.calendar.before(window).start
-        *before, scored = read_windows(db, monitor, self._as_of, since=since, until=window.end)
-        earlier = last_columns(db, monitor, window) or column_kinds((before or [scored])[0].scores)
-        found = with_schema(list(verdict.alerts), schema_alerts(scored.scores, earlier), monitor.alerts)
-        return replace(verdict, alerts=found, columns=column_kinds(scored.scores))
+        recent = [part.scores for part in read_windows(db, monitor, self._as_of, since=since, until=window.end)]
+        # Unreadable values in the reference alone were an earlier window's alert.
+        changes = status_alerts(recent[-1][recent[-1]["unreadable_rows"] > 0])
+        if is_replay:  # the source has today's columns, so what was found at the time stands
+            now = last_columns(db, monitor, window.end)
+            changes += [
+                alert for alert in read_alerts(db, monitor, self._as_of, since=window.start) if alert.kind == "schema"
+            ]
+        else:
+            now = column_kinds(recent[-1])
+            changes += column_alerts(last_columns(db, monitor, window.start) or column_kinds(recent[0]), now)
+        found = with_schema(list(verdict.alerts), self._marked(changes), monitor.alerts)
+        return replace(verdict, alerts=found, columns=now)
 
-    def _marked(self, verdict: Verdict) -> Verdict:
+    def _marked(self, alerts: list[Alert]) -> list[Alert]:
         db, monitor = self._job.history, self._job.monitor
-        if not (verdict.alerts and (in_use := selection_in_use(db, monitor, monitor.windows.mature(self._as_of)))):
-            return verdict
-        return replace(
-            verdict, alerts=[replace(alert, selected=alert.feature in in_use.features) for alert in verdict.alerts]
-        )
+        if not (alerts and (in_use := selection_in_use(db, monitor, monitor.windows.mature(self._as_of)))):
+            return alerts
+        return [replace(alert, selected=alert.feature in in_use.features) for alert in alerts]
 
 
 def _senders(job: Job, send: Sequence[Sender]) -> dict[str, Sender]:

@@ -161,6 +161,15 @@ def test_a_column_that_came_went_or_changed_kind_alerts_once(days):
     ]
     assert days.run(2) == alerts
     assert days.run(3) == []
+    # A replay of the past reads today's columns, but the change stays where it happened.
+    assert [days.run(day) for day in (0, 1, 2)] == [[], [], alerts]
+    assert len(days.sent) == 1
+
+
+def test_a_monitor_without_a_label_alerts_on_distributions(days):
+    days.write([{}, {"shift": 1, "slope": -1}])
+    days.monitor = days.monitor.model_copy(update={"source": days.monitor.source.model_copy(update={"label": None})})
+    assert found(days.run(1)) == [("", "x", "values")]
 
 
 def test_unreadable_numbers_are_one_schema_alert(days):

@@ -10,7 +10,7 @@ from fsops.scoring.columns import match_columns
 from fsops.scoring.drift.change import Change
 from fsops.scoring.drift.findings import find
 from fsops.scoring.drift.past import after_last_move, creep, unusual
-from fsops.scoring.drift.schema import schema_alerts
+from fsops.scoring.drift.schema import status_alerts
 from fsops.scoring.drift.thresholds import SETTING, muted
 from fsops.scoring.drift.words import to_alerts
 from fsops.scoring.profile import Comparison
@@ -40,18 +40,17 @@ def judge(
 
 def with_schema(alerts: list[Alert], schema: list[Alert], settings: AlertSettings) -> list[Alert]:
     """A column that came, went or holds unreadable values has missing values as a result, which is no further news."""
-    changed = {alert.feature for alert in schema if alert.feature is not None}
+    changed = {alert.feature: alert for alert in schema if alert.feature is not None}
     silent = muted(changed, settings)
     others = [alert for alert in alerts if not (alert.check == "missing" and alert.feature in changed)]
-    return [alert for alert in schema if alert.feature not in silent] + others
+    return [alert for name, alert in changed.items() if name not in silent] + others
 
 
 def mark_drift(scores: pd.DataFrame, comparison: Comparison, settings: AlertSettings) -> pd.DataFrame:
     """The scores with `drifted`, `drift_kind` and `drift_message`. Alerts on the label go in attrs["label_alerts"]."""
     match_columns(settings.features, scores.index, SETTING)
-    alerts = with_schema(
-        judge(Change(comparison), settings, settings.false_alarm_rate), schema_alerts(scores), settings
-    )
+    found = judge(Change(comparison), settings, settings.false_alarm_rate)
+    alerts = with_schema(found, status_alerts(scores), settings)
     marked = with_verdicts(scores, alerts)
     marked.attrs["label_alerts"] = [alert.message for alert in alerts if alert.feature is None]
     return marked

@@ -11,39 +11,30 @@ ColumnKinds = Mapping[str, str | None]
 
 # A schema change has no size. It breaks a model outright, so it ranks with a large drift.
 _SEVERITY = 100.0
-_STATUSES = {"added": "column added", "removed": "column removed", "type_changed": "type changed"}
+_STATUSES = ("added", "removed", "type_changed")
 _KINDS = {"number": "numbers", "category": "text", None: "values that cannot be scored"}
 
 
-def schema_alerts(scores: pd.DataFrame, earlier: ColumnKinds | None = None) -> list[Alert]:
-    """From the statuses, and from the columns of an earlier window, if there is one."""
-    flagged = scores["status"].isin(_STATUSES).to_numpy()
-    if earlier is not None:  # unreadable values in the reference alone were an earlier window's alert
-        flagged = flagged & (scores["unreadable_rows"] != 0).to_numpy()
-    found = {
-        name: (status, f": {reason}" if status == "type_changed" else "")
-        for name, status, reason in zip(
-            scores.index[flagged], scores["status"][flagged], scores["reason"][flagged], strict=True
-        )
-    }
-    if earlier is not None:
-        kinds = column_kinds(scores)
-        found |= dict.fromkeys(kinds.keys() - earlier.keys(), ("added", ""))
-        found |= dict.fromkeys(earlier.keys() - kinds.keys(), ("removed", ""))
-        for name in kinds.keys() & earlier.keys():
-            if kinds[name] != earlier[name]:
-                found[name] = "type_changed", f": held {_KINDS[earlier[name]]} and now holds {_KINDS[kinds[name]]}"
+def status_alerts(scores: pd.DataFrame) -> list[Alert]:
+    flagged = scores.loc[scores["status"].isin(_STATUSES), ["status", "reason"]]
+    return [_alert(name, status, reason) for name, status, reason in flagged.itertuples()]
+
+
+def column_alerts(before: ColumnKinds, after: ColumnKinds) -> list[Alert]:
+    retyped = (name for name in after if before.get(name, after[name]) != after[name])
     return [
-        Alert(
-            name,
-            "schema",
-            "",
-            printable(f"{name}: {_STATUSES[status]}{detail}"),
-            status,
-            1.0 if status == "added" else _SEVERITY,
-        )
-        for name, (status, detail) in found.items()
+        *(_alert(name, "added") for name in after if name not in before),
+        *(_alert(name, "removed") for name in before if name not in after),
+        *(
+            _alert(name, "type_changed", f"held {_KINDS[before[name]]} and now holds {_KINDS[after[name]]}")
+            for name in retyped
+        ),
     ]
+
+
+def _alert(name: str, check: str, reason: str = "") -> Alert:
+    words = f"type changed: {reason}" if check == "type_changed" else f"column {check}"
+    return Alert(name, "schema", "", printable(f"{name}: {words}"), check, 1.0 if check == "added" else _SEVERITY)
 
 
 def column_kinds(scores: pd.DataFrame) -> ColumnKinds:
