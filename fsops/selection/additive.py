@@ -4,7 +4,6 @@ Each table is one Newton step on what the tables before it left unexplained, as 
 counts, so trying a feature costs one pass over its codes, where a fit of boosted trees costs hundreds.
 """
 
-from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -16,6 +15,7 @@ from fsops.selection.sample import Fold
 
 _BINS = 16
 _CODES = 32
+_NEWTON_STEPS = 2
 _MOST_OUTPUTS = 12
 # Penalties, in units of summed curvature: on a level's effect, on a bin's, and on the steps between adjacent bins.
 _LEVEL_PENALTY = 10
@@ -68,9 +68,11 @@ class AdditiveModel:
         self._loss_at_start = np.maximum(self._losses(self._margins[None, :, self._split :])[0], 1e-9)
 
     def add(self, feature: int) -> None:
-        self._margins += self._tables([feature])[0][:, self._codes[feature]]
+        # One penalised step leaves some of the feature's effect, which would be credited to its near copies.
+        for _ in range(_NEWTON_STEPS):
+            self._margins += self._tables(np.array([feature]))[0][:, self._codes[feature]]
 
-    def gains(self, features: Sequence[int]) -> np.ndarray:
+    def gains(self, features: np.ndarray) -> np.ndarray:
         """Per feature: the share of the starting loss on the validation rows that adding it would take away."""
         margins, codes = self._margins[:, self._split :].astype(np.float32), self._codes[:, self._split :]
         tables, losses = self._tables(features).astype(np.float32), []
@@ -95,7 +97,7 @@ class AdditiveModel:
     def _means(self, margins: np.ndarray) -> np.ndarray:
         return margins * _CURVATURE if self._numeric else expit(margins)
 
-    def _tables(self, features: Sequence[int]) -> np.ndarray:
+    def _tables(self, features: np.ndarray) -> np.ndarray:
         """(features, outputs, codes): the effect of each code, were that feature added next."""
         means = self._means(self._margins[:, : self._split])
         curvatures = np.full_like(means, _CURVATURE) if self._numeric else means * (1 - means)

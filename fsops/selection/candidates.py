@@ -18,22 +18,19 @@ _COPY = 0.8
 _NEWEST_FOLD = 0.3
 # When little is left to explain, gains are mostly noise, and a feature that is good alone is the safer choice.
 _OWN_MERIT = 0.03
+_LEAST = 0
 _ODDS_AGAINST_NOISE = 20
 
 
 def make_pool(judge: Judge, screening: Screening, names: Sequence[str]) -> list[str]:
     """The most promising of `names` in their own order, without copies of better ones."""
     size = max(_POOL, 3 * judge.settings.n_features)
-    by_relevance = sorted(names, key=lambda name: screening.p_values[judge.position[name]])
-    place = {name: at for at, name in enumerate(by_relevance)}
-    left = [name for _, name in sorted((min(at, place[name]), name) for at, name in enumerate(names))][: 4 * size]
-    in_order = {name: at for at, name in enumerate(names)}
-    promise = {name: at for at, name in enumerate(left)}
-
-    order, pool = np.array([judge.position[name] for name in sorted(left, key=in_order.__getitem__)]), []
-    distinct = fcbf(screening.information, order, limits=np.full(len(judge.position), _COPY)).kept
-    pool = sorted((judge.sample.names[at] for at in distinct), key=promise.__getitem__)[:size]
-    return sorted({*pool, *screening.kept}, key=in_order.__getitem__)
+    ranked = np.array([judge.position[name] for name in names])
+    # A feature's promise is the better of its places in the ranking and in plain evidence of relevance.
+    places = np.minimum(np.arange(len(ranked)), screening.p_values[ranked].argsort(kind="stable").argsort())
+    promising = ranked[places.argsort(kind="stable")[: 2 * size]]
+    distinct = set(fcbf(screening.information, promising, size, np.full(len(judge.position), _COPY)).kept)
+    return [name for name in names if judge.position[name] in distinct or name in screening.kept]
 
 
 def candidate_lists(judge: Judge, screening: Screening, pool: list[str]) -> Iterator[tuple[str, list[str]]]:
@@ -80,8 +77,8 @@ def _forward(judge: Judge, screening: Screening, pool: list[str]) -> list[str]:
         merit = mean + _NEWEST_FOLD * np.minimum(gains[0] - mean, 0) + _OWN_MERIT * alone[left]
         # Some features matter only beside others. Noise reaches a likelihood ratio of k one time in k at most.
         proven = [model.nats for model in models] @ gains > np.log(_ODDS_AGAINST_NOISE * len(judge.position))
-        merit[~(relevant[left] | proven)] = 0
-        if merit.max() <= 0:
+        merit[~(relevant[left] | proven) | (mean <= _LEAST)] = -np.inf
+        if np.isinf(merit.max()):
             break
         chosen.append(int(left[merit.argmax()]))
         for model in models:

@@ -1,9 +1,12 @@
 """Features that score well and yet must not be trusted: label leaks, and relations that reversed or ended."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from fsops.selection.fcbf import dependence, entropy
-from fsops.selection.matrix import blocks, contingency
+from fsops.selection.label import Label
+from fsops.selection.matrix import Matrix, blocks, contingency
 from fsops.selection.sample import Sample
 
 # The share of the label's entropy that a leak explains. Honest features come nearer to a number's quantile classes.
@@ -20,24 +23,24 @@ _TREND_BINS = 4
 _LEVELS = 31
 # Real features wander, and dropping those that do costs accuracy. These pass only what is clean and large.
 _REVERSED_CORRELATION = -0.8
-_REVERSED_DEVIATIONS = 3.5
+_REVERSED_DEVIATIONS = 3
 _REVERSED_SHARE = 0.01
 _ONE_SHAPE = 0.85
 _STRONG_SHARE = 0.08
-_COLLAPSED_CHI_SQUARE = 20
+_COLLAPSED_CHI_SQUARE = 15
 _COLLAPSED_TO = 0.1
 
 
-def find_leaks(sample: Sample) -> np.ndarray:
-    """Per feature: whether it all but gives the label away, on all rows or on the newest."""
-    codes, classes = sample.matrix.codes(_LEAK_BINS, 255), sample.label.classes
-    shape = (len(sample.label.names), int(codes.max()) + 1)
-    needed = _NUMERIC_LEAK_SHARE if sample.label.numeric else _LEAK_SHARE
+def find_leaks(matrix: Matrix, label: Label, stretches: Iterable[slice] = (slice(None),)) -> np.ndarray:
+    """Per feature: whether it all but gives the label away on any of these stretches of rows."""
+    codes, classes = matrix.codes(_LEAK_BINS, 255), label.classes
+    shape = (len(label.names), int(codes.max()) + 1)
+    needed = _NUMERIC_LEAK_SHARE if label.numeric else _LEAK_SHARE
     leaks = np.zeros(len(codes), bool)
-    for rows in (slice(None), _newest(sample)):
+    for rows in stretches:
         sizes = np.bincount(classes[rows], minlength=shape[0])
         # An honest feature can separate a handful of rows, or a few of the classes.
-        if sizes.sum() < _LEAK_ROWS or (sizes < np.minimum(sample.label.sizes, _LEAK_ROWS_PER_CLASS)).any():
+        if sizes.sum() < _LEAK_ROWS or (sizes < np.minimum(label.sizes, _LEAK_ROWS_PER_CLASS)).any():
             continue
         for block in blocks(len(codes), max(sizes.sum(), shape[0] * shape[1])):
             tables = contingency(codes[block, rows], classes[rows], shape)
@@ -51,7 +54,7 @@ def find_unstable(sample: Sample) -> dict[str, str]:
     codes, classes = sample.matrix.codes(_TREND_BINS, _LEVELS), sample.label.classes
     shape = (len(sample.label.names), int(codes.max()) + 1)
     bounds = np.arange(_STEPS + 1) * len(classes) // _STEPS
-    stretches = [*map(slice, bounds[:-3], bounds[2:-1]), _newest(sample)]
+    stretches = [*map(slice, bounds[:-3], bounds[2:-1]), newest_rows(sample)]
     if bounds[2] < _LEAK_ROWS_PER_CLASS:
         return {}
     found = {}
@@ -97,7 +100,7 @@ def _freedom(tables: np.ndarray) -> np.ndarray:
     return (classes - 1) * (codes - 1)
 
 
-def _newest(sample: Sample) -> slice:
+def newest_rows(sample: Sample) -> slice:
     """The last eighth of the rows, or the newest window where that is shorter."""
     rows = len(sample.times)
     window = rows - sample.times.searchsorted(sample.window_starts[-1])

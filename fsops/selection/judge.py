@@ -147,7 +147,7 @@ class Judge:
 
     def _values(self, features: Sequence[str], rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(rows, features) with NaN for all that is not finite, and which features are categories."""
-        chosen = sorted(self.position[name] for name in features)
+        chosen = np.sort([self.position[name] for name in features])
         values = self.sample.matrix.values[np.ix_(chosen, rows)].T
         values[np.isinf(values)] = np.nan
         return values, self.sample.matrix.is_category[chosen]

@@ -5,10 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+from pyarrow.types import is_boolean, is_integer
 from sklearn.base import is_classifier, is_regressor
 
 from fsops.errors import SettingsError
 from fsops.scoring.classes import fit_classes
+from fsops.scoring.columns import kind_of
 from fsops.scoring.rows import stretches
 from fsops.scoring.values import as_numbers
 from fsops.settings.base import build_estimator
@@ -29,19 +31,25 @@ class Label:
         model = None if estimator is None else build_estimator(estimator)
         typed = hasattr(model, "__sklearn_tags__")
         regressor, classifier = typed and is_regressor(model), typed and is_classifier(model)
-        if scoring.label_kind == "auto" and (regressor or (classifier and pa.types.is_integer(rows[name].type))):
-            scoring = scoring.model_copy(update={"label_kind": "numeric" if regressor else "classes"})
+        column = rows[name]
+        floats = kind_of(column.type) == "number" and not (is_integer(column.type) or is_boolean(column.type))
+        numbers = as_numbers(column)[0] if floats else np.zeros(0)
+        # scikit-learn's classifiers refuse fractions, however few distinct ones there are.
+        fractions = bool((numbers[np.isfinite(numbers)] % 1).any())
+        if scoring.label_kind == "auto" and (regressor or fractions or (classifier and not floats)):
+            scoring = scoring.model_copy(update={"label_kind": "numeric" if regressor or fractions else "classes"})
         fitted = fit_classes([stretches(rows)], name, scoring)
-        classes, numeric = fitted.codes(rows[name]), fitted.edges is not None
+        classes, numeric = fitted.codes(column), fitted.edges is not None
         if fitted.names and (classifier if numeric else regressor):
             raise SettingsError(
                 f"{type(model).__name__} cannot predict the label {name!r}, which is taken for "
                 f"{'a number' if numeric else 'classes'}. Choose another estimator, or set scoring.label_kind."
             )
         if numeric:
-            return cls(as_numbers(rows[name])[0], classes, fitted.names, numeric)
+            return cls(as_numbers(column)[0], classes, fitted.names, numeric)
         _, first, position = np.unique(classes, return_index=True, return_inverse=True)
-        return cls(np.array(rows[name].take(first).to_pylist())[position], classes, fitted.names, numeric)
+        values = numbers[first].astype(str if fractions else float) if floats else column.take(first).to_pylist()
+        return cls(np.array(values)[position], classes, fitted.names, numeric)
 
     @property
     def known(self) -> np.ndarray:

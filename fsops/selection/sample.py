@@ -90,7 +90,8 @@ class Sample:
     def _fold(self, validate: np.ndarray, weight: float, first: int | None = None) -> Fold | None:
         end = self.times.searchsorted(self.times[validate[0] if first is None else first] - self.usable_gap)
         train = np.arange(max(0, end - _TRAINING_PERIODS * len(self.times) // _PERIODS), end)
-        trained, validated = (self.label.take(rows).sizes for rows in (train, validate))
+        classes = self.label.classes
+        trained, validated = (np.bincount(classes[rows], minlength=classes.max() + 1) for rows in (train, validate))
         if np.count_nonzero(trained) < 2 or np.count_nonzero(validated) < 2 or not (trained * validated).any():
             return None
         # A fold with a handful of the rarer classes says little.

@@ -1,7 +1,7 @@
 """What is known of each feature before any model is fitted: its rank, and whether it may be chosen."""
 
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from fsops.scoring.columns import match_columns
 from fsops.scoring.ranking import rank_scores
 from fsops.scoring.status import COMPETING, OF_THE_WINDOW
 from fsops.scoring.tables import score_tables
-from fsops.selection.faults import find_leaks, find_unstable
+from fsops.selection.faults import find_leaks, find_unstable, newest_rows
 from fsops.selection.fcbf import Information, above_chance
 from fsops.selection.sample import Sample
 from fsops.settings.scoring import ScoringSettings
@@ -58,8 +58,11 @@ def screen(
     )
     _check_forced(keep, exclude, sample, settings.n_features)
 
-    barred = {name: LEAK for name in np.compress(find_leaks(sample), sample.names).tolist() if name not in allowed}
-    barred |= faulty(ranking) | ({} if stored is None else faulty(stored))
+    leaks = find_leaks(sample.matrix, sample.label, [slice(None), newest_rows(sample)])
+    barred = {name: LEAK for name in compress(sample.names, leaks) if name not in allowed}
+    barred |= _faulty(ranking)
+    if stored is not None:
+        barred |= dict.fromkeys(stored.index.difference(everything), "held out: removed") | _faulty(stored)
     barred |= dict.fromkeys(exclude, "left out by the settings")
     barred = {name: reason for name, reason in barred.items() if name not in keep}
 
@@ -70,15 +73,15 @@ def screen(
     free = [at for at, name in enumerate(sample.names) if name not in barred]
     p_values = 2 * np.minimum(information.p_values, coarse.p_values)
     passing = above_chance(p_values[free], _FALSE_DISCOVERIES) & above_chance(p_values[free], _FALSE_SIGNAL).any()
-    relevant = {sample.names[at] for at in np.compress(passing, free).astype(int)}
+    relevant = {sample.names[at] for at in compress(free, passing)}
     return Screening(
         ranking, [name for name in ranking.index if name in keep], barred, unstable, relevant, information, p_values
     )
 
 
-def faulty(ranking: pd.DataFrame) -> dict[str, str]:
+def _faulty(ranking: pd.DataFrame) -> dict[str, str]:
     """The features whose own values rule them out, each with its reason."""
-    ruled_out = ranking[~ranking["status"].isin([*OF_THE_WINDOW, "no_spread"])]
+    ruled_out = ranking[~ranking["status"].isin(OF_THE_WINDOW)]
     return {
         name: f"held out: {status.replace('_', ' ')} ({reason})"
         for name, status, reason in ruled_out[["status", "reason"]].itertuples()

@@ -124,6 +124,10 @@ def _auto(judge: Judge, screening: Screening, in_use: Sequence[str]) -> _Choice:
     if not (best := _best(wholes)):
         return _unjudged(lists["fges"])
 
+    # Where the forward list found nothing more to add, a longer one may be ahead by luck alone.
+    first = next(iter(wholes))
+    if best.size > first.size and not _beats(judge, best, first):
+        best = first
     name, target = wholes[best], judge.settings.target_score
     curve = _until_target(judge, name, best.features, len(screening.kept))
     # The additive model's curve shows what each feature adds, but only the real model may cut the list short.
@@ -135,17 +139,22 @@ def _auto(judge: Judge, screening: Screening, in_use: Sequence[str]) -> _Choice:
     usable = set(screening.kept) <= set(in_use) <= set(stable) and len(in_use) <= judge.settings.n_features
     if in_use and not usable:
         notes.append("The selection in use is replaced: one of its features is ruled out, or the settings changed.")
-    elif in_use and set(in_use) != set(best.features) and not _beats(judge, best.features, in_use):
+    elif in_use and not _replaces(judge, best.features, in_use):
         _until_target(judge, IN_USE, in_use, 1)
         return _Choice(IN_USE, in_use, [*notes, "The selection in use stays: no other is better by more than noise."])
     return _Choice(name, best.features, notes)
 
 
-def _beats(judge: Judge, features: Sequence[str], in_use: Sequence[str]) -> bool:
-    new, old = judge.judge("challenger", features).score, judge.judge(f"{IN_USE}, whole", in_use).score
-    if new is None or old is None or new - old <= _LEAST_GAIN * abs(old):
+def _replaces(judge: Judge, features: Sequence[str], in_use: Sequence[str]) -> bool:
+    same = set(features) == set(in_use)
+    return same or _beats(judge, judge.judge("challenger", features), judge.judge(f"{IN_USE}, whole", in_use))
+
+
+def _beats(judge: Judge, new: Step, old: Step) -> bool:
+    """Whether it is better by more than noise, and by enough to matter."""
+    if new.score is None or old.score is None or new.score - old.score <= _LEAST_GAIN * abs(old.score):
         return False
-    return new - old > _NOISE_DEVIATIONS * judge.noise(features, in_use)
+    return new.score - old.score > _NOISE_DEVIATIONS * judge.noise(new.features, old.features)
 
 
 def _until_target(judge: Judge, name: str, features: Sequence[str], first: int) -> list[Step]:

@@ -19,6 +19,7 @@ from fsops.errors import InputError
 from fsops.scoring.columns import plan_columns
 from fsops.scoring.frames import to_table
 from fsops.scoring.generalisation import rounded
+from fsops.selection.faults import find_leaks
 from fsops.selection.fcbf import NOBODY, Information, Measure, Pearson, above_chance, fcbf
 from fsops.selection.inputs import label_table, make_sample
 from fsops.selection.label import Label
@@ -219,6 +220,8 @@ class FCBFSelector(_Selector):
         reasons |= {usable[at]: f"chosen to fill up n_features, though {reasons[usable[at]]}" for at in fillers}
         if not found.kept:
             warnings.warn("No feature says more about the label than noise would, or than the threshold.", stacklevel=2)
+        elif find_leaks(matrix.take(found.kept[:1]), label)[0]:
+            warnings.warn(f"A suspected label leak ranks first: {usable[found.kept[0]]}. Drop it if so.", stacklevel=2)
         return self._keep(names, [usable[at] for at in [*found.kept, *fillers]], reasons)
 
 

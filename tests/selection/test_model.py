@@ -88,3 +88,14 @@ rows = pandas.read_parquet("rows")
 assert (model.predict_proba(rows)[:, 1] == rows["expected"]).all()
 """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+
+
+@pytest.mark.parametrize(
+    ("low", "high"),
+    [(False, True), (1, 2), (0.0, 1.0), (Decimal(3), Decimal(7)), (0.5, 2.5), ("No", "Yes")],
+)
+def test_two_values_of_any_type_are_predicted_as_they_are(low, high):
+    x = np.linspace(-1, 1, 300)
+    rows = pa.table({"x": x, "code": [1] * 300, "label": [None, *(high if value > 0 else low for value in x[1:])]})
+    predicted = fit(rows).predict(pd.DataFrame({"x": [-0.5, 0.5], "code": 1})).tolist()
+    assert predicted == ([low, high] if low != 0.5 else pytest.approx([low, high], abs=0.01))
