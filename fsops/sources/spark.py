@@ -28,6 +28,7 @@ _ON_THIS_MACHINE = {
 }
 # Some 5 seconds. Spark itself would go on for 10 minutes, which is better left to the scheduler.
 _CONNECT_RETRIES = 4
+_CONNECT_MODE = "SPARK_CONNECT_MODE_ENABLED"
 
 
 class SparkSource(SqlSource):
@@ -82,6 +83,9 @@ def _connect(sessions: Any, url: str) -> Any:
 
     for token in re.findall(r"token=([^;]+)", url):
         keep_secret(token)
+    was_remote = _CONNECT_MODE in os.environ
     session = sessions.builder.remote(url).create()
+    if not was_remote:  # PySpark sets it for the whole process, which could then start no other kind of session
+        os.environ.pop(_CONNECT_MODE, None)
     session.client.set_retry_policies([DefaultPolicy(max_retries=_CONNECT_RETRIES)])
     return session
