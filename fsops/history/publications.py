@@ -51,7 +51,7 @@ def outstanding(db: Database, monitor: Monitor, as_of: datetime) -> list[Window]
     owed = (column.state == "owed") & (column.window_end <= windows.current(as_of).end)
     matured = (column.state == "early") & (column.window_end <= windows.mature(as_of).end)
     query = sa.select(column.window_start, column.window_end).where(of_monitor(publications, monitor), owed | matured)
-    return [Window(start, end) for start, end in db.fetch(query)]
+    return [Window(row.window_start, row.window_end) for row in db.fetch(query)]
 
 
 def known_ids(db: Database, monitor: Monitor, window: Window) -> tuple[str | None, str | None]:

@@ -14,7 +14,9 @@ from fsops.pipeline.score import score
 from fsops.selection.result import Selection, Step
 
 processes = multiprocessing.get_context("forkserver")
-processes.set_forkserver_preload([__name__, "fsops.outputs.mlflow.models", "fsops.pipeline.select"])
+# Loaded once, and not again by each publisher.
+_HEAVY = ["fsops.outputs.mlflow.models", "fsops.selection.model", "mlflow.store.tracking.sqlalchemy_store", "pytest"]
+processes.set_forkserver_preload([__name__, *_HEAVY])
 
 
 def prepare(monitor, as_of, features=("strong", "weak")):

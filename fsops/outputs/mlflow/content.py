@@ -108,7 +108,8 @@ def _params(monitor: Monitor) -> dict[str, str]:
     """The settings that shape scores and selection. Addresses are not among them, so a move keeps the runs."""
     settings = monitor.public_settings()
     values = {f"{section}.{key}": value for section in _PARAM_SECTIONS for key, value in settings[section].items()}
-    values |= {"source.conn_id": None, "source.path": monitor.source.path and Path(monitor.source.path).name}
+    values |= {"source.conn_id": None, "source.csv": None}
+    values |= {"source.path": monitor.source.path and Path(monitor.source.path).name}
     values |= {"scoring.combine": monitor.scoring.combination, "segments": settings["segments"]}
     params = {}
     for key, value in values.items():
@@ -117,7 +118,9 @@ def _params(monitor: Monitor) -> dict[str, str]:
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         if value not in (None, [], {}):
             params[key] = text if len(text) <= _LONGEST_PARAM else f"see settings.json ({_digest(text)})"
-    return params | {"settings_digest": _digest(params)}  # so that dropping a setting is a change as well
+    # So that dropping a setting is a change too. Without defaults, so that a version which adds one is none.
+    chosen = monitor.model_dump(mode="json", include={"segments", "selection"}, exclude_defaults=True)
+    return params | {"settings_digest": _digest([monitor.settings_key, chosen])}
 
 
 def _window_metrics(review: Review) -> dict[str, float]:
@@ -150,13 +153,14 @@ def _description(review: Review) -> str:
         summary.append(review.selection_headline)
     if selection and selection.score is not None:
         summary.append(f"Score {selection.score:,.3f}: {review.score_headline.lower()}")
-    parts = [" · ".join(summary), f"{count(review.scored.rows, 'row')} from {review.describe(review.window)}."]
-    if selection and selection.features:
-        parts.append(f"**Chosen:** {', '.join(_listed(selection.features, _LISTED_FEATURES, _LONGEST_FEATURE))}")
+    parts = [" · ".join(summary)]
     if review.alerts:
         messages = _listed([alert.message for alert in review.alerts], _LISTED_ALERTS, _LONGEST_ALERT)
         parts += ["**Alerts:**", "\n".join(f"- {message}" for message in messages)]
-    return "\n\n".join([*parts, "The full review is report.html, under Artifacts."])
+    if selection and selection.features:
+        parts.append(f"**Chosen:** {', '.join(_listed(selection.features, _LISTED_FEATURES, _LONGEST_FEATURE))}")
+    rows = f"{count(review.scored.rows, 'row')} from {review.describe(review.window)}."
+    return "\n\n".join([*parts, f"{rows} The full review is report.html, under Artifacts."])
 
 
 def _listed(texts: Sequence[str], most: int, longest: int) -> list[str]:

@@ -132,10 +132,10 @@ def _bins(comparison: Comparison, name: str, table: np.ndarray) -> dict[str, Any
 def _search(review: Review) -> dict[str, Any] | None:
     if not (selection := review.selection) or not selection.steps:
         return None
-    curves: dict[str, list[dict[str, float]]] = {}
+    curves: dict[str, list[dict[str, Any]]] = {}
     for step in sorted(selection.steps, key=lambda step: (step.candidate != selection.candidate, step.size)):
         if step.score is not None:
-            curves.setdefault(step.candidate, []).append({"x": step.size, "y": step.score})
+            curves.setdefault(step.candidate, []).append({"x": step.size, "y": step.score, "list": step.candidate})
     return {"curves": list(curves.items()), "winner": selection.candidate, "size": len(selection.features)}
 
 

@@ -39,9 +39,10 @@ function drawHeat(rowCount = HEAT_ROWS) {
   }
 
   const span = kind === "windows" ? Math.ceil(columns.length / MOST_COLUMN_NAMES) : 1;
-  const headings = columns.flatMap(({ name }, at) =>
-    at % span ? [] : element("th", { textContent: name, title: name, colSpan: Math.min(span, columns.length - at) }),
-  );
+  const headings = columns.flatMap(({ name }, at) => {
+    const colSpan = Math.min(span, columns.length - at);
+    return at % span ? [] : element("th", { textContent: colSpan === span ? name : "", title: name, colSpan });
+  });
   find("#heat h2").textContent = kind === "windows" ? "Features by window" : "Features by segment";
   find("#heat table").replaceChildren(
     element("thead", {}, [element("tr", {}, [element("th"), ...headings])]),

@@ -16,7 +16,7 @@ function rootAxis(title) {
   return titled(title, { min: 0, grace: "4%", afterBuildTicks, ticks });
 }
 
-/** Names the chosen and the alerted points, wherever there is room. */
+/** Names points wherever there is room, the chosen and the alerted first. */
 const pointNames = {
   id: "pointNames",
   afterDatasetsDraw(chart) {
@@ -25,17 +25,24 @@ const pointNames = {
     const points = chart.getSortedVisibleDatasetMetas().flatMap((meta) =>
       meta.data.map(({ x, y }, at) => ({ ...chart.data.datasets[meta.index].data[at], x, y })),
     );
-    const weight = ({ at, y }) => y - (data.chosen[at] || data.alert[at] ? chart.height : 0);
+    const isFree = ({ left, right, y }) =>
+      left > chartArea.left && right < chartArea.right && y > chartArea.top && y < chartArea.bottom &&
+      !taken.some((box) => Math.abs(box.y - y) < 12 && box.left < right + 4 && left < box.right + 4) &&
+      !points.some((point) => Math.abs(point.y - y) < 8 && point.x > left - 4 && point.x < right + 4);
+    const isMarked = (at) => data.chosen[at] || data.alert[at];
+    const weight = ({ at, y }) => y - (isMarked(at) ? chart.height : 0);
     Object.assign(ctx, { font: `11px ${Chart.defaults.font.family}`, fillStyle: "#1b2430", textAlign: "left" });
     for (const { x, y, at } of points.sort((a, b) => weight(a) - weight(b))) {
+      // An unmarked point's name would be taken for that of a neighbour.
+      const crowded = points.some((other) => other.at !== at && Math.hypot(other.x - x, other.y - y) < 14);
+      if (crowded && !isMarked(at)) continue;
       const name = shorten(data.features[at], 20);
       const width = ctx.measureText(name).width;
-      const left = x + 8 + width > chartArea.right ? x - 8 - width : x + 8;
-      const overlaps = (box) => Math.abs(box.y - y) < 12 && box.left < left + width + 4 && left < box.right + 4;
-      const covers = (point) => Math.abs(point.y - y) < 8 && point.x > left - 4 && point.x < left + width + 4;
-      if (taken.some(overlaps) || points.some(covers)) continue;
-      ctx.fillText(name, left, y + 4);
-      if (taken.push({ left, right: left + width, y }) === MOST_NAMED_POINTS) break;
+      const spots = [[x + 8, y], [x - 8 - width, y], [x - 4, y - 12], [x - 4, y + 12]];
+      const spot = spots.map(([left, middle]) => ({ left, right: left + width, y: middle })).find(isFree);
+      if (!spot) continue;
+      ctx.fillText(name, spot.left, spot.y + 4);
+      if (taken.push(spot) === MOST_NAMED_POINTS) break;
     }
   },
 };
@@ -100,15 +107,21 @@ function drawRanking() {
 function drawSearch() {
   if (!data.search?.curves.length) return draw("search", "No subset could be scored.");
   const { curves, winner, size } = data.search;
-  const others = [ORANGE, "#3f9c7a", "#9a6fc4", GREY, "#c9a227", "#5bb0d0"];
-  const datasets = curves.map(([name, points], at) =>
+  const colours = [ORANGE, "#3f9c7a", "#9a6fc4", "#c9a227", "#5bb0d0"];
+  const isCurve = ([name, points]) => name === winner || points.length > 1;
+  const lone = curves.filter((curve) => !isCurve(curve)).flatMap(([, points]) => points);
+  const datasets = curves.filter(isCurve).map(([name, points], at) =>
     name === winner
       ? series(`${name} (won)`, BLUE, points, { pointRadius: points.map(({ x }) => (x === size ? 6 : 2.5)) })
-      : series(name, others.at((at - 1) % others.length), points, { borderWidth: 1, pointRadius: 2 }),
+      : series(name, colours.at((at - 1) % colours.length), points, { borderWidth: 1, pointRadius: 2 }),
   );
-  const x = titled("features", { type: "linear", ticks: { precision: 0 } });
-  const interaction = { mode: "nearest", intersect: false };
-  draw("search", { type: "line", data: { datasets }, options: { scales: { x, y: { grace: "5%" } }, interaction } });
+  if (lone.length) datasets.push(series("other subsets", GREY, lone, { showLine: false }));
+  const options = {
+    scales: { x: titled("features", { type: "linear", ticks: { precision: 0 } }), y: { grace: "5%" } },
+    interaction: { mode: "nearest", intersect: false },
+    plugins: { tooltip: { callbacks: { label: ({ raw }) => `${raw.list}: ${raw.y.toFixed(4)}` } } },
+  };
+  draw("search", { type: "line", data: { datasets }, options });
 }
 
 function drawTrend() {
