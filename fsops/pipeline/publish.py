@@ -37,7 +37,7 @@ def publish(job: Job, as_of: datetime) -> Publication | None:
 
     Also logs the windows that an outage left out, and brings up to date those whose labels have come due.
     """
-    db, monitor, settings = job.history, job.monitor, job.monitor.mlflow
+    monitor, settings = job.monitor, job.monitor.mlflow
     if settings is None:
         return None
     if not (address := Address.of(settings)):
@@ -47,11 +47,7 @@ def publish(job: Job, as_of: datetime) -> Publication | None:
             "MLFLOW_TRACKING_URI."
         )
     current, mature = monitor.windows.current(as_of), monitor.windows.mature(as_of)
-    stored = stored_stages(db, monitor, until=current.end).keys()
-    if current not in stored:
-        raise InputError(f"History has no scores of {job.describe(current)} to publish. Score that window first.")
-    asked_for = {current, mature} & stored
-    publications.record(db, monitor, sorted(asked_for), "owed")
+    asked_for = owe(job, as_of)
     try:
         logged = _log_windows(job, as_of, settings, address, asked_for)
     except UnavailableError as error:
@@ -59,6 +55,17 @@ def publish(job: Job, as_of: datetime) -> Publication | None:
             f"{error} {job.describe(current)} is not logged to MLflow yet: a retry or any later run will log it."
         ) from None
     return Publication(logged[current].run_id, logged[current].url, logged.get(mature, logged[current]).model_uri)
+
+
+def owe(job: Job, as_of: datetime) -> set[Window]:
+    """Record the windows that MLflow is owed for `as_of`, so that whichever run next reaches it logs them."""
+    db, monitor, current = job.history, job.monitor, job.monitor.windows.current(as_of)
+    stored = stored_stages(db, monitor, until=current.end).keys()
+    if current not in stored:
+        raise InputError(f"History has no scores of {job.describe(current)} to publish. Score that window first.")
+    windows = {current, monitor.windows.mature(as_of)} & stored
+    publications.record(db, monitor, sorted(windows), "owed")
+    return windows
 
 
 def review_link(job: Job, window: Window) -> str | None:

@@ -5,14 +5,14 @@ from datetime import datetime
 from os import PathLike
 from typing import TypeVar
 
-from fsops.errors import EmptyWindowError, FsopsError, SettingsError
+from fsops.errors import EmptyWindowError, FsopsError, SettingsError, UnavailableError
 from fsops.monitor import Monitor
 from fsops.pipeline.alert import alert
 from fsops.pipeline.job import Job
-from fsops.pipeline.publish import publish
+from fsops.pipeline.publish import Publication, owe, publish
 from fsops.pipeline.result import Result
 from fsops.pipeline.score import score
-from fsops.selection.result import Selection
+from fsops.pipeline.select import select as select_stage
 from fsops.windows import Moment, Window
 
 Outcome = TypeVar("Outcome")
@@ -41,7 +41,14 @@ def backfill(
         return [result for result in run_windows(job, windows, select=select) if result]
 
 
-def run_window(job: Job, as_of: datetime, *, select: bool = True, backfill: bool = False) -> Result:
+def run_window(
+    job: Job,
+    as_of: datetime,
+    *,
+    select: bool = True,
+    backfill: bool = False,
+    publisher: Callable[[Job, datetime], Publication | None] = publish,
+) -> Result:
     """Once the scores are stored, a stage that fails holds back no other. Its error is raised at the end."""
     failures: list[FsopsError] = []
 
@@ -54,8 +61,8 @@ def run_window(job: Job, as_of: datetime, *, select: bool = True, backfill: bool
 
     scored = score(job, as_of)
     alerts = attempt(lambda: alert(job, as_of, backfill=backfill))
-    selection = attempt(lambda: _select(job, as_of)) if select else None
-    publication = attempt(lambda: publish(job, as_of))
+    selection = attempt(lambda: select_stage(job, as_of)) if select else None
+    publication = attempt(lambda: publisher(job, as_of))
     if failures:
         causes = "\n".join(map(str, failures))
         raise type(failures[0])(f"{causes}\nThe scores of {job.describe(scored.window)} are stored.")
@@ -78,21 +85,31 @@ def backfill_windows(job: Job, since: datetime, as_of: datetime) -> list[Window]
 
 
 def run_windows(job: Job, windows: list[Window], *, select: bool) -> Iterator[Result | None]:
-    """Each window as of the time when it was due, and None for an empty one, unless all are."""
-    gaps = 0
+    """Each window as of the time when it was due, and None for an empty one, unless all are.
+
+    If MLflow is down, the remaining windows are still scored, without waiting for it again.
+    """
+    gaps, outages = 0, list[UnavailableError]()
+
+    def publish_until_outage(job: Job, as_of: datetime) -> Publication | None:
+        try:
+            if not outages:
+                return publish(job, as_of)
+        except UnavailableError as error:
+            outages.append(error)
+        owe(job, as_of)
+        return None
+
     for window in windows:
         try:
-            yield run_window(job, job.monitor.windows.due(window), select=select, backfill=True)
+            as_of = job.monitor.windows.due(window)
+            yield run_window(job, as_of, select=select, backfill=True, publisher=publish_until_outage)
         except EmptyWindowError:
             if (gaps := gaps + 1) == len(windows):
                 raise
             yield None
-
-
-def _select(job: Job, as_of: datetime) -> Selection | None:
-    from fsops.pipeline.select import select  # scikit-learn takes longer to load than a small run takes
-
-    return select(job, as_of)
+    if outages:
+        raise UnavailableError(f"{outages[0]} The same goes for the later windows. All their scores are stored.")
 
 
 def _load(monitor: Monitor | str | PathLike[str]) -> Monitor:

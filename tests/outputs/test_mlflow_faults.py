@@ -13,9 +13,10 @@ from fsops.errors import SettingsError, UnavailableError
 from fsops.history.publications import sole_publisher
 from fsops.pipeline.job import Job
 from fsops.pipeline.score import score
+from tests.support.forks import processes
 from tests.support.mlflow import artifact, models_of, runs_of, tracking_at
 from tests.support.programs import free_port
-from tests.support.publishing import prepare, processes, proxy, publish_at
+from tests.support.publishing import prepare, proxy, publish_at
 from tests.support.tables import daily_monitor, daily_rows, stored_scores
 
 PASSWORD = "p@ss/w%rd:7x"
@@ -103,6 +104,15 @@ def test_with_mlflow_down_history_and_alerts_stand_and_a_later_run_publishes_wha
     ]
     assert "noise" in artifact(client, missed, "alerts.json")
     assert len(models_of(client, missed)) == 1
+
+
+def test_a_backfill_goes_on_scoring_through_an_outage(make_monitor, client):
+    down = make_monitor({"tracking_uri": f"http://127.0.0.1:{free_port()}"})
+    with pytest.raises(UnavailableError, match=r"2024-01-01 to 2024-01-02 is not logged.*later windows"):
+        fsops.backfill(down, "2024-01-01", "2024-01-04", select=False)
+    assert stored_scores(down).window_end.nunique() == 3
+    fsops.run(make_monitor(), "2024-01-05", select=False)
+    assert len(runs_of(client, down.name)) == 4
 
 
 def test_a_missed_window_whose_rows_are_gone_is_published_without_a_model(make_monitor, client, server):

@@ -9,13 +9,24 @@ import sqlalchemy as sa
 
 import fsops
 
-_context = multiprocessing.get_context("forkserver")
-_context.set_forkserver_preload(["alembic.command", "fsops.pipeline.runner", "fsops.sources.files", "psycopg"])
+processes = multiprocessing.get_context("forkserver")
+processes.set_forkserver_preload(
+    [
+        "alembic.command",
+        "fsops.outputs.mlflow.models",
+        "fsops.pipeline.runner",
+        "fsops.selection.model",
+        "fsops.sources.files",
+        "mlflow.store.tracking.sqlalchemy_store",
+        "psycopg",
+        "pytest",
+    ]
+)
 
 
 def start_run(monitor, as_of, die_at=None):
     """With `die_at`, the process kills itself just before its statement or commit of that number."""
-    process = _context.Process(target=_run, args=(monitor.model_dump(exclude_unset=True), as_of, die_at))
+    process = processes.Process(target=_run, args=(monitor.model_dump(exclude_unset=True), as_of, die_at))
     process.start()
     return process
 

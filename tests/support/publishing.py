@@ -1,7 +1,6 @@
-"""Faults for tests of publishing: a proxy in front of a real MLflow server, and publishers in other processes."""
+"""Faults for tests of publishing: a proxy in front of a real MLflow server."""
 
 import http.client
-import multiprocessing
 import threading
 from contextlib import closing, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -12,11 +11,6 @@ from fsops.pipeline.job import Job
 from fsops.pipeline.publish import publish
 from fsops.pipeline.score import score
 from fsops.selection.result import Selection, Step
-
-processes = multiprocessing.get_context("forkserver")
-# Loaded once, and not again by each publisher.
-_HEAVY = ["fsops.outputs.mlflow.models", "fsops.selection.model", "mlflow.store.tracking.sqlalchemy_store", "pytest"]
-processes.set_forkserver_preload([__name__, *_HEAVY])
 
 
 def prepare(monitor, as_of, features=("strong", "weak")):
