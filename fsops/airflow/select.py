@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from airflow.sdk import Asset, AssetAlias, Context
 
+from fsops.airflow.compat import EVENTS_TAKE_LISTS
 from fsops.airflow.runs import is_backfill
 from fsops.airflow.stage import StageOperator
 
@@ -45,8 +46,8 @@ class SelectFeaturesOperator(StageOperator):
         if not (selection := select(job, as_of)):
             return {"features": [], "feature_count": 0, "changed": False, "metric": None, "score": None}
         features = list(selection.features)
-        for line in (f"Selected: {', '.join(features) or 'none'}", *selection.notes):
-            self.log.info("%s", line)
+        for note in selection.notes:
+            self.log.info("%s", note)
         summary = {
             # A list cut short would be trained on unnoticed, so one that is too long is left to history.
             "features": features if len(json.dumps(features)) <= _MAX_LIST_BYTES else None,
@@ -66,5 +67,7 @@ class SelectFeaturesOperator(StageOperator):
         fingerprint = hashlib.sha256(json.dumps(sorted(features)).encode()).hexdigest()[:16]
         last = max(context["inlet_events"][self._alias], key=lambda event: event.timestamp, default=None)
         if not last or (last.extra or {}).get("fingerprint") != fingerprint:
+            if not EVENTS_TAKE_LISTS:
+                extra["features"] = json.dumps(extra["features"])
             asset = selection_asset(self.monitor.name)
             context["outlet_events"][self._alias].add(asset, extra=extra | {"fingerprint": fingerprint})

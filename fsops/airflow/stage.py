@@ -54,7 +54,9 @@ class StageOperator(MonitorTask):
             "window_start": window.start.isoformat(),
             "window_end": window.end.isoformat(),
         }
-        return key | self.run_stage(job, as_of, context)
+        summary = self.run_stage(job, as_of, context)
+        self.log.info("%s: %s", job.describe(window), summary)
+        return key | summary
 
     def get_openlineage_facets_on_complete(self, task_instance: Any) -> "OperatorLineage":
         from airflow.providers.openlineage.extractors import OperatorLineage

@@ -41,6 +41,7 @@ def demo(directory: Path, as_json: bool) -> None:
 
     store = f"sqlite:///{directory / 'mlflow.db'}"
     ui = shlex.join([_program("mlflow"), "ui", "--backend-store-uri", store, "--workers", "1"])
+    ui = f"MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false {ui}"  # or it starts a dozen processes that nothing here needs
     if as_json:
         files = {"monitor_file": folder.monitor_file, "history": directory / "history.db", "report": report}
         about = {"airflow": with_airflow, "runs": runs.RUN_DATES, "mlflow_store": store, "mlflow_ui_command": ui}

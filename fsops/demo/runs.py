@@ -20,7 +20,7 @@ from fsops.pipeline.result import Result
 from fsops.pipeline.runner import run_window
 
 # Each scores the month before it.
-RUN_DATES = [datetime(2013, month, 1, tzinfo=UTC) for month in (4, 5, 6, 7)]
+RUN_DATES = [datetime(2013, month, 1, tzinfo=UTC) for month in (5, 6, 7)]
 
 
 def has_airflow() -> bool:

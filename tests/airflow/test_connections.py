@@ -2,6 +2,7 @@ import base64
 import json
 import uuid
 
+import duckdb
 import pytest
 import sqlalchemy as sa
 
@@ -42,10 +43,13 @@ def test_postgres_connections_keep_their_extras_and_their_password(airflow, on_t
     assert not leaks(run.log + json.dumps(run.xcoms))
 
 
-def test_sqlite_and_generic_connections_need_no_provider(airflow, on_table, tmp_path):
+def test_sqlite_duckdb_and_generic_connections_need_no_provider(airflow, on_table, tmp_path):
     file = tmp_path / "ware house.db"
     daily_rows().to_sql("orders", sa.create_engine(f"sqlite:///{file}", poolclass=sa.NullPool), index=False)
+    with duckdb.connect(tmp_path / "lake.duckdb") as lake:
+        lake.from_df(daily_rows()).create("orders")
     airflow.connections = {
+        "lake": {"conn_type": "duckdb", "host": str(tmp_path / "lake.duckdb")},
         "warehouse": {"conn_type": "sqlite", "host": str(file)},
         "history": {"conn_type": "generic", "host": f"sqlite:///{tmp_path / 'kept.db'}"},
         "mail": {"conn_type": "smtp", "host": "127.0.0.1"},
@@ -53,12 +57,13 @@ def test_sqlite_and_generic_connections_need_no_provider(airflow, on_table, tmp_
     on_table["source"]["conn_id"], on_table["history"] = "warehouse", {"conn_id": "history"}
     airflow.write(f"""
         ScoreFeaturesOperator(task_id="score", monitor={on_table})
+        ScoreFeaturesOperator(task_id="lake", monitor={on_table}, conn_id="lake")
         ScoreFeaturesOperator(task_id="no_database", monitor={on_table}, conn_id="mail")
     """)
 
     run = airflow.run()
 
-    assert run.states == {"score": "success", "no_database": "failed"}
+    assert run.states == {"score": "success", "lake": "success", "no_database": "failed"}
     assert fsops.History(f"sqlite:///{tmp_path / 'kept.db'}").monitors() == ["orders"]
     assert "has no SQL hook here" in run.log
 

@@ -29,6 +29,7 @@ def test_a_run_leaves_task_instances_history_rows_and_one_mlflow_run_even_when_r
     assert list(stored["feature"][stored["window_start"] == "2024-01-04T00:00Z"]) == ["a", "b", HOSTILE]
     pd.testing.assert_frame_equal(history(monitor), stored)
     assert first.returned["orders.select"]["features"] == ["a", "b"]
+    assert "is deprecated" not in first.log
     client = mlflow.MlflowClient(monitor["mlflow"]["tracking_uri"])
     (run,) = client.search_runs([client.get_experiment_by_name("orders").experiment_id])
     assert (run.info.run_id, run.info.status) == (again.returned["orders.log_to_mlflow"]["run_id"], "FINISHED")
@@ -93,7 +94,8 @@ def test_the_asset_gets_an_event_only_for_a_new_selection_of_the_newest_window(a
     events = [airflow.run(f"2024-01-0{day}T00:00Z").events for day in (5, 6, 9, 5)]
 
     # The first is what the backfill chose and never announced. The last run is an old one, cleared.
-    assert [[event["features"] for event in run] for run in events] == [[["a"]], [], [["b"]], []]
+    announced = [[event["features"] for event in run] for run in events]
+    assert announced in ([[["a"]], [], [["b"]], []], [['["a"]'], [], ['["b"]'], []])  # as text before Airflow 3.1.3
     assert events[0][0]["uri"] == "fsops://a%20shop%2F%C3%A9/selection"
 
 
