@@ -19,6 +19,7 @@ class Evidence:
     p: np.ndarray
     effect: np.ndarray  # in the unit of the check's threshold, less what sampling noise adds
     distance: np.ndarray  # the effect on a scale where a move twice as far is twice as large
+    weight: np.ndarray | float = 1.0  # of each test in the false alarms allowed, 1 on average
     explained: Sequence[str | None] = ()  # those that did move, but only as the class mix did
 
     @property

@@ -32,10 +32,11 @@ def find(change: Change, settings: AlertSettings, rate: float) -> list[Finding]:
     evidence, findings = change.evidence, []
     for of_table, share in ((True, _TABLE_SHARE), (False, 1 - _TABLE_SHARE)):
         checks = [check for check in evidence if (check in TABLE_CHECKS) == of_table]
-        level = discovery_level(np.concatenate([[], *(evidence[check].p for check in checks)]), rate * share)
+        p_values = {check: evidence[check].p / evidence[check].weight for check in checks}
+        level = discovery_level(np.concatenate([[], *p_values.values()]), rate * share)
         for check in checks:
             severity = evidence[check].effect / thresholds(check, evidence[check].names, settings)
-            found = np.flatnonzero((evidence[check].p <= level) & (severity >= 1))
+            found = np.flatnonzero((p_values[check] <= level) & (severity >= 1))
             findings += [Finding(change, check, at, float(severity[at])) for at in found.tolist()]
     return _relations_that_matter(findings)
 

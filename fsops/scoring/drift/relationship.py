@@ -17,6 +17,8 @@ _AUC_PER_DEVIATION = 1 / (2 * np.sqrt(np.pi))
 _MOST_ROUNDS = 200
 # The fit is done when each class's rows are matched to within this many standard errors.
 _CLOSE_ENOUGH = 0.02
+# A feature has a relation if its mutual information is this many standard errors above chance.
+_RELATED = 2.5
 # Windows that share less than this of their values say too little about an interaction.
 _LITTLE_OVERLAP = 0.2
 # Of a relation's strength before and after, the weaker over the stronger.
@@ -57,7 +59,17 @@ def relationship_evidence(comparison: Comparison) -> Evidence:
     if len(pooled) == 2:
         flip_p, flip = _negated(tables, comparison)
         p_values, effect = np.where(flip > 0, any_of(p_values, flip_p), p_values), np.maximum(effect, flip)
-    return Evidence(list(bins.features), p_values, effect, effect)
+    return Evidence(list(bins.features), p_values, effect, effect, _weights(pooled, freedom, bins))
+
+
+def _weights(pooled: np.ndarray, freedom: np.ndarray, bins: Bins) -> np.ndarray:
+    """Only a relation that is there can vanish, so half of all the weight goes to the features that have one.
+
+    They are told by both windows together. That is a margin of the table, so choosing by it biases no test.
+    """
+    excess = 2 * class_totals(pooled, bins).sum() * mutual_info(pooled, bins)
+    related = excess > _RELATED * np.sqrt(2 * freedom.clip(1))
+    return (1 + related / related.mean()) / 2 if related.any() else np.ones(len(related))
 
 
 def fit_without_interaction(tables: np.ndarray, bins: Bins) -> np.ndarray:
