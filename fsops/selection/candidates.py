@@ -14,11 +14,13 @@ _POOL = 64
 _IMPORTANCE_POOL = 40
 # From this symmetric uncertainty on, two features are one in different units.
 _COPY = 0.8
+_ALIKE = 0.3
 # A feature that does worse on the newest fold than on average loses this much of the difference.
 _NEWEST_FOLD = 0.3
 # When little is left to explain, gains are mostly noise, and a feature that is good alone is the safer choice.
 _OWN_MERIT = 0.03
-_LEAST = 0
+_LEAST_NATS = 1
+_COMPARABLE_SHARE = 0.1
 _ODDS_AGAINST_NOISE = 20
 
 
@@ -60,27 +62,36 @@ def _demoted(judge: Judge, screening: Screening, names: list[str]) -> list[str]:
 
 def _forward(judge: Judge, screening: Screening, pool: list[str]) -> list[str]:
     """Again and again, the feature that does most for later rows beside those already chosen."""
-    models = judge.additive_models(pool)
+    models, positions = judge.additive_models(pool), np.array([judge.position[name] for name in pool])
     weights = np.array([fold.weight for fold in judge.folds])
     weights /= weights.sum()
-    relevant = np.array([name in screening.relevant for name in pool])
     alone = np.maximum(weights @ [model.gains(np.arange(len(pool))) for model in models], 0)
-    chosen = [pool.index(name) for name in screening.kept]
-    for feature in chosen:
+    # A feature that is irrelevant alone, or much like a chosen one, must prove that it matters beside the others.
+    doubted = np.array([name not in screening.relevant for name in pool])
+    # Noise reaches a likelihood ratio of k one time in k at most.
+    proof = np.log(_ODDS_AGAINST_NOISE * len(judge.position))
+    chosen: list[int] = []
+
+    def choose(feature: int) -> None:
+        chosen.append(feature)
+        doubted[screening.information.between(positions[feature], positions) > _ALIKE] = True
         for model in models:
             model.add(feature)
 
+    for name in screening.kept:
+        choose(pool.index(name))
+    explained = alone[chosen].sum()
     while len(chosen) < min(judge.settings.n_features, len(pool)):
         left = np.setdiff1d(np.arange(len(pool)), chosen)
         gains = np.array([model.gains(left) for model in models])
-        mean = weights @ gains
-        merit = mean + _NEWEST_FOLD * np.minimum(gains[0] - mean, 0) + _OWN_MERIT * alone[left]
-        # Some features matter only beside others. Noise reaches a likelihood ratio of k one time in k at most.
-        proven = [model.nats for model in models] @ gains > np.log(_ODDS_AGAINST_NOISE * len(judge.position))
-        merit[~(relevant[left] | proven) | (mean <= _LEAST)] = -np.inf
-        if np.isinf(merit.max()):
+        mean, nats = weights @ gains, [model.nats for model in models] @ gains
+        helps = (mean > 0) & (nats > np.where(doubted[left], proof, _LEAST_NATS))
+        # In a table of weak features none stands out from chance, and yet the best of them are better than none.
+        helps |= mean > _COMPARABLE_SHARE * explained
+        if not helps.any():
             break
-        chosen.append(int(left[merit.argmax()]))
-        for model in models:
-            model.add(chosen[-1])
+        merit = mean + _NEWEST_FOLD * np.minimum(gains[0] - mean, 0) + _OWN_MERIT * alone[left]
+        best = np.where(helps, merit, -np.inf).argmax()
+        choose(int(left[best]))
+        explained += mean[best]
     return [pool[at] for at in chosen[len(screening.kept) :]]

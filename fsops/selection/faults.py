@@ -24,8 +24,8 @@ _LEVELS = 31
 # Real features wander, and dropping those that do costs accuracy. These pass only what is clean and large.
 _REVERSED_CORRELATION = -0.8
 _REVERSED_DEVIATIONS = 3
-_REVERSED_SHARE = 0.01
-_ONE_SHAPE = 0.85
+_REVERSED_SHARE = 0.03
+_ONE_SHAPE = 0.92
 _STRONG_SHARE = 0.08
 _COLLAPSED_CHI_SQUARE = 15
 _COLLAPSED_TO = 0.1

@@ -19,9 +19,7 @@ from fsops.settings.selection import SelectionSettings
 
 # At the default decay, an older comparison weighs less than a seventieth of the newest.
 _MOST_WINDOWS = 13
-# Leaving out a weak feature costs more than offering the search a false one, which it can still turn down.
-_FALSE_DISCOVERIES = 0.2
-_FALSE_SIGNAL = 0.05
+_FALSE_DISCOVERIES = 0.1
 
 LEAK = "held out: a suspected leak, as it all but gives the label away. List it in allow_leaks if it is none"
 
@@ -72,7 +70,7 @@ def screen(
     information, coarse = (Information(sample.matrix, sample.label.classes, True, bins) for bins in (None, 3))
     free = [at for at, name in enumerate(sample.names) if name not in barred]
     p_values = 2 * np.minimum(information.p_values, coarse.p_values)
-    passing = above_chance(p_values[free], _FALSE_DISCOVERIES) & above_chance(p_values[free], _FALSE_SIGNAL).any()
+    passing = above_chance(p_values[free], _FALSE_DISCOVERIES)
     relevant = {sample.names[at] for at in compress(free, passing)}
     return Screening(
         ranking, [name for name in ranking.index if name in keep], barred, unstable, relevant, information, p_values
