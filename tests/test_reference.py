@@ -4,7 +4,7 @@ import jsonschema
 import pytest
 import yaml
 
-from fsops.pipeline.scaffold import SCHEMA_FILE
+from fsops.onboarding.scaffold import SCHEMA_FILE
 from scripts.settings_reference import generated_files
 from tests.support.programs import ROOT
 

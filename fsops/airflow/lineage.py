@@ -8,7 +8,7 @@ from openlineage.client.event_v2 import Dataset
 from openlineage_sql import parse
 
 from fsops.pipeline.job import Job
-from fsops.sources.sql import SqlSource
+from fsops.sources.sql.source import SqlSource
 
 
 def source_datasets(job: Job) -> list[Dataset]:

@@ -7,7 +7,7 @@ import click
 
 if TYPE_CHECKING:
     from fsops.monitor import Monitor
-    from fsops.pipeline.check import Check
+    from fsops.onboarding.check import Check
 
 _STATES = {True: "ok", False: "FAILED", None: "not tested"}
 _PLAIN_FEATURES_SHOWN = 40
@@ -23,7 +23,7 @@ def check(monitor_file: str, as_of: str | None, windows: int, as_json: bool) -> 
     """Test a monitor against its source, and write nothing."""
     from fsops.cli import terminal
     from fsops.monitor import Monitor
-    from fsops.pipeline.check import check_monitor
+    from fsops.onboarding.check import check_monitor
 
     monitor = Monitor.from_yaml(monitor_file)
     with terminal.progress_bar() as bar:
@@ -60,7 +60,7 @@ def _as_data(found: "Check") -> dict[str, Any]:
 
 def _show(found: "Check", monitor: "Monitor", monitor_file: str) -> None:
     from fsops.cli.terminal import print_table, say
-    from fsops.pipeline.scaffold import run_command
+    from fsops.onboarding.scaffold import run_command
 
     print_table(["connection", "state", ""], ((one.name, _STATES[one.ok], one.detail) for one in found.connections))
     if found.windows:

@@ -38,8 +38,8 @@ def init(
     reason in a comment. A URL that holds a password is never written to the file.
     """
     from fsops.cli.terminal import say
-    from fsops.pipeline import scaffold
-    from fsops.pipeline.proposal import propose
+    from fsops.onboarding import scaffold
+    from fsops.onboarding.proposal import propose
 
     section = scaffold.source_section(location, settings, **columns)
     name = name or scaffold.default_name(section)

@@ -12,7 +12,7 @@ from fsops.sources.base import Source
 from fsops.windows import Window
 
 if TYPE_CHECKING:
-    from fsops.sources.sql import SqlSource
+    from fsops.sources.sql.source import SqlSource
 
 
 def choose_engine(monitor: Monitor, source: Source, columns: Columns) -> str:

@@ -15,8 +15,8 @@ from fsops.scoring.bins import Bins
 from fsops.scoring.moments import Moments
 from fsops.scoring.profile import Profile
 from fsops.scoring.values import as_numbers
-from fsops.sources.dialects.standard import Expression
-from fsops.sources.sql_rows import execute, to_array
+from fsops.sources.sql.dialects.standard import Expression
+from fsops.sources.sql.rows import execute, to_array
 from fsops.windows import Window
 
 

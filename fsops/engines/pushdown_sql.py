@@ -11,9 +11,9 @@ import sqlalchemy as sa
 from fsops.engines.sql_values import as_category, as_number, is_level
 from fsops.scoring.bins import Bins, CategoryBins, NumberBins
 from fsops.scoring.moments import Moments
-from fsops.sources.dialects.standard import Dialect, Expression
-from fsops.sources.sql import SqlSource
-from fsops.sources.sql_warehouse import by_position
+from fsops.sources.sql.dialects.standard import Dialect, Expression
+from fsops.sources.sql.source import SqlSource
+from fsops.sources.sql.warehouse import by_position
 
 # Under PostgreSQL's 1,664 entries in a select list and SQLite's 2,000, and enough for a category with all its levels.
 _MOST_AGGREGATES = 1200

@@ -21,9 +21,9 @@ from fsops.scoring.counting import profile_pair
 from fsops.scoring.profile import Comparison, Profile
 from fsops.scoring.values import as_text
 from fsops.settings.scoring import ScoringSettings
-from fsops.sources.dialects.standard import Expression
-from fsops.sources.sql import SqlSource
-from fsops.sources.sql_rows import to_array
+from fsops.sources.sql.dialects.standard import Expression
+from fsops.sources.sql.rows import to_array
+from fsops.sources.sql.source import SqlSource
 from fsops.windows import Window
 
 # The sample of each side of a comparison. A side with no more rows than this gets the local engine's very bins.

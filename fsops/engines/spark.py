@@ -11,8 +11,8 @@ from fsops.engines.remote import RemoteEngine
 from fsops.scoring.bins import Bins
 from fsops.scoring.counting import profile
 from fsops.scoring.profile import Profile
-from fsops.sources.dialects.standard import Expression
 from fsops.sources.spark import SparkSource
+from fsops.sources.sql.dialects.standard import Expression
 
 
 class SparkEngine(RemoteEngine):

@@ -9,9 +9,9 @@ import sqlalchemy as sa
 
 from fsops.engines.sql_values import as_category, category_type, is_level
 from fsops.scoring.values import as_text
-from fsops.sources.dialects.standard import Dialect, Expression
-from fsops.sources.sql import SqlSource
-from fsops.sources.sql_warehouse import by_position
+from fsops.sources.sql.dialects.standard import Dialect, Expression
+from fsops.sources.sql.source import SqlSource
+from fsops.sources.sql.warehouse import by_position
 
 # Rows for each combination of values, spelt as scoring spells them.
 Census = dict[tuple[str | None, ...], int]

@@ -6,7 +6,7 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from fsops.scoring.columns import Columns, is_text
-from fsops.sources.dialects.standard import Dialect, Expression
+from fsops.sources.sql.dialects.standard import Dialect, Expression
 
 _TYPES = pa.types
 

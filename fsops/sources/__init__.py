@@ -18,9 +18,9 @@ def open_source(monitor: Monitor, engine: "Engine | None" = None) -> Source:
 
         return SparkSource(monitor.source, monitor.features, zone)
     if monitor.source.path:
-        from fsops.sources.files import FileSource
+        from fsops.sources.files.source import FileSource
 
         return FileSource(monitor.source, monitor.features, zone)
-    from fsops.sources.sql import SqlSource
+    from fsops.sources.sql.source import SqlSource
 
     return SqlSource(monitor.source, monitor.features, zone, engine)

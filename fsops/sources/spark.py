@@ -12,9 +12,9 @@ from fsops.databases import driver_message
 from fsops.errors import SettingsError, require_extra
 from fsops.redaction import keep_secret
 from fsops.settings.source import FeatureSettings, SourceSettings
-from fsops.sources.dialects.spark import session_engine
-from fsops.sources.file_listing import list_files
-from fsops.sources.sql import SqlSource
+from fsops.sources.files.listing import list_files
+from fsops.sources.sql.dialects.spark import session_engine
+from fsops.sources.sql.source import SqlSource
 
 # Any of these means that the site has said where Spark runs.
 _SITE_SETTINGS = ("SPARK_REMOTE", "SPARK_HOME", "SPARK_CONF_DIR", "PYSPARK_SUBMIT_ARGS", "PYSPARK_GATEWAY_PORT")

@@ -7,7 +7,7 @@ import fsops
 from fsops.engines import choose_engine, counting_sql, remote
 from fsops.errors import SettingsError
 from fsops.pipeline.job import Job
-from fsops.sources.sql_warehouse import Warehouse as Connection
+from fsops.sources.sql.warehouse import Warehouse as Connection
 from fsops.windows import Window
 from tests.support.warehouses import KINDS, Warehouse
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fsops.errors import InputError, SettingsError
-from fsops.sources import csv_file
+from fsops.sources.files import csv_file
 from tests.support.files import ALL_TIME, file_source, read_file, types_of
 
 

@@ -15,7 +15,7 @@ import pytest
 
 import fsops
 from fsops.errors import InputError, SettingsError
-from fsops.sources.csv_file import CsvFile
+from fsops.sources.files.csv_file import CsvFile
 from fsops.windows import Calendar, Length
 from tests.support.files import ALL_TIME, day, file_source, read_file, rows_of, utc
 from tests.support.tables import daily_rows

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from fsops.errors import InputError
-from fsops.sources import parquet_file
+from fsops.sources.files import parquet_file
 from tests.support.files import day, file_source, read_file, rows_of, types_of, utc
 
 

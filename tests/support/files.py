@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import pyarrow as pa
 
 from fsops.settings.source import FeatureSettings, SourceSettings
-from fsops.sources.files import FileSource
+from fsops.sources.files.source import FileSource
 from fsops.windows import Window
 
 ALL_TIME = Window(datetime(1900, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC))

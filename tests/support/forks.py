@@ -16,7 +16,7 @@ processes.set_forkserver_preload(
         "fsops.outputs.mlflow.models",
         "fsops.pipeline.runner",
         "fsops.selection.model",
-        "fsops.sources.files",
+        "fsops.sources.files.source",
         "mlflow.store.tracking.sqlalchemy_store",
         "psycopg",
         "pytest",

@@ -10,8 +10,8 @@ import pyarrow as pa
 import sqlalchemy as sa
 from sqlalchemy.dialects import mysql
 
-from fsops.sources.dialects.standard import AWARE_TIME, DECIMAL, DURATION, NAIVE_TIME, Dialect, Expression, Relation
-from fsops.sources.sql_rows import execute
+from fsops.sources.sql.dialects.standard import AWARE_TIME, DECIMAL, DURATION, NAIVE_TIME, Dialect, Expression, Relation
+from fsops.sources.sql.rows import execute
 
 # The protocol's field types. Text and binary share theirs, so reflection or values tell those apart.
 _FIELD_TYPES = {

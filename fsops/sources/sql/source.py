@@ -16,11 +16,11 @@ from fsops.scoring.classes import class_names
 from fsops.scoring.columns import find_column, is_text, kind_of, match_columns
 from fsops.scoring.values import as_text
 from fsops.settings.source import FeatureSettings, SourceSettings
-from fsops.sources.dialects.standard import Expression
-from fsops.sources.sql_rows import to_array
-from fsops.sources.sql_schema import column, find_relation, probe_types, read_schema
-from fsops.sources.sql_time import TimeFilter, sortable_format
-from fsops.sources.sql_warehouse import Warehouse, by_position, verbatim
+from fsops.sources.sql.dialects.standard import Expression
+from fsops.sources.sql.rows import to_array
+from fsops.sources.sql.schema import column, find_relation, probe_types, read_schema
+from fsops.sources.sql.time_filter import TimeFilter, sortable_format
+from fsops.sources.sql.warehouse import Warehouse, by_position, verbatim
 from fsops.sources.times import EPOCH_MICROSECONDS, ISO, TimeParser, is_instant
 from fsops.windows import Window
 

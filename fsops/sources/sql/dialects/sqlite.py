@@ -12,8 +12,8 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from fsops.errors import SettingsError
-from fsops.sources.dialects.standard import NAIVE_TIME, Dialect, Expression, Relation
-from fsops.sources.sql_rows import execute
+from fsops.sources.sql.dialects.standard import NAIVE_TIME, Dialect, Expression, Relation
+from fsops.sources.sql.rows import execute
 
 # The first fragment found in a declared type decides, much as in SQLite's own rules of affinity.
 _DECLARED_TYPES = {

@@ -15,8 +15,8 @@ from fsops.errors import EmptyWindowError, FsopsError, SettingsError, Unavailabl
 from fsops.history.database import Database
 from fsops.history.scores import ScoredWindow, stored_stages
 from fsops.monitor import Monitor
-from fsops.pipeline.check_columns import ColumnReport, describe_columns, numbers_as_text
-from fsops.pipeline.check_windows import WindowCount, best_window, count_windows, present, sample_of, window_warnings
+from fsops.onboarding.check_columns import ColumnReport, describe_columns, numbers_as_text
+from fsops.onboarding.check_windows import WindowCount, best_window, count_windows, present, sample_of, window_warnings
 from fsops.pipeline.job import Job
 from fsops.pipeline.score import score
 from fsops.redaction import redact

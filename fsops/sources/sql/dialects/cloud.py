@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 import sqlalchemy as sa
 
-from fsops.sources.dialects.standard import ARRAY, AWARE_TIME, DECIMAL, NAIVE_TIME, Dialect, Expression, Relation
+from fsops.sources.sql.dialects.standard import ARRAY, AWARE_TIME, DECIMAL, NAIVE_TIME, Dialect, Expression, Relation
 
 # By the connector's type codes. 0 is NUMBER, and VARIANT, OBJECT and ARRAY arrive as JSON text.
 _SNOWFLAKE_TYPES = {

@@ -9,7 +9,7 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from fsops.scoring.columns import is_text
-from fsops.sources.dialects.standard import Dialect, Expression
+from fsops.sources.sql.dialects.standard import Dialect, Expression
 from fsops.sources.times import EPOCH_MICROSECONDS, ISO, SPREADSHEET, TimeParser
 from fsops.windows import Window
 

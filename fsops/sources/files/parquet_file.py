@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fsops.errors import InputError
-from fsops.sources.file_spool import FileSpool, Loader
+from fsops.sources.files.spool import FileSpool, Loader
 
 _BATCH_CELLS = 3_000_000
 _MOST_BATCH_ROWS = 1 << 17

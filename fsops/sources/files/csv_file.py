@@ -21,7 +21,7 @@ import pyarrow.csv as arrow_csv
 
 from fsops.errors import InputError
 from fsops.settings.csv import CsvSettings
-from fsops.sources.csv_column import canonical
+from fsops.sources.files.csv_column import canonical
 from fsops.sources.times import looks_like_time
 
 # The comma is last, and so loses a tie: in `1,5;2,5` it is a decimal mark.

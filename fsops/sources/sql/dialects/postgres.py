@@ -7,7 +7,8 @@ from typing import Any
 import pyarrow as pa
 import sqlalchemy as sa
 
-from fsops.sources.dialects.standard import (
+from fsops.sources.sql.adbc import read_postgres
+from fsops.sources.sql.dialects.standard import (
     ARRAY,
     AWARE_TIME,
     DECIMAL,
@@ -17,8 +18,7 @@ from fsops.sources.dialects.standard import (
     Expression,
     Relation,
 )
-from fsops.sources.sql_adbc import read_postgres
-from fsops.sources.sql_rows import execute
+from fsops.sources.sql.rows import execute
 
 _TYPES_BY_NAME = {
     "bool": pa.bool_(),

@@ -12,15 +12,15 @@ import pyarrow.compute as pc
 
 from fsops.errors import InputError
 from fsops.monitor import Monitor
-from fsops.pipeline.check_windows import FEW_ROWS, WindowCount, best_window, count_windows, present, sample_of
-from fsops.pipeline.proposal_columns import Advice, advise, choose_label, words_of
+from fsops.onboarding.check_windows import FEW_ROWS, WindowCount, best_window, count_windows, present, sample_of
+from fsops.onboarding.proposal_columns import Advice, advise, choose_label, words_of
 from fsops.scoring.columns import find_column, kind_of
 from fsops.scoring.values import as_numbers, as_text
 from fsops.settings.windows import WindowSettings
 from fsops.sources import open_source
 from fsops.sources.base import Source
-from fsops.sources.csv_file import MissingHeaderError
-from fsops.sources.file_listing import list_files
+from fsops.sources.files.csv_file import MissingHeaderError
+from fsops.sources.files.listing import list_files
 from fsops.sources.times import EPOCH_MICROSECONDS, is_instant, looks_like_time
 
 _HEAD_ROWS = 1000

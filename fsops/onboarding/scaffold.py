@@ -15,11 +15,11 @@ import yaml
 
 from fsops.databases import parse_url
 from fsops.errors import SettingsError, did_you_mean
-from fsops.pipeline.proposal import Proposal
+from fsops.onboarding.proposal import Proposal
 from fsops.pipeline.schedule import cron
 from fsops.redaction import SECRET_NAME
-from fsops.sources.sql_schema import table_names
-from fsops.sources.sql_warehouse import Warehouse
+from fsops.sources.sql.schema import table_names
+from fsops.sources.sql.warehouse import Warehouse
 
 SCHEMA_FILE = Path(__file__).parents[1] / "monitor.schema.json"
 URL_VARIABLE = "WAREHOUSE_URL"
@@ -140,7 +140,7 @@ def _as_yaml(value: object) -> str:
 
 def _render(template: str, **values: Any) -> str:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("fsops.pipeline"),
+        loader=jinja2.PackageLoader("fsops.onboarding"),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         keep_trailing_newline=True,

@@ -12,12 +12,12 @@ import pyarrow.compute as pc
 from fsops.errors import InputError, SettingsError, did_you_mean
 from fsops.scoring.columns import find_column
 from fsops.settings.source import FeatureSettings, SourceSettings
-from fsops.sources.csv_column import MISSING_MARKS, Survey, without
-from fsops.sources.csv_file import CsvFile
-from fsops.sources.csv_types import CsvTypes
-from fsops.sources.file_listing import DataFile
-from fsops.sources.file_spool import FileSpool, Loader
-from fsops.sources.file_table import Span, rows_in
+from fsops.sources.files.csv_column import MISSING_MARKS, Survey, without
+from fsops.sources.files.csv_file import CsvFile
+from fsops.sources.files.csv_types import CsvTypes
+from fsops.sources.files.listing import DataFile
+from fsops.sources.files.spool import FileSpool, Loader
+from fsops.sources.files.table import Span, rows_in
 from fsops.sources.text_numbers import shared_unit
 from fsops.sources.times import TimeParser
 from fsops.windows import Window

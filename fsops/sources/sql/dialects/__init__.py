@@ -1,12 +1,12 @@
 """Everything that one database does differently from another. No other module asks which one it is talking to."""
 
-from fsops.sources.dialects.cloud import BigQuery, Snowflake, Trino
-from fsops.sources.dialects.duckdb import DuckDb
-from fsops.sources.dialects.mysql import MySql
-from fsops.sources.dialects.postgres import Postgres
-from fsops.sources.dialects.spark import Spark
-from fsops.sources.dialects.sqlite import Sqlite
-from fsops.sources.dialects.standard import Dialect
+from fsops.sources.sql.dialects.cloud import BigQuery, Snowflake, Trino
+from fsops.sources.sql.dialects.duckdb import DuckDb
+from fsops.sources.sql.dialects.mysql import MySql
+from fsops.sources.sql.dialects.postgres import Postgres
+from fsops.sources.sql.dialects.spark import Spark
+from fsops.sources.sql.dialects.sqlite import Sqlite
+from fsops.sources.sql.dialects.standard import Dialect
 
 _DIALECTS: dict[str, type[Dialect]] = {
     "bigquery": BigQuery,

@@ -8,9 +8,9 @@ import sqlalchemy as sa
 
 from fsops.errors import SettingsError, UnavailableError, did_you_mean
 from fsops.settings.source import SourceSettings
-from fsops.sources.dialects.standard import AWARE_TIME, Relation
-from fsops.sources.sql_rows import execute, to_array
-from fsops.sources.sql_warehouse import Warehouse, verbatim
+from fsops.sources.sql.dialects.standard import AWARE_TIME, Relation
+from fsops.sources.sql.rows import execute, to_array
+from fsops.sources.sql.warehouse import Warehouse, verbatim
 
 _NAME_PARTS = re.compile(r'"((?:[^"]|"")+)"|`([^`]+)`|([^.]+)')
 _PROBE_ROWS = 1000

@@ -10,8 +10,8 @@ from sqlalchemy.dialects import registry
 from sqlalchemy.engine.default import DefaultDialect
 
 from fsops.databases import create_engine
-from fsops.sources.dialects.standard import DURATION, Dialect, Expression, Relation
-from fsops.sources.sql_rows import batch_rows, execute
+from fsops.sources.sql.dialects.standard import DURATION, Dialect, Expression, Relation
+from fsops.sources.sql.rows import batch_rows, execute
 
 
 class DuckDb(Dialect):

@@ -10,7 +10,7 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from fsops.databases import create_engine, driver_message
-from fsops.sources.sql_rows import execute, stream_rows
+from fsops.sources.sql.rows import execute, stream_rows
 
 Expression = sa.ColumnElement[Any]
 

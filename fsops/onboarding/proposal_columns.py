@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fsops.monitor import Monitor
-from fsops.pipeline.check_columns import numbers_as_text
+from fsops.onboarding.check_columns import numbers_as_text
 from fsops.scoring.classes import class_names
 from fsops.scoring.columns import kind_of
 from fsops.scoring.values import as_numbers, as_text

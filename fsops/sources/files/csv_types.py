@@ -7,7 +7,7 @@ import pyarrow as pa
 from fsops.errors import InputError
 from fsops.scoring.columns import find_column, match_columns
 from fsops.settings.source import FeatureSettings, SourceSettings
-from fsops.sources.csv_column import MISSING_MARKS, NEVER_VALUES, NumberColumn, Survey, TextColumn
+from fsops.sources.files.csv_column import MISSING_MARKS, NEVER_VALUES, NumberColumn, Survey, TextColumn
 from fsops.sources.text_numbers import plain_numbers
 from fsops.sources.times import UTC_TIME
 

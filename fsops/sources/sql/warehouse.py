@@ -10,9 +10,9 @@ import sqlalchemy as sa
 
 from fsops.errors import SettingsError, UnavailableError
 from fsops.redaction import keep_secret
-from fsops.sources.dialects import dialect_for
-from fsops.sources.dialects.standard import Expression
-from fsops.sources.sql_rows import execute
+from fsops.sources.sql.dialects import dialect_for
+from fsops.sources.sql.dialects.standard import Expression
+from fsops.sources.sql.rows import execute
 
 # By name, as each driver has classes of its own. Arrow readers bypass SQLAlchemy, and raise OSError once rows flow.
 _DRIVER_ERRORS = {"SQLAlchemyError", "Error", "OSError", "ArrowException", "PySparkException", "Py4JError"}

@@ -14,9 +14,9 @@ import pyarrow.parquet as pq
 from fsops.errors import InputError
 from fsops.scoring.columns import find_column, is_text, kind_of
 from fsops.settings.source import SourceSettings
-from fsops.sources.file_listing import DataFile
-from fsops.sources.file_table import Span, rows_in
-from fsops.sources.parquet_file import Decoder, RowGroup, opened, row_groups
+from fsops.sources.files.listing import DataFile
+from fsops.sources.files.parquet_file import Decoder, RowGroup, opened, row_groups
+from fsops.sources.files.table import Span, rows_in
 from fsops.sources.times import EPOCH_MICROSECONDS, UTC_TIME, TimeParser, is_instant
 from fsops.windows import Window
 

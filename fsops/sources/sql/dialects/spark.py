@@ -10,8 +10,8 @@ from sqlalchemy.dialects import registry
 from sqlalchemy.engine.default import DefaultDialect
 from sqlalchemy.sql import compiler
 
-from fsops.sources.dialects.standard import AWARE_TIME, DURATION, Dialect, Expression, Relation
-from fsops.sources.sql_rows import execute
+from fsops.sources.sql.dialects.standard import AWARE_TIME, DURATION, Dialect, Expression, Relation
+from fsops.sources.sql.rows import execute
 
 _WRONG_INPUT = {
     "AnalysisException",

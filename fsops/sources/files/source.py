@@ -14,12 +14,12 @@ import pyarrow.compute as pc
 from fsops.errors import InputError
 from fsops.scoring.columns import find_column, is_text
 from fsops.settings.source import FeatureSettings, SourceSettings
-from fsops.sources.file_listing import list_files
-from fsops.sources.file_table import FileTable, Span
+from fsops.sources.files.listing import list_files
+from fsops.sources.files.table import FileTable, Span
 from fsops.windows import Window
 
 if TYPE_CHECKING:
-    from fsops.sources.file_filter import RowFilter
+    from fsops.sources.files.row_filter import RowFilter
 
 
 class FileSource:
@@ -100,10 +100,10 @@ class FileSource:
         with self._explained():
             files = list_files(self._path)
             if files[0].is_parquet:
-                from fsops.sources.parquet_table import ParquetTable
+                from fsops.sources.files.parquet_table import ParquetTable
 
                 return ParquetTable(files, self._settings, self._zone)
-            from fsops.sources.csv_table import CsvTable
+            from fsops.sources.files.csv_table import CsvTable
 
             return CsvTable(files, self._settings, self._features, self._zone)
 
@@ -111,7 +111,7 @@ class FileSource:
     def _filter(self) -> "RowFilter | None":
         if not self._settings.where:
             return None
-        from fsops.sources.file_filter import RowFilter
+        from fsops.sources.files.row_filter import RowFilter
 
         return RowFilter(self._settings.where, self.schema, self._zone)
 

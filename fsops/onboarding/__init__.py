@@ -1,0 +1,1 @@
+"""What `fsops init` proposes, and what `fsops check` finds."""
