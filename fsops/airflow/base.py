@@ -1,5 +1,6 @@
 """What every fsops task shares: its monitor, its time, its connections, and how it fails."""
 
+import multiprocessing
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
@@ -77,6 +78,8 @@ class MonitorTask(BaseOperator):
             failure = (AirflowFailException if final else AirflowException)(str(error))
         except Exception:
             failure = AirflowException(redact(traceback.format_exc()))
+        finally:
+            _stop_worker_pool()
         # Outside the handlers, because Airflow logs every error that led to this one, and a driver's may quote a URL.
         raise failure
 
@@ -97,3 +100,11 @@ class MonitorTask(BaseOperator):
         }
         sections = {name: old.model_copy(update={"conn_id": new}) for name, (old, new) in given.items() if new}
         return monitor.model_copy(update=sections)
+
+
+def _stop_worker_pool() -> None:
+    """An estimator with `n_jobs` leaves joblib's workers idle, and they would hold the executor's slot for a minute."""
+    if multiprocessing.active_children():
+        from joblib.externals.loky import get_reusable_executor
+
+        get_reusable_executor(reuse=True).shutdown(kill_workers=True)

@@ -112,3 +112,21 @@ def test_xcom_stays_small_plain_json_with_thousands_of_long_names(airflow, monit
     assert len(json.dumps([run.xcoms, run.events], allow_nan=False)) < 48_000
     assert run.returned["orders.alert"]["alert_count"] > 100
     assert (run.returned["orders.select"]["features"], run.returned["orders.select"]["feature_count"]) == (None, 1000)
+
+
+def test_an_estimators_worker_pool_does_not_outlive_the_task(airflow, monitor):
+    bagging = {"class": "sklearn.ensemble.BaggingClassifier", "params": {"n_estimators": 2, "n_jobs": 2}}
+    monitor["selection"] = {"search": "prefix", "n_features": 1, "estimator": bagging}
+    imports = """
+from multiprocessing import active_children
+from fsops.airflow import SelectFeaturesOperator
+class Watched(SelectFeaturesOperator):
+    def run_stage(self, *arguments):
+        return super().run_stage(*arguments) | {"during": len(active_children())}
+    def execute(self, context):
+        return [super().execute(context)["during"], len(active_children())]
+"""
+
+    run = airflow.write(f"Watched(task_id='select', monitor={monitor})", imports=imports).run()
+
+    assert run.returned["select"] == [2, 0]

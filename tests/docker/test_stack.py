@@ -29,6 +29,11 @@ selection: {search: none, n_features: 3, max_rows: 2000}
 history: {conn_id: history}
 mlflow: {conn_id: mlflow}
 """
+LINEAGE = """
+[openlineage]
+transport = {transport}
+execution_timeout = 60
+"""
 DAG = """
 from datetime import timedelta
 from airflow.providers.smtp.notifications.smtp import SmtpNotifier
@@ -88,6 +93,9 @@ def stack(tmp_path_factory):
     (folder / "dags").mkdir()
     (folder / "dags/flights.yaml").write_text(MONITOR)
     (folder / "dags/flights.py").write_text(DAG)
+    (folder / "airflow").mkdir()
+    transport = {"type": "file", "log_file_path": str(folder / "lineage"), "append": True}
+    (folder / "airflow/airflow.cfg").write_text(LINEAGE.format(transport=json.dumps(transport)))
     ports = {"airflow": free_port(), "mlflow": free_port()}
     airflow_url, mlflow_url = (f"http://127.0.0.1:{port}" for port in ports.values())
     with postgres_server() as server, smtp_server(refusals=1) as inbox:
@@ -143,6 +151,7 @@ def test_a_scheduled_run_and_a_backfill_each_leave_their_window_in_history_and_m
     summaries = [xcom(stack, "flights", run, TASKS[-1]) for run in stack.runs]
     assert [pd.Timestamp(summary["window_end"]) for summary in summaries] == [*BACKFILLED, NOW]
     assert sorted(summary["run_id"] for summary in summaries) == sorted(run.info.run_id for run in logged)
+    assert max(len(log.read_text().splitlines()) for log in stack.folder.glob("airflow/logs/dag_id=*/*/*/*.log")) < 100
     assert set(scores.groupby("window_end").size()[[*BACKFILLED, NOW]]) == {5}
 
 
@@ -164,6 +173,14 @@ def test_the_new_selection_triggers_training_once_and_the_backfill_does_not(stac
 
 def test_the_deferred_sensor_passes_once_the_rows_arrive(stack):
     assert [run["state"] for run in stack.api.finished_runs("wait", 1)] == ["success"]
+
+
+def test_openlineage_hears_what_scoring_read_and_wrote(stack):
+    events = map(json.loads, (stack.folder / "lineage").read_text().splitlines())
+    event = next(e for e in events if (e["job"]["name"], e["eventType"]) == ("flights.flights.score", "COMPLETE"))
+
+    assert [table["name"] for table in event["inputs"]] == ["warehouse.public.recent"]
+    assert "history.public.fsops_scores" in [table["name"] for table in event["outputs"]]
 
 
 def test_the_password_is_in_no_log_xcom_history_row_or_mlflow_run(stack):
@@ -223,7 +240,5 @@ def test_each_task_links_to_its_mlflow_run_and_a_browser_can_follow_the_link(sta
         page.goto(f"{stack.airflow_url}/dags/flights/runs/{run['dag_run_id']}/tasks/flights.score/details")
         with context.expect_page() as opened:
             page.get_by_role("link", name="MLflow run").click()
-        page.screenshot(path=stack.folder / "airflow.png")
         name = mlflow.MlflowClient(stack.mlflow_url).get_run(url.rpartition("/")[2]).info.run_name
         expect(opened.value.get_by_text(name).first).to_be_visible(timeout=60_000)
-        opened.value.screenshot(path=stack.folder / "mlflow.png")
