@@ -6,7 +6,7 @@ source:
   time: ts
   label: late
 windows: {every: 1mo}
-selection: {n_features: 10, max_rows: 20000}
+selection: {n_features: 10}
 history:
   url: ${FLIGHTS_HISTORY_URL:-sqlite:///../history.db}
 mlflow:
