@@ -74,7 +74,7 @@ class _AsYamlIsWritten(GenerateJsonSchema):
 
     def model_schema(self, schema: Any) -> Schema:
         # Null is a section whose lines are all commented out.
-        section = super().model_schema(schema) | {"type": ["object", "null"]}
+        section: Schema = super().model_schema(schema) | {"type": ["object", "null"]}
         for name, text in _docstrings(schema["cls"]):
             section["properties"][name]["description"] = text
         if schema["cls"].__name__ == "ReferenceSettings":

@@ -19,7 +19,14 @@ MAX_NAME_LENGTH = 400
 # What pandas calls the row numbers that it saves with a filtered frame.
 _PANDAS_INDEX = "__index_level_"
 _TYPES = pa.types
-_NUMBERS = (_TYPES.is_integer, _TYPES.is_floating, _TYPES.is_decimal, _TYPES.is_boolean, _TYPES.is_duration)
+_NUMBERS = (
+    _TYPES.is_floating,
+    _TYPES.is_integer,
+    _TYPES.is_decimal,
+    _TYPES.is_boolean,
+    _TYPES.is_duration,
+    _TYPES.is_null,
+)
 _TEXTS = (_TYPES.is_string, _TYPES.is_large_string, _TYPES.is_string_view)
 
 
@@ -57,8 +64,9 @@ def is_text(dtype: pa.DataType) -> bool:
 
 def kind_of(dtype: pa.DataType) -> Kind | None:
     """None for a type that cannot be scored: dates, JSON, arrays, binary."""
-    if _TYPES.is_null(dtype) or any(test(dtype) for test in _NUMBERS):
-        return "number"
+    for test in _NUMBERS:
+        if test(dtype):
+            return "number"
     if _TYPES.is_dictionary(dtype):
         return "category" if kind_of(dtype.value_type) else None
     return "category" if is_text(dtype) else None

@@ -13,8 +13,8 @@ from fsops.scoring.threads import thread_map
 from fsops.scoring.values import Column
 
 _FLOAT = np.dtype(float)
-# Up to here, taking all floats as one array is quicker than one by one, even where that copies them.
-_SHORT_ROWS = 20_000
+# In such a frame, taking all floats as one array is quicker than one by one, even where that copies them.
+_WIDE, _SHORT = 150, 20_000
 _PROBED_ROWS = 1000
 
 
@@ -33,7 +33,7 @@ def _to_arrays(frame: pd.DataFrame) -> list[Column]:
     rest = frame.copy(deep=False)
     rest.columns = range(frame.shape[1])  # looking up a column's name costs more than converting it
     arrays: dict[int, Column] = {}
-    if len(frame) <= _SHORT_ROWS:
+    if frame.shape[1] >= _WIDE and len(frame) <= _SHORT:
         is_float = np.array([dtype == _FLOAT for dtype in rest.dtypes], bool)
         arrays.update(zip(np.flatnonzero(is_float), map(pa.array, rest.loc[:, is_float].to_numpy().T), strict=True))
         rest = rest.loc[:, ~is_float]
@@ -45,7 +45,7 @@ def _to_arrays(frame: pd.DataFrame) -> list[Column]:
 
 
 def _is_plain(column: pd.Series, kinds: str) -> bool:
-    return isinstance(column.dtype, np.dtype) and column.dtype.kind in kinds
+    return isinstance(dtype := column.dtype, np.dtype) and dtype.kind in kinds
 
 
 def _to_array(column: pd.Series) -> Column:

@@ -15,7 +15,8 @@ from fsops.scoring.status import (
     AWAITING_LABELS,
     NO_REFERENCE,
     NO_SPREAD,
-    OF_THE_WINDOW, WITHOUT_SCORES,
+    OF_THE_WINDOW,
+    WITHOUT_SCORES,
     feature_problems,
     label_problem,
 )

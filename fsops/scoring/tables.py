@@ -8,7 +8,17 @@ import pandas as pd
 import pyarrow as pa
 
 from fsops.errors import InputError
-from fsops.scoring.columns import ADDED, REMOVED, Columns, Unscored, find_column, kind_of, match_columns, plan_columns, types_by_name
+from fsops.scoring.columns import (
+    ADDED,
+    REMOVED,
+    Columns,
+    Unscored,
+    find_column,
+    kind_of,
+    match_columns,
+    plan_columns,
+    types_by_name,
+)
 from fsops.scoring.counting import profile_pair
 from fsops.scoring.drift import mark_drift
 from fsops.scoring.frames import to_table

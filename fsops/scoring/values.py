@@ -13,6 +13,7 @@ Column: TypeAlias = pa.Array | pa.ChunkedArray
 _FLOAT = pa.float64()
 _TEXT = pa.large_string()
 _NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)$"
+_PROBED_ROWS = 1024
 _TICKS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
@@ -58,6 +59,27 @@ def encode(column: Column) -> tuple[np.ndarray, pa.Array]:
         column = as_text(column)
     if isinstance(column, pa.ChunkedArray):
         column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    if is_text(column.type) and len(column) >= 16 * _PROBED_ROWS:
+        return _encode_long_text(column)
+    return _encode(column)
+
+
+def _encode_long_text(column: pa.Array) -> tuple[np.ndarray, pa.Array]:
+    """Looking values up among a sample's levels takes half as long as building the dictionary from all of them."""
+    levels = column.take(np.arange(0, len(column), len(column) // _PROBED_ROWS)).unique()
+    if len(levels) > _PROBED_ROWS / 4:
+        return _encode(column)
+    # Arrow sizes its hash table by the length of this list, and a roomy table has few collisions.
+    found = pc.index_in(column, levels.take(np.arange(_PROBED_ROWS) % len(levels)))
+    if not found.null_count:
+        return found.to_numpy(), as_text(levels)
+    rest = found.is_null().to_numpy(zero_copy_only=False)
+    codes, (rest_codes, rest_levels) = np.array(found.fill_null(0)), _encode(column.filter(rest))
+    codes[rest] = rest_codes + len(levels)
+    return codes, pa.concat_arrays([as_text(levels), rest_levels])
+
+
+def _encode(column: pa.Array) -> tuple[np.ndarray, pa.Array]:
     encoded = column if pa.types.is_dictionary(column.type) else column.dictionary_encode(null_encoding="encode")
     codes, levels = encoded.indices, as_text(encoded.dictionary)
     if codes.null_count:

@@ -11,6 +11,7 @@ from fsops.scoring.classes import Classes, group_rows
 from fsops.scoring.columns import Columns
 from fsops.scoring.counting import profile, profile_pair
 from fsops.scoring.sorting import SortedNumbers
+from fsops.scoring.values import encode
 from fsops.settings.scoring import ScoringSettings
 
 NUMBERS = ["smooth", "ties", "sparse", "wild", "trend"]
@@ -125,3 +126,11 @@ def test_endless_levels_stop_being_told_apart(monkeypatch):
     assert comparison.bins.features["text"].identifier
     missing = current["text"].null_count
     assert comparison.current.marginal[comparison.bins.places["text"]].tolist() == [missing, 30_000 - missing]
+
+
+@pytest.mark.parametrize("exponent", [1.01, 1.6, 30], ids=["all rare", "some rare", "none rare"])
+def test_long_text_is_encoded_by_value(exponent):
+    random = np.random.default_rng(0)
+    text = pa.array(random.zipf(exponent, 40_000).astype(str), mask=np.arange(40_000) == 7 * (exponent < 30))
+    codes, found = encode(text)
+    assert found.take(codes).to_pylist() == text.to_pylist()

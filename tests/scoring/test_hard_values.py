@@ -160,7 +160,10 @@ def test_columns_that_came_went_or_cannot_be_scored_are_listed():
     odd = {"day": pd.Timestamp(0), "json": [{"a": 1}, "b"] * 50, "list": [[1]] * 100, "raw": b"1", "mix": ["a", 1] * 50}
     scores = fsops.compare(frame(normal(100), old=1, **odd), frame(normal(100), new=1, **odd), "y")
     assert scores.status.to_dict() == {
-        "x": "ok", "mix": "ok", "old": "removed", "new": "added",
+        "x": "ok",
+        "mix": "ok",
+        "old": "removed",
+        "new": "added",
         **dict.fromkeys(["day", "json", "list", "raw"], "unsupported"),
     }
     assert scores.reason.drop(["x", "mix"]).notna().all()

@@ -16,8 +16,8 @@ _KINDS = {"number": "numbers", "category": "text", None: "values that cannot be 
 
 
 def status_alerts(scores: pd.DataFrame) -> list[Alert]:
-    flagged = scores.loc[scores["status"].isin(_STATUSES), ["status", "reason"]]
-    return [_alert(name, status, reason) for name, status, reason in flagged.itertuples()]
+    rows = zip(scores.index.tolist(), scores["status"].tolist(), scores["reason"].tolist(), strict=True)
+    return [_alert(name, status, reason) for name, status, reason in rows if status in _STATUSES]
 
 
 def column_alerts(before: ColumnKinds, after: ColumnKinds) -> list[Alert]:
