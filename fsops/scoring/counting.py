@@ -18,9 +18,9 @@ from fsops.scoring.sorting import LIMITS, SortedNumbers
 from fsops.scoring.threads import thread_map
 from fsops.settings.scoring import ScoringSettings
 
-# Enough to spread the cost of a NumPy call over many short columns, and little enough to stay near the cache.
-_BLOCK_CELLS = 2**19
-_BLOCK_FEATURES = 128
+# Enough to spread the cost of each NumPy call over many columns, in 16 MB a thread.
+_BLOCK_CELLS = 2**21
+_BLOCK_FEATURES = 512
 _THREADED_CELLS = 2**19
 
 

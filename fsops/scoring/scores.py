@@ -65,7 +65,8 @@ def score_comparison(
 ) -> pd.DataFrame:
     """One row a feature, not yet ranked: `kind`, `status`, `reason` and the measures, NaN where not measured.
 
-    `unscored` columns are listed with their status, whether or not they were counted. `model_frs` is FRS from the user's own one-feature model, in place of the one from counts.
+    `unscored` columns are listed with their status, whether or not they were counted.
+    `model_frs` is FRS from the user's own one-feature model, in place of the one from counts.
     """
     bins, unscored = comparison.bins, unscored or {}
     names = [*bins.features, *(name for name in unscored if name not in bins.features)]

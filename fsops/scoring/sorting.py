@@ -20,7 +20,7 @@ LIMITS = np.array([np.finfo(float).min, np.inf, np.nan])
 # Searching for 20 quantiles sorts about 60 strides of each run; the best stride balances that against the summary.
 _STRIDES_SEARCHED = 60
 # Below this it is quicker to sort all the runs together, where they fit in memory.
-_SHORTEST_STRIDE = 4
+_SHORTEST_STRIDE = 8
 
 
 class SortedNumbers:
