@@ -37,7 +37,7 @@ def report(results: pd.DataFrame) -> None:
         )
         print(f"### {title}\n\n{markdown(summary)}")
         gains = tables["gain"].unstack("method").filter([OURS, "mRMR", "importances", SEQUENTIAL])
-        print(markdown(gains.map("{:+.1f}".format, na_action="ignore").fillna("out of time").sort_index()))
+        print(markdown(gains.map("{:+.1f}".format, na_action="ignore").fillna("n/a").sort_index()))
         paired = rows.pivot(index=["table", "seed"], columns="method", values=["auc", "seconds"]).swaplevel(axis=1)
         if {OURS, SEQUENTIAL} <= set(rows["method"]):
             both = paired[[OURS, SEQUENTIAL]].dropna().groupby("table").mean()

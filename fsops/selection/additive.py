@@ -1,6 +1,6 @@
 """A model that is quick enough to try every feature at every step: a sum of one smooth table a feature.
 
-Each table is one Newton step on what the tables before it left unexplained, as in boosting. It is a function of
+Each table is a Newton step or two on what the tables before it left unexplained, as in boosting. It is a function of
 counts, so trying a feature costs one pass over its codes, where a fit of boosted trees costs hundreds.
 """
 

@@ -12,16 +12,17 @@ from fsops.selection.screening import Screening
 # Only so many features are tried in models, or three times N if that is more.
 _POOL = 64
 _IMPORTANCE_POOL = 40
-# From this symmetric uncertainty on, two features are one in different units.
+# Symmetric uncertainty above which two features are one in different units, and above which they are much alike.
 _COPY = 0.8
 _ALIKE = 0.3
 # A feature that does worse on the newest fold than on average loses this much of the difference.
 _NEWEST_FOLD = 0.3
 # When little is left to explain, gains are mostly noise, and a feature that is good alone is the safer choice.
 _OWN_MERIT = 0.03
+# What a feature must bring: so much log likelihood, such odds if it is doubted, or this share of all that is explained.
 _LEAST_NATS = 1
-_COMPARABLE_SHARE = 0.1
 _ODDS_AGAINST_NOISE = 20
+_COMPARABLE_SHARE = 0.1
 
 
 def make_pool(judge: Judge, screening: Screening, names: Sequence[str]) -> list[str]:
@@ -48,7 +49,8 @@ def candidate_lists(judge: Judge, screening: Screening, pool: list[str]) -> Iter
     yield "fges", complete(_demoted(judge, screening, relevant))
     information = screening.ranking["mutual_info"].fillna(0)
     yield "relevance", complete(sorted(relevant, key=lambda name: -rounded(information[name])))
-    if judge.folds and (offered := list(dict.fromkeys([*forward, *relevant]))[:_IMPORTANCE_POOL]):
+    offered = list(dict.fromkeys([*forward, *relevant]))[:_IMPORTANCE_POOL]
+    if offered and judge.folds and judge.may_go_on():
         features = sorted({*offered, *screening.kept}, key=judge.position.__getitem__)
         importance = dict(zip(features, judge.importances(features), strict=True))
         yield "importances", complete(sorted(filter(importance.get, offered), key=lambda name: -importance[name]))

@@ -22,6 +22,7 @@ _FEWEST_NEWEST_ROWS = 200
 _TREND_BINS = 4
 _LEVELS = 31
 # Real features wander, and dropping those that do costs accuracy. These pass only what is clean and large.
+# Shares are of the label's variance. _ONE_SHAPE is the share of a feature's signal that one pattern accounts for.
 _REVERSED_CORRELATION = -0.8
 _REVERSED_DEVIATIONS = 3
 _REVERSED_SHARE = 0.03
@@ -81,10 +82,11 @@ def _changes(tables: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     opposite = shared < _REVERSED_CORRELATION * np.sqrt(signal[:, :, None] * signal[:, None])
     certain = shared < -_REVERSED_DEVIATIONS * np.sqrt(np.maximum(chi_square[:, :, None], chi_square[:, None]))
 
+    # A fault turns one pattern over or off. A real feature's pattern changes from stretch to stretch.
     one_shape = np.linalg.eigvalsh(shared)[:, -1] > _ONE_SHAPE * signal.sum(axis=1)
     large = shared < -_REVERSED_SHARE * np.sqrt(rows[:, None] * rows)
 
-    at = np.arange(len(rows) - 2)
+    at = np.arange(len(rows) - 2)  # stretches two apart touch without overlapping
     strength = shared[:, at, at + 2] / np.sqrt(rows[at] * rows[at + 2]) / np.maximum(outputs[at], outputs[at + 2])
     past, left = strength.max(axis=1), signal[:, -1] / rows[-1] / outputs[-1]
     # Any feature explains less where one class has become rare.

@@ -1,7 +1,7 @@
 """The model of a selection. It is made of stock scikit-learn parts, so it loads where fsops is not installed."""
 
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from operator import methodcaller
 from typing import Any
@@ -71,9 +71,11 @@ def boosted_trees(numeric_label: bool, is_category: Sequence[bool], rounds: int 
     )
 
 
-def one_thread() -> AbstractContextManager[Any]:
+@contextmanager
+def one_thread() -> Iterator[None]:
     """OpenMP's threads spin while they wait for each other, which on busy cores makes a fit many times as slow."""
-    return _thread_pools().limit(limits=1)
+    with _thread_pools().limit(limits=1):
+        yield
 
 
 @cache

@@ -25,6 +25,7 @@ _NOISE_DEVIATIONS = 2
 _LEAST_GAIN = 0.005
 _MOST_FEATURES_TO_COMPARE = 2000
 _LEAKS_NAMED = 10
+_NO_FOLDS = "The folds cannot be scored: no stretch of rows and those before it both hold two classes."
 
 
 class _Choice(NamedTuple):
@@ -33,6 +34,7 @@ class _Choice(NamedTuple):
     notes: Sequence[str] = ()
 
 
+@one_thread()
 def search(
     sample: Sample,
     settings: SelectionSettings,
@@ -41,17 +43,6 @@ def search(
     stored: pd.DataFrame | None = None,
 ) -> Selection:
     """Choose on all but some of the newest rows, and report the score on those. `stored` is a monitor's ranking."""
-    with one_thread():
-        return _search(sample, settings, scoring, in_use, stored)
-
-
-def _search(
-    sample: Sample,
-    settings: SelectionSettings,
-    scoring: ScoringSettings,
-    in_use: Sequence[str],
-    stored: pd.DataFrame | None,
-) -> Selection:
     make_scorer(settings.scorer, sample.label)  # a misspelt one is an error even where nothing is scored
     metric = metric_name(settings, sample.label)
     if problem := _label_problem(sample, scoring):
@@ -71,7 +62,7 @@ def _search(
     notes = [*choice.notes, *_remarks(judge, screening)]
     if not choice.features:
         empty = no_selection("No feature that may be chosen says more about the label than noise would.", [], in_use)
-        return replace(empty, reasons=reasons, metric=metric, notes=(*empty.notes, *notes))
+        return replace(empty, reasons=reasons | empty.reasons, metric=metric, notes=(*empty.notes, *notes))
 
     selection = Selection(
         features=tuple(choice.features),
@@ -121,8 +112,10 @@ def _auto(judge: Judge, screening: Screening, in_use: Sequence[str]) -> _Choice:
         lists[name] = features
         if features and judge.may_go_on():
             wholes[judge.judge(f"{name}, whole", features)] = name
+    usable = set(screening.kept) <= set(in_use) <= set(stable) and len(in_use) <= judge.settings.n_features
     if not (best := _best(wholes)):
-        return _unjudged(lists["fges"])
+        stays = _Choice(IN_USE, in_use, [f"{_NO_FOLDS} The selection in use stays."])
+        return stays if in_use and usable else _unjudged(lists["fges"])
 
     # Where the forward list found nothing more to add, a longer one may be ahead by luck alone.
     first = next(iter(wholes))
@@ -136,7 +129,6 @@ def _auto(judge: Judge, screening: Screening, in_use: Sequence[str]) -> _Choice:
     elif target is not None and (curve[-1].score or -np.inf) >= target:
         best = curve[-1]
 
-    usable = set(screening.kept) <= set(in_use) <= set(stable) and len(in_use) <= judge.settings.n_features
     if in_use and not usable:
         notes.append("The selection in use is replaced: one of its features is ruled out, or the settings changed.")
     elif in_use and not _replaces(judge, best.features, in_use):
@@ -146,7 +138,7 @@ def _auto(judge: Judge, screening: Screening, in_use: Sequence[str]) -> _Choice:
 
 
 def _replaces(judge: Judge, features: Sequence[str], in_use: Sequence[str]) -> bool:
-    same = set(features) == set(in_use)
+    same = set(features) == set(in_use)  # then the new order and trace are kept, and nothing has changed
     return same or _beats(judge, judge.judge("challenger", features), judge.judge(f"{IN_USE}, whole", in_use))
 
 
@@ -174,10 +166,7 @@ def _best(steps: Iterable[Step], target: float | None = None) -> Step | None:
 
 
 def _unjudged(features: Sequence[str]) -> _Choice:
-    note = (
-        "The folds cannot be scored: no stretch of rows and those before it both hold two classes. "
-        "The features follow the ranking alone. Check that the rows are in time order, or use more of them."
-    )
+    note = f"{_NO_FOLDS} The features follow the ranking alone. Check that the rows are in time order, or use more."
     return _Choice("fges", features, [note])
 
 
