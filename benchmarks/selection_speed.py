@@ -17,6 +17,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import KBinsDiscretizer, OneHotEncoder
+from threadpoolctl import threadpool_limits
 
 import fsops
 
@@ -86,8 +87,10 @@ def prefix_row(name: str, estimator: Any) -> list[str]:
         return roc_auc_score(y[future], model.fit(X[names][past], y[past]).predict_proba(X[names][future])[:, 1])
 
     ours = timed(lambda: fsops.FGESSelector(PREFIXES, estimator, "prefix").fit(X[past], y[past]).features_)
-    theirs = timed(plain_loop)
-    quality = f"next-window AUC {next_auc(ours[2]):.3f}, against {next_auc(theirs[2]):.3f}"
+    # On fits this small OpenMP gains little, and beside any other work its spinning threads would flatter fsops.
+    with threadpool_limits(1, "openmp"):
+        theirs = timed(plain_loop)
+        quality = f"next-window AUC {next_auc(ours[2]):.3f}, against {next_auc(theirs[2]):.3f}"
     return row(f"Prefix search, {6 * WINDOW_ROWS:,} x 40, {name}", "A plain loop of fits", ours, theirs, quality)
 
 

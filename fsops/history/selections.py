@@ -98,7 +98,7 @@ def selected_windows(db: Database, monitor: Monitor) -> list[Window]:
     """The windows for which something could be selected, oldest first. The last holds today's selection."""
     query = sa.select(selections.c.window_start, selections.c.window_end).order_by(selections.c.window_end)
     query = query.where(of_monitor(selections, monitor), selections.c.candidate.is_not(None))
-    return [Window(start, end) for start, end in db.fetch(query)]
+    return [Window(row.window_start, row.window_end) for row in db.fetch(query)]
 
 
 def _read(db: Database, monitor: Monitor, since: datetime | None, until: datetime) -> dict[Window, Selection]:

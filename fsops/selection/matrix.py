@@ -41,7 +41,7 @@ class Matrix:
         def fill(block: slice) -> None:
             codes[block] = _quantile_codes(np.ascontiguousarray(self.values[block], float), bins)
 
-        thread_map(fill, list(blocks(len(codes), codes.shape[1])), worthwhile=codes.size > 8 * _BLOCK_CELLS)
+        thread_map(fill, list(blocks(*self.values.shape)), worthwhile=codes.size > 8 * _BLOCK_CELLS)
         ranks = self.values[self.is_category]
         codes[self.is_category] = np.nan_to_num(1 + ranks * (ranks < levels), nan=MISSING)
         return codes
