@@ -5,7 +5,6 @@ Run it on an otherwise idle machine: `speed.py` for all sections, or `speed.py S
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -175,8 +174,8 @@ def main() -> None:
                 lines.append(f"| {' | '.join(map(str, row))} |")
                 print(lines[-1], flush=True)
         table = "\n".join([lines[0], "|---" * len(row) + "|", *lines[1:]])
-        before, after = re.split(rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", PAGE.read_text())
-        PAGE.write_text(f"{before}{table}\n{after}")
+        before, _, rest = PAGE.read_text().partition(f"<!-- {name} -->")
+        PAGE.write_text(f"{before}<!-- {name} -->\n{table}\n{rest[rest.index('<!-- end -->') :]}")
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from fsops.history import deliveries
 from fsops.history.database import Database
-from fsops.history.tables import MAX_SEGMENT_LENGTH, key_values, metadata, of_monitor, of_window, window_key
+from fsops.history.tables import MAX_SEGMENT_LENGTH, key_values, metadata, of_monitor, of_window, window_key, windows
 from fsops.history.types import Instant, Name, Prose
 from fsops.monitor import Monitor
 from fsops.scoring.alert import CREEP, WORSE, Alert
@@ -90,10 +90,12 @@ def write_verdict(
 
 
 def _previous(connection: sa.Connection, monitor: Monitor, window: Window) -> dict[str, sa.Row[Any]]:
-    """The alerts of the window before. Creep hovers about its threshold, so it may also resume after a break."""
+    """The alerts of the last window before this one that had rows. Creep may also resume after a longer break."""
     oldest = monitor.windows.calendar.ending_with(window, monitor.alerts.memory + 1)[0]
     query = alerts.select().where(of_monitor(alerts, monitor), alerts.c.window_end.between(oldest.start, window.start))
-    query = query.where((alerts.c.window_end == window.start) | alerts.c.check_name.endswith(CREEP, autoescape=True))
+    scored = of_monitor(windows, monitor) & (windows.c.window_end <= window.start)
+    last = sa.select(sa.func.max(windows.c.window_end)).where(scored).scalar_subquery()
+    query = query.where((alerts.c.window_end == last) | alerts.c.check_name.endswith(CREEP, autoescape=True))
     return {row.alert_key: row for row in connection.execute(query.order_by(alerts.c.window_end))}
 
 

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 import sqlalchemy as sa
 
 from fsops.history.database import Database
-from fsops.history.tables import key_values, metadata, of_monitor, of_window, window_key
+from fsops.history.tables import key_values, metadata, of_window, window_key
 from fsops.history.types import Instant, Name, Prose
 from fsops.monitor import Monitor
 from fsops.scoring.alert import WORSE, Alert
@@ -34,9 +34,10 @@ def queue(
 ) -> None:
     """Each alert comes with the start of its unbroken run of windows. One delivery serves a run, until it worsens.
 
-    So an alert that began in a backfill is still sent once, and windows may be checked in any order.
+    So an alert that began in a backfill is still sent once, and windows may be checked in any order. What was
+    sent or is owed under other settings counts too, since it reaches the same people.
     """
-    own = of_monitor(deliveries, monitor) & (deliveries.c.channel == channel)
+    own = (deliveries.c.monitor == monitor.name) & (deliveries.c.channel == channel)
     touching = (deliveries.c.window_end >= min(since for _, since in alerts)) & (deliveries.c.since <= window.end)
     known = defaultdict(list)
     for row in connection.execute(deliveries.select().where(own, touching)):
@@ -60,7 +61,7 @@ def owed(db: Database, monitor: Monitor, channel: str, until: Window) -> Iterato
     The monitor's lock is held throughout: no other run can send them too, and a killed run leaves no claim behind.
     """
     unsent = sa.and_(
-        of_monitor(deliveries, monitor),
+        (deliveries.c.monitor == monitor.name),
         deliveries.c.channel == channel,
         deliveries.c.window_end <= until.end,
         deliveries.c.sent_at.is_(None),

@@ -139,6 +139,11 @@ def stored_stages(db: Database, monitor: Monitor, until: datetime | None = None)
     return {Window(row.window_start, row.window_end): row.stage for row in rows}
 
 
+def features_ever_scored(db: Database, monitor: Monitor) -> set[str]:
+    query = sa.select(tables.scores.c.feature).where(tables.scores.c.monitor == monitor.name).distinct()
+    return {feature for (feature,) in db.fetch(query)}
+
+
 def prune_counts(db: Database, monitor: str, before: datetime) -> int:
     """Drop the counts of windows that end by `before`, and say how many windows lost them. Scores stay."""
     record = tables.windows

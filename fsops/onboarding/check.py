@@ -20,6 +20,7 @@ from fsops.onboarding.check_windows import WindowCount, best_window, count_windo
 from fsops.pipeline.job import Job
 from fsops.pipeline.score import score
 from fsops.redaction import redact
+from fsops.scoring.columns import match_columns
 from fsops.scoring.status import OF_THE_WINDOW
 from fsops.windows import Moment
 
@@ -137,6 +138,8 @@ def _check_writable(file: Path, setting: str) -> None:
 def _try_out(check: Check, job: Job, asked: datetime | None, windows: int) -> None:
     settings = job.monitor.windows
     check.columns = describe_columns(job, None)
+    # A run lets these pass, so that a column that has gone still alerts.
+    match_columns(job.monitor.alerts.features, job.source.schema.names, "alerts.features")
     job.progress("Counting rows")
     if not (span := job.source.time_range()):
         raise EmptyWindowError(f"No row of {job.source.name} has a time. Check source.time and source.where.")

@@ -79,7 +79,7 @@ class _Checks:
         since = monitor.windows.calendar.before(window).start
         recent = [part.scores for part in read_windows(db, monitor, self._as_of, since=since, until=window.end)]
         # Unreadable values in the reference alone were an earlier window's alert.
-        changes = status_alerts(recent[-1][recent[-1]["unreadable_rows"] > 0])
+        changes = status_alerts(recent[-1].query("unreadable_rows > 0 or status != 'type_changed'"))
         if is_replay:  # the source has today's columns, so what was found at the time stands
             now = last_columns(db, monitor, window.end)
             changes += [

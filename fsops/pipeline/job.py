@@ -10,7 +10,9 @@ import sqlalchemy as sa
 
 from fsops.engines import open_engine
 from fsops.engines.base import Engine
+from fsops.errors import SettingsError
 from fsops.history.database import Database
+from fsops.history.scores import stored_stages
 from fsops.monitor import Monitor
 from fsops.scoring.columns import Columns, match_columns, plan_columns
 from fsops.sources import open_source
@@ -46,13 +48,28 @@ class Job:
 
     @cached_property
     def columns(self) -> Columns:
+        try:
+            return self._plan(strict=True)
+        except SettingsError:
+            # If these settings have worked before, no name is misspelt. A column has gone, which is for an alert.
+            if not ((self._history or self.monitor.history.url) and stored_stages(self.history, self.monitor)):
+                raise
+        return self._plan(strict=False)
+
+    def _plan(self, *, strict: bool) -> Columns:
         monitor, schema, primary = self.monitor, self.source.schema, self.source.primary_key
         # Part of a longer key may well be a feature, such as the shop in (shop, day). So may a key that is asked for.
-        asked_for = match_columns(monitor.features.include, schema.names, "features.include")
+        asked_for = match_columns(monitor.features.include, schema.names, "features.include", strict=False)
         keys = [*monitor.source.key, *(set(primary) - asked_for if len(primary) == 1 else ())]
         source = monitor.source
         return plan_columns(
-            schema, monitor.features, label=source.label, time=source.time, keys=keys, segments=monitor.segments
+            schema,
+            monitor.features,
+            label=source.label,
+            time=source.time,
+            keys=keys,
+            segments=monitor.segments,
+            strict=strict,
         )
 
     @cached_property

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from dataclasses import replace
 
-from fsops.history.counts import read_counts, segment_names
+from fsops.history.counts import read_counts, reference_ends, segment_names
 from fsops.history.tables import WHOLE
 from fsops.pipeline.job import Job
 from fsops.scoring.alert import Alert, printable
@@ -43,6 +43,9 @@ class _Judge:
             own: windows.calendar.before(own) if self._fixed else windows.references(own)[-1]
             for own in windows.calendar.ending_with(window, memory + 1)
         }
+        if not self._fixed:
+            ends = reference_ends(job.history, job.monitor, min(self._before), window)
+            self._before |= {own: windows.calendar.last_complete(end) for own, end in ends.items()}
         self._first = windows.calendar.before(min(self._before))
         self._whole = read_counts(job.history, job.monitor, WHOLE, self._first, window)
 

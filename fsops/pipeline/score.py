@@ -16,12 +16,15 @@ from fsops.scoring.columns import ADDED, REMOVED, Unscored
 from fsops.scoring.model_relevance import MODEL_ROWS, model_relevance
 from fsops.scoring.profile import Comparison
 from fsops.scoring.ranking import rank_scores
-from fsops.scoring.scores import score_comparison
+from fsops.scoring.scores import mark_retyped, score_comparison
 from fsops.scoring.values import as_text
 from fsops.windows import Window
 
 # One window, by the names of its segments.
 Segments = dict[str, ScoredWindow]
+
+# In windows. It spans a long weekend of hourly ones.
+_LONGEST_GAP = 120
 
 
 def score(job: Job, as_of: datetime) -> ScoredWindow:
@@ -36,13 +39,13 @@ def score(job: Job, as_of: datetime) -> ScoredWindow:
     segments = scorer.count(current)
     if not segments:
         raise _empty_window(job, current)
-    if current == mature:
-        _check_two_classes(job, segments[WHOLE])
-    else:
+    if current != mature:
         scorer.fresh[current] = {name: part.early(monitor) for name, part in segments.items()}
         segments = scorer.count(mature)
     if segments:
         scorer.rank(segments)
+        if not scorer.stages:
+            _check_two_classes(job, [window[WHOLE] for window in scorer.fresh.values() if window])
     for window, stage in scorer.stages.items():
         if stage == "early" and window not in scorer.fresh:
             scorer.count(window)
@@ -62,6 +65,9 @@ class _Scorer:
         job.progress(f"Scoring {job.describe(window)}")
         references = job.monitor.windows.references(window)
         comparisons = job.engine.compare(references, window)
+        has_gap = references and comparisons and not comparisons[None].reference.total_rows
+        if has_gap and (references := _before_the_gap(job, references)):
+            comparisons = job.engine.compare(references, window)
         parts = [_scored(job, window, references, *segment) for segment in comparisons.items()]
         self.fresh[window] = {part.segment: part for part in parts}
         return self.fresh[window]
@@ -72,7 +78,8 @@ class _Scorer:
         earlier = self._earlier(monitor.windows.calendar.ending_with(window, monitor.windows.lookback)[:-1])
         for name, part in segments.items():
             past = [other[name].scores if name in other else None for other in earlier]
-            scores = rank_scores(part.scores, past, decay=monitor.scoring.decay, labelled_rows=part.labelled_rows or 0)
+            scores = mark_retyped(part.scores, past[-1]) if past and past[-1] is not None else part.scores
+            scores = rank_scores(scores, past, decay=monitor.scoring.decay, labelled_rows=part.labelled_rows or 0)
             segments[name] = replace(part, stage="ranked", scores=scores)
 
     def _earlier(self, windows: list[Window]) -> list[Segments]:
@@ -99,6 +106,24 @@ class _Scorer:
                 seen = newer.comparison.reference
                 return (seen.total_rows, seen.labelled_rows) != (whole.rows, whole.labelled_rows)
         return False
+
+
+def _before_the_gap(job: Job, empty: list[Window]) -> list[Window]:
+    """The nearest earlier reference that has rows, or none. Without it, a fault that began on a Monday would pass."""
+    windows, span = job.monitor.windows, job.source.time_range()
+    assert span
+    if windows.fixed_reference:
+        raise InputError(
+            f"windows.reference: There are no rows in {job.source.name} from {job.describe(empty[0])}. "
+            f"Its rows run from {job.describe(Window(*span))}. Choose a period among them."
+        )
+    for _ in range(_LONGEST_GAP):
+        empty = windows.references(empty[-1])
+        if empty[-1].end <= span[0]:
+            break
+        if job.source.count(Window(empty[0].start, empty[-1].end))[0]:
+            return empty
+    return []
 
 
 def _scored(
@@ -169,12 +194,12 @@ def _empty_window(job: Job, window: Window) -> EmptyWindowError:
     )
 
 
-def _check_two_classes(job: Job, whole: ScoredWindow) -> None:
-    """One class in one window is news about the data, but one class in both means that the label is wrong."""
-    assert whole.comparison
-    classes = whole.comparison.bins.classes.names
-    if len(classes) == 1 and whole.labelled_rows:
+def _check_two_classes(job: Job, scored: list[ScoredWindow]) -> None:
+    """One class now and then is news about the data. One class in all that a monitor has seen is a wrong label."""
+    classes = {name for part in scored if part.comparison for name in part.comparison.bins.classes.names}
+    if len(classes) == 1:
         raise InputError(
-            f"The label {job.columns.label!r} has only one class, {classes[0]!r}, in {job.describe(whole.window)} and "
-            "its reference. Check source.label and source.where, or use longer windows or a windows.label_delay."
+            f"The label {job.columns.label!r} has only one class, {classes.pop()!r}, in "
+            f"{job.describe(max(part.window for part in scored if part.stage != 'early'))} and the windows before it. "
+            "Check source.label and source.where, or use longer windows or a windows.label_delay."
         )

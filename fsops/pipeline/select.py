@@ -6,12 +6,13 @@ from datetime import datetime, timedelta
 import pyarrow as pa
 
 from fsops.errors import InputError
-from fsops.history.scores import read_windows
+from fsops.history.scores import features_ever_scored, read_windows
 from fsops.history.selections import selection_in_use, write_selection
 from fsops.monitor import Monitor
 from fsops.pipeline.job import Job
 from fsops.scoring.status import COMPETING
 from fsops.selection.result import Selection, no_selection
+from fsops.settings.selection import SelectionSettings
 from fsops.windows import Length, Window
 
 
@@ -31,6 +32,16 @@ def select(job: Job, as_of: datetime) -> Selection | None:
 def model_windows(monitor: Monitor, window: Window) -> list[Window]:
     """Those that the search samples and the model is fitted on: the lookback's pairs, ending with `window`."""
     return monitor.windows.calendar.ending_with(window, monitor.windows.lookback + 1)
+
+
+def _settings(job: Job) -> SelectionSettings:
+    """Without the names of features that the source has since dropped. Any other unknown name stays an error."""
+    settings = job.monitor.selection
+    lists = {setting: getattr(settings, setting) for setting in ("keep", "exclude", "allow_leaks")}
+    gone = {name for names in lists.values() for name in names} - set(job.source.schema.names)
+    gone = gone and gone & features_ever_scored(job.history, job.monitor)
+    kept = {setting: tuple(name for name in names if name not in gone) for setting, names in lists.items()}
+    return settings.model_copy(update=kept)
 
 
 def _select(job: Job, as_of: datetime, window: Window, in_use: Sequence[str]) -> Selection:
@@ -59,4 +70,4 @@ def _select(job: Job, as_of: datetime, window: Window, in_use: Sequence[str]) ->
     times = rows[columns.time].cast(pa.int64()).to_numpy()
     starts = pa.array([each.start for each in windows], pa.timestamp("us", "UTC")).cast(pa.int64()).to_numpy()
     gap = Length.parse(monitor.windows.label_delay).typical / timedelta.resolution
-    return search(Sample(rows, columns, label, times, starts, gap), monitor.selection, monitor.scoring, in_use, ranking)
+    return search(Sample(rows, columns, label, times, starts, gap), _settings(job), monitor.scoring, in_use, ranking)

@@ -88,14 +88,14 @@ def _as_it_looks(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold()
 
 
-def match_columns(patterns: Iterable[str], names: Collection[str], setting: str) -> set[str]:
-    """The columns that names or patterns stand for. A name must exist; only * and ? make a pattern."""
+def match_columns(patterns: Iterable[str], names: Collection[str], setting: str, *, strict: bool = True) -> set[str]:
+    """The columns that names or patterns stand for. Only * and ? make a pattern. If `strict`, a name must exist."""
     found: set[str] = set()
     for pattern in patterns:
         if pattern not in names and ("*" in pattern or "?" in pattern):
             glob = pattern.casefold().replace("[", "[[]")
             found.update(name for name in names if fnmatchcase(name.casefold(), glob))
-        else:
+        elif strict or pattern in names or _as_it_looks(pattern) in map(_as_it_looks, names):
             found.add(find_column(pattern, names, setting))
     return found
 
@@ -108,14 +108,15 @@ def plan_columns(
     time: str | None = None,
     keys: Sequence[str] = (),
     segments: Sequence[str] = (),
+    strict: bool = True,
 ) -> Columns:
-    """Check the settings against a schema, and give each column its role."""
+    """Check the settings against a schema, and give each column its role. See `match_columns` for `strict`."""
     types = types_by_name(schema)
     label = None if label is None else find_column(label, types, "label")
     time = None if time is None else find_column(time, types, "time")
-    key_columns = {find_column(key, types, "key") for key in keys}
+    key_columns = match_columns(keys, types, "key", strict=strict)
     include, exclude, categorical, numeric = (
-        match_columns(getattr(settings, setting), types, f"features.{setting}")
+        match_columns(getattr(settings, setting), types, f"features.{setting}", strict=strict)
         for setting in ("include", "exclude", "categorical", "numeric")
     )
     if both := categorical & numeric:
@@ -140,7 +141,10 @@ def plan_columns(
         else:
             unscored[name] = Unscored("unsupported", f"values of type {dtype} are neither numbers nor categories")
     _check_limits(features)
-    return Columns(features, label, time, tuple(find_column(name, types, "segments") for name in segments), unscored)
+    by = tuple(find_column(name, types, "segments") for name in segments)
+    if {label, time} & set(by):
+        raise SettingsError("segments: Neither the label nor the time can be a segment. Choose another column.")
+    return Columns(features, label, time, by, unscored)
 
 
 def types_by_name(schema: pa.Schema) -> dict[str, pa.DataType]:

@@ -1,5 +1,6 @@
 """Users' data frames as Arrow tables, copying as little as possible."""
 
+from contextlib import suppress
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -25,7 +26,8 @@ def to_table(frame: Any, what: str = "The table") -> pa.Table:
     if isinstance(frame, pa.Table):
         return frame
     if hasattr(frame, "__arrow_c_stream__"):
-        return pa.table(frame)
+        with suppress(pa.ArrowInvalid):  # a single column offers a stream too
+            return pa.table(frame)
     raise InputError(f"{what} is a {type(frame).__name__}. Pass a pandas or polars DataFrame, or an Arrow table.")
 
 

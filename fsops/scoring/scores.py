@@ -108,6 +108,19 @@ def score_comparison(
     return pd.concat([pd.DataFrame(table, index, dtype=object), pd.DataFrame(measures.T, index, MEASURES)], axis=1)
 
 
+def mark_retyped(scores: pd.DataFrame, previous: pd.DataFrame) -> pd.DataFrame:
+    """A table's column has one type for all its rows, so only the scores stored before it changed can tell."""
+    was = previous["kind"].reindex(scores.index)
+    retyped = was.notna() & scores["kind"].notna() & (was != scores["kind"])
+    if not retyped.any():
+        return scores
+    marked = scores.copy()
+    marked.loc[retyped, ["fss", *LABEL_MEASURES]] = np.nan
+    marked.loc[retyped, "status"] = "type_changed"
+    marked.loc[retyped, "reason"] = "was a " + was[retyped] + ", and is now a " + scores["kind"][retyped]
+    return marked
+
+
 def withhold_labels(scores: pd.DataFrame, settings: ScoringSettings) -> pd.DataFrame:
     """The scores as they stand before the labels are due. Bins ignore the label, so the rest are the same."""
     withheld = [*LABEL_MEASURES, *(["fss"] if settings.shift in shift.NEEDS_LABELS else [])]

@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fsops.errors import InputError
+from fsops.errors import InputError, SettingsError
 from fsops.scoring.columns import (
     ADDED,
     REMOVED,
@@ -27,7 +28,7 @@ from fsops.scoring.profile import Comparison
 from fsops.scoring.ranking import rank_scores
 from fsops.scoring.rows import stretches
 from fsops.scoring.scores import score_comparison
-from fsops.scoring.values import as_numbers
+from fsops.scoring.values import as_numbers, as_written
 from fsops.settings.alerts import AlertSettings
 from fsops.settings.scoring import ScoringSettings
 from fsops.settings.source import FeatureSettings
@@ -65,6 +66,9 @@ def compare(
     for table, what in ((before, "reference"), (after, "current")):
         if not table.num_rows:
             raise InputError(f"The {what} table has no rows, so there is nothing to compare. Check its filter.")
+    if np.ndim(label):
+        raise SettingsError("label is the name of a column in both tables, not its values.")
+    before, after = _widened(before, after), _widened(after, before)
     columns = _shared_columns(before, after, features, None if label is None else str(label))
     comparison, scores = score_tables(before, after, columns, settings)
     return mark_drift(rank_scores(scores), comparison, alert_settings)
@@ -79,6 +83,17 @@ def score_tables(
     if settings.estimator is not None and columns.label is not None:
         model_frs = model_relevance(reference, current, columns.label, comparison, settings)
     return comparison, score_comparison(comparison, settings, columns.unscored, model_frs)
+
+
+def _widened(table: pa.Table, other: pa.Table) -> pa.Table:
+    """A column that is float32 in this table alone must still hold the same values as the other's."""
+    if table.schema.equals(other.schema):
+        return table
+    wide = {field.name for field in other.schema if pa.types.is_float64(field.type)}
+    for at, field in enumerate(table.schema):
+        if field.name in wide and pa.types.is_float32(field.type):
+            table = table.set_column(at, field.name, as_written(table.column(at)))
+    return table
 
 
 def _shared_columns(before: pa.Table, after: pa.Table, settings: FeatureSettings, label: str | None) -> Columns:
@@ -121,6 +136,6 @@ def _retyped(before: pa.ChunkedArray, after: pa.ChunkedArray) -> Unscored:
     words = {"number": "numbers", "category": "text"}
     was, now = (words.get(_kind(column.type) or "", str(column.type)) for column in (before, after))
     reason = f"held {was} and now holds {now}"
-    if (was, now) == ("numbers", "text"):
-        reason += f", with {as_numbers(after)[1]:,} values unreadable as numbers"
+    if (was, now) == ("numbers", "text") and (unreadable := as_numbers(after)[1]):
+        reason += f", with {unreadable:,} values unreadable as numbers"
     return Unscored("type_changed", reason)

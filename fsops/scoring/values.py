@@ -27,12 +27,17 @@ def as_numbers(column: Column) -> tuple[np.ndarray, int]:
     if pa.types.is_duration(dtype):
         return as_numbers(column.cast(pa.int64()))[0] / _TICKS_PER_SECOND[dtype.unit], 0
     if pa.types.is_decimal(dtype):  # Arrow's direct cast is not correctly rounded, so 1.10 could differ from 1.1
-        return as_numbers(column.cast(pa.string()).cast(_FLOAT))
+        return as_numbers(as_written(column))
     if is_text(dtype):
         text = pc.utf8_trim_whitespace(column.cast(_TEXT))
         readable = pc.if_else(pc.match_substring_regex(text, _NUMBER), text, None)
         return as_numbers(readable.cast(_FLOAT))[0], readable.null_count - column.null_count
     return as_numbers(column.cast(_FLOAT, safe=False))
+
+
+def as_written(column: Column) -> Column:
+    """As the float64 with the same decimal digits. A plain cast makes a float32's 0.1 into 0.10000000149."""
+    return column.cast(pa.string()).cast(_FLOAT)
 
 
 def as_text(column: Column) -> Column:

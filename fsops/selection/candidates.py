@@ -1,6 +1,7 @@
 """The lists that the default search judges. Each starts with the forced features, and is at most N long."""
 
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 
 import numpy as np
 
@@ -45,10 +46,15 @@ def candidate_lists(judge: Judge, screening: Screening, pool: list[str]) -> Iter
         return [*screening.kept, *names][: judge.settings.n_features]
 
     forward = _forward(judge, screening, pool) if judge.folds else []
+    information = screening.ranking["mutual_info"].fillna(0)
+    by_relevance = sorted(relevant, key=lambda name: -rounded(information[name]))
+    if judge.folds and not judge.folds_can_decide():
+        in_turn = (name for pair in zip_longest(forward, by_relevance) for name in pair if name is not None)
+        yield "hedged", complete(list(dict.fromkeys(in_turn)))
+        return
     yield "forward", complete(forward)
     yield "fges", complete(_demoted(judge, screening, relevant))
-    information = screening.ranking["mutual_info"].fillna(0)
-    yield "relevance", complete(sorted(relevant, key=lambda name: -rounded(information[name])))
+    yield "relevance", complete(by_relevance)
     offered = list(dict.fromkeys([*forward, *relevant]))[:_IMPORTANCE_POOL]
     if offered and judge.folds and judge.may_go_on():
         features = sorted({*offered, *screening.kept}, key=judge.position.__getitem__)

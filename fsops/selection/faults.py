@@ -28,7 +28,8 @@ _REVERSED_DEVIATIONS = 3
 _REVERSED_SHARE = 0.03
 _ONE_SHAPE = 0.92
 _STRONG_SHARE = 0.08
-_COLLAPSED_CHI_SQUARE = 15
+_FEWEST_CLASS_ROWS = 3
+_COLLAPSED_CHI_SQUARE = 22
 _COLLAPSED_TO = 0.1
 
 
@@ -72,7 +73,7 @@ def find_unstable(sample: Sample) -> dict[str, str]:
 def _changes(tables: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(features, stretches, classes, codes) -> per feature, whether it reversed, and whether it collapsed."""
     per_class = tables[0].sum(axis=2)
-    rows, outputs = per_class.sum(axis=1), np.maximum(np.count_nonzero(per_class, axis=1) - 1, 1)
+    rows, outputs = per_class.sum(axis=1), np.maximum((per_class >= _FEWEST_CLASS_ROWS).sum(axis=1) - 1, 1)
     expected = per_class[:, :, None] * tables.sum(axis=2, keepdims=True) / rows[:, None, None]
     residuals = ((tables - expected) / np.sqrt(np.where(expected > 0, expected, 1))).reshape(*tables.shape[:2], -1)
     # A stretch's product with itself is its chi-square. With another's, it is the relation that the two share.

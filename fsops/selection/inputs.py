@@ -58,6 +58,8 @@ def _gap(gap: float | str, is_instant: bool) -> float:
 
 def _as_numbers(time: Any, rows: int) -> tuple[np.ndarray, bool]:
     """Numbers stay as they are. Anything else is an instant, in microseconds since 1970."""
+    if isinstance(time, str):
+        raise InputError(f"time takes each row's time, not a column's name. Pass time=X[{time!r}].")
     values = time if isinstance(time, pd.Series | pd.Index) else np.asarray(time)
     if values.shape != (rows,):
         raise InputError(f"time has the shape {values.shape}, but X has {rows} rows. Pass one time for each row.")

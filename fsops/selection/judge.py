@@ -21,6 +21,10 @@ _SEARCH_ROUNDS = 16
 # A fold's rows are dealt into this many parts to see how much of a difference is noise.
 _PARTS = 4
 _IMPORTANCE_ROWS = 1500
+# With fewer validation rows outside the commonest class, an AUC has a standard error of over three points.
+_DECISIVE_ROWS = 150
+# The share of rows that may change class, on average, between a fold's training and its validation.
+_SAME_TASK = 0.25
 
 
 class Judge:
@@ -45,6 +49,16 @@ class Judge:
         if self.fits and (fits > (self.settings.max_fits or np.inf) or time.monotonic() > self._deadline):
             self.out_of_budget = True
         return not self.out_of_budget
+
+    def folds_can_decide(self) -> bool:
+        """False where a list that was fitted to the folds would win on them by luck, or for a task that has changed."""
+        classes, count = self.sample.label.classes, len(self.sample.label.names)
+        trained, validated = np.array(
+            [[np.bincount(classes[rows], minlength=count) for rows in fold[:2]] for fold in self.folds[:_FITTED_FOLDS]]
+        ).swapaxes(0, 1)
+        rarer_rows = validated.sum() - validated.max(axis=1).sum()
+        before, after = (sizes / sizes.sum(axis=1, keepdims=True) for sizes in (trained, validated))
+        return bool(rarer_rows >= _DECISIVE_ROWS and np.abs(after - before).sum(axis=1).mean() / 2 <= _SAME_TASK)
 
     def judge(self, candidate: str, features: Sequence[str]) -> Step:
         """Fit the model on each of the newest folds, and take the weighted mean of its scores."""

@@ -19,6 +19,8 @@ from sklearn.utils import get_tags
 from threadpoolctl import ThreadpoolController
 
 from fsops.scoring.columns import Columns, Kind, kind_of
+from fsops.scoring.levels import MAX_LEVELS
+from fsops.scoring.values import as_numbers, as_text
 from fsops.selection.label import Label
 from fsops.settings.base import build_estimator
 from fsops.settings.scoring import ScoringSettings
@@ -43,7 +45,7 @@ def fit_model(
     is_category = [kind == "category" for (kind, _), names in groups.items() for _ in names]
     own = None if selection.estimator is None else users_model(selection.estimator)
     parts = [
-        (f"{kind}_{storage}", make_pipeline(*_readers(storage), *_encoders(kind, own)), names)
+        (f"{kind}_{storage}", make_pipeline(*_readers(storage, rows, names), *_encoders(kind, own)), names)
         for (kind, storage), names in groups.items()
     ]
     model = boosted_trees(label.numeric, is_category) if own is None else own
@@ -104,15 +106,29 @@ def _storage(column: pa.ChunkedArray, kind: Kind) -> str:
     return "float" if kind == "number" or kind_of(values) == "number" else "text"
 
 
-def _readers(storage: str) -> list[FunctionTransformer]:
+def _readers(storage: str, rows: pa.Table, names: Sequence[str]) -> list[FunctionTransformer]:
     """Steps from whatever dtype pandas chose to floats or to strings, with NaN for a missing value."""
+    aliases = {name: found for name in names if storage == "text" and (found := _as_pandas_reads(rows[name]))}
     calls: dict[str, list[tuple[Any, ...]]] = {
         "float": [("fillna", np.nan), ("astype", "float64"), ("replace", [np.inf, -np.inf], np.nan)],
         "duration": [("astype", "timedelta64[us]"), ("div", np.timedelta64(1, "s"))],
-        "text": [("astype", "string"), ("to_numpy", "object", False, np.nan)],
+        "text": [("astype", "string"), *[("replace", aliases)] * bool(aliases), ("to_numpy", "object", False, np.nan)],
         "empty": [("isna",), ("astype", "float64")],  # boosted trees refuse a column that has no value
     }
     return [FunctionTransformer(methodcaller(*call)) for call in calls[storage]]
+
+
+def _as_pandas_reads(codes: pa.ChunkedArray) -> dict[str, str]:
+    """From '7' and '7.0' to the level '07': pandas reads a file's codes as numbers, and with a gap as floats."""
+    counted = as_text(codes).drop_null().value_counts()
+    commonest = counted.field("values").take(np.argsort(-counted.field("counts").to_numpy(), kind="stable"))
+    numbers, unreadable = as_numbers(commonest)
+    if unreadable:
+        return {}
+    # Where two levels read as one number, the commoner has it.
+    pairs = list(zip(numbers.tolist(), commonest.to_pylist(), strict=True))[:MAX_LEVELS][::-1]
+    aliases = {spelling: level for number, level in pairs for spelling in (str(number), str(number).removesuffix(".0"))}
+    return {spelling: aliases[spelling] for spelling in sorted(aliases.keys() - set(commonest.to_pylist()))}
 
 
 def _encoders(kind: Kind, own_model: Any) -> list[Any]:

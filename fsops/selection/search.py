@@ -115,7 +115,7 @@ def _auto(judge: Judge, screening: Screening, in_use: Sequence[str]) -> _Choice:
     usable = set(screening.kept) <= set(in_use) <= set(stable) and len(in_use) <= judge.settings.n_features
     if not (best := _best(wholes)):
         stays = _Choice(IN_USE, in_use, [f"{_NO_FOLDS} The selection in use stays."])
-        return stays if in_use and usable else _unjudged(lists["fges"])
+        return stays if in_use and usable else _unjudged(lists["fges"] if "fges" in lists else lists["hedged"])
 
     # Where the forward list found nothing more to add, a longer one may be ahead by luck alone.
     first = next(iter(wholes))
@@ -130,7 +130,9 @@ def _auto(judge: Judge, screening: Screening, in_use: Sequence[str]) -> _Choice:
         best = curve[-1]
 
     if in_use and not usable:
-        notes.append("The selection in use is replaced: one of its features is ruled out, or the settings changed.")
+        ruled_out = ", ".join(name for name in in_use if name not in stable)
+        cause = f"it holds {ruled_out}, now ruled out" if ruled_out else "selection.keep or n_features has changed"
+        notes.append(f"The selection in use is replaced: {cause}.")
     elif in_use and not _replaces(judge, best.features, in_use):
         _until_target(judge, IN_USE, in_use, 1)
         return _Choice(IN_USE, in_use, [*notes, "The selection in use stays: no other is better by more than noise."])
@@ -174,7 +176,7 @@ def _remarks(judge: Judge, screening: Screening) -> Iterable[str]:
     if leaks := [name for name, reason in screening.barred.items() if reason == LEAK]:
         more = f" and {len(leaks) - _LEAKS_NAMED} more" if len(leaks) > _LEAKS_NAMED else ""
         yield f"Held out as suspected label leaks: {', '.join(leaks[:_LEAKS_NAMED])}{more}."
-    if len(screening.ranked) < judge.settings.n_features:
+    if "n_features" in judge.settings.model_fields_set and len(screening.ranked) < judge.settings.n_features:
         yield f"n_features is {judge.settings.n_features}, but only {len(screening.ranked)} can be chosen."
     if judge.out_of_budget:
         yield f"The search stopped at its budget, after {judge.fits} fits."

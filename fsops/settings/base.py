@@ -67,11 +67,11 @@ Names = Annotated[tuple[str, ...], BeforeValidator(lambda names: [names] if isin
 
 
 def build_estimator(estimator: Any) -> Any:
-    """An unfitted estimator from an instance, a dotted class name, or {"class": name, "params": {...}}."""
+    """An unfitted estimator from an instance, a class, a dotted class name, or {"class": name, "params": {...}}."""
     from sklearn.base import clone
 
     if hasattr(estimator, "fit"):
-        return clone(estimator)
+        return estimator() if isinstance(estimator, type) else clone(estimator)
     spec: Any = {"class": estimator} if isinstance(estimator, str) else estimator
     try:
         module, _, name = spec["class"].rpartition(".")
@@ -91,6 +91,7 @@ def describe_estimator(estimator: Any) -> Any:
     """The estimator as plain data that is the same in every process."""
     if not hasattr(estimator, "get_params"):
         return estimator
+    estimator = build_estimator(estimator)
     params = {
         name: value if isinstance(value, str | int | float | None) else type(value).__name__
         for name, value in estimator.get_params().items()

@@ -19,9 +19,9 @@ class SelectionSettings(Settings):
     allow_leaks: Names = ()
     """Names or patterns of features that may be chosen although they all but give the label away."""
     estimator: Any = None
-    """The scikit-learn model that judges subsets and is logged: {class: ..., params: ...}. By default, boosted trees."""
+    """The scikit-learn model that judges subsets and is logged: {class: ..., params: ...}. Default: boosted trees."""
     scorer: Any = None
-    """A scikit-learn scorer or its name. By default `roc_auc`, `roc_auc_ovr` for more classes, and `r2` for a number."""
+    """A scikit-learn scorer or its name. By default `roc_auc`, `roc_auc_ovr` for more classes, or `r2` for a number."""
     target_score: float | None = Field(None, allow_inf_nan=False)
     """Stop at the first subset that scores this much."""
     max_rows: int = Field(50_000, ge=100, le=5_000_000)

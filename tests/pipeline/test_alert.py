@@ -171,3 +171,18 @@ def test_the_webhook_gets_one_post_after_a_failure_and_none_from_a_backfill(days
             fsops.run(days.monitor, after(2), select=False)
     assert [post["count"] for post in hook.posts] == [1]
     assert b"s3cret" not in (tmp_path / "test.db").read_bytes()
+
+
+@pytest.mark.parametrize("windows", [{}, FIXED], ids=["previous", "fixed"])
+def test_a_fault_that_begins_over_a_weekend_is_sent_once(days, windows):
+    working = [0, 1, 2, 3, 4, 7, 8, 9, 10, 11, 14]
+    days.write([one_day(day, missing=0.5 * (day >= 7)) for day in working], windows)
+    for day in working:
+        days.run(day)
+    assert [(digest.data["window_start"][:10], features(digest)) for digest in days.sent] == [("2024-01-08", ["x"])]
+
+
+def test_a_change_of_settings_sends_nothing_again(days):
+    days.write(STEP).run(2)
+    days.write(STEP, features={"exclude": "noise"}).run(2)
+    assert list(map(features, days.sent)) == [["x"]]

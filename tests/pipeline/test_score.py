@@ -132,16 +132,18 @@ def test_an_empty_window_fails_and_stays_a_gap(tmp_path):
     assert not (tmp_path / "history.db").exists()
     results = fsops.backfill(monitor, "1970-01-01", "2024-01-07", select=False)
     assert [result.window.start.day for result in results] == [1, 2, 3, 5, 6]
-    assert (results[3].scores.status == "no_reference").all()
+    assert results[3].scored.reference == results[2].window
 
 
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"rows": daily_rows().assign(y=1)}, "only one class, '1'"),
+        ({"rows": daily_rows().assign(one=1), "source": {"label": "one"}}, "only one class, '1'"),
         ({"source": {"label": "why"}}, "no column 'why'"),
         ({"features": {"exclude": ["noize"]}}, "Did you mean 'noise'"),
         ({"segments": ["noise"]}, "over 300 values"),
+        ({"segments": ["y"]}, "Neither the label"),
+        ({"windows": {"reference": {"start": "2023-01-01", "end": "2023-02-01"}}}, "windows.reference: There are no"),
     ],
 )
 def test_bad_input_leaves_history_as_it_was(tmp_path, change, words):
@@ -173,3 +175,37 @@ def test_a_column_that_later_files_lack_or_gain_is_a_change_of_schema(tmp_path):
     assert scores.status.tolist() == ["added", "removed"]
     assert scores.drift_kind.tolist() == ["schema", "schema"]
     assert scores[["fges", "psi"]].isna().all(axis=None)
+
+
+def test_a_label_that_sticks_on_one_class_stops_no_drift_alert(tmp_path):
+    rows = daily_rows()
+    rows = rows.assign(y=rows.y.where(rows.ts < "2024-01-06", 0), noise=rows.noise.where(rows.ts < "2024-01-07"))
+    result = run(daily_monitor(tmp_path, rows), 8)
+    assert (result.scores.status["strong"], result.scores.drifted["noise"]) == ("single_class", True)
+
+
+def test_a_named_column_that_the_source_drops_is_an_alert_and_stops_nothing(tmp_path):
+    named = {"features": {"categorical": "shop", "exclude": "flips"}, "selection": {"keep": "shop"}}
+    run(daily_monitor(tmp_path, **named), 5)
+    result = fsops.run(daily_monitor(tmp_path, daily_rows().drop(columns=["shop", "flips"]), **named), "2024-01-06")
+    assert [(alert.feature, alert.check) for alert in result.alerts] == [("shop", "removed")]
+    assert result.selected[0] == "strong"
+
+
+def test_a_column_whose_type_changed_ranks_last_for_that_window(tmp_path):
+    rows = daily_rows()
+    run(daily_monitor(tmp_path, rows), 5)
+    monitor = daily_monitor(tmp_path, rows.assign(strong=np.where(rows.strong > 1, "high", "low")))
+    for result in (run(monitor, 6), run(monitor, 6)):
+        assert (result.scores.index[-1], result.scores.status["strong"]) == ("strong", "type_changed")
+        assert [(alert.feature, alert.kind) for alert in result.alerts] == [("strong", "schema")]
+    assert run(monitor, 7).scores.status["strong"] == "ok"
+
+
+def test_files_that_widen_a_float_show_no_drift(tmp_path):
+    rows, folder = daily_rows(days=2).round({"noise": 1}), tmp_path / "days"
+    folder.mkdir()
+    rows[:400].astype({"noise": "float32"}).to_parquet(folder / "old.parquet")
+    rows[400:].to_parquet(folder / "new.parquet")
+    mixed, plain = (run(daily_monitor(tmp_path, rows, source=s), 3).scores.psi for s in ({"path": str(folder)}, {}))
+    assert mixed.to_dict() == plain.to_dict()

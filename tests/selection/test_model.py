@@ -99,3 +99,13 @@ def test_two_values_of_any_type_are_predicted_as_they_are(low, high):
     rows = pa.table({"x": x, "code": [1] * 300, "label": [None, *(high if value > 0 else low for value in x[1:])]})
     predicted = fit(rows).predict(pd.DataFrame({"x": [-0.5, 0.5], "code": 1})).tolist()
     assert predicted == ([low, high] if low != 0.5 else pytest.approx([low, high], abs=0.01))
+
+
+def test_codes_fitted_as_text_are_known_when_pandas_reads_them_as_numbers():
+    codes = ["7", "012", "3", None] * 100
+    rows = pa.table({"code": codes, "label": [code in ("7", "012") for code in codes]})
+    columns = plan_columns(rows.schema, FeatureSettings(), label="label")
+    dumped = skops.io.dumps(fit_model(rows, columns, ["code"], SelectionSettings(), ScoringSettings()))
+    model = skops.io.loads(dumped, trusted=skops.io.get_untrusted_types(data=dumped))
+    for raw in (["7", "012", "3"], [7, 12, 3], [7.0, 12.0, np.nan]):
+        assert model.predict(pd.DataFrame({"code": raw})).tolist() == [True, True, False]

@@ -303,3 +303,12 @@ def test_the_default_scorer_agrees_with_scikit_learns(classes):
     shares, y = rng.multinomial(8, [1 / classes] * classes, 300) / 8, rng.integers(classes, size=300)
     expected = roc_auc_score(y, shares[:, 1] if classes == 2 else shares, multi_class="ovr")
     assert _auc(GivenShares(np.arange(classes)), shares, y) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("positives", "hedged"), [(0.03, True), (0.5, False)])
+def test_folds_with_few_positives_do_not_decide_alone(positives, hedged):
+    rng = np.random.default_rng(0)
+    y = rng.random(3000) < positives
+    X = pd.DataFrame(rng.normal(size=(3000, 12)) + np.outer(y, [1.2] * 4 + [0] * 8)).add_prefix("x")
+    selection = FGESSelector(n_features=4).fit(X, y).selection_
+    assert (selection.candidate == "hedged", set(selection.features)) == (hedged, {"x0", "x1", "x2", "x3"})

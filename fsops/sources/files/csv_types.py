@@ -18,8 +18,8 @@ class CsvTypes:
     def __init__(self, surveys: Mapping[str, Survey], settings: SourceSettings, features: FeatureSettings) -> None:
         self._surveys = surveys
         self._settings = settings
-        self._categorical = match_columns(features.categorical, surveys, "features.categorical")
-        self._numeric = match_columns(features.numeric, surveys, "features.numeric")
+        self._categorical = match_columns(features.categorical, surveys, "features.categorical", strict=False)
+        self._numeric = match_columns(features.numeric, surveys, "features.numeric", strict=False)
         self._label = settings.label and find_column(settings.label, surveys, "source.label")
 
         # What the columns of numbers show is this file's way to write, and settles doubt in the others.

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 
 from fsops.errors import InputError
 from fsops.scoring.columns import find_column, is_text, kind_of
+from fsops.scoring.values import as_written
 from fsops.settings.source import SourceSettings
 from fsops.sources.files.listing import DataFile
 from fsops.sources.files.parquet_file import Decoder, RowGroup, opened, row_groups
@@ -164,6 +165,8 @@ class ParquetTable:
             return values
         if pa.types.is_dictionary(values.type):
             values = values.dictionary_decode()
+        if pa.types.is_float32(values.type):
+            return as_written(values)
         return values if is_text(values.type) else values.cast(dtype, safe=False)
 
 

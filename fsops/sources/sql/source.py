@@ -45,7 +45,7 @@ class SqlSource:
     def schema(self) -> pa.Schema:
         """Decimals come as floats, or as text where they are categories, which keeps every digit."""
         declared = self._declared
-        categorical = match_columns(self._features.categorical, declared.names, "features.categorical")
+        categorical = match_columns(self._features.categorical, declared.names, "features.categorical", strict=False)
         return pa.schema(
             field.with_type(pa.string() if field.name in categorical else pa.float64())
             if pa.types.is_decimal(field.type)
