@@ -17,7 +17,7 @@ settings.load_profile("fsops")
 def real_data():
     folder = Path(os.environ.get("FSOPS_DATA", ROOT.parent / "shared/data"))
     if not folder.is_dir():
-        pytest.skip("the public data sets are absent; point FSOPS_DATA at them (see docs/benchmarks.md)")
+        pytest.skip("the public data sets are absent; point FSOPS_DATA at them (see docs/benchmarks-selection.md)")
     return folder
 
 

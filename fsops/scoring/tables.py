@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -66,7 +65,7 @@ def compare(
     for table, what in ((before, "reference"), (after, "current")):
         if not table.num_rows:
             raise InputError(f"The {what} table has no rows, so there is nothing to compare. Check its filter.")
-    if np.ndim(label):
+    if pd.api.types.is_list_like(label):
         raise SettingsError("label is the name of a column in both tables, not its values.")
     before, after = _widened(before, after), _widened(after, before)
     columns = _shared_columns(before, after, features, None if label is None else str(label))
