@@ -8,14 +8,18 @@ from zoneinfo import ZoneInfo
 import pandas as pd
 import sqlalchemy as sa
 
+from fsops.errors import InputError, did_you_mean
 from fsops.history import tables
 from fsops.history.alerts import alerts
 from fsops.history.database import Database
+from fsops.history.packing import unpack_scores
 from fsops.history.scores import prune_counts
 from fsops.history.selections import reasons, selections
 from fsops.history.tables import WHOLE
 from fsops.history.types import Blob, Instant
 from fsops.windows import Moment, to_utc
+
+_BEST_FIRST = ["window_end", "segment", "rank", "feature"]
 
 
 class History:
@@ -36,7 +40,19 @@ class History:
     ) -> pd.DataFrame:
         """A row for each window and feature, oldest window first, then best first. `segment=None` gives them all."""
         table = self._frame(tables.scores, monitor, since, as_of, segment)
-        return table.sort_values(["window_end", "segment", "rank", "feature"], ignore_index=True)
+        return table.sort_values(_BEST_FIRST, ignore_index=True)
+
+    def scores_under(self, monitor: str, settings: str) -> pd.DataFrame:
+        """The scores made under one settings key, also of windows that other settings have scored since."""
+        record = tables.windows
+        query = sa.select(record.c.segment, record.c.window_start, record.c.window_end, record.c.scores)
+        rows = self._db.fetch(query.where(record.c.monitor == monitor, record.c.settings == settings))
+        if not rows:
+            known = self.windows(monitor)["settings"].unique()
+            raise InputError(f"{monitor!r} has no scores under the key {settings!r}. {did_you_mean(settings, known)}")
+        parts = {tuple(row[:-1]): unpack_scores(row.scores) for row in rows}
+        table = pd.concat(parts, names=["segment", "window_start", "window_end"]).reset_index()
+        return table.sort_values(_BEST_FIRST, ignore_index=True)
 
     def windows(
         self, monitor: str, *, since: Moment | None = None, as_of: Moment | None = None, segment: str | None = WHOLE

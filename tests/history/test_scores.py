@@ -47,6 +47,8 @@ def test_other_monitors_and_settings_are_neither_overwritten_nor_mixed_in(tmp_pa
     run(ratio := daily_monitor(tmp_path, scoring={"combine": "ratio"}), 6)
     assert not stored_scores(ratio).duplicated(["segment", "window_end", "feature"]).any()
     assert set(stored_scores(ratio).settings) == {ratio.settings_key}
+    kept = fsops.History(first.history.url).scores_under("shop", first.settings_key)
+    assert kept[kept.window_end == expected.window.end].fges.tolist() == expected.scores.fges.tolist()
     with Job(first) as job:
         pd.testing.assert_frame_equal(
             read_windows(job.history, first, expected.as_of)[-1].scores, expected.scored.scores
