@@ -19,8 +19,8 @@ from fsops.pipeline.publish import Publication, review_link
 from fsops.pipeline.result import Result
 from fsops.pipeline.runner import run_window
 
-# Each scores the month before it.
-RUN_DATES = [datetime(2013, month, 1, tzinfo=UTC) for month in (5, 6, 7)]
+# Each scores the month before it. The first one's lookback takes in the first half of the year.
+RUN_DATES = [datetime(2013 + month // 12, month % 12 + 1, 1, tzinfo=UTC) for month in range(7, 13)]
 
 
 def has_airflow() -> bool:

@@ -171,6 +171,8 @@ def test_too_many_classes_or_segment_values_are_refused(jobs):
     there, _ = jobs(rows(400, y=[0, 1], x=[1.0], name=[f"n{row}" for row in range(800)]), segments="name")
     with pytest.raises(InputError, match="over 300 values"):
         there.engine.compare([], FIRST)
-    by_name = there.monitor.model_copy(update={"source": there.monitor.source.model_copy(update={"label": "name"})})
+    by_name = there.monitor.model_copy(
+        update={"source": there.monitor.source.model_copy(update={"label": "name"}), "segments": ()}
+    )
     with type(there)(by_name) as job, pytest.raises(InputError, match="over 200 classes"):
         job.engine.compare([], FIRST)

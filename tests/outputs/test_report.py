@@ -172,7 +172,7 @@ def test_without_a_label_it_shows_drift_and_the_gaps_between_windows(tmp_path, s
     assert answers(frame)[0] == "No alerts"
     assert frame.inner_text("#ranking h3") == "Features that moved most"
     assert frame.locator("#rate").count() == 0
-    assert [psi is not None for psi in chart(frame, "history")["PSI"]] == [False, True, False, False, True]
+    assert [psi is not None for psi in chart(frame, "history")["PSI"]] == [False, True, False, True, True]
 
 
 def test_while_labels_are_awaited_relevance_comes_from_the_newest_window_that_has_them(tmp_path, show):
