@@ -7,8 +7,10 @@ import numpy as np
 from fsops.scoring.bins import MISSING, RARE, Bins, CategoryBins, FeatureBins, NumberBins
 from fsops.scoring.profile import Comparison, Profile
 
-# A bin with more than this share of the rows may be one repeated value, so its rows cannot be taken as spread out.
+# A bin may be one repeated value, and its rows not spread out, if it has over this share of the rows, or if the
+# feature's bins differ by over this factor.
 _LIGHT_BIN = 0.13
+_UNEQUAL_BINS = 1.5
 # A new bin must hold this many times the rows that may have been put on the wrong side of its edges.
 _MARGIN = 7
 # From these sizes on, a level that the other side does not name can be taken for absent there, rather than rare.
@@ -21,6 +23,16 @@ _Regrouped = tuple[list[FeatureBins], list[np.ndarray]]
 class _Side(NamedTuple):
     bins: Bins
     profile: Profile
+    fitted_on: np.ndarray  # (bins,): the rows of both windows of its comparison
+
+    @classmethod
+    def of(cls, comparison: Comparison, profile: Profile) -> "_Side":
+        return cls(comparison.bins, profile, comparison.reference.marginal + comparison.current.marginal)
+
+    def has_ties(self, names: list[str]) -> np.ndarray:
+        """Only repeated values keep equal-frequency bins from being equal."""
+        finite = (self.fitted_on[self.bins.places[name]][2:-1] for name in names)
+        return np.array([counts.max() > _UNEQUAL_BINS * counts.min() for counts in finite])
 
     def positions(self, names: list[str]) -> np.ndarray:
         position = {name: at for at, name in enumerate(self.bins.features)}
@@ -41,7 +53,7 @@ def across(older: Comparison, newer: Comparison) -> Comparison:
     was, now = older.bins.classes, newer.bins.classes
     if was != now and not (was.edges and now.edges and len(was.edges) == len(now.edges)):
         older, newer = older.without_labels(), newer.without_labels()
-    sides = [_Side(older.bins, older.reference), _Side(newer.bins, newer.current)]
+    sides = [_Side.of(older, older.reference), _Side.of(newer, newer.current)]
     numbers, categories = (
         [name for name in newer.bins.features if all(isinstance(side.bins.features.get(name), kind) for side in sides)]
         for kind in (NumberBins, CategoryBins)
@@ -130,6 +142,6 @@ def _rows_below(side: _Side, names: list[str], own_edges: np.ndarray, edges: np.
     fewest, most = known(left), known(right)
     lower, upper = (rows.sum(axis=0) / np.maximum(values.n, 1) for rows in (fewest, most))
     # An outermost bin reaches to the most extreme value, so its rows are not evenly spread either.
-    uneven = (upper - lower > _LIGHT_BIN) | (lower == 0) | (upper == 1)
+    uneven = (upper - lower > _LIGHT_BIN) | (lower == 0) | (upper == 1) | side.has_ties(names)[:, None]
     doubt = (upper - lower) * np.where(uneven, part > 0, np.minimum(part, 1 - part))
     return (fewest + part * (most - fewest)).round().astype(int), lower + part * (upper - lower), doubt
