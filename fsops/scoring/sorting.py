@@ -4,7 +4,6 @@ NumPy's sort is vectorised and releases the GIL, and it leaves nothing that depe
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
 from math import isqrt
 from typing import Self
 
@@ -44,6 +43,9 @@ class SortedNumbers:
                 self._runs.append(values)
         limits, moments = zip(*described, strict=True)
         self._limits, self._moments = np.array(limits), Moments.stack(moments)
+        stride = isqrt(rows.total // (_STRIDES_SEARCHED * len(limits)))
+        self._stride = 1 if stride < _SHORTEST_STRIDE and rows.total <= MEMORY_ROWS else max(stride, 1)
+        self._merged: np.ndarray | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -86,17 +88,17 @@ class SortedNumbers:
             following = np.fmin(following, _take(run, _halves(found)[1]))
         return values, following, *_halves(bounds)
 
-    @cached_property
-    def _stride(self) -> int:
-        stride = isqrt(self._rows.total // (_STRIDES_SEARCHED * len(self._limits)))
-        return 1 if stride < _SHORTEST_STRIDE and self._rows.total <= MEMORY_ROWS else max(stride, 1)
-
-    @cached_property
+    @property
     def _summary(self) -> np.ndarray:
-        """Every stride-th value of each run, merged."""
-        summary = np.hstack([np.ascontiguousarray(run[:, self._stride - 1 :: self._stride]) for run in self._runs])
-        summary.sort()
-        return summary
+        """Every stride-th value of each run, merged. Python 3.11's cached_property would make threads take turns."""
+        if self._merged is None:
+            stride, end = self._stride, 0
+            self._merged = _scratch(self._limits.shape[1], sum(run.shape[1] // stride for run in self._runs))
+            for run in self._runs:
+                start, end = end, end + run.shape[1] // stride
+                self._merged[:, start:end] = run[:, stride - 1 :: stride]
+            self._merged.sort()
+        return self._merged
 
     def _ranked_runs(self) -> Iterable[np.ndarray]:
         return [self._summary] if self._stride == 1 else self._runs
