@@ -50,7 +50,7 @@ class History:
         if not rows:
             known = self.windows(monitor)["settings"].unique()
             raise InputError(f"{monitor!r} has no scores under the key {settings!r}. {did_you_mean(settings, known)}")
-        parts = {tuple(row[:-1]): unpack_scores(row.scores) for row in rows}
+        parts = {(row.segment, row.window_start, row.window_end): unpack_scores(row.scores) for row in rows}
         table = pd.concat(parts, names=["segment", "window_start", "window_end"]).reset_index()
         return table.sort_values(_BEST_FIRST, ignore_index=True)
 
