@@ -24,6 +24,7 @@ def check(monitor_file: str, as_of: str | None, windows: int, as_json: bool) -> 
     from fsops.cli import terminal
     from fsops.monitor import Monitor
     from fsops.onboarding.check import check_monitor
+    from fsops.scoring.alert import printable
 
     monitor = Monitor.from_yaml(monitor_file)
     with terminal.progress_bar() as bar:
@@ -34,7 +35,7 @@ def check(monitor_file: str, as_of: str | None, windows: int, as_json: bool) -> 
     else:
         _show(found, monitor, monitor_file)
     for error in found.errors:
-        click.echo(f"Error: {terminal.printable(str(error))}", err=True)
+        click.echo(f"Error: {printable(str(error))}", err=True)
     if found.errors:
         raise SystemExit(max(error.exit_code for error in found.errors))
 

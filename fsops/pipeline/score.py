@@ -68,7 +68,8 @@ class _Scorer:
         has_gap = references and comparisons and not comparisons[None].reference.total_rows
         if has_gap and (references := _before_the_gap(job, references)):
             comparisons = job.engine.compare(references, window)
-        parts = [_scored(job, window, references, *segment) for segment in comparisons.items()]
+        changed = _came_or_went(job, window, references) if comparisons and references else {}
+        parts = [_scored(job, window, references, changed, *segment) for segment in comparisons.items()]
         self.fresh[window] = {part.segment: part for part in parts}
         return self.fresh[window]
 
@@ -127,12 +128,17 @@ def _before_the_gap(job: Job, empty: list[Window]) -> list[Window]:
 
 
 def _scored(
-    job: Job, window: Window, references: list[Window], segment: Segment | None, comparison: Comparison
+    job: Job,
+    window: Window,
+    references: list[Window],
+    changed: dict[str, Unscored],
+    segment: Segment | None,
+    comparison: Comparison,
 ) -> ScoredWindow:
     model_frs = _model_frs(job, window, references, segment, comparison)
     reference_rows = comparison.reference.total_rows
-    changed = _came_or_went(job, window, references) if reference_rows else {}
-    unscored = job.columns.unscored | {name: changed[name] for name in changed.keys() & comparison.bins.features}
+    affected = changed.keys() & comparison.bins.features if reference_rows else ()
+    unscored = job.columns.unscored | {name: changed[name] for name in affected}
     scores = score_comparison(comparison, job.monitor.scoring, unscored, model_frs)
     return ScoredWindow(
         window=window,
