@@ -4,12 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from fsops.compare_tables import compare
     from fsops.errors import FsopsError, InputError, SettingsError, UnavailableError
     from fsops.history import History
     from fsops.monitor import Monitor
     from fsops.pipeline.result import Result
     from fsops.pipeline.runner import backfill, run
-    from fsops.scoring.tables import compare
     from fsops.selection.selectors import FCBFSelector, FGESSelector
 
 __all__ = [
@@ -39,7 +39,7 @@ _HOMES = {
     "SettingsError": "fsops.errors",
     "UnavailableError": "fsops.errors",
     "backfill": "fsops.pipeline.runner",
-    "compare": "fsops.scoring.tables",
+    "compare": "fsops.compare_tables",
     "run": "fsops.pipeline.runner",
 }
 

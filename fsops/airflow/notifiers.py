@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from airflow.sdk import BaseNotifier, Context
 
 if TYPE_CHECKING:
-    from fsops.outputs.digest import Digest
+    from fsops.alerts.digest import Digest
 
 # By the names that notifiers give their fields: SMTP has the first two, and Slack `text`.
 _DEFAULT_TEMPLATES = {

@@ -24,7 +24,7 @@ def check(monitor_file: str, as_of: str | None, windows: int, as_json: bool) -> 
     from fsops.cli import terminal
     from fsops.monitor import Monitor
     from fsops.onboarding.check import check_monitor
-    from fsops.scoring.alert import printable
+    from fsops.text import printable
 
     monitor = Monitor.from_yaml(monitor_file)
     with terminal.progress_bar() as bar:

@@ -36,10 +36,10 @@ def history(
 ) -> None:
     """Show or export the stored scores."""
     from fsops.cli import terminal
+    from fsops.data.columns import find_column
     from fsops.history import History
     from fsops.monitor import Monitor
     from fsops.outputs.spreadsheet import to_csv
-    from fsops.scoring.columns import find_column
     from fsops.windows import to_utc
 
     monitor = Monitor.from_yaml(monitor_file)

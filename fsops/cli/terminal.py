@@ -15,7 +15,7 @@ from rich.table import Table
 from rich.text import Text
 
 from fsops.pipeline.result import HEADLINE_COLUMNS, Result
-from fsops.scoring.alert import printable
+from fsops.text import printable
 
 _FEATURES_SHOWN = 30
 _ALERTS_SHOWN = 20

@@ -3,11 +3,11 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
+from fsops.data.columns import Columns
 from fsops.engines.base import Engine
 from fsops.engines.local import LocalEngine
 from fsops.errors import SettingsError
 from fsops.monitor import Monitor
-from fsops.scoring.columns import Columns
 from fsops.sources.base import Source
 from fsops.windows import Window
 
@@ -30,7 +30,7 @@ def choose_engine(monitor: Monitor, source: Source, columns: Columns) -> str:
     if not dialect.hash_function:
         raise SettingsError("`engine: pushdown` does not know this database's SQL. Use `engine: local`.")
 
-    from fsops.engines.sql_values import uncountable
+    from fsops.engines.sql.values import uncountable
 
     # Spark counts features in Python, so only its label and segments go through SQL.
     if not (obstacle := uncountable(source.schema, replace(columns, features={}) if is_spark else columns)):
@@ -47,7 +47,7 @@ def open_engine(monitor: Monitor, source: Source, columns: Columns) -> Engine:
 
         return SparkEngine(cast("SqlSource", source), columns, monitor.scoring)
     if name == "pushdown":
-        from fsops.engines.pushdown import PushdownEngine
+        from fsops.engines.sql.pushdown import PushdownEngine
 
         return PushdownEngine(cast("SqlSource", source), columns, monitor.scoring)
     return LocalEngine(source, columns, monitor.scoring)
@@ -55,6 +55,6 @@ def open_engine(monitor: Monitor, source: Source, columns: Columns) -> Engine:
 
 def counting_sql(engine: Engine, window: Window) -> list[str]:
     """The statements by which this engine counts a window. There are none unless it pushes counting down."""
-    from fsops.engines.pushdown import PushdownEngine
+    from fsops.engines.sql.pushdown import PushdownEngine
 
     return engine.statements(window) if isinstance(engine, PushdownEngine) else []

@@ -6,16 +6,16 @@ from typing import NamedTuple, Protocol
 
 import pyarrow as pa
 
+from fsops.data.columns import Columns
 from fsops.errors import InputError
-from fsops.scoring.columns import Columns
-from fsops.scoring.profile import Comparison
+from fsops.profiles.profile import Comparison
 from fsops.windows import Window
 
 MAX_SEGMENT_VALUES = 300
 
 
 class Segment(NamedTuple):
-    """The rows in which a column has one value, given as `fsops.scoring.values.as_text` spells it."""
+    """The rows in which a column has one value, given as `fsops.data.values.as_text` spells it."""
 
     column: str
     value: str | None

@@ -7,13 +7,13 @@ from contextlib import ExitStack, closing
 import numpy as np
 import pyarrow as pa
 
+from fsops.data.columns import Columns
+from fsops.data.spill import Budget, Spool
+from fsops.data.values import as_text, encode
 from fsops.engines.base import Segment, check_segment_values
 from fsops.engines.sample import sample_rows
-from fsops.engines.spool import Budget, Spool
-from fsops.scoring.columns import Columns
-from fsops.scoring.counting import profile_pair
-from fsops.scoring.profile import Comparison
-from fsops.scoring.values import as_text, encode
+from fsops.profiles.counting import profile_pair
+from fsops.profiles.profile import Comparison
 from fsops.settings.scoring import ScoringSettings
 from fsops.sources.base import Source
 from fsops.windows import Window
@@ -28,12 +28,12 @@ class LocalEngine:
     def compare(self, reference: Sequence[Window], current: Window) -> dict[Segment | None, Comparison]:
         self._make_room(keep={*reference, current})
         after = self._spool(current)
-        if not after.stretches:
+        if not after.chunks:
             return {}
         before = [self._spool(window) for window in reference]
-        rows = [stretch for spool in before for stretch in spool.stretches]
+        rows = [chunk for spool in before for chunk in spool.chunks]
         found: dict[Segment | None, Comparison] = {
-            None: profile_pair(rows, after.stretches, self._columns, self._settings)
+            None: profile_pair(rows, after.chunks, self._columns, self._settings)
         }
         for column in self._columns.segments:
             with ExitStack() as cleanup:
@@ -41,7 +41,7 @@ class LocalEngine:
                 for value, spool in new.items():
                     segment = Segment(column, value)
                     columns = segment.columns(self._columns)
-                    found[segment] = profile_pair(old[value].stretches, spool.stretches, columns, self._settings)
+                    found[segment] = profile_pair(old[value].chunks, spool.chunks, columns, self._settings)
         return found
 
     def sample(self, windows: Sequence[Window], max_rows: int, columns: Sequence[str] | None = None) -> pa.Table:

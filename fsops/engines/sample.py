@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 from pandas.util import hash_array
 
-from fsops.scoring.classes import MAX_CLASSES, class_names
-from fsops.scoring.columns import Columns, Kind, kind_of
-from fsops.scoring.values import Column, as_numbers, as_text, encode
+from fsops.data.columns import Columns, Kind, kind_of
+from fsops.data.values import Column, as_numbers, as_text, encode
+from fsops.profiles.classes import MAX_CLASSES, class_names
 
 # A rare class keeps up to this many rows whatever its share, on at most a tenth of the sample.
 _CLASS_FLOOR = 200

@@ -7,10 +7,10 @@ from typing import cast
 
 import pyarrow as pa
 
-from fsops.engines.remote import RemoteEngine
-from fsops.scoring.bins import Bins
-from fsops.scoring.counting import profile
-from fsops.scoring.profile import Profile
+from fsops.engines.sql.remote import RemoteEngine
+from fsops.profiles.bins import Bins
+from fsops.profiles.counting import profile
+from fsops.profiles.profile import Profile
 from fsops.sources.spark import SparkSource
 from fsops.sources.sql.dialects.standard import Expression
 

@@ -8,14 +8,14 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from fsops.alerts.alert import CREEP, WORSE, Alert
+from fsops.alerts.checks.schema import ColumnKinds
+from fsops.data.columns import MAX_NAME_LENGTH
 from fsops.history import deliveries
 from fsops.history.database import Database
 from fsops.history.tables import MAX_SEGMENT_LENGTH, key_values, metadata, of_monitor, of_window, window_key, windows
 from fsops.history.types import Instant, Name, Prose
 from fsops.monitor import Monitor
-from fsops.scoring.alert import CREEP, WORSE, Alert
-from fsops.scoring.columns import MAX_NAME_LENGTH
-from fsops.scoring.drift.schema import ColumnKinds
 from fsops.windows import Window
 
 # For dashboards: one row for each alert of each window, whether or not it was sent.

@@ -8,7 +8,7 @@ from fsops.history.database import Database
 from fsops.history.packing import unpack_counts
 from fsops.history.tables import WHOLE, of_monitor, of_window, windows
 from fsops.monitor import Monitor
-from fsops.scoring.profile import Comparison
+from fsops.profiles.profile import Comparison
 from fsops.windows import Window
 
 

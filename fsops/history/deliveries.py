@@ -9,11 +9,11 @@ from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
+from fsops.alerts.alert import WORSE, Alert
 from fsops.history.database import Database
 from fsops.history.tables import key_values, metadata, of_window, window_key
 from fsops.history.types import Instant, Name, Prose
 from fsops.monitor import Monitor
-from fsops.scoring.alert import WORSE, Alert
 from fsops.windows import Window
 
 deliveries = sa.Table(

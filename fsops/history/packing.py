@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fsops.scoring.bins import Bins, CategoryBins, FeatureBins, NumberBins
-from fsops.scoring.classes import Classes
-from fsops.scoring.moments import Moments
-from fsops.scoring.profile import Comparison, Profile
+from fsops.profiles.bins import Bins, CategoryBins, FeatureBins, NumberBins
+from fsops.profiles.classes import Classes
+from fsops.profiles.profile import Comparison, Profile
+from fsops.stats.moments import Moments
 
 _TYPES = {"rank": "Int64", "comparisons": "int64", "kind": object, "status": object, "reason": object}
 

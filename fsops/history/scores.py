@@ -15,7 +15,7 @@ from fsops.history.database import Database
 from fsops.history.packing import pack_counts, pack_scores, plain_columns, unpack_counts, unpack_scores
 from fsops.history.tables import WHOLE, key_values, of_monitor, of_window
 from fsops.monitor import Monitor
-from fsops.scoring.profile import Comparison
+from fsops.profiles.profile import Comparison
 from fsops.scoring.ranking import rank_scores
 from fsops.scoring.scores import withhold_labels
 from fsops.windows import Window

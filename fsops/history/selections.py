@@ -7,11 +7,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from fsops.data.columns import MAX_NAME_LENGTH
 from fsops.history.database import Database
 from fsops.history.tables import key_values, metadata, of_monitor, of_window, window_key
 from fsops.history.types import Name, Prose
 from fsops.monitor import Monitor
-from fsops.scoring.columns import MAX_NAME_LENGTH
 from fsops.selection.result import Selection, Step
 from fsops.windows import Window
 

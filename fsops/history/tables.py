@@ -4,9 +4,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from fsops.data.columns import MAX_NAME_LENGTH
 from fsops.history.types import Blob, Instant, Name, Prose
 from fsops.monitor import Monitor
-from fsops.scoring.columns import MAX_NAME_LENGTH
 from fsops.scoring.scores import MEASURES
 from fsops.windows import Window
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
+from fsops.data.columns import match_columns
 from fsops.databases import create_engine, driver_message, parse_url
 from fsops.engines import choose_engine, counting_sql
 from fsops.errors import EmptyWindowError, FsopsError, SettingsError, UnavailableError
@@ -20,7 +21,6 @@ from fsops.onboarding.check_windows import WindowCount, best_window, count_windo
 from fsops.pipeline.job import Job
 from fsops.pipeline.score import score
 from fsops.redaction import redact
-from fsops.scoring.columns import match_columns
 from fsops.scoring.status import OF_THE_WINDOW
 from fsops.windows import Moment
 

@@ -10,12 +10,12 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fsops.data.columns import find_column, kind_of
+from fsops.data.values import as_numbers, as_text
 from fsops.errors import InputError
 from fsops.monitor import Monitor
 from fsops.onboarding.check_windows import FEW_ROWS, WindowCount, best_window, count_windows, present, sample_of
 from fsops.onboarding.proposal_columns import Advice, advise, choose_label, words_of
-from fsops.scoring.columns import find_column, kind_of
-from fsops.scoring.values import as_numbers, as_text
 from fsops.settings.windows import WindowSettings
 from fsops.sources import open_source
 from fsops.sources.base import Source

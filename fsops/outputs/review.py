@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from fsops.alerts.detection import with_verdicts
 from fsops.monitor import Monitor
-from fsops.scoring.drift import with_verdicts
 from fsops.windows import Window
 
 if TYPE_CHECKING:
+    from fsops.alerts.alert import Alert
     from fsops.history.scores import ScoredWindow
-    from fsops.scoring.alert import Alert
     from fsops.selection.result import Selection
 
 # Scores are shown to three decimals, so a smaller difference would read as none.

@@ -6,8 +6,8 @@ from http.client import HTTPException
 from urllib.error import HTTPError, URLError
 from urllib.request import HTTPRedirectHandler, Request, build_opener
 
+from fsops.alerts.digest import Digest
 from fsops.errors import UnavailableError
-from fsops.outputs.digest import Digest
 
 TIMEOUT_SECONDS = 15
 

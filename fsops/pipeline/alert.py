@@ -5,18 +5,18 @@ from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
+from fsops.alerts.alert import Alert
+from fsops.alerts.checks.schema import column_alerts, column_kinds, status_alerts
+from fsops.alerts.detection import with_schema
+from fsops.alerts.digest import Digest, build_digest
 from fsops.errors import FsopsError, UnavailableError
 from fsops.history.alerts import Verdict, checked_windows, last_columns, read_alerts, write_verdict
 from fsops.history.deliveries import owed
 from fsops.history.scores import read_windows, stored_stages
 from fsops.history.selections import selection_in_use
-from fsops.outputs.digest import Digest, build_digest
 from fsops.pipeline.job import Job
 from fsops.pipeline.judge import judge_window
 from fsops.pipeline.publish import review_link
-from fsops.scoring.alert import Alert
-from fsops.scoring.drift import with_schema
-from fsops.scoring.drift.schema import column_alerts, column_kinds, status_alerts
 from fsops.windows import Length, Window
 
 __all__ = ["Alert", "Digest", "alert"]

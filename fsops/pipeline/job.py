@@ -8,13 +8,13 @@ from typing import Self
 
 import sqlalchemy as sa
 
+from fsops.data.columns import Columns, match_columns, plan_columns
 from fsops.engines import open_engine
 from fsops.engines.base import Engine
 from fsops.errors import SettingsError
 from fsops.history.database import Database
 from fsops.history.scores import stored_stages
 from fsops.monitor import Monitor
-from fsops.scoring.columns import Columns, match_columns, plan_columns
 from fsops.sources import open_source
 from fsops.sources.base import Source
 from fsops.windows import Moment, Window, to_utc

@@ -4,13 +4,14 @@ import re
 from collections import Counter
 from dataclasses import replace
 
+from fsops.alerts.alert import Alert
+from fsops.alerts.change import Change
+from fsops.alerts.detection import judge
 from fsops.history.counts import read_counts, reference_ends, segment_names
 from fsops.history.tables import WHOLE
 from fsops.pipeline.job import Job
-from fsops.scoring.alert import Alert, printable
-from fsops.scoring.drift import judge
-from fsops.scoring.drift.change import Change
-from fsops.scoring.profile import Comparison, Profile
+from fsops.profiles.profile import Comparison, Profile
+from fsops.text import printable
 from fsops.windows import Window
 
 # Of the false alarms allowed, for all segments together.

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from datetime import datetime
 
+from fsops.alerts.alert import Alert
 from fsops.errors import InputError
 from fsops.history.alerts import checked_windows, read_alerts
 from fsops.history.scores import ScoredWindow, read_windows, stored_stages
@@ -12,7 +13,6 @@ from fsops.outputs.report import render
 from fsops.outputs.review import Review
 from fsops.pipeline.job import Job
 from fsops.pipeline.result import Result
-from fsops.scoring.alert import Alert
 from fsops.selection.result import Selection
 from fsops.windows import Window
 

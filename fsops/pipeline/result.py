@@ -9,13 +9,13 @@ from typing import Any
 
 import pandas as pd
 
+from fsops.alerts.alert import Alert
+from fsops.alerts.detection import with_verdicts
 from fsops.history.packing import plain_columns
 from fsops.history.scores import ScoredWindow
 from fsops.monitor import Monitor
 from fsops.pipeline.job import Job
 from fsops.pipeline.publish import Publication
-from fsops.scoring.alert import Alert
-from fsops.scoring.drift import with_verdicts
 from fsops.scoring.status import OF_THE_WINDOW
 from fsops.selection.result import Selection
 from fsops.windows import Window

@@ -7,17 +7,17 @@ from datetime import datetime
 import numpy as np
 import pyarrow as pa
 
+from fsops.data.columns import ADDED, REMOVED, Unscored
+from fsops.data.values import as_text
 from fsops.engines.base import Segment
 from fsops.errors import EmptyWindowError, InputError
 from fsops.history.scores import ScoredWindow, read_windows, stored_stages, write_windows
 from fsops.history.tables import MAX_SEGMENT_LENGTH, WHOLE
 from fsops.pipeline.job import Job
-from fsops.scoring.columns import ADDED, REMOVED, Unscored
+from fsops.profiles.profile import Comparison
 from fsops.scoring.model_relevance import MODEL_ROWS, model_relevance
-from fsops.scoring.profile import Comparison
 from fsops.scoring.ranking import rank_scores
 from fsops.scoring.scores import mark_retyped, score_comparison
-from fsops.scoring.values import as_text
 from fsops.windows import Window
 
 # One window, by the names of its segments.

@@ -1,1 +1,1 @@
-"""Bins, counts and every statistic. No source, history or server is touched here."""
+"""FRS, FSS, FGES and the ranking, as functions of profiles."""

@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fsops.data.values import Column, as_numbers, as_text
 from fsops.errors import SettingsError
-from fsops.scoring.bins import FeatureBins, NumberBins
-from fsops.scoring.profile import Comparison
+from fsops.profiles.bins import FeatureBins, NumberBins
+from fsops.profiles.profile import Comparison
 from fsops.scoring.status import label_problem
-from fsops.scoring.values import Column, as_numbers, as_text
 from fsops.settings.base import build_estimator
 from fsops.settings.scoring import ScoringSettings
 

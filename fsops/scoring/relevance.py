@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from fsops.scoring.bins import Bins
+from fsops.profiles.bins import Bins
 
 PSEUDO_ROWS = 10
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fsops.data.columns import Unscored
 from fsops.errors import SettingsError, did_you_mean
+from fsops.profiles.profile import Comparison
 from fsops.scoring import relevance, shift
-from fsops.scoring.columns import Unscored
 from fsops.scoring.generalisation import COMBINATIONS
-from fsops.scoring.profile import Comparison
 from fsops.scoring.status import (
     AWAITING_LABELS,
     NO_REFERENCE,

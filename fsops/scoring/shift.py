@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fsops.scoring.bins import Bins
-from fsops.scoring.moments import Moments
-from fsops.scoring.profile import Comparison, Profile
+from fsops.profiles.bins import Bins
+from fsops.profiles.profile import Comparison, Profile
 from fsops.scoring.relevance import class_shares, class_totals, mutual_info
 from fsops.settings.scoring import ScoringSettings, Shift
+from fsops.stats.moments import Moments
 
 _MEAN_ABSOLUTE_NORMAL = np.sqrt(2 / np.pi)
 

@@ -4,8 +4,8 @@ from typing import Literal
 
 import numpy as np
 
-from fsops.scoring.bins import RARE, Bins, CategoryBins
-from fsops.scoring.profile import Comparison, Profile
+from fsops.profiles.bins import RARE, Bins, CategoryBins
+from fsops.profiles.profile import Comparison, Profile
 
 Status = Literal[
     "ok",

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from fsops.data.columns import Columns
+from fsops.data.frames import to_table
 from fsops.errors import InputError, SettingsError
-from fsops.scoring.columns import Columns
-from fsops.scoring.frames import to_table
 from fsops.selection.label import Label
 from fsops.selection.matrix import Matrix
 from fsops.selection.sample import Sample, equal_starts

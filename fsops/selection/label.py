@@ -8,11 +8,11 @@ import pyarrow as pa
 from pyarrow.types import is_boolean, is_integer
 from sklearn.base import is_classifier, is_regressor
 
+from fsops.data.columns import kind_of
+from fsops.data.values import as_numbers
 from fsops.errors import SettingsError
-from fsops.scoring.classes import fit_classes
-from fsops.scoring.columns import kind_of
-from fsops.scoring.rows import stretches
-from fsops.scoring.values import as_numbers
+from fsops.profiles.classes import fit_classes
+from fsops.profiles.rows import chunks
 from fsops.settings.base import build_estimator
 from fsops.settings.scoring import ScoringSettings
 
@@ -38,7 +38,7 @@ class Label:
         fractions = bool((numbers[np.isfinite(numbers)] % 1).any())
         if scoring.label_kind == "auto" and (regressor or fractions or (classifier and not floats)):
             scoring = scoring.model_copy(update={"label_kind": "numeric" if regressor or fractions else "classes"})
-        fitted = fit_classes([stretches(rows)], name, scoring)
+        fitted = fit_classes([chunks(rows)], name, scoring)
         classes, numeric = fitted.codes(column), fitted.edges is not None
         if fitted.names and (classifier if numeric else regressor):
             raise SettingsError(

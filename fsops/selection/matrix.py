@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from fsops.scoring.bins import MISSING
-from fsops.scoring.columns import Kind
-from fsops.scoring.threads import thread_map
-from fsops.scoring.values import Column, as_numbers, encode
+from fsops.data.columns import Kind
+from fsops.data.values import Column, as_numbers, encode
+from fsops.profiles.bins import MISSING
+from fsops.threads import thread_map
 
 # Enough to spread the cost of a NumPy call, and little enough to stay in the cache.
 _BLOCK_CELLS = 2**17

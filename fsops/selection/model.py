@@ -18,9 +18,9 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEnc
 from sklearn.utils import get_tags
 from threadpoolctl import ThreadpoolController
 
-from fsops.scoring.columns import Columns, Kind, kind_of
-from fsops.scoring.levels import MAX_LEVELS
-from fsops.scoring.values import as_numbers, as_text
+from fsops.data.columns import Columns, Kind, kind_of
+from fsops.data.values import as_numbers, as_text
+from fsops.profiles.levels import MAX_LEVELS
 from fsops.selection.label import Label
 from fsops.settings.base import build_estimator
 from fsops.settings.scoring import ScoringSettings

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
-from fsops.scoring.columns import Columns
+from fsops.data.columns import Columns
 from fsops.selection.label import Label
 from fsops.selection.matrix import Matrix
 

@@ -6,8 +6,8 @@ from itertools import compress, pairwise
 import numpy as np
 import pandas as pd
 
+from fsops.data.columns import match_columns
 from fsops.errors import SettingsError
-from fsops.scoring.columns import match_columns
 from fsops.scoring.ranking import rank_scores
 from fsops.scoring.status import COMPETING, OF_THE_WINDOW
 from fsops.scoring.tables import score_tables

@@ -15,9 +15,9 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from fsops.data.columns import plan_columns
+from fsops.data.frames import to_table
 from fsops.errors import InputError
-from fsops.scoring.columns import plan_columns
-from fsops.scoring.frames import to_table
 from fsops.scoring.generalisation import rounded
 from fsops.selection.faults import find_leaks
 from fsops.selection.fcbf import NOBODY, Information, Measure, Pearson, above_chance, fcbf

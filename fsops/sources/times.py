@@ -11,8 +11,8 @@ from zoneinfo import ZoneInfo
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fsops.data.columns import is_text
 from fsops.errors import InputError, SettingsError
-from fsops.scoring.columns import is_text
 from fsops.sources.text_numbers import cast_or_none
 
 UTC_TIME = pa.timestamp("us", "UTC")

@@ -9,13 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 
-from fsops.engines import remote
+from fsops.data.values import as_text
 from fsops.engines.base import Segment
+from fsops.engines.sql import remote
 from fsops.errors import InputError
-from fsops.scoring.bins import Bins, CategoryBins, NumberBins
-from fsops.scoring.classes import Classes
-from fsops.scoring.counting import profile
-from fsops.scoring.values import as_text
+from fsops.profiles.bins import Bins, CategoryBins, NumberBins
+from fsops.profiles.classes import Classes
+from fsops.profiles.counting import profile
 from fsops.windows import Window
 
 START = datetime(2024, 1, 1, tzinfo=UTC)

@@ -4,9 +4,9 @@ import pyarrow as pa
 import pytest
 
 import fsops
-from fsops.engines import spool
+from fsops.data import spill
+from fsops.data.columns import Columns
 from fsops.engines.sample import sample_rows
-from fsops.scoring.columns import Columns
 from tests.support.tables import daily_monitor, daily_rows, stored_scores
 
 COLUMNS = Columns({"noise": "number", "shop": "category"}, label="y", time="ts")
@@ -20,7 +20,7 @@ def sample(rows, max_rows, batch_rows=1000):
 def test_spooling_to_disk_changes_no_score(tmp_path, monkeypatch):
     monitor = daily_monitor(tmp_path, segments=["shop"])
     fsops.run(monitor, "2024-01-04", select=False)
-    monkeypatch.setattr(spool, "MEMORY_BYTES", 0)
+    monkeypatch.setattr(spill, "MEMORY_BYTES", 0)
     other = daily_monitor(tmp_path, segments=["shop"], history=f"sqlite:///{tmp_path}/other.db")
     fsops.run(other, "2024-01-04", select=False)
     pd.testing.assert_frame_equal(stored_scores(other), stored_scores(monitor))

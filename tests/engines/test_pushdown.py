@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import fsops
-from fsops.engines import choose_engine, counting_sql, remote
+from fsops.engines import choose_engine, counting_sql
+from fsops.engines.sql import remote
 from fsops.errors import SettingsError
 from fsops.pipeline.job import Job
 from fsops.sources.sql.warehouse import Warehouse as Connection

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 import skops.io
 
-from fsops.scoring.columns import plan_columns
+from fsops.data.columns import plan_columns
 from fsops.selection.model import fit_model, raw_frame
 from fsops.settings.scoring import ScoringSettings
 from fsops.settings.selection import SelectionSettings

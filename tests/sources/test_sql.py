@@ -5,8 +5,8 @@ import pyarrow as pa
 import pytest
 import sqlalchemy as sa
 
+from fsops.data.columns import kind_of
 from fsops.errors import SettingsError
-from fsops.scoring.columns import kind_of
 from fsops.sources import open_source
 from fsops.windows import Window
 from tests.support.warehouses import KINDS, Warehouse

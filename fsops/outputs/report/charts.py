@@ -11,12 +11,12 @@ import pandas as pd
 
 from fsops.outputs.report.tables import segment_table
 from fsops.outputs.review import Review
-from fsops.scoring.bins import MISSING, RARE, CategoryBins, NumberBins
-from fsops.scoring.profile import Comparison
+from fsops.profiles.bins import MISSING, RARE, CategoryBins, NumberBins
+from fsops.profiles.profile import Comparison
 
 if TYPE_CHECKING:
+    from fsops.alerts.alert import Alert
     from fsops.history.scores import ScoredWindow
-    from fsops.scoring.alert import Alert
 
 # These bound the size of the page, however many levels, classes and segments the data has.
 _MOST_LEVELS = 20

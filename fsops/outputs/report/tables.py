@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from fsops.alerts.detection import with_verdicts
 from fsops.outputs.review import Review
-from fsops.scoring.drift import with_verdicts
 from fsops.scoring.status import OF_THE_WINDOW
 
 _BEST_SHOWN = 3

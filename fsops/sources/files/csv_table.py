@@ -9,8 +9,8 @@ from zoneinfo import ZoneInfo
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fsops.data.columns import find_column
 from fsops.errors import InputError, SettingsError, did_you_mean
-from fsops.scoring.columns import find_column
 from fsops.settings.source import FeatureSettings, SourceSettings
 from fsops.sources.files.csv_column import MISSING_MARKS, Survey, without
 from fsops.sources.files.csv_file import CsvFile

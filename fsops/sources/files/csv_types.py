@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 
 import pyarrow as pa
 
+from fsops.data.columns import find_column, match_columns
 from fsops.errors import InputError
-from fsops.scoring.columns import find_column, match_columns
 from fsops.settings.source import FeatureSettings, SourceSettings
 from fsops.sources.files.csv_column import MISSING_MARKS, NEVER_VALUES, NumberColumn, Survey, TextColumn
 from fsops.sources.text_numbers import plain_numbers

@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from fsops.data.columns import find_column, is_text, kind_of
+from fsops.data.values import as_written
 from fsops.errors import InputError
-from fsops.scoring.columns import find_column, is_text, kind_of
-from fsops.scoring.values import as_written
 from fsops.settings.source import SourceSettings
 from fsops.sources.files.listing import DataFile
 from fsops.sources.files.parquet_file import Decoder, RowGroup, opened, row_groups

@@ -7,8 +7,8 @@ from zoneinfo import ZoneInfo
 import duckdb
 import pyarrow as pa
 
+from fsops.data.columns import is_text, kind_of
 from fsops.errors import SettingsError
-from fsops.scoring.columns import is_text, kind_of
 
 # A condition may read its batch, and nothing else on the machine or the network.
 _SANDBOX = {"enable_external_access": False, "autoinstall_known_extensions": False, "threads": 1}

@@ -11,8 +11,8 @@ from zoneinfo import ZoneInfo
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fsops.data.columns import find_column, is_text
 from fsops.errors import InputError
-from fsops.scoring.columns import find_column, is_text
 from fsops.settings.source import FeatureSettings, SourceSettings
 from fsops.sources.files.listing import list_files
 from fsops.sources.files.table import FileTable, Span

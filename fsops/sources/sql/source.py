@@ -10,11 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import sqlalchemy as sa
 
+from fsops.data.columns import find_column, is_text, kind_of, match_columns
+from fsops.data.values import as_text
 from fsops.databases import parse_url
 from fsops.errors import SettingsError
-from fsops.scoring.classes import class_names
-from fsops.scoring.columns import find_column, is_text, kind_of, match_columns
-from fsops.scoring.values import as_text
+from fsops.profiles.classes import class_names
 from fsops.settings.source import FeatureSettings, SourceSettings
 from fsops.sources.sql.dialects.standard import Expression
 from fsops.sources.sql.rows import to_array

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import pyarrow as pa
 import sqlalchemy as sa
 
-from fsops.scoring.columns import is_text
+from fsops.data.columns import is_text
 from fsops.sources.sql.dialects.standard import Dialect, Expression
 from fsops.sources.times import EPOCH_MICROSECONDS, ISO, SPREADSHEET, TimeParser
 from fsops.windows import Window

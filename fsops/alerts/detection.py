@@ -1,0 +1,70 @@
+"""The rules that turn counts into alerts."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from fsops.alerts.alert import Alert
+from fsops.alerts.change import Change
+from fsops.alerts.checks.schema import status_alerts
+from fsops.alerts.findings import find
+from fsops.alerts.messages import to_alerts
+from fsops.alerts.past import after_last_move, creep, unusual
+from fsops.alerts.thresholds import SETTING, muted
+from fsops.data.columns import match_columns
+from fsops.profiles.profile import Comparison
+from fsops.settings.alerts import AlertSettings
+
+# Of the false alarms allowed.
+_CREEP_SHARE = 0.2
+_PRECEDENCE = ("distribution", "relationship", "schema")
+
+
+def judge(
+    change: Change, settings: AlertSettings, rate: float, past: Sequence[Change] = (), chain: Sequence[Change] = ()
+) -> list[Alert]:
+    """The alerts of one comparison. `rate` is the chance, on unchanged data, that there is any.
+
+    `past` holds earlier comparisons, to show what is usual. `chain` holds the one whose current window is this one's
+    reference, then the one before that, and so on.
+    """
+    findings = unusual(find(change, settings, rate * (1 - _CREEP_SHARE)), past)
+    if chain:
+        findings = after_last_move(findings, chain, settings)
+        sudden = {finding.feature for finding in findings}
+        crept = creep(change, chain, settings, rate * _CREEP_SHARE)
+        findings += [finding for finding in crept if finding.feature not in sudden]
+    return to_alerts(findings)
+
+
+def with_schema(alerts: list[Alert], schema: list[Alert], settings: AlertSettings) -> list[Alert]:
+    """A column that came, went or holds unreadable values has missing values as a result, which is no further news."""
+    changed = {alert.feature: alert for alert in schema if alert.feature is not None}
+    silent = muted(changed, settings)
+    others = [alert for alert in alerts if not (alert.check == "missing" and alert.feature in changed)]
+    return [alert for name, alert in changed.items() if name not in silent] + others
+
+
+def mark_drift(scores: pd.DataFrame, comparison: Comparison, settings: AlertSettings) -> pd.DataFrame:
+    """The scores with `drifted`, `drift_kind` and `drift_message`. Alerts on the label go in attrs["label_alerts"]."""
+    match_columns(settings.features, scores.index, SETTING)
+    found = judge(Change(comparison), settings, settings.false_alarm_rate)
+    alerts = with_schema(found, status_alerts(scores), settings)
+    marked = with_verdicts(scores, alerts)
+    marked.attrs["label_alerts"] = [alert.message for alert in alerts if alert.feature is None]
+    return marked
+
+
+def with_verdicts(scores: pd.DataFrame, alerts: Sequence[Alert]) -> pd.DataFrame:
+    """The scores with what these alerts say of each feature over all rows."""
+    own = [alert for alert in alerts if alert.feature is not None and not alert.segment]
+    verdicts: dict[str | None, Alert] = {
+        alert.feature: alert for alert in sorted(own, key=lambda alert: (_PRECEDENCE.index(alert.kind), alert.severity))
+    }
+    found = [verdicts.get(name) for name in scores.index.tolist()]
+    return scores.assign(
+        drifted=np.array([alert is not None for alert in found]),
+        drift_kind=pd.Series([alert and alert.kind for alert in found], scores.index, object),
+        drift_message=pd.Series([alert and alert.message for alert in found], scores.index, object),
+    )

@@ -1,0 +1,1 @@
+"""Bins, and the counting of rows under them."""

@@ -1,0 +1,54 @@
+"""Equal-frequency edges. They depend on ranks alone, so moving, scaling or negating a feature changes no count."""
+
+import numpy as np
+
+from fsops.profiles.sorting import SortedNumbers
+
+_DEFAULT_BINS = 20
+_FEWEST_BINS = 4
+_ROWS_PER_DEFAULT_BIN = 40
+_FEWEST_ROWS_PER_BIN = 5
+
+
+def fit_edges(numbers: SortedNumbers, most_bins: int | None) -> list[tuple[float, ...]]:
+    """Per feature, the least value of each bin but the first.
+
+    A cut never splits equal values. A value that would fill two bins gets one of its own, and the bins that it
+    frees go to the other values, so that the tail of a mostly-zero feature is still resolved.
+    """
+    most = most_bins or _DEFAULT_BINS
+    rows_per_bin = _FEWEST_ROWS_PER_BIN if most_bins else _ROWS_PER_DEFAULT_BIN
+    start, end = (ranks[:, None] for ranks in numbers.finite_ranks)
+    rows = end - start
+    bins = np.clip(rows // rows_per_bin, min(_FEWEST_BINS, most), most)
+    steps = np.arange(1, most)
+
+    targets = start + np.minimum(steps, bins - 1) * rows / bins
+    value, following, first, after = numbers.ties(targets.astype(np.intp))
+    heavy = (after - first) * bins >= 2 * rows
+    heavy[:, 1:] &= first[:, 1:] != first[:, :-1]
+    # Both sides of each heavy value, as (rank, value there).
+    cuts = [(np.where(heavy, first, start), value), (np.where(heavy, after, start), following)]
+
+    if heavy.any():
+        weight = (after - first) * heavy
+        others = rows - weight.sum(axis=1, keepdims=True)
+        spare = bins - 2 * heavy.sum(axis=1, keepdims=True)
+        # At least 4 bins are tried even on a handful of rows, but the values beside a heavy one must earn theirs.
+        other_bins = np.where(others < rows, np.maximum(np.minimum(spare, others // rows_per_bin), 1), bins)
+        targets = start + np.minimum(steps, other_bins - 1) * others / other_bins
+        heavy_at = first - (weight.cumsum(axis=1) - weight)
+        targets += (weight[:, None, :] * (heavy_at[:, None, :] < targets[:, :, None])).sum(axis=2)
+        value, following, first, after = numbers.ties(targets.astype(np.intp))
+
+    # Cut at the nearer side of the tie. Between two equally near, take the one toward the middle.
+    lean = np.round(2 * targets - first - after, 6)
+    above = (lean > 0) | ((lean == 0) & (2 * targets < start + end))
+    cuts.append((np.where(above, after, first), np.where(above, following, value)))
+
+    ranks, edges = np.concatenate(cuts, axis=2)
+    edges = np.where((start < ranks) & (ranks < end), edges + 0.0, np.inf)  # adding 0.0 turns -0.0 into 0.0
+    edges.sort()
+    keep = np.isfinite(edges)
+    keep[:, 1:] &= edges[:, 1:] != edges[:, :-1]
+    return [tuple(row[kept].tolist()) for row, kept in zip(edges, keep, strict=True)]

@@ -1,0 +1,1 @@
+"""Statistics of plain arrays. Nothing here knows of features or windows."""
