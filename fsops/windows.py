@@ -41,6 +41,8 @@ class Length:
 
     def shift(self, moment: datetime, times: int = 1) -> datetime:
         """Move on the wall clock of the moment's own zone. A day past the end of a month becomes its last."""
+        if not (times and self.typical):  # arithmetic would forget which of autumn's two equal hours this is
+            return moment
         year, month = divmod(moment.year * 12 + moment.month - 1 + times * self.months, 12)
         day = min(moment.day, calendar.monthrange(year, month + 1)[1])
         return moment.replace(year=year, month=month + 1, day=day) + times * self.span

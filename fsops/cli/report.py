@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from fsops.errors import SettingsError
+from fsops.files import write_atomically
 
 
 @click.command()
@@ -24,8 +24,5 @@ def report(monitor_file: str, as_of: str | None, output: str) -> None:
     if output == "-":
         click.echo(page, nl=False)
         return
-    try:
-        Path(output).write_bytes(page)
-    except OSError as error:
-        raise SettingsError(f"Cannot write {output}: {error.strerror}. Choose another file with --output.") from None
+    write_atomically(output, page)
     click.echo(f"Wrote {Path(output).resolve()}")

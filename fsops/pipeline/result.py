@@ -4,13 +4,13 @@ from dataclasses import asdict, dataclass
 from datetime import datetime
 from html import escape
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from fsops.alerts.alert import Alert
 from fsops.alerts.detection import with_verdicts
+from fsops.files import write_atomically
 from fsops.history.packing import plain_columns
 from fsops.history.scores import ScoredWindow
 from fsops.monitor import Monitor
@@ -100,7 +100,7 @@ class Result:
         with Job(self.monitor) as job:
             page = report(job, self.as_of)
         if path is not None:
-            Path(path).write_text(page, encoding="utf-8")
+            write_atomically(path, page)
         return page
 
     def _summary(self) -> list[str]:
