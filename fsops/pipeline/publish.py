@@ -134,8 +134,8 @@ def _log_window(
 
 def _fit(job: Job, reviewed: "Review") -> "tuple[Any, pd.DataFrame] | None":
     """None where the source no longer has the rows or the columns, as it may not for a window long owed."""
+    from fsops.models.model import fit_model, raw_frame
     from fsops.pipeline.select import model_windows
-    from fsops.selection.model import fit_model, raw_frame
 
     monitor, features = job.monitor, reviewed.selections[reviewed.window].features
     if not set(features) <= set(job.columns.features):

@@ -46,7 +46,7 @@ def _settings(job: Job) -> SelectionSettings:
 
 def _select(job: Job, as_of: datetime, window: Window, in_use: Sequence[str]) -> Selection:
     # scikit-learn takes longer to load than a small run takes, and `model_windows` is used without it.
-    from fsops.selection.label import Label
+    from fsops.models.label import Label
     from fsops.selection.sample import Sample, rows_to_sample
     from fsops.selection.search import search
 

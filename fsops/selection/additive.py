@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 from scipy.special import expit, logit
 
-from fsops.selection.label import Label
+from fsops.models.label import Label
 from fsops.selection.matrix import Matrix, blocks
 from fsops.selection.sample import Fold
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from fsops.models.label import Label
 from fsops.selection.fcbf import dependence, entropy
-from fsops.selection.label import Label
 from fsops.selection.matrix import Matrix, blocks, contingency
 from fsops.selection.sample import Sample
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 from fsops.data.columns import Columns
 from fsops.data.frames import to_table
 from fsops.errors import InputError, SettingsError
-from fsops.selection.label import Label
+from fsops.models.label import Label
 from fsops.selection.matrix import Matrix
 from fsops.selection.sample import Sample, equal_starts
 from fsops.windows import Calendar, Length

@@ -8,11 +8,11 @@ import numpy as np
 from sklearn.base import clone
 
 from fsops.errors import SettingsError
+from fsops.models.model import INDICATORS, TREE_LEVELS, boosted_trees, one_thread, takes_missing, users_model
+from fsops.models.scorers import GivenNumbers, GivenShares, make_scorer
 from fsops.selection.additive import AdditiveModel, Coded
-from fsops.selection.model import INDICATORS, TREE_LEVELS, boosted_trees, one_thread, takes_missing, users_model
 from fsops.selection.result import Step
 from fsops.selection.sample import Fold, Sample
-from fsops.selection.scorers import GivenNumbers, GivenShares, make_scorer
 from fsops.settings.selection import SelectionSettings
 from fsops.threads import thread_map
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from fsops.data.columns import Columns
-from fsops.selection.label import Label
+from fsops.models.label import Label
 from fsops.selection.matrix import Matrix
 
 # Rows times features. The search holds a few copies of its sample, at 8 bytes a cell.

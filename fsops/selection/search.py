@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from fsops.models.model import one_thread
+from fsops.models.scorers import make_scorer, metric_name
 from fsops.scoring.generalisation import rounded
 from fsops.selection.candidates import candidate_lists, make_pool
 from fsops.selection.judge import Judge
-from fsops.selection.model import one_thread
 from fsops.selection.reasons import ADDS_NOTHING, NO_ROOM, explain
 from fsops.selection.result import Selection, Step, no_selection
 from fsops.selection.sample import Fold, Sample
-from fsops.selection.scorers import make_scorer, metric_name
 from fsops.selection.screening import LEAK, Screening, screen
 from fsops.settings.scoring import ScoringSettings
 from fsops.settings.selection import SelectionSettings

@@ -18,11 +18,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from fsops.data.columns import plan_columns
 from fsops.data.frames import to_table
 from fsops.errors import InputError
+from fsops.models.label import Label
 from fsops.scoring.generalisation import rounded
 from fsops.selection.faults import find_leaks
 from fsops.selection.fcbf import NOBODY, Information, Measure, Pearson, above_chance, fcbf
 from fsops.selection.inputs import label_table, make_sample
-from fsops.selection.label import Label
 from fsops.selection.matrix import Matrix
 from fsops.selection.reasons import IRRELEVANT, NO_ROOM, redundant_with
 from fsops.selection.sample import rows_to_sample

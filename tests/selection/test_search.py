@@ -11,7 +11,7 @@ from sklearn.metrics import f1_score, make_scorer, roc_auc_score
 from sklearn.svm import LinearSVC
 
 from fsops import FGESSelector, SettingsError
-from fsops.selection.scorers import GivenShares, _auc
+from fsops.models.scorers import GivenShares, _auc
 
 SEARCHES = ["auto", "prefix", "none"]
 ROWS = 2400

@@ -15,7 +15,7 @@ processes.set_forkserver_preload(
         "alembic.command",
         "fsops.outputs.mlflow.models",
         "fsops.pipeline.runner",
-        "fsops.selection.model",
+        "fsops.models.model",
         "fsops.sources.files.source",
         "mlflow.store.tracking.sqlalchemy_store",
         "psycopg",

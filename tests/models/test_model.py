@@ -10,7 +10,7 @@ import pytest
 import skops.io
 
 from fsops.data.columns import plan_columns
-from fsops.selection.model import fit_model, raw_frame
+from fsops.models.model import fit_model, raw_frame
 from fsops.settings.scoring import ScoringSettings
 from fsops.settings.selection import SelectionSettings
 from fsops.settings.source import FeatureSettings

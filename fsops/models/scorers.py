@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer, get_scorer_names
 
 from fsops.errors import SettingsError, did_you_mean
-from fsops.selection.label import Label
+from fsops.models.label import Label
 from fsops.settings.selection import SelectionSettings
 
 Scorer = Callable[[Any, np.ndarray, np.ndarray], float]

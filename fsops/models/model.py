@@ -20,8 +20,8 @@ from threadpoolctl import ThreadpoolController
 
 from fsops.data.columns import Columns, Kind, kind_of
 from fsops.data.values import as_numbers, as_text
+from fsops.models.label import Label
 from fsops.profiles.levels import MAX_LEVELS
-from fsops.selection.label import Label
 from fsops.settings.base import build_estimator
 from fsops.settings.scoring import ScoringSettings
 from fsops.settings.selection import SelectionSettings

@@ -1,0 +1,1 @@
+"""Models of the label: how their inputs are encoded, how they are fitted, and how they are scored."""
