@@ -1,4 +1,4 @@
-"""The label in the forms that selection needs."""
+"""Each row's label, in the forms that models and statistics need."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 from pyarrow.types import is_boolean, is_integer
-from sklearn.base import is_classifier, is_regressor
 
 from fsops.data.columns import kind_of
 from fsops.data.values import as_numbers
@@ -19,37 +18,38 @@ from fsops.settings.scoring import ScoringSettings
 
 @dataclass(frozen=True, eq=False)
 class Label:
-    values: np.ndarray
-    """What a model predicts: numbers, or each row's class in one of the source's own spellings."""
+    target: np.ndarray
+    """What a model predicts and a metric judges: the numbers of a numeric label, and otherwise `classes`."""
     classes: np.ndarray
     """Each row's position in `names`, and len(names) where it has no label. A number is cut into quantile classes."""
     names: tuple[str, ...]
-    numeric: bool
+    class_values: np.ndarray | None
+    """Each class in one of the source's own spellings. None for a numeric label."""
 
     @classmethod
     def of(cls, rows: pa.Table, name: str, scoring: ScoringSettings, estimator: Any = None) -> Self:
-        model = None if estimator is None else build_estimator(estimator)
-        typed = hasattr(model, "__sklearn_tags__")
-        regressor, classifier = typed and is_regressor(model), typed and is_classifier(model)
-        column = rows[name]
+        """The classes are those of scoring. Only a user's estimator, being a regressor or not, overrides `auto`."""
+        column, needed = rows[name], _kind_predicted_by(estimator)
         floats = kind_of(column.type) == "number" and not (is_integer(column.type) or is_boolean(column.type))
-        numbers = as_numbers(column)[0] if floats else np.zeros(0)
-        # scikit-learn's classifiers refuse fractions, however few distinct ones there are.
-        fractions = bool((numbers[np.isfinite(numbers)] % 1).any())
-        if scoring.label_kind == "auto" and (regressor or fractions or (classifier and not floats)):
-            scoring = scoring.model_copy(update={"label_kind": "numeric" if regressor or fractions else "classes"})
+        if scoring.label_kind == "auto" and (needed == "numeric" or (needed and not floats)):
+            scoring = scoring.model_copy(update={"label_kind": needed})
         fitted = fit_classes([chunks(rows)], name, scoring)
         classes, numeric = fitted.codes(column), fitted.edges is not None
-        if fitted.names and (classifier if numeric else regressor):
+        if fitted.names and needed == ("classes" if numeric else "numeric"):
             raise SettingsError(
-                f"{type(model).__name__} cannot predict the label {name!r}, which is taken for "
+                f"{type(build_estimator(estimator)).__name__} cannot predict the label {name!r}, which is taken for "
                 f"{'a number' if numeric else 'classes'}. Choose another estimator, or set scoring.label_kind."
             )
         if numeric:
-            return cls(as_numbers(column)[0], classes, fitted.names, numeric)
-        _, first, position = np.unique(classes, return_index=True, return_inverse=True)
-        values = numbers[first].astype(str if fractions else float) if floats else column.take(first).to_pylist()
-        return cls(np.array(values)[position], classes, fitted.names, numeric)
+            return cls(as_numbers(column)[0], classes, fitted.names, None)
+        examples = column.take(np.unique(classes, return_index=True)[1][: len(fitted.names)])
+        return cls(
+            classes, classes, fitted.names, as_numbers(examples)[0] if floats else np.array(examples.to_pylist())
+        )
+
+    @property
+    def numeric(self) -> bool:
+        return self.class_values is None
 
     @property
     def known(self) -> np.ndarray:
@@ -60,5 +60,15 @@ class Label:
         return np.bincount(self.classes, minlength=len(self.names))
 
     def take(self, rows: np.ndarray | slice) -> Self:
-        """Those rows, which must all have a label."""
-        return replace(self, values=np.array(self.values[rows].tolist()), classes=self.classes[rows])
+        return replace(self, target=self.target[rows], classes=self.classes[rows])
+
+
+def as_sklearn_classes(class_values: np.ndarray) -> np.ndarray:
+    """scikit-learn refuses fractions as classes, however few there are, so those become text."""
+    return class_values.astype(str) if class_values.dtype.kind == "f" and (class_values % 1).any() else class_values
+
+
+def _kind_predicted_by(estimator: Any) -> str | None:
+    model = None if estimator is None else build_estimator(estimator)
+    tags = getattr(model, "__sklearn_tags__", None)
+    return {"regressor": "numeric", "classifier": "classes"}.get(tags().estimator_type) if tags else None

@@ -1,68 +1,66 @@
-"""Scorers, called as scikit-learn's are: scorer(model, rows, labels), larger is better."""
+"""Any scikit-learn scorer as a function of predictions."""
 
-from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer, get_scorer_names
 
 from fsops.errors import SettingsError, did_you_mean
-from fsops.models.label import Label
-from fsops.settings.selection import SelectionSettings
-
-Scorer = Callable[[Any, np.ndarray, np.ndarray], float]
+from fsops.models.label import as_sklearn_classes
+from fsops.stats.resampling import resample
 
 
-def metric_name(settings: SelectionSettings, label: Label) -> str:
-    default = "r2" if label.numeric else "roc_auc_ovr" if len(label.names) > 2 else "roc_auc"
-    return settings.model_dump(include={"scorer"})["scorer"] or default
+class ScorerOfPredictions:
+    """Calls the scorer with a stand-in model, which takes predictions in place of rows and hands them back."""
+
+    def __init__(self, scorer: Any, class_values: np.ndarray | None, setting: str) -> None:
+        if not callable(scorer) and scorer not in get_scorer_names():
+            raise SettingsError(
+                f"{setting}: Unknown scorer {scorer!r}. {did_you_mean(str(scorer), get_scorer_names())}"
+            )
+        self._scorer, self._setting, self._classes = get_scorer(scorer), setting, class_values
+        if class_values is not None:
+            # Named scorers such as f1 take 1 for the positive class, which is the second one's position.
+            self._classes = as_sklearn_classes(class_values) if callable(scorer) else np.arange(len(class_values))
+
+    def __call__(
+        self, truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray, decisions: np.ndarray | None = None
+    ) -> float:
+        model, rows, answers = _GivenNumbers(), predicted, truth
+        if self._classes is not None:
+            order = np.argsort(self._classes)  # scikit-learn takes the columns to be in sorted order
+            decisions = predicted.argmax(axis=1) if decisions is None else decisions
+            model, answers = _GivenChances(self._classes[order]), self._classes[truth]
+            rows = np.column_stack([predicted[:, order], order.argsort()[decisions]])
+        try:
+            with config_context(enable_metadata_routing=False):
+                if np.ptp(weights):
+                    with suppress(TypeError):  # the scorer takes no weights
+                        return float(self._scorer(model, rows, answers, sample_weight=weights))
+                drawn = resample(weights, None if self._classes is None else truth)
+                return float(self._scorer(model, rows[drawn], answers[drawn]))
+        except (ValueError, TypeError, AttributeError) as error:
+            if self._classes is not None and len(np.unique(truth)) < len(self._classes):
+                return np.nan  # most scorers need every class
+            raise SettingsError(f"{self._setting} cannot score this model: {error}. Choose another.") from None
 
 
-def make_scorer(scorer: Any, label: Label) -> Scorer:
-    if scorer is None or scorer in ("roc_auc", "roc_auc_ovr"):
-        if not label.numeric:
-            return _auc
-        scorer = scorer or "r2"
-    if not callable(scorer) and scorer not in get_scorer_names():
-        raise SettingsError(
-            f"selection.scorer: Unknown scorer {scorer!r}. {did_you_mean(str(scorer), get_scorer_names())}"
-        )
-    return get_scorer(scorer)
-
-
-def _auc(model: Any, rows: np.ndarray, labels: np.ndarray) -> float:
-    """Each class against the rest, averaged. scikit-learn's fails where a class is on one side of a fold only."""
-    if hasattr(model, "predict_proba"):
-        scores = model.predict_proba(rows)
-    elif hasattr(model, "decision_function"):
-        scores = model.decision_function(rows)
-        scores = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
-    else:
-        scores = model.predict(rows)[:, None] == model.classes_
-    areas = []
-    for value, column in zip(model.classes_, scores.T, strict=True):
-        own, rest = (np.sort(column[side]) for side in (labels == value, labels != value))
-        if len(own) and len(rest):
-            areas.append((rest.searchsorted(own) + rest.searchsorted(own, "right")).mean() / (2 * len(rest)))
-    return float(np.mean(areas)) if areas else np.nan
-
-
-class GivenShares(ClassifierMixin, BaseEstimator):
-    """Lets a scorer judge class shares that are already predicted: they are passed in place of the rows."""
+class _GivenChances(ClassifierMixin, BaseEstimator):
+    """Each row holds a chance for each class, and then the position of the predicted class."""
 
     def __init__(self, classes: np.ndarray) -> None:
         self.classes = self.classes_ = classes
 
-    def predict_proba(self, shares: np.ndarray) -> np.ndarray:
-        return shares
+    def predict_proba(self, rows: np.ndarray) -> np.ndarray:
+        return rows[:, :-1]
 
-    def predict(self, shares: np.ndarray) -> np.ndarray:
-        return self.classes_[shares.argmax(axis=1)]
+    def predict(self, rows: np.ndarray) -> np.ndarray:
+        return self.classes_[rows[:, -1].astype(int)]
 
 
-class GivenNumbers(RegressorMixin, BaseEstimator):
-    """The same for numbers."""
-
+class _GivenNumbers(RegressorMixin, BaseEstimator):
     def predict(self, numbers: np.ndarray) -> np.ndarray:
         return numbers

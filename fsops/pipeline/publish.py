@@ -10,15 +10,13 @@ from fsops.errors import InputError, SettingsError, UnavailableError
 from fsops.history import publications
 from fsops.history.scores import stored_stages
 from fsops.outputs.mlflow.address import Address
+from fsops.pipeline.fit import fit
 from fsops.pipeline.job import Job
 from fsops.settings.mlflow import MlflowSettings
 from fsops.windows import Window
 
 if TYPE_CHECKING:
-    import pandas as pd
     from mlflow import MlflowClient
-
-    from fsops.outputs.review import Review
 
 _log = logging.getLogger(__name__)
 
@@ -124,23 +122,11 @@ def _log_window(
             return None
         from fsops.outputs.mlflow.models import log_model
 
-        return log_model(client, settings, content, partial(_fit, job, reviewed), run)
+        return log_model(
+            client, settings, content, partial(fit, job, window, reviewed.selections[window].features), run
+        )
 
     run_id, model_id = log_run(client, experiment_id, run_content(reviewed), log_its_model)
     state: publications.State = "early" if reviewed.awaits_labels else "complete"
     publications.record(job.history, job.monitor, [window], state, experiment_id=experiment_id, run_id=run_id)
     return run_id, model_id
-
-
-def _fit(job: Job, reviewed: "Review") -> "tuple[Any, pd.DataFrame] | None":
-    """None where the source no longer has the rows or the columns, as it may not for a window long owed."""
-    from fsops.models.model import fit_model, raw_frame
-    from fsops.pipeline.select import model_windows
-
-    monitor, features = job.monitor, reviewed.selections[reviewed.window].features
-    if not set(features) <= set(job.columns.features):
-        return None
-    rows = job.engine.sample(model_windows(monitor, reviewed.window), monitor.selection.max_rows, features)
-    if not rows.num_rows:
-        return None
-    return fit_model(rows, job.columns, features, monitor.selection, monitor.scoring), raw_frame(rows, features)

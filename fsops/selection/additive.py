@@ -53,14 +53,14 @@ class AdditiveModel:
         self._codes = coded.codes[:, rows]
         if label.numeric:
             # Outliers would choose the features.
-            values = label.values[rows].clip(*np.quantile(label.values[rows], [0.002, 0.998]))
+            values = label.target[rows].clip(*np.quantile(label.target[rows], [0.002, 0.998]))
             self._centre, self._scale = values.mean(), 2 * values.std() or 1
             self._targets = ((values - self._centre) / self._scale)[None]
             start = self._targets[:, : self._split].mean(axis=1) / _CURVATURE
         else:
-            classes, first, sizes = np.unique(label.classes[fold.train], return_index=True, return_counts=True)
+            classes, sizes = np.unique(label.classes[fold.train], return_counts=True)
             known = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_OUTPUTS])
-            self.examples = fold.train[first[known]]  # a row of each class that is predicted
+            self._predicted, self._class_count = classes[known], len(label.names)
             self._targets = (label.classes[rows] == classes[known[len(known) == 2 :], None]).astype(float)
             start = logit(self._targets[:, : self._split].mean(axis=1))
         self._margins = np.repeat(start[:, None], len(rows), axis=1)
@@ -92,7 +92,9 @@ class AdditiveModel:
         means = self._means(self._margins[:, self._split :])
         if self._numeric:
             return means[0] * self._scale + self._centre
-        return (np.vstack([1 - means, means]) if len(means) == 1 else means / means.sum(axis=0)).T
+        shares = np.zeros((self._class_count, means.shape[1]))
+        shares[self._predicted] = np.vstack([1 - means, means]) if len(means) == 1 else means / means.sum(axis=0)
+        return shares.T
 
     def _means(self, margins: np.ndarray) -> np.ndarray:
         return margins * _CURVATURE if self._numeric else expit(margins)

@@ -2,17 +2,19 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
-from fsops.errors import SettingsError
-from fsops.models.model import INDICATORS, TREE_LEVELS, boosted_trees, one_thread, takes_missing, users_model
-from fsops.models.scorers import GivenNumbers, GivenShares, make_scorer
+from fsops.models import estimators
+from fsops.models.encoding import Encoder
+from fsops.models.metrics import Metric
+from fsops.models.model import Model
 from fsops.selection.additive import AdditiveModel, Coded
 from fsops.selection.result import Step
 from fsops.selection.sample import Fold, Sample
+from fsops.settings.base import build_estimator
 from fsops.settings.selection import SelectionSettings
 from fsops.threads import thread_map
 
@@ -36,11 +38,8 @@ class Judge:
         self.out_of_budget = False
         self.position = {name: at for at, name in enumerate(sample.names)}
         self._deadline = time.monotonic() + (settings.max_seconds or np.inf)
-        self._scorer = make_scorer(settings.scorer, sample.label)
-        self._model = None if settings.estimator is None else users_model(settings.estimator)
-        # Named scorers such as f1 take 1 for the positive class, which is the second one's code.
-        by_code = isinstance(settings.scorer, str) and not sample.label.numeric
-        self._labels = sample.label.classes if by_code else sample.label.values
+        self._metric = Metric.of(settings.scorer, sample.label.class_values)
+        self._model = None if settings.estimator is None else build_estimator(settings.estimator)
         self._known: dict[frozenset[str], float | None] = {}
 
     def may_go_on(self) -> bool:
@@ -64,13 +63,8 @@ class Judge:
         """Fit the model on each of the newest folds, and take the weighted mean of its scores."""
         key, folds = frozenset(features), self.folds[:_FITTED_FOLDS]
         if key not in self._known:
-
-            def score(fold: Fold) -> float:
-                with one_thread():  # OpenMP keeps its limit for each thread apart
-                    return self._score(features, fold)[0]
-
             # Small trees are grown mostly in Python, where threads would only wait for each other.
-            scores = thread_map(score, folds, worthwhile=self._model is not None)
+            scores = thread_map(lambda fold: self._score(features, fold)[0], folds, worthwhile=self._model is not None)
             self._known[key] = _mean(scores, folds)
             self.fits += len(folds)
         return self._record(candidate, features, self._known[key])
@@ -105,21 +99,24 @@ class Judge:
 
     def final_score(self, features: Sequence[str], fold: Fold) -> float | None:
         """Of the model as it is logged, which has more rounds than the search can afford."""
-        return _mean(self._score(features, fold, final=True), [fold])
+        sample, label = self.sample, self.sample.label
+        kinds = {name: sample.columns.features[name] for name in sorted(features)}
+        train, validate = (sample.rows.select(list(kinds)).take(rows) for rows in fold[:2])
+        model = Model(train, kinds, label.target[fold.train], label.class_values, estimator=self._model)
+        return _mean([self._measure(model.estimator, model.encode(validate), fold.validate)], [fold])
 
     def importances(self, features: Sequence[str]) -> np.ndarray:
         """How much worse boosted trees fit the newest rows when each feature's values are moved to other rows."""
         fold, label = self.folds[0], self.sample.label
         rows = np.concatenate([fold.train[len(fold.train) // 2 :], fold.validate])
-        model, inputs = self._trees(features, rows, rows)
-        model.fit(inputs, label.values[rows])
+        model, inputs, owners = self._fit(None, features, rows, len(rows))
         self.fits += 1
         inputs = inputs[np.random.default_rng(0).permutation(len(rows))[:_IMPORTANCE_ROWS]]
         predict = model.predict if label.numeric else model.decision_function
         expected, changes = predict(inputs), []
-        for at in range(len(features)):
+        for name in features:
             moved = inputs.copy()
-            moved[:, at] = np.roll(moved[:, at], 1)
+            moved[:, owners == name] = np.roll(moved[:, owners == name], 1, axis=0)
             changes.append(np.abs(predict(moved) - expected).mean())
         return np.array(changes)
 
@@ -127,68 +124,34 @@ class Judge:
         self.steps.append(Step(candidate, tuple(features), score))
         return self.steps[-1]
 
-    def _score(self, features: Sequence[str], fold: Fold, parts: int = 1, final: bool = False) -> np.ndarray:
-        rows, split = np.concatenate([fold.train, fold.validate]), len(fold.train)
-        if self._model is None:
-            model, inputs = self._trees(features, rows, fold.train, final)
-        else:
-            model, inputs = clone(self._model), self._plain_numbers(features, rows, split)
-        try:
-            model.fit(inputs[:split], self._labels[fold.train])
-        except (ValueError, TypeError) as error:
-            raise SettingsError(
-                f"selection.estimator cannot be fitted: {error}. Mend it, or use the default."
-            ) from None
+    @cached_property
+    def _encoder(self) -> Encoder:
+        return Encoder(self.sample.rows, self.sample.columns.features, self._model)
+
+    def _fit(self, estimator: object, features: Sequence[str], rows: np.ndarray, split: int) -> tuple:
+        """A model of the first `split` of the rows, the inputs of all of them, and the feature behind each column."""
+        label, (columns,) = self.sample.label, np.isin(self._encoder.owners, features).nonzero()
+        inputs = self._encoder.inputs[np.ix_(rows, columns)]
+        inputs[:, np.isnan(inputs[:split]).all(axis=0)] = 0  # the trees refuse a column that has no value
+        model = estimators.make_estimator(estimator, label.numeric, self._encoder.is_category[columns], _SEARCH_ROUNDS)
+        estimators.fit(model, inputs[:split], label.target[rows[:split]], label.class_values, None)
+        return model, inputs, self._encoder.owners[columns]
+
+    def _score(self, features: Sequence[str], fold: Fold, parts: int = 1) -> np.ndarray:
+        split = len(fold.train)
+        model, inputs, _ = self._fit(self._model, features, np.concatenate(fold[:2]), split)
         inputs, dealt = inputs[split:], np.argsort(self.sample.label.classes[fold.validate], kind="stable")
         shares = (np.sort(dealt[part::parts]) for part in range(parts))
-        return np.array([self._apply(model, inputs[at], fold.train, fold.validate[at]) for at in shares])
+        return np.array([self._measure(model, inputs[at], fold.validate[at]) for at in shares])
 
     def _score_additive(self, model: AdditiveModel, fold: Fold) -> float:
-        if self.sample.label.numeric:
-            return self._apply(GivenNumbers(), model.predictions(), fold.train, fold.validate)
-        return self._apply(
-            GivenShares(self._labels[model.examples]), model.predictions(), model.examples, fold.validate
-        )
+        return self._metric(self.sample.label.target[fold.validate], model.predictions())
 
-    def _apply(self, model: Any, inputs: np.ndarray, trained: np.ndarray, scored: np.ndarray) -> float:
-        try:
-            return float(self._scorer(model, inputs, self._labels[scored]))
-        except (ValueError, TypeError, AttributeError) as error:
-            classes = self.sample.label.classes
-            if len(np.setxor1d(classes[trained], classes[scored])) and not self.sample.label.numeric:
-                return np.nan  # most scorers need the same classes on both sides
-            raise SettingsError(f"selection.scorer cannot score this model: {error}. Choose another.") from None
-
-    def _values(self, features: Sequence[str], rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(rows, features) with NaN for all that is not finite, and which features are categories."""
-        chosen = np.sort([self.position[name] for name in features])
-        values = self.sample.matrix.values[np.ix_(chosen, rows)].T
-        values[np.isinf(values)] = np.nan
-        return values, self.sample.matrix.is_category[chosen]
-
-    def _trees(self, features: Sequence[str], rows: np.ndarray, train: np.ndarray, final: bool = False) -> Any:
-        values, is_category = self._values(features, rows)
-        values[(values >= TREE_LEVELS) & is_category] = 0
-        values[:, np.isnan(values[: len(train)]).all(axis=0)] = 0  # the trees refuse a column that has no value
-        rounds = {} if final else {"rounds": _SEARCH_ROUNDS}
-        return boosted_trees(self.sample.label.numeric, is_category.tolist(), **rounds), values
-
-    def _plain_numbers(self, features: Sequence[str], rows: np.ndarray, split: int) -> np.ndarray:
-        """What `fit_model` gives a user's estimator: indicators of levels, and medians for missing values."""
-        values, is_category = self._values(features, rows)
-        columns = []
-        for column, category in zip(values.T, is_category, strict=True):
-            missing = np.isnan(column)
-            if category:
-                codes = np.where(missing, -1, column * (column < INDICATORS - 1))
-                columns.append(codes[:, None] == np.unique(codes[:split]))
-            elif missing[:split].all():
-                columns.append(np.zeros(len(column)))
-            elif missing.any() and not takes_missing(self._model):
-                columns.append(np.where(missing, np.nanmedian(column[:split]), column))
-            else:
-                columns.append(column)
-        return np.column_stack(columns).astype(float, copy=False)
+    def _measure(self, model: Any, inputs: np.ndarray, rows: np.ndarray) -> float:
+        values, decisions = self.sample.label.class_values, None
+        if self._metric.takes_decisions and values is not None:
+            decisions = estimators.class_positions(model.predict(inputs), values)
+        return self._metric(self.sample.label.target[rows], estimators.predict(model, inputs, values), None, decisions)
 
 
 def _mean(scores: Sequence[float] | np.ndarray, folds: Sequence[Fold]) -> float | None:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from fsops.models.model import one_thread
-from fsops.models.scorers import make_scorer, metric_name
+from fsops.models.estimators import one_thread
+from fsops.models.metrics import Metric
 from fsops.scoring.generalisation import rounded
 from fsops.selection.candidates import candidate_lists, make_pool
 from fsops.selection.judge import Judge
@@ -43,8 +43,7 @@ def search(
     stored: pd.DataFrame | None = None,
 ) -> Selection:
     """Choose on all but some of the newest rows, and report the score on those. `stored` is a monitor's ranking."""
-    make_scorer(settings.scorer, sample.label)  # a misspelt one is an error even where nothing is scored
-    metric = metric_name(settings, sample.label)
+    metric = Metric.of(settings.scorer, sample.label.class_values).name
     if problem := _label_problem(sample, scoring):
         return no_selection(problem, [*sample.names, *sample.columns.unscored], in_use, metric)
 

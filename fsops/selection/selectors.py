@@ -204,7 +204,7 @@ class FCBFSelector(_Selector):
             matrix, label = replace(matrix, values=matrix.values[:, label.known]), label.take(label.known)
 
         if settings.measure == "pearson":
-            measure: Measure = Pearson(matrix, label.values if label.numeric else label.classes, label.numeric)
+            measure: Measure = Pearson(matrix, label.target, label.numeric)
         else:
             measure = Information(matrix, label.classes, settings.measure == "su", settings.bins)
         order = np.argsort(-rounded(measure.relevance), kind="stable")

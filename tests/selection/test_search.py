@@ -11,7 +11,6 @@ from sklearn.metrics import f1_score, make_scorer, roc_auc_score
 from sklearn.svm import LinearSVC
 
 from fsops import FGESSelector, SettingsError
-from fsops.models.scorers import GivenShares, _auc
 
 SEARCHES = ["auto", "prefix", "none"]
 ROWS = 2400
@@ -295,14 +294,6 @@ def test_forced_features_count_toward_n(search):
 def test_wrong_settings_are_refused_in_words(settings, message):
     with pytest.raises(SettingsError, match=message):
         select(plain(), **settings)
-
-
-@pytest.mark.parametrize("classes", [2, 4])
-def test_the_default_scorer_agrees_with_scikit_learns(classes):
-    rng = np.random.default_rng(0)
-    shares, y = rng.multinomial(8, [1 / classes] * classes, 300) / 8, rng.integers(classes, size=300)
-    expected = roc_auc_score(y, shares[:, 1] if classes == 2 else shares, multi_class="ovr")
-    assert _auc(GivenShares(np.arange(classes)), shares, y) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(("positives", "hedged"), [(0.03, True), (0.5, False)])
