@@ -1,12 +1,51 @@
 """What every source of rows offers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Protocol
+from typing import Literal, Protocol
 
 import pyarrow as pa
 
 from fsops.windows import Window
+
+SkipReason = Literal["no_time", "placeholder_time", "not_a_row"]
+
+# For one, and for several.
+_SKIP_WORDS: dict[SkipReason, tuple[str, str]] = {
+    "no_time": ("row has no time, and is in no window", "rows have no time, and are in no window"),
+    "placeholder_time": (
+        "row has a placeholder for a time, and is in no window",
+        "rows have a placeholder for a time, and are in no window",
+    ),
+    "not_a_row": (
+        "line is not a row of the table, and is left out",
+        "lines are not rows of the table, and are left out",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class SkippedRows:
+    """Rows of the whole source that no window holds, or lines of a file that are no rows."""
+
+    reason: SkipReason
+    rows: int
+    example: str | None = None
+
+
+def describe_skipped(skipped: SkippedRows) -> str:
+    example = f" For example: {skipped.example[:60]!r}." if skipped.example else ""
+    return f"In the source, {skipped.rows:,} {_SKIP_WORDS[skipped.reason][skipped.rows != 1]}.{example}"
+
+
+def merge_skipped(parts: Iterable[SkippedRows]) -> list[SkippedRows]:
+    """One for each reason, with the first example."""
+    merged: dict[SkipReason, SkippedRows] = {}
+    for part in parts:
+        earlier = merged.get(part.reason)
+        merged[part.reason] = replace(earlier, rows=earlier.rows + part.rows) if earlier else part
+    return [merged[reason] for reason in _SKIP_WORDS if reason in merged]
 
 
 class Source(Protocol):
@@ -23,6 +62,10 @@ class Source(Protocol):
     @property
     def primary_key(self) -> Sequence[str]: ...
 
+    @property
+    def notes(self) -> Mapping[str, str]:
+        """For people: how a column was read, where that is not plain."""
+
     def read(self, window: Window, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         """The window's rows in any order, in batches of bounded size, with `columns` in that order.
 
@@ -37,7 +80,10 @@ class Source(Protocol):
         """The window's rows, and those of them that have a label."""
 
     def time_range(self) -> tuple[datetime, datetime] | None:
-        """The first and the last time, in UTC. None where no row has one."""
+        """The first and the last time, in UTC, apart from placeholders. None where no row has one."""
+
+    def skipped_rows(self) -> Sequence[SkippedRows]:
+        """What no window holds, with one entry for each reason."""
 
     def head(self, rows: int) -> pa.Table:
         """Any few rows as they are stored, for when the time column is not yet known."""

@@ -42,7 +42,13 @@ _DATE_AND_CLOCK = (
 _DATE_START = re.compile(r"(?i)\d|[a-z]+, |jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec")
 _TIME_DIRECTIVE = re.compile(r"%[HIXc]")
 _NUMBER = re.compile(r"-?\d+(\.\d*)?")
-_LAST_MICROSECOND = 253_402_300_799e6  # of the year 9999
+_LAST_MICROSECOND = 253_402_387_200e6  # of the year 9999, in any zone
+# What people and programs write for "no date": a word, punctuation, or a date of zeros or nines.
+_NO_DATE = (
+    r"(?i)^\W*(n\W?[ad]|na[nt]|n|null|none|nil|missing|unk(nown)?|undefined|never|pending|tb[acd]|empty|blank"
+    r"|(no|invalid) date|not (available|applicable|known|set|recorded)|inf(inity)?|value|ref|num|div/0"
+    r"|0+[-/.]0+[-/.]0+([T ].*)?|0{8}|9999\W?99\W?99|99\W99\W9999)?\W*$"
+)
 
 
 @dataclass(frozen=True)
@@ -73,7 +79,7 @@ class TimeParser:
         return cls(column, zone, _choose(column, formats, list(dates)) if dates else None)
 
     def to_utc(self, values: pa.Array) -> pa.Array:
-        """The values as timestamp[us, UTC]. Null and empty text give null; anything else unreadable is an error."""
+        """The values as timestamp[us, UTC]. Text for "no date" gives null. Other unreadable text is an error."""
         values = _decoded(values)
         if is_instant(values.type):
             return self._from_instants(values)
@@ -83,7 +89,10 @@ class TimeParser:
             # To the second, as a fraction of a day cannot hold 01:00 exactly.
             wall = pc.round_temporal(self._from_epoch(values, 86_400e6).cast(_WALL_TIME), unit="second")
             return self._from_instants(pc.subtract(wall, pa.scalar(_SPREADSHEET_EPOCH, pa.duration("us"))))
-        texts, form = _as_text(self.column, values), self.format or ISO
+        form = self.format or ISO
+        if form == ISO and is_text(values.type) and (instants := _cast_iso(values)) is not None:
+            return self._from_instants(instants)
+        texts = _as_text(self.column, values)
         if form == ISO and (instants := _cast_iso(texts)) is not None:
             return self._from_instants(instants)
         encoded = texts.dictionary_encode()
@@ -164,6 +173,11 @@ def is_instant(dtype: pa.DataType) -> bool:
     return pa.types.is_timestamp(dtype) or pa.types.is_date(dtype) or pa.types.is_null(dtype)
 
 
+def is_placeholder(texts: pa.Array) -> pa.Array:
+    """Which texts say that there is no time. Real dates that say so, such as 1900-01-01, are `TimeSummary`'s."""
+    return pc.match_substring_regex(texts, _NO_DATE).fill_null(True)
+
+
 def looks_like_time(text: str) -> bool:
     """Whether the text is a date in a known spelling, with or without a time of day."""
     parts = re.match(_DATE_AND_CLOCK, text) if _DATE_START.match(text) else None
@@ -181,7 +195,7 @@ def _as_text(column: str, values: pa.Array) -> pa.Array:
     if not (is_text(dtype) or pa.types.is_integer(dtype) or pa.types.is_floating(dtype) or pa.types.is_decimal(dtype)):
         raise InputError(f"Time column {column!r} is of type {dtype}. Set source.time to a column of dates or times.")
     texts = pc.utf8_trim_whitespace(values.cast(pa.string()))
-    return pc.if_else(pc.is_in(texts, pa.array(["", "nan", "NaT"])), None, texts)
+    return pc.if_else(is_placeholder(texts), None, texts)
 
 
 def _cast_iso(texts: pa.Array) -> pa.Array | None:

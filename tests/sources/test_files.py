@@ -119,7 +119,7 @@ def test_a_path_that_cannot_be_read_says_why(tmp_path):
 
 def test_a_csv_file_is_parsed_once_for_all_windows(tmp_path, monkeypatch):
     parses, real = [], CsvFile.batches
-    monkeypatch.setattr(CsvFile, "batches", lambda self: parses.append(self) or real(self))
+    monkeypatch.setattr(CsvFile, "batches", lambda self, *rest: parses.append(self) or real(self, *rest))
     daily_rows(rows=10).sample(frac=1, random_state=0).to_csv(tmp_path / "rows.csv", index=False)
     with file_source(tmp_path / "rows.csv") as source:
         assert [len(rows_of(source, day(number))["y"]) for number in range(1, 9)] == [10] * 8

@@ -3,7 +3,6 @@
 import csv
 import io
 import lzma
-import re
 import shutil
 import tempfile
 import zipfile
@@ -21,15 +20,14 @@ import pyarrow.csv as arrow_csv
 
 from fsops.errors import InputError
 from fsops.settings.csv import CsvSettings
+from fsops.sources.base import SkippedRows
 from fsops.sources.files.csv_column import canonical
+from fsops.sources.files.csv_lines import DELIMITERS, find_headers, find_remarks, is_remark, is_value
 from fsops.sources.times import looks_like_time
 
-# The comma is last, and so loses a tie: in `1,5;2,5` it is a decimal mark.
-_DELIMITERS = "\t;|,"
 _HEAD_LINES = 200
 # Arrow reads some tens of blocks ahead. Wide files get larger ones, as every column of a block costs some Python.
 _BLOCK_BYTES = 4 << 20
-_NUMBER = re.compile(r"[+-]?[\d.,]*\d[.,]?([eE][+-]?\d+)?")
 
 
 class MissingHeaderError(InputError):
@@ -51,6 +49,8 @@ class CsvFile:
     lines_above_data: int
     header: list[str]
     """A cell for each column, empty where it has no name."""
+    titles: list[str]
+    """The lines above the table that hold anything."""
 
     @classmethod
     def inspect(cls, path: Path, settings: CsvSettings, time: str) -> Self | None:
@@ -59,7 +59,7 @@ class CsvFile:
         with _opened(path, settings.encoding) as stream:
             lines = list(islice(io.TextIOWrapper(stream, settings.encoding), skipped, skipped + _HEAD_LINES))
             lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
-            splits = {delimiter: _split(lines, delimiter) for delimiter in settings.delimiter or _DELIMITERS}
+            splits = {delimiter: _split(lines, delimiter) for delimiter in settings.delimiter or DELIMITERS}
         if not any(splits.values()):
             return None
         delimiter = max(splits, key=lambda candidate: _fit(splits[candidate], time))
@@ -71,28 +71,33 @@ class CsvFile:
                 "between its fields."
             )
         if not settings.header:
-            values = (row for row in rows if len(row.cells) == width and any(map(_is_value, row.cells)))
+            values = (row for row in rows if len(row.cells) == width and any(map(is_value, row.cells)))
             first = next(values, rows[0]) if settings.skip_rows is None else rows[0]
-            return cls(path, settings.encoding, delimiter, skipped + first.lines_above, [""] * width)
+            titles = [lines[row.lines_above].strip() for row in rows[: rows.index(first)]]
+            return cls(path, settings.encoding, delimiter, skipped + first.lines_above, [""] * width, titles)
         first = _header_row(rows, width, time) if settings.skip_rows is None else rows[0]
         if not "".join(lines[first.last_line :]).strip():
             return None
         below = rows[rows.index(first) + 1 :]
         header = _checked_header(f"{path}, line {skipped + first.lines_above + 1}", first.cells, below, time)
-        return cls(path, settings.encoding, delimiter, skipped + first.last_line, header)
+        titles = [lines[row.lines_above].strip() for row in rows[: rows.index(first)]]
+        return cls(path, settings.encoding, delimiter, skipped + first.last_line, header, titles)
 
     @property
     def names(self) -> list[str]:
         return [name or f"column_{position}" for position, name in enumerate(self.header, 1)]
 
-    def batches(self) -> Iterator[pa.RecordBatch]:
-        """Every cell as text, or as null where it is empty."""
+    def batches(self, time: str | None, skipped: list[SkippedRows]) -> Iterator[pa.RecordBatch]:
+        """Every cell as text, or as null where it is empty. Lines that are no rows are added to `skipped`."""
+        skipped += [SkippedRows("not_a_row", 1, title) for title in self.titles]
         misfits: list[arrow_csv.InvalidRow] = []
 
         def judge(row: arrow_csv.InvalidRow) -> str:
-            blank = not row.text.strip(f'{self.delimiter}" \t\x1a')
-            remark = row.actual_columns == 1 and max(map(row.text.count, _DELIMITERS)) < row.expected_columns - 1
-            if blank or remark or row.text.startswith("#"):
+            if not row.text.strip(" \t\x1a"):
+                return "skip"
+            # A line break in it means that a quote in it has taken in the lines below.
+            if "\n" not in row.text.strip() and is_remark(row.text, self.delimiter, row.expected_columns):
+                skipped.append(SkippedRows("not_a_row", 1, row.text[:100]))
                 return "skip"
             misfits.append(row)
             return "error"
@@ -116,7 +121,7 @@ class CsvFile:
                 )
                 for batch in reader:
                     self._refuse_swallowed_rows(batch)
-                    yield self._without_headers(batch)
+                    yield self._only_rows(batch, time, skipped)
             except pa.ArrowInvalid:
                 if not misfits:
                     raise
@@ -142,16 +147,15 @@ class CsvFile:
                         "in the rows after it. Close or remove that quote."
                     )
 
-    def _without_headers(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        """Files that were joined end to end repeat their header."""
-        repeated = None
-        for cells, name in zip(batch.columns, self.header, strict=True):
-            if name:
-                same = pc.equal(pc.utf8_trim(cells, ' "\ufeff'), name).fill_null(False)
-                repeated = same if repeated is None else pc.and_(repeated, same)
-                if not repeated.true_count:
-                    return batch
-        return batch if repeated is None else batch.filter(pc.invert(repeated))
+    def _only_rows(self, batch: pa.RecordBatch, time: str | None, skipped: list[SkippedRows]) -> pa.RecordBatch:
+        others = find_headers(batch, self.header)
+        if time:
+            others = pc.or_(others, find_remarks(batch, time))
+        if not others.true_count:
+            return batch
+        example = self.delimiter.join(cells[0].as_py() or "" for cells in batch.filter(others).columns)
+        skipped.append(SkippedRows("not_a_row", others.true_count, example))
+        return batch.filter(pc.invert(others))
 
 
 @contextmanager
@@ -235,10 +239,6 @@ def _header_row(rows: list[_Row], width: int, time: str) -> _Row:
     return next(row for row, count in zip(wide, filled, strict=True) if 2 * count > max(filled))
 
 
-def _is_value(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell)) or looks_like_time(cell)
-
-
 def _checked_header(place: str, header: list[str], below: list[_Row], time: str) -> list[str]:
     width = _usual_width(below) if below else len(header)
     sample = [row.cells for row in below if len(row.cells) == width] or [[""] * width]
@@ -251,8 +251,8 @@ def _checked_header(place: str, header: list[str], below: list[_Row], time: str)
             "set source.csv.skip_rows to the number of lines above the header, or source.csv.delimiter."
         )
     header = canonical(pa.array(header[:width])).to_pylist()
-    values = [name for name in header if _is_value(name)]
-    named = (name and not _is_value(name) and _is_value(cell) for name, cell in zip(header, sample[0], strict=True))
+    values = [name for name in header if is_value(name)]
+    named = (name and not is_value(name) and is_value(cell) for name, cell in zip(header, sample[0], strict=True))
     if values and time not in header and (any(map(looks_like_time, values)) or not any(named)):
         raise MissingHeaderError(
             f"{place}: The header is missing, as this row holds values such as {values[0]!r}. Set source.csv.header "

@@ -9,28 +9,28 @@ from zoneinfo import ZoneInfo
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fsops.data.columns import find_column
+from fsops.data.columns import find_column, match_columns
 from fsops.errors import InputError, SettingsError, did_you_mean
 from fsops.settings.source import FeatureSettings, SourceSettings
+from fsops.sources.base import SkippedRows
 from fsops.sources.files.csv_column import MISSING_MARKS, Survey, without
 from fsops.sources.files.csv_file import CsvFile
 from fsops.sources.files.csv_types import CsvTypes
 from fsops.sources.files.listing import DataFile
 from fsops.sources.files.spool import FileSpool, Loader
-from fsops.sources.files.table import Span, rows_in
+from fsops.sources.files.table import rows_in
 from fsops.sources.text_numbers import shared_unit
-from fsops.sources.times import TimeParser
+from fsops.sources.time_summary import TimeSummary, count_timeless
+from fsops.sources.times import TimeParser, is_placeholder
 from fsops.windows import Window
-
-# A spreadsheet's row of sums belongs to no window.
-_NO_TIME = MISSING_MARKS | {"Total", "TOTAL", "total", "Grand Total", "Sum"}
 
 
 @dataclass(frozen=True)
 class _Block:
     cells: Loader
-    times: Loader
-    span: Span
+    instants: Loader
+    columns: frozenset[str]
+    times: TimeSummary
 
 
 class CsvTable:
@@ -45,6 +45,7 @@ class CsvTable:
         self._delimiters: set[str] = set()
         self._unnamed: set[str] = set()
         self._parsers: dict[str, TimeParser] = {}
+        self.skipped: list[SkippedRows] = []
         for file in files:
             self._parse(file)
         if not self._loaders:
@@ -66,19 +67,12 @@ class CsvTable:
     def head(self, rows: int) -> pa.Table:
         return pa.table(_select(self._loaders[0](), self.schema.names)[:rows])
 
-    def absent(self, window: Window) -> set[str]:
-        blocks = [block for block in self._blocks if block.span.overlaps(window)]
-        return set(self._surveys).difference(*(block.cells().schema.names for block in blocks)) if blocks else set()
-
-    def spans(self) -> list[Span]:
-        return [block.span for block in self._blocks]
-
     def scan(self, window: Window, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         for name in columns:
             self._types.refuse_doubt(name, commas_delimit=self._delimiters == {","})
-        for block in self._blocks:
-            if block.span.overlaps(window):
-                times, cells = rows_in(window, block.times().column(0), _select(block.cells(), columns))
+        for block in self.blocks:
+            if block.times.overlaps(window):
+                times, cells = rows_in(window, block.instants().column(0), _select(block.cells(), columns))
                 if len(times):
                     arrays = [times if name == self._time else self._convert(name, cells[name]) for name in columns]
                     yield pa.record_batch(arrays, names=list(columns))
@@ -92,11 +86,13 @@ class CsvTable:
             return
         self._delimiters.add(layout.delimiter)
         self._unnamed |= set(layout.names) - set(layout.header)
-        time = [name for name in layout.names if name.casefold() == self._settings.time.casefold()]
-        for batch in layout.batches():
+        times = match_columns([self._settings.time], layout.names, "source.time", strict=False)
+        time = times.pop() if len(times) == 1 else None
+        for batch in layout.batches(time, self.skipped):
             # Rows without a time, such as one of units, belong to no window, and so have no say in the types.
-            if len(time) == 1 and batch[time[0]].null_count:
-                batch = batch.filter(batch[time[0]].is_valid())
+            if time and (timeless := is_placeholder(batch[time])).true_count:
+                self.skipped += count_timeless(batch[time].filter(timeless))
+                batch = batch.filter(pc.invert(timeless))
             columns = dict(zip(batch.schema.names, batch.columns, strict=True))
             for name, value in file.partition.items():
                 columns[name] = pa.repeat(pa.scalar(value, pa.string()), len(batch))
@@ -125,19 +121,20 @@ class CsvTable:
 
     def _convert(self, name: str, cells: pa.Array) -> pa.Array:
         column = self._types.columns[name]
-        return column.convert(cells) if column else self._parser(name).to_utc(without(cells, _NO_TIME))
+        return column.convert(cells) if column else self._parser(name).to_utc(cells)
 
     @cached_property
     def _time(self) -> str:
         return find_column(self._settings.time, self._surveys, "source.time")
 
     @cached_property
-    def _blocks(self) -> list[_Block]:
+    def blocks(self) -> list[_Block]:
         blocks = []
         for load in self._loaders:
-            times = self._parser(self._time).to_utc(self._time_texts(load(), self._time))
-            if span := Span.of(times):
-                blocks.append(_Block(load, self._spool.keep(pa.record_batch({"time": times})), span))
+            texts = self._time_texts(cells := load(), self._time)
+            times = self._parser(self._time).to_utc(texts)
+            instants = self._spool.keep(pa.record_batch({"time": times}))
+            blocks.append(_Block(load, instants, frozenset(cells.schema.names), TimeSummary.of(times, texts)))
         return blocks
 
     def _parser(self, name: str) -> TimeParser:
@@ -150,11 +147,11 @@ class CsvTable:
     def _time_texts(self, cells: pa.RecordBatch, name: str) -> pa.Array:
         if name == self._time and name not in cells.schema.names:
             raise InputError(f"One of the files in {self._settings.path} lacks the time column {name!r}. Add it there.")
-        dates = without(_select(cells, [name])[0], _NO_TIME)
+        dates = _select(cells, [name])[0]
         if name != self._time or not self._settings.csv.time_of_day:
             return dates
         clock = find_column(self._settings.csv.time_of_day, cells.schema.names, "source.csv.time_of_day")
-        return pc.binary_join_element_wise(dates, without(cells[clock], MISSING_MARKS), " ")
+        return pc.binary_join_element_wise(pc.utf8_trim_whitespace(dates), without(cells[clock], MISSING_MARKS), " ")
 
 
 def _select(cells: pa.RecordBatch, names: Sequence[str]) -> pa.RecordBatch:

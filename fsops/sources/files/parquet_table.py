@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -15,9 +16,11 @@ from fsops.data.columns import find_column, is_text, kind_of
 from fsops.data.values import as_written
 from fsops.errors import InputError
 from fsops.settings.source import SourceSettings
+from fsops.sources.base import SkippedRows
 from fsops.sources.files.listing import DataFile
 from fsops.sources.files.parquet_file import Decoder, RowGroup, opened, row_groups
-from fsops.sources.files.table import Span, rows_in
+from fsops.sources.files.table import rows_in
+from fsops.sources.time_summary import POSSIBLE_TIMES, TimeSummary
 from fsops.sources.times import EPOCH_MICROSECONDS, UTC_TIME, TimeParser, is_instant
 from fsops.windows import Window
 
@@ -34,7 +37,11 @@ class _File:
 class _Block:
     file: _File
     group: RowGroup
-    span: Span
+    times: TimeSummary
+
+    @property
+    def columns(self) -> frozenset[str]:
+        return self.file.stored.union(self.file.partition)
 
 
 class ParquetTable:
@@ -56,6 +63,7 @@ class ParquetTable:
         self._types |= {name: values.type for name, values in partitions.items()}
         self.schema = pa.schema(self._types)
         self.primary_key: list[str] = []
+        self.skipped: list[SkippedRows] = []
         self.notes = dict.fromkeys(partitions, "from the names of folders")
 
     def head(self, rows: int) -> pa.Table:
@@ -66,22 +74,15 @@ class ParquetTable:
                 return pa.table(next(self._decode(file, group, self.schema.names, shared=False))[:rows])
         return self.schema.empty_table()
 
-    def absent(self, window: Window) -> set[str]:
-        files = [block.file for block in self._blocks if block.span.overlaps(window)]
-        return set(self._types).difference(*(file.stored for file in files), files[0].partition) if files else set()
-
-    def spans(self) -> list[Span]:
-        return [block.span for block in self._blocks]
-
     def scan(self, window: Window, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         names = list(dict.fromkeys([self._time, *columns]))
-        blocks = [block for block in self._blocks if block.span.overlaps(window)]
+        blocks = [block for block in self.blocks if block.times.overlaps(window)]
         self._decoder.keep_only([block.group for block in blocks])
         for block in blocks:
-            shared = not block.span.is_within(window)
+            shared = not block.times.is_within(window)
             for rows in self._decode(block.file, block.group, names, shared):
                 times = self._parser.to_utc(rows.column(0))
-                if shared or times.null_count:
+                if shared:
                     times, rows = rows_in(window, times, rows)
                 if len(times):
                     arrays = [times if name == self._time else self._conform(name, rows[name]) for name in columns]
@@ -114,35 +115,41 @@ class ParquetTable:
                     yield from (batch.column(0) for batch in parquet.iter_batches(columns=[self._time]))
 
     @cached_property
-    def _blocks(self) -> list[_Block]:
-        """The row groups that hold a time."""
+    def blocks(self) -> list[_Block]:
         blocks = []
         for file in self._files:
             with opened(file.path) as parquet:
-                for group, times in self._bounding_times(file, parquet):
-                    if span := Span.of(self._parser.to_utc(times)):
-                        blocks.append(_Block(file, group, span))
+                groups = row_groups(file.path, parquet.metadata)
+                blocks += [_Block(file, group, self._summarise(file, parquet, group)) for group in groups]
         return blocks
 
-    def _bounding_times(self, file: _File, parquet: pq.ParquetFile) -> Iterator[tuple[RowGroup, pa.Array]]:
-        """Each row group, with values among which are its first and last time."""
-        footer, groups = parquet.metadata, row_groups(file.path, parquet.metadata)
-        if not groups or self._time in file.partition:
-            yield from ((group, pa.repeat(file.partition[self._time], 1)) for group in groups)
-            return
+    def _summarise(self, file: _File, parquet: pq.ParquetFile, group: RowGroup) -> TimeSummary:
+        if self._time in file.partition:
+            value = pa.repeat(file.partition[self._time], 1)
+            return TimeSummary.of(self._parser.to_utc(value), value, np.array([group.rows]))
         if self._time not in file.stored:
             raise InputError(f"{file.path} lacks the time column {self._time!r}. Add it there, or move the file away.")
-        dtype = parquet.schema_arrow.field(self._time).type
+        if (ends := self._stated_ends(parquet, group)) is not None:
+            summary = TimeSummary.of(self._parser.to_utc(ends), ends)
+            if summary.is_within(POSSIBLE_TIMES):  # or else there are placeholders to count
+                return summary
+        values = parquet.read_row_groups(group.indices, [self._time]).column(0).combine_chunks()
+        return TimeSummary.of(self._parser.to_utc(values), values)
+
+    def _stated_ends(self, parquet: pq.ParquetFile, group: RowGroup) -> pa.Array | None:
+        """The least and greatest times by the footer's statistics, if those show that every row has a time."""
+        footer, dtype = parquet.metadata, parquet.schema_arrow.field(self._time).type
         # The least text is not the earliest time.
-        ordered = is_instant(dtype) or (pa.types.is_integer(dtype) and self._parser.format in EPOCH_MICROSECONDS)
-        leaves = (at for at in range(footer.num_columns) if footer.schema.column(at).path == self._time)
-        leaf = next(leaves) if ordered else None
-        for group in groups:
-            statistics = [footer.row_group(at).column(leaf).statistics for at in group.indices if ordered]
-            if statistics and all(one is not None and one.has_min_max for one in statistics):
-                yield group, pa.array([end for one in statistics for end in (one.min, one.max)], dtype)
-            else:
-                yield group, parquet.read_row_groups(group.indices, [self._time]).column(0)
+        if not (is_instant(dtype) or (pa.types.is_integer(dtype) and self._parser.format in EPOCH_MICROSECONDS)):
+            return None
+        leaf = next(at for at in range(footer.num_columns) if footer.schema.column(at).path == self._time)
+        statistics = [footer.row_group(at).column(leaf).statistics for at in group.indices]
+        if not all(one is not None and one.has_min_max and one.null_count == 0 for one in statistics):
+            return None
+        try:
+            return pa.array([end for one in statistics for end in (one.min, one.max)], dtype)
+        except (OverflowError, ValueError):  # a placeholder beyond Python's dates
+            return None
 
     def _decode(self, file: _File, group: RowGroup, names: list[str], shared: bool) -> Iterator[pa.RecordBatch]:
         """A row group as its file stores it. A column that the file lacks is null."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,8 +14,10 @@ import pyarrow.compute as pc
 from fsops.data.columns import find_column, is_text
 from fsops.errors import InputError
 from fsops.settings.source import FeatureSettings, SourceSettings
+from fsops.sources.base import SkippedRows, merge_skipped
 from fsops.sources.files.listing import list_files
-from fsops.sources.files.table import FileTable, Span
+from fsops.sources.files.table import FileTable
+from fsops.sources.time_summary import POSSIBLE_TIMES, TimeSummary
 from fsops.windows import Window
 
 if TYPE_CHECKING:
@@ -46,7 +48,6 @@ class FileSource:
 
     @property
     def notes(self) -> dict[str, str]:
-        """For people: how a column was read, where that is not plain."""
         return self._table.notes
 
     def head(self, rows: int) -> pa.Table:
@@ -57,7 +58,8 @@ class FileSource:
     def absent(self, window: Window) -> set[str]:
         """The columns that none of the window's files has. They are read as null."""
         with self._explained():
-            return self._table.absent(window)
+            present = {block.columns for block in self._table.blocks if block.times.overlaps(window)}
+        return set(self.schema.names).difference(*present) if present else set()
 
     def read(self, window: Window, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         row_filter = self._filter
@@ -77,14 +79,14 @@ class FileSource:
         return rows, labelled
 
     def time_range(self) -> tuple[datetime, datetime] | None:
-        with self._explained():
-            spans = self._table.spans()
-        if self._filter and spans:
-            everything = Window(min(span.first for span in spans), datetime.max.replace(tzinfo=UTC))
-            spans = [span for batch in self.read(everything, [self._time]) if (span := Span.of(batch.column(0)))]
-        if not spans:
-            return None
-        return min(span.first for span in spans).astimezone(UTC), max(span.last for span in spans).astimezone(UTC)
+        if not self._filter:
+            return self._times.time_range()
+        times = (batch.column(0) for batch in self.read(POSSIBLE_TIMES, [self._time]))
+        return TimeSummary.merge(TimeSummary.of(each, each) for each in times).time_range()
+
+    def skipped_rows(self) -> Sequence[SkippedRows]:
+        """Of all the files' rows, whether or not they meet `source.where`."""
+        return merge_skipped([*self._times.skipped_rows(), *self._table.skipped])
 
     def close(self) -> None:
         for name in ("_filter", "_table"):
@@ -94,6 +96,11 @@ class FileSource:
     @property
     def _time(self) -> str:
         return find_column(self._settings.time, self.schema.names, "source.time")
+
+    @property
+    def _times(self) -> TimeSummary:
+        with self._explained():
+            return TimeSummary.merge(block.times for block in self._table.blocks)
 
     @cached_property
     def _table(self) -> FileTable:

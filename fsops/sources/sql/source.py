@@ -1,7 +1,7 @@
 """Rows from a table or a query of any SQLAlchemy database."""
 
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -16,16 +16,16 @@ from fsops.databases import parse_url
 from fsops.errors import SettingsError
 from fsops.profiles.classes import class_names
 from fsops.settings.source import FeatureSettings, SourceSettings
+from fsops.sources.base import SkippedRows
 from fsops.sources.sql.dialects.standard import Expression
 from fsops.sources.sql.rows import to_array
 from fsops.sources.sql.schema import column, find_relation, probe_types, read_schema
-from fsops.sources.sql.time_filter import TimeFilter, sortable_format
+from fsops.sources.sql.time_column import TimeColumn
+from fsops.sources.sql.time_filter import TimeFilter
 from fsops.sources.sql.warehouse import Warehouse, by_position, verbatim
-from fsops.sources.times import EPOCH_MICROSECONDS, ISO, TimeParser, is_instant
+from fsops.sources.times import TimeParser
 from fsops.windows import Window
 
-# Leaves out the placeholders that databases have for "never" and "for ever".
-_ALL_TIME = Window(datetime(1000, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC))
 _MOST_LISTED_TIMES = 10_000
 
 
@@ -39,6 +39,7 @@ class SqlSource:
         self._settings, self._features, self._zone = settings, features, zone
         self.name = f"table {settings.table!r}" if settings.table else "the source query"
         self.warehouse = Warehouse(engine or parse_url(settings.url or "", "source.url"), self.name)
+        self.notes: dict[str, str] = {}
         self.relation = find_relation(settings, self.warehouse)
 
     @cached_property
@@ -88,15 +89,10 @@ class SqlSource:
         return found[0], sum(found[1:])
 
     def time_range(self) -> tuple[datetime, datetime] | None:
-        times, candidates = self.time_filter, self.rows_where()
-        if is_instant(times.dtype):
-            candidates = candidates.where(times.covering(_ALL_TIME))
-        if is_instant(times.dtype) or (times.parser.format in EPOCH_MICROSECONDS and not is_text(times.dtype)):
-            chunks: Any = [pa.array(self._extremes(candidates))]
-        else:  # text with offsets does not sort by instant
-            chunks = self._distinct_times(times.dtype)
-        ends = [end for chunk in chunks for end in pc.min_max(times.parser.to_utc(chunk)).as_py().values() if end]
-        return (min(ends).astimezone(UTC), max(ends).astimezone(UTC)) if ends else None
+        return self._times.summary().time_range()
+
+    def skipped_rows(self) -> Sequence[SkippedRows]:
+        return self._times.skipped_rows()
 
     def head(self, rows: int) -> pa.Table:
         # One fetch of plain rows, so that a column's values have one type however loosely it is typed.
@@ -115,23 +111,9 @@ class SqlSource:
     def time_column(self) -> str:
         return find_column(self._settings.time, self.schema.names, "time")
 
-    @cached_property
+    @property
     def time_filter(self) -> TimeFilter:
-        name, dialect, given = self.time_column, self.warehouse.dialect, self._settings.time_format
-        dtype = self.schema.field(name).type
-        if not dialect.enforces_types:
-            dtype = probe_types(self.warehouse, self.relation, [name]).get(name, pa.string())
-        if is_instant(dtype):
-            return TimeFilter(column(name), dtype, TimeParser(name, self._zone), dialect)
-        sorts_as = None
-        if given not in EPOCH_MICROSECONDS and (is_text(dtype) or pa.types.is_integer(dtype)):
-            # The two ends, which an index gives at once, spare ISO 8601 text a reading of the whole column.
-            filled = self.rows_where(column(name) > "") if is_text(dtype) else self.rows_where()
-            sorts_as = sortable_format(self._extremes(filled))
-            if given and not given.startswith(sorts_as or ISO):
-                sorts_as = None
-        parser = TimeParser.settle(name, self._zone, given or sorts_as, self._distinct_times(dtype))
-        return TimeFilter(column(name), dtype, parser, dialect, sorts_as)
+        return self._times.filter
 
     def within(self, windows: Sequence[Window]) -> Expression:
         """Holds for the rows of these windows and no others."""
@@ -173,6 +155,15 @@ class SqlSource:
     def _declared(self) -> pa.Schema:
         return read_schema(self.warehouse, self.relation)
 
+    @cached_property
+    def _times(self) -> TimeColumn:
+        name = self.time_column
+        dtype = self.schema.field(name).type
+        if not self.warehouse.dialect.enforces_types:
+            dtype = probe_types(self.warehouse, self.relation, [name]).get(name, pa.string())
+        parser = TimeParser(name, self._zone, self._settings.time_format)
+        return TimeColumn(self.warehouse, self.rows_where(), self.value(name), dtype, parser)
+
     def _exactly(self, window: Window) -> Expression:
         times = self.time_filter
         if (exact := times.exact(window)) is not None:
@@ -187,16 +178,6 @@ class SqlSource:
             )
         inside = values.filter(_is_inside(times.parser.to_utc(values), window)).to_pylist()
         return times.column.in_(inside) if inside else sa.literal_column("1") == 0
-
-    def _extremes(self, rows: sa.Select[Any]) -> list[Any]:
-        time = column(self.time_column)
-        # Asked one at a time, since SQLite uses an index only then.
-        ends = [self.warehouse.rows(rows.add_columns(end(time)))[0][0] for end in (sa.func.min, sa.func.max)]
-        return [end for end in ends if end is not None]
-
-    def _distinct_times(self, dtype: pa.DataType) -> Iterator[pa.Array]:
-        for batch in self.warehouse.batches(self.select([self.time_column]).distinct(), pa.schema([("time", dtype)])):
-            yield batch.column(0)
 
 
 def _is_inside(times: pa.Array, window: Window) -> pa.Array:

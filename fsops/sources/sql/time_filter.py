@@ -9,7 +9,8 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from fsops.data.columns import is_text
-from fsops.sources.sql.dialects.standard import Dialect, Expression
+from fsops.sources.sql.dialects.standard import Dialect, Expression, is_month_and_day
+from fsops.sources.time_summary import USUAL_TIMES
 from fsops.sources.times import EPOCH_MICROSECONDS, ISO, SPREADSHEET, TimeParser
 from fsops.windows import Window
 
@@ -19,14 +20,15 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30, microsecond=500_000)  # noqa: DTZ001 (a wall-clock time)
 # No offset puts a time further than this from the same instant on another zone's clock.
 _ANY_OFFSET = timedelta(hours=27)
+_WELL_INSIDE = Window(USUAL_TIMES.start + 2 * _ANY_OFFSET, USUAL_TIMES.end - 2 * _ANY_OFFSET)
 _COMPACT = "%Y%m%d"
-_SORTABLE = {ISO: r"\d{4}-\d\d-\d\d([T ].*)?", _COMPACT: r"\d{8}(\.0)?"}
+_SORTABLE = {ISO: r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d([^Mm]|GMT)*)?", _COMPACT: r"\d{8}(\.0)?"}
 
 
-def sortable_format(extremes: list[object]) -> str | None:
-    """The format of a column that starts and ends with these values, if its values sort by date."""
-    fits = (form for form, pattern in _SORTABLE.items() if all(re.fullmatch(pattern, str(end)) for end in extremes))
-    return next(fits, None) if extremes else ISO
+def sortable_format(values: list[object]) -> str | None:
+    """The format of these values, if it is one that sorts by date."""
+    fits = (form for form, pattern in _SORTABLE.items() if all(re.fullmatch(pattern, str(one)) for one in values))
+    return next(fits, None) if values else None
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,17 @@ class TimeFilter:
         if (exact := self.exact(window)) is not None:
             return exact
         return self._nearby_days(window) if self.sorts_as == ISO else self.column.is_not(None)
+
+    def unusual(self) -> Expression | None:
+        """Holds for each value that may be no time, or that `covering` may miss. None if that is any value."""
+        usual: Expression | None
+        if self.sorts_as == ISO:
+            usual = self._nearby_days(_WELL_INSIDE) & self.dialect.is_iso_text(self.column)
+        elif (usual := self.exact(_WELL_INSIDE)) is None:
+            return None
+        if self.sorts_as == _COMPACT:
+            usual &= is_month_and_day(self.dialect.as_text(self.column), 5, 7)
+        return self.column.is_(None) | sa.not_(usual.self_group())
 
     def _nearby_days(self, window: Window) -> Expression:
         start, end = self._wall_bounds(window)

@@ -95,6 +95,10 @@ class Sqlite(Dialect):
     def nul(self) -> Expression:
         return sa.func.char(0)
 
+    def is_iso_text(self, column: Expression) -> Expression:
+        has_clock = sa.func.datetime(sa.func.substr(column, 1, 16)).is_not(None)
+        return has_clock & sa.not_(column.op("GLOB", is_comparison=True)("*[AaPp]*"))  # not 06:05 PM
+
     def iso_text_between(
         self, column: Expression, wall: tuple[datetime, datetime], utc: tuple[datetime, datetime]
     ) -> Expression:

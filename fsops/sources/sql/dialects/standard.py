@@ -142,11 +142,19 @@ class Dialect:
         """`moment` is naive or in UTC, as the column is that it will be compared with."""
         return sa.literal_column(f"{self.timestamp_keywords[bool(moment.tzinfo)]} '{moment.isoformat(' ')}'")
 
+    def is_iso_text(self, column: Expression) -> Expression:
+        """Whether text is so spelt that windows find it. Without an exact test, only its date matters."""
+        return column.like("____-__-__%") & is_month_and_day(column, 6, 9)
+
     def iso_text_between(
         self, column: Expression, wall: tuple[datetime, datetime], utc: tuple[datetime, datetime]
     ) -> Expression | None:
         """The exact test of ISO 8601 text against half-open bounds, where the database can make one."""
         return None
+
+
+def is_month_and_day(text: Expression, month_at: int, day_at: int) -> Expression:
+    return sa.func.substr(text, month_at, 2).between("01", "12") & sa.func.substr(text, day_at, 2).between("01", "31")
 
 
 def _reflected_type(declared: sa.types.TypeEngine[Any]) -> pa.DataType | None:
