@@ -1,21 +1,121 @@
-"""Holds windows between passes, so that the source is read once: in memory up to a budget, and on disk beyond it."""
+"""Keeps data between passes, so that it is read once: in memory while it is small, and in a temporary file beyond."""
 
+import mmap
 import os
 import tempfile
-from collections.abc import Iterator
-from typing import IO
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import IO, Protocol, Self
 
 import numpy as np
 import pyarrow as pa
 
+from fsops.data.values import Column
 from fsops.errors import FsopsError
 
 CHUNK_ROWS = 2**18
 MEMORY_BYTES = 192 * 2**20
+# Past this many rows, working arrays with an entry for each row go to disk, and memory stops growing.
+MEMORY_ROWS = 2**21
+
+Loader = Callable[[], pa.RecordBatch]
 
 
-class Budget:
-    """The memory that several spools share."""
+class Chunk(Protocol):
+    """Some rows that are read one column at a time. An Arrow table or batch is one."""
+
+    @property
+    def num_rows(self) -> int: ...
+
+    def column(self, name: str, /) -> Column: ...
+
+
+Rows = Sequence[Chunk]
+
+
+def chunks(table: pa.Table) -> Rows:
+    if table.num_rows <= CHUNK_ROWS:
+        return [table] if table.num_rows else []
+    return [table.slice(start, CHUNK_ROWS) for start in range(0, table.num_rows, CHUNK_ROWS)]
+
+
+class SpillStore:
+    """A temporary file, made at the first write. It has no name, so not even a killed run leaves it behind."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._file: IO[bytes] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._file:
+            with suppress(OSError):  # on a full disk, closing tries the failed write again
+                self._file.close()
+
+    def keep(self, batch: pa.RecordBatch) -> Loader:
+        """Write the batch, and return the function that maps it back. That holds a file open, so copy what you keep."""
+        start, end = self.write(batch)
+        return lambda: _as_batch(self.map(start, end))
+
+    def write(self, data: pa.RecordBatch | np.ndarray) -> tuple[int, int]:
+        """Where the data starts and ends in the file."""
+        try:
+            self._file = file = self._file or tempfile.TemporaryFile()  # noqa: SIM115 - closed by close()
+            if isinstance(data, np.ndarray):
+                file.write(np.ascontiguousarray(data).data)
+            else:
+                with pa.ipc.new_stream(file, data.schema) as writer:
+                    writer.write_batch(data)
+            file.flush()
+        except OSError as error:
+            raise FsopsError(
+                f"Cannot keep rows in {tempfile.gettempdir()}: {error}. Point TMPDIR at a larger disk."
+            ) from None
+        start, self.size = self.size, file.tell()
+        return start, self.size
+
+    def read(self, start: int, end: int) -> bytes:
+        assert self._file
+        return os.pread(self._file.fileno(), end - start, start)
+
+    def map(self, start: int, end: int) -> memoryview:
+        """As `read`, but only the pages that are touched take memory, and only while the result is in use."""
+        assert self._file
+        page = start - start % mmap.ALLOCATIONGRANULARITY
+        mapped = mmap.mmap(self._file.fileno(), end - page, offset=page, access=mmap.ACCESS_READ)
+        return memoryview(mapped)[start - page :]
+
+
+class SpilledArrays(SpillStore):
+    """A list of arrays that together hold about one entry for each of `rows`."""
+
+    def __init__(self, rows: int) -> None:
+        super().__init__()
+        self._fits_in_memory = rows <= MEMORY_ROWS
+        self._loaders: list[Callable[[], np.ndarray]] = []
+
+    def append(self, array: np.ndarray) -> None:
+        if self._fits_in_memory or not array.size:
+            self._loaders.append(lambda: array)
+        else:
+            shape, dtype, place = array.shape, array.dtype, self.write(array)
+            self._loaders.append(lambda: np.ndarray(shape, dtype, self.map(*place)))
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return (load() for load in self._loaders)
+
+    def close(self) -> None:
+        self._loaders.clear()
+        super().close()
+
+
+class MemoryBudget:
+    """The memory that several `SpilledRows` share."""
 
     def __init__(self) -> None:
         self.free = MEMORY_BYTES
@@ -25,74 +125,29 @@ class Budget:
         return self.free < MEMORY_BYTES / 2
 
 
-class _DiskBatch:
-    """A batch whose columns are stored apart, so that one can be read without the rest."""
+class SpilledRows(SpillStore):
+    """Batches, joined into chunks. They stay in memory as far as the budget allows."""
 
-    def __init__(self, batch: pa.RecordBatch, file: IO[bytes], positions: dict[str, int]) -> None:
-        self.num_rows = batch.num_rows
-        self._file, self._positions = file, positions
-        ends = [file.tell()]
-        for column in batch.columns:
-            single = pa.record_batch([column], [""])
-            with pa.ipc.new_stream(file, single.schema) as writer:
-                writer.write_batch(single)
-            ends.append(file.tell())
-        file.flush()
-        self._ends = np.array(ends)
-
-    def column(self, name: str) -> pa.Array:
-        start, end = self._ends[self._positions[name] :][:2].tolist()
-        return pa.ipc.open_stream(os.pread(self._file.fileno(), end - start, start)).read_next_batch().column(0)
-
-
-class _Chunk:
-    """Consecutive batches of one schema, which counting takes as one."""
-
-    def __init__(self, schema: pa.Schema) -> None:
-        self.schema = schema
-        self.positions = {name: at for at, name in enumerate(schema.names)}
-        self.batches: list[pa.RecordBatch | _DiskBatch] = []
-        self.num_rows = 0
-
-    def column(self, name: str) -> pa.ChunkedArray:
-        return pa.chunked_array([batch.column(name) for batch in self.batches])
-
-
-class Spool:
-    def __init__(self, budget: Budget) -> None:
-        self.chunks: list[_Chunk] = []
+    def __init__(self, budget: MemoryBudget) -> None:
+        super().__init__()
+        self.chunks: list[_Batches] = []
         self._budget = budget
         self._held = 0
-        self._file: IO[bytes] | None = None
-
-    @property
-    def on_disk(self) -> bool:
-        return self._file is not None
 
     def append(self, batch: pa.RecordBatch) -> None:
         for start in range(0, batch.num_rows, CHUNK_ROWS):
             part = batch.slice(start, CHUNK_ROWS)
             last = self.chunks[-1] if self.chunks else None
             if not last or last.num_rows + part.num_rows > CHUNK_ROWS or last.schema != part.schema:
-                self.chunks.append(last := _Chunk(part.schema))
-            last.batches.append(self._store(part, last))
+                self.chunks.append(last := _Batches(part.schema))
             last.num_rows += part.num_rows
-
-    def _store(self, batch: pa.RecordBatch, chunk: _Chunk) -> pa.RecordBatch | _DiskBatch:
-        # A slice keeps its whole buffer alive, so that is what it costs.
-        if (size := batch.get_total_buffer_size()) <= self._budget.free:
-            self._budget.free -= size
-            self._held += size
-            return batch
-        try:
-            # The file has no name, so not even a killed run leaves it behind.
-            self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115 - closed by close()
-            return _DiskBatch(batch, self._file, chunk.positions)
-        except OSError as error:
-            raise FsopsError(
-                f"Cannot keep the window's rows in {tempfile.gettempdir()}: {error}. "
-                "Point TMPDIR at a disk with room for two windows, or set `engine: pushdown`."
-            ) from None
+            # A slice keeps its whole buffer alive, so that is what it costs.
+            if (size := part.get_total_buffer_size()) <= self._budget.free:
+                self._budget.free -= size
+                self._held += size
+                last.batches.append(part)
+            else:
+                last.batches.append(_DiskBatch(part, self, last.positions))
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         for chunk in self.chunks:
@@ -105,5 +160,32 @@ class Spool:
     def close(self) -> None:
         self._budget.free += self._held
         self._held, self.chunks = 0, []
-        if self._file:
-            self._file.close()
+        super().close()
+
+
+class _Batches:
+    """Consecutive batches of one schema, as one chunk."""
+
+    def __init__(self, schema: pa.Schema) -> None:
+        self.schema = schema
+        self.positions = {name: at for at, name in enumerate(schema.names)}
+        self.batches: list[pa.RecordBatch | _DiskBatch] = []
+        self.num_rows = 0
+
+    def column(self, name: str) -> pa.ChunkedArray:
+        return pa.chunked_array([batch.column(name) for batch in self.batches])
+
+
+class _DiskBatch:
+    """A batch whose columns are stored apart, so that one can be read without the rest."""
+
+    def __init__(self, batch: pa.RecordBatch, store: SpillStore, positions: dict[str, int]) -> None:
+        self._store, self._positions = store, positions
+        self._places = np.array([store.write(pa.record_batch([column], [""])) for column in batch.columns])
+
+    def column(self, name: str) -> pa.Array:
+        return _as_batch(self._store.read(*self._places[self._positions[name]].tolist())).column(0)
+
+
+def _as_batch(data: bytes | memoryview) -> pa.RecordBatch:
+    return pa.ipc.open_stream(pa.py_buffer(data)).read_next_batch()

@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 
 import numpy as np
 import pyarrow as pa
 
 from fsops.data.columns import Columns
-from fsops.data.spill import Budget, Spool
+from fsops.data.spill import MemoryBudget, SpilledRows
 from fsops.data.values import as_text, encode
 from fsops.engines.base import Segment, check_segment_values
 from fsops.engines.sample import sample_rows
@@ -22,26 +22,26 @@ from fsops.windows import Window
 class LocalEngine:
     def __init__(self, source: Source, columns: Columns, settings: ScoringSettings) -> None:
         self._source, self._columns, self._settings = source, columns, settings
-        self._budget = Budget()
-        self._spools: dict[Window, Spool] = {}
+        self._budget = MemoryBudget()
+        self._kept: dict[Window, SpilledRows] = {}
 
     def compare(self, reference: Sequence[Window], current: Window) -> dict[Segment | None, Comparison]:
         self._make_room(keep={*reference, current})
-        after = self._spool(current)
+        after = self._rows(current)
         if not after.chunks:
             return {}
-        before = [self._spool(window) for window in reference]
-        rows = [chunk for spool in before for chunk in spool.chunks]
+        before = [self._rows(window) for window in reference]
+        rows = [chunk for stored in before for chunk in stored.chunks]
         found: dict[Segment | None, Comparison] = {
             None: profile_pair(rows, after.chunks, self._columns, self._settings)
         }
         for column in self._columns.segments:
             with ExitStack() as cleanup:
                 new, old = self._split([after], column, cleanup), self._split(before, column, cleanup)
-                for value, spool in new.items():
+                for value, stored in new.items():
                     segment = Segment(column, value)
                     columns = segment.columns(self._columns)
-                    found[segment] = profile_pair(old[value].chunks, spool.chunks, columns, self._settings)
+                    found[segment] = profile_pair(old[value].chunks, stored.chunks, columns, self._settings)
         return found
 
     def sample(self, windows: Sequence[Window], max_rows: int, columns: Sequence[str] | None = None) -> pa.Table:
@@ -49,36 +49,40 @@ class LocalEngine:
         return sample_rows(batches, self._columns, max_rows, columns)
 
     def close(self) -> None:
-        while self._spools:
-            self._spools.popitem()[1].close()
+        while self._kept:
+            self._kept.popitem()[1].close()
 
     def _batches(self, window: Window) -> Iterator[pa.RecordBatch]:
-        if window in self._spools:
-            return self._spools[window].batches()
+        if window in self._kept:
+            return self._kept[window].batches()
         return self._source.read(window, self._columns.needed)
 
-    def _spool(self, window: Window) -> Spool:
-        if window not in self._spools:
+    def _rows(self, window: Window) -> SpilledRows:
+        if window not in self._kept:
             with ExitStack() as on_failure:
-                spool = on_failure.enter_context(closing(Spool(self._budget)))
+                stored = on_failure.enter_context(SpilledRows(self._budget))
                 for batch in self._batches(window):
-                    spool.append(batch)
+                    stored.append(batch)
                 on_failure.pop_all()
-            self._spools[window] = spool
-        return self._spools[window]
+            self._kept[window] = stored
+        return self._kept[window]
 
     def _make_room(self, keep: set[Window]) -> None:
         """Small windows stay, as a lookback, a lag or a sample will want them again. The first read go first."""
-        for window in [window for window in self._spools if window not in keep]:
-            if self._spools[window].on_disk or self._budget.is_tight:
-                self._spools.pop(window).close()
+        for window in [window for window in self._kept if window not in keep]:
+            if self._kept[window].size or self._budget.is_tight:
+                self._kept.pop(window).close()
 
-    def _split(self, spools: list[Spool], column: str, cleanup: ExitStack) -> defaultdict[str | None, Spool]:
+    def _split(
+        self, windows: list[SpilledRows], column: str, cleanup: ExitStack
+    ) -> defaultdict[str | None, SpilledRows]:
         """The rows by their value in a column."""
-        parts: defaultdict[str | None, Spool] = defaultdict(lambda: cleanup.enter_context(closing(Spool(self._budget))))
-        for spool in spools:
+        parts: defaultdict[str | None, SpilledRows] = defaultdict(
+            lambda: cleanup.enter_context(SpilledRows(self._budget))
+        )
+        for stored in windows:
             seen: set[str | None] = set()
-            for batch in spool.batches():
+            for batch in stored.batches():
                 codes, levels = encode(as_text(batch.column(column)))
                 seen.update(values := levels.to_pylist())
                 check_segment_values(column, seen)

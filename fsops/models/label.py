@@ -8,10 +8,10 @@ import pyarrow as pa
 from pyarrow.types import is_boolean, is_integer
 
 from fsops.data.columns import kind_of
+from fsops.data.spill import chunks
 from fsops.data.values import as_numbers
 from fsops.errors import SettingsError
 from fsops.profiles.classes import fit_classes
-from fsops.profiles.rows import chunks
 from fsops.settings.base import build_estimator
 from fsops.settings.scoring import ScoringSettings
 

@@ -9,10 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fsops.data.columns import kind_of
+from fsops.data.spill import Rows
 from fsops.data.values import Column, as_numbers, as_text, encode
 from fsops.errors import InputError, SettingsError, did_you_mean
 from fsops.profiles.edges import fit_edges
-from fsops.profiles.rows import GroupedRows, Rows
+from fsops.profiles.rows import GroupedRows
 from fsops.profiles.sorting import SortedNumbers
 from fsops.settings.scoring import ScoringSettings
 

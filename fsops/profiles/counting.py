@@ -7,12 +7,13 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from fsops.data.columns import Columns, Kind
+from fsops.data.spill import Rows
 from fsops.profiles.bins import Bins, CategoryBins, FeatureBins, NumberBins
 from fsops.profiles.classes import Classes, fit_classes, group_rows
 from fsops.profiles.edges import fit_edges
 from fsops.profiles.levels import CountedLevels
 from fsops.profiles.profile import Comparison, Profile
-from fsops.profiles.rows import GroupedRows, Rows
+from fsops.profiles.rows import GroupedRows
 from fsops.profiles.sorting import LIMITS, SortedNumbers
 from fsops.settings.scoring import ScoringSettings
 from fsops.stats.moments import Moments

@@ -6,9 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fsops.data.spill import SpilledArrays
 from fsops.data.values import encode
 from fsops.profiles.bins import MISSING, RARE, CategoryBins
-from fsops.profiles.rows import GroupedRows, Shelf
+from fsops.profiles.rows import GroupedRows
 
 MAX_LEVELS = 1000
 _FEWEST_ROWS_PER_LEVEL = 10
@@ -23,7 +24,7 @@ class CountedLevels:
 
     def __init__(self, rows: GroupedRows, name: str) -> None:
         self._rows = rows
-        self._tallies = Shelf(rows.total)
+        self._tallies = SpilledArrays(rows.total)
         self._levels = pa.nulls(1, pa.large_string())
         for chunk, order, runs in rows:
             codes, levels = encode(chunk.column(name))

@@ -10,8 +10,9 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
+from fsops.data.spill import MEMORY_ROWS, SpilledArrays
 from fsops.data.values import as_numbers
-from fsops.profiles.rows import MEMORY_ROWS, GroupedRows, Shelf
+from fsops.profiles.rows import GroupedRows
 from fsops.stats.moments import Moments
 
 # In sorted order: where the finite values start, where +inf starts, and where the missing values start.
@@ -27,7 +28,7 @@ class SortedNumbers:
 
     def __init__(self, rows: GroupedRows, names: Sequence[str]) -> None:
         self._rows = rows
-        self._runs = Shelf(rows.total)
+        self._runs = SpilledArrays(rows.total)
         self.unreadable = np.zeros((len(rows.sizes), len(names)), np.int64)
         described = []
         for chunk, order, runs in rows:
@@ -51,7 +52,7 @@ class SortedNumbers:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._runs.__exit__()
+        self._runs.close()
 
     @property
     def finite_ranks(self) -> tuple[np.ndarray, np.ndarray]:

@@ -4,9 +4,9 @@ import pandas as pd
 import pyarrow as pa
 
 from fsops.data.columns import Columns
+from fsops.data.spill import chunks
 from fsops.profiles.counting import profile_pair
 from fsops.profiles.profile import Comparison
-from fsops.profiles.rows import chunks
 from fsops.scoring.model_relevance import model_relevance
 from fsops.scoring.scores import score_comparison
 from fsops.settings.scoring import ScoringSettings

@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fsops.data import spill
 from fsops.data.columns import Columns
 from fsops.data.values import encode
-from fsops.profiles import levels, rows
+from fsops.profiles import levels
 from fsops.profiles.classes import Classes, group_rows
 from fsops.profiles.counting import profile, profile_pair
 from fsops.profiles.sorting import SortedNumbers
@@ -105,7 +106,7 @@ def test_bins_ignore_the_label(seed, size):
 def test_working_on_disk_gives_the_same(monkeypatch):
     pair = cut(table(0, 30_000), 3), cut(table(1, 30_000), 2)
     in_memory = profile_pair(*pair, COLUMNS, ScoringSettings())
-    monkeypatch.setattr(rows, "MEMORY_ROWS", 10)
+    monkeypatch.setattr(spill, "MEMORY_ROWS", 10)
     on_disk = profile_pair(*pair, COLUMNS, ScoringSettings())
     assert on_disk.bins == in_memory.bins
     assert_same(on_disk.reference, in_memory.reference)
