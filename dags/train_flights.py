@@ -26,8 +26,9 @@ with DAG("train_flights", schedule=[selection]):
         monitor = Monitor.from_yaml(Path(__file__).with_name("flights.yaml"))
         window = monitor.windows.mature(datetime.fromisoformat(event["as_of"]))
         with Job(monitor) as job:
-            rows = job.engine.sample([window], 50_000, features).to_pandas(strings_to_categorical=True)
-        model = HistGradientBoostingClassifier().fit(rows[features], rows["late"])
+            sample = job.engine.sample([window], 50_000, features, labelled_only=True)
+        rows = sample.rows.to_pandas(strings_to_categorical=True)
+        model = HistGradientBoostingClassifier().fit(rows[features], rows["late"], sample_weight=sample.weights)
         return {"features": list(model.feature_names_in_), "rows": len(rows)}
 
     train()

@@ -4,9 +4,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple, Protocol
 
-import pyarrow as pa
-
 from fsops.data.columns import Columns
+from fsops.data.sampling import Sample
+from fsops.data.values import as_text
 from fsops.errors import InputError
 from fsops.profiles.profile import Comparison
 from fsops.windows import Window
@@ -25,6 +25,9 @@ class Segment(NamedTuple):
         features = {name: kind for name, kind in columns.features.items() if name != self.column}
         return replace(columns, features=features or columns.features)
 
+    def within(self, sample: Sample) -> Sample:
+        return sample.filter(as_text(sample.rows.column(self.column)).to_numpy(zero_copy_only=False) == self.value)
+
 
 class Engine(Protocol):
     def compare(self, reference: Sequence[Window], current: Window) -> dict[Segment | None, Comparison]:
@@ -33,10 +36,17 @@ class Engine(Protocol):
         Each has bins of its own. Where the current window has no rows, the result is empty.
         """
 
-    def sample(self, windows: Sequence[Window], max_rows: int, columns: Sequence[str] | None = None) -> pa.Table:
-        """At most `max_rows` labelled rows from across the windows, in time order, and the same ones every time.
+    def sample(
+        self,
+        windows: Sequence[Window],
+        max_rows: int,
+        columns: Sequence[str] | None = None,
+        *,
+        labelled_only: bool = False,
+    ) -> Sample:
+        """At most `max_rows` rows from across the windows, with their weights, and the same ones every time.
 
-        It holds the time, the label, and the features that `columns` names, by default all.
+        It holds the time, the label, the segments, and the features that `columns` names, by default all.
         """
 
     def close(self) -> None: ...

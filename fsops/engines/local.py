@@ -1,17 +1,16 @@
 """The engine that streams rows into this process and counts them here."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 
 import numpy as np
-import pyarrow as pa
 
 from fsops.data.columns import Columns
+from fsops.data.sampling import Sample, Sampler
 from fsops.data.spill import MemoryBudget, SpilledRows
 from fsops.data.values import as_text, encode
 from fsops.engines.base import Segment, check_segment_values
-from fsops.engines.sample import sample_rows
 from fsops.profiles.counting import profile_pair
 from fsops.profiles.profile import Comparison
 from fsops.settings.scoring import ScoringSettings
@@ -24,9 +23,11 @@ class LocalEngine:
         self._source, self._columns, self._settings = source, columns, settings
         self._budget = MemoryBudget()
         self._kept: dict[Window, SpilledRows] = {}
+        self._compared: set[Window] = set()
 
     def compare(self, reference: Sequence[Window], current: Window) -> dict[Segment | None, Comparison]:
-        self._make_room(keep={*reference, current})
+        self._compared = {*reference, current}
+        self._make_room()
         after = self._rows(current)
         if not after.chunks:
             return {}
@@ -44,32 +45,39 @@ class LocalEngine:
                     found[segment] = profile_pair(old[value].chunks, stored.chunks, columns, self._settings)
         return found
 
-    def sample(self, windows: Sequence[Window], max_rows: int, columns: Sequence[str] | None = None) -> pa.Table:
-        batches = (batch for window in windows for batch in self._batches(window))
-        return sample_rows(batches, self._columns, max_rows, columns)
+    def sample(
+        self,
+        windows: Sequence[Window],
+        max_rows: int,
+        columns: Sequence[str] | None = None,
+        *,
+        labelled_only: bool = False,
+    ) -> Sample:
+        sampler = Sampler(self._columns, max_rows, columns, labelled_only=labelled_only)
+        # Those that are still here come first, before reading others displaces them.
+        for window in sorted(windows, key=lambda window: window not in self._kept):
+            if window not in self._kept:
+                self._make_room()
+            sampler.add(self._rows(window).chunks)
+        return sampler.finish()
 
     def close(self) -> None:
         while self._kept:
             self._kept.popitem()[1].close()
 
-    def _batches(self, window: Window) -> Iterator[pa.RecordBatch]:
-        if window in self._kept:
-            return self._kept[window].batches()
-        return self._source.read(window, self._columns.needed)
-
     def _rows(self, window: Window) -> SpilledRows:
         if window not in self._kept:
             with ExitStack() as on_failure:
                 stored = on_failure.enter_context(SpilledRows(self._budget))
-                for batch in self._batches(window):
+                for batch in self._source.read(window, self._columns.needed):
                     stored.append(batch)
                 on_failure.pop_all()
             self._kept[window] = stored
         return self._kept[window]
 
-    def _make_room(self, keep: set[Window]) -> None:
-        """Small windows stay, as a lookback, a lag or a sample will want them again. The first read go first."""
-        for window in [window for window in self._kept if window not in keep]:
+    def _make_room(self) -> None:
+        """Drop windows, oldest reading first, but not those just compared. Small ones stay for a lookback or sample."""
+        for window in [window for window in self._kept if window not in self._compared]:
             if self._kept[window].size or self._budget.is_tight:
                 self._kept.pop(window).close()
 

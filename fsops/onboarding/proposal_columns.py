@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fsops.data.columns import kind_of
+from fsops.data.label import class_names
 from fsops.data.values import as_numbers, as_text
 from fsops.monitor import Monitor
 from fsops.onboarding.check_columns import numbers_as_text
-from fsops.profiles.classes import class_names
 from fsops.sources.times import UTC_TIME
 
 Sample = Mapping[str, Sequence[pa.Array]]

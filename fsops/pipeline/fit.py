@@ -23,7 +23,9 @@ def fit(job: Job, window: Window, features: Sequence[str]) -> "tuple[Any, pd.Dat
     monitor, columns, estimator = job.monitor, job.columns, job.monitor.selection.estimator
     if columns.label is None or not set(features) <= set(columns.features):
         return None
-    rows = job.engine.sample(model_windows(monitor, window), monitor.selection.max_rows, features)
+    rows = job.engine.sample(
+        model_windows(monitor, window), monitor.selection.max_rows, features, labelled_only=True
+    ).rows
     if not rows.num_rows:
         return None
     label = Label.of(rows, columns.label, monitor.scoring, estimator)

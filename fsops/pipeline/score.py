@@ -5,10 +5,9 @@ from dataclasses import replace
 from datetime import datetime
 
 import numpy as np
-import pyarrow as pa
 
 from fsops.data.columns import ADDED, REMOVED, Unscored
-from fsops.data.values import as_text
+from fsops.data.sampling import Sample
 from fsops.engines.base import Segment
 from fsops.errors import EmptyWindowError, InputError
 from fsops.history.scores import ScoredWindow, read_windows, stored_stages, write_windows
@@ -69,7 +68,8 @@ class _Scorer:
         if has_gap and (references := _before_the_gap(job, references)):
             comparisons = job.engine.compare(references, window)
         changed = _came_or_went(job, window, references) if comparisons and references else {}
-        parts = [_scored(job, window, references, changed, *segment) for segment in comparisons.items()]
+        samples = _model_samples(job, window, references) if comparisons else []
+        parts = [_scored(job, window, references, changed, samples, *segment) for segment in comparisons.items()]
         self.fresh[window] = {part.segment: part for part in parts}
         return self.fresh[window]
 
@@ -132,10 +132,11 @@ def _scored(
     window: Window,
     references: list[Window],
     changed: dict[str, Unscored],
+    samples: list[Sample],
     segment: Segment | None,
     comparison: Comparison,
 ) -> ScoredWindow:
-    model_frs = _model_frs(job, window, references, segment, comparison)
+    model_frs = _model_frs(job, samples, segment, comparison)
     reference_rows = comparison.reference.total_rows
     affected = changed.keys() & comparison.bins.features if reference_rows else ()
     unscored = job.columns.unscored | {name: changed[name] for name in affected}
@@ -158,22 +159,18 @@ def _came_or_went(job: Job, window: Window, references: list[Window]) -> dict[st
     return dict.fromkeys(now - before, REMOVED) | dict.fromkeys(before - now, ADDED)
 
 
-def _model_frs(
-    job: Job, window: Window, references: list[Window], segment: Segment | None, comparison: Comparison
-) -> np.ndarray | None:
-    settings, label = job.monitor.scoring, job.columns.label
-    if settings.estimator is None or label is None:
+def _model_samples(job: Job, window: Window, references: list[Window]) -> list[Sample]:
+    """Of the reference and the window, where the user's estimator scores relevance."""
+    if job.monitor.scoring.estimator is None or job.columns.label is None:
+        return []
+    return [job.engine.sample(side, MODEL_ROWS, labelled_only=True) for side in (references, [window])]
+
+
+def _model_frs(job: Job, samples: list[Sample], segment: Segment | None, comparison: Comparison) -> np.ndarray | None:
+    if not samples or job.columns.label is None:
         return None
-    names = list(dict.fromkeys([*job.columns.features, *job.columns.segments]))
-    reference, current = (job.engine.sample(side, MODEL_ROWS, names) for side in (references, [window]))
-    if segment:
-        reference, current = (_within(segment, rows) for rows in (reference, current))
-    return model_relevance(reference, current, label, comparison, settings)
-
-
-def _within(segment: Segment, rows: pa.Table) -> pa.Table:
-    values = as_text(rows.column(segment.column)).to_numpy(zero_copy_only=False)
-    return rows.filter(values == segment.value)
+    reference, current = map(segment.within, samples) if segment else samples
+    return model_relevance(reference, current, job.columns.label, comparison, job.monitor.scoring)
 
 
 def segment_name(segment: Segment | None) -> str:

@@ -64,7 +64,9 @@ def _select(job: Job, as_of: datetime, window: Window, in_use: Sequence[str]) ->
         return no_selection(f"No feature can be ranked: {ranking['reason'].mode()[0]}.", ranking.index, in_use)
 
     windows = model_windows(monitor, window)
-    rows = job.engine.sample(windows, rows_to_sample(monitor.selection.max_rows, len(columns.features)))
+    rows = job.engine.sample(
+        windows, rows_to_sample(monitor.selection.max_rows, len(columns.features)), labelled_only=True
+    ).rows
     label = Label.of(rows, columns.label, monitor.scoring, monitor.selection.estimator)
     rows, label = rows.filter(label.known), label.take(label.known)
     times = rows[columns.time].cast(pa.int64()).to_numpy()

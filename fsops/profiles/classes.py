@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fsops.data.columns import kind_of
+from fsops.data.label import MAX_CLASSES, class_names
 from fsops.data.spill import Rows
 from fsops.data.values import Column, as_numbers, as_text, encode
 from fsops.errors import InputError, SettingsError, did_you_mean
@@ -17,7 +18,6 @@ from fsops.profiles.rows import GroupedRows
 from fsops.profiles.sorting import SortedNumbers
 from fsops.settings.scoring import ScoringSettings
 
-MAX_CLASSES = 200
 _MOST_NUMBERS_AS_CLASSES = 20
 _QUANTILE_CLASSES = 5
 
@@ -46,12 +46,6 @@ class Classes:
         name = str(value).strip().lower()
         spellings = (name, {"true": "1", "false": "0"}.get(name))
         return next((self.names.index(spelling) for spelling in spellings if spelling in self.names), None)
-
-
-def class_names(labels: pa.Array) -> pa.Array:
-    """Text labels as the names of their classes: 'Yes' and 'yes ' are one class, and a blank is no label."""
-    names = pc.utf8_lower(pc.utf8_trim_whitespace(labels))
-    return pc.if_else(pc.equal(names, ""), None, names)
 
 
 def fit_classes(windows: Sequence[Rows], label: str | None, settings: ScoringSettings) -> Classes:

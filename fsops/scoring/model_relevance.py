@@ -1,11 +1,12 @@
 """FRS from the user's own one-feature model. Unlike every other score it needs rows, not counts."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fsops.data.sampling import Sample
 from fsops.data.values import Column, as_numbers, as_text
 from fsops.errors import SettingsError
 from fsops.profiles.bins import FeatureBins, NumberBins
@@ -18,24 +19,35 @@ MODEL_ROWS = 20_000
 _MOST_INDICATORS = 50
 
 
+class _Side(NamedTuple):
+    x: np.ndarray
+    y: np.ndarray
+    weights: np.ndarray
+
+
 def model_relevance(
-    reference: pa.Table, current: pa.Table, label: str, comparison: Comparison, settings: ScoringSettings
+    reference: Sample, current: Sample, label: str, comparison: Comparison, settings: ScoringSettings
 ) -> np.ndarray | None:
     """AUC or accuracy per feature, fitted on one window and scored on the other, both ways.
 
     None where there is no such pair of windows, or the label cannot be scored.
     """
-    if not reference.num_rows or label_problem(comparison, settings.min_class_rows):
+    if not len(reference) or label_problem(comparison, settings.min_class_rows):
         return None
-    bins = comparison.bins
-    codes = [bins.classes.codes(table.column(label)) for table in (reference, current)]
+    bins, samples = comparison.bins, (reference, current)
+    codes = [bins.classes.codes(sample.rows.column(label)) for sample in samples]
     shared = np.setdiff1d(np.intersect1d(codes[0], codes[1]), len(bins.classes.names))
+    if len(shared) < 2:  # a small segment's part of the sample
+        return None
     kept = [np.isin(side, shared) for side in codes]
     scores = []
     for name, feature in bins.features.items():
-        inputs = _inputs([table.column(name) for table in (reference, current)], feature)
-        first, second = (_sorted(x[rows], y[rows]) for x, y, rows in zip(inputs, codes, kept, strict=True))
-        scores.append((_judge(first, second, settings) + _judge(second, first, settings)) / 2)
+        inputs = _inputs([sample.rows.column(name) for sample in samples], feature)
+        first, second = (
+            _sorted(x[rows], y[rows], sample.weights[rows])
+            for x, y, sample, rows in zip(inputs, codes, samples, kept, strict=True)
+        )
+        scores.append((_score(first, second, settings) + _score(second, first, settings)) / 2)
     return np.array(scores)
 
 
@@ -53,15 +65,13 @@ def _inputs(columns: list[Column], bins: FeatureBins) -> list[np.ndarray]:
     ]
 
 
-def _sorted(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """In an order of their own, and thinned evenly within each class, so that the source's order changes nothing."""
+def _sorted(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> _Side:
+    """Ordered by this feature alone, so that the other columns do not change a model that depends on row order."""
     order = np.lexsort((*x.T, y))
-    step = -(-len(order) // MODEL_ROWS)
-    order = np.concatenate([order[y[order] == code][::step] for code in np.unique(y)])
-    return x[order], y[order]
+    return _Side(x[order], y[order], weights[order])
 
 
-def _judge(train: tuple[np.ndarray, np.ndarray], test: tuple[np.ndarray, np.ndarray], settings: ScoringSettings) -> Any:
+def _score(train: _Side, test: _Side, settings: ScoringSettings) -> Any:
     from sklearn.base import is_classifier
     from sklearn.metrics import get_scorer
 
@@ -70,6 +80,19 @@ def _judge(train: tuple[np.ndarray, np.ndarray], test: tuple[np.ndarray, np.ndar
         raise SettingsError("scoring.estimator must be a classifier: a numeric label is scored as quantile classes.")
     if model.get_params(deep=False).get("random_state", 0) is None:
         model.set_params(random_state=0)
-    two_classes = len(np.unique(test[1])) == 2
+    two_classes = len(np.unique(test.y)) == 2
     scorer = "accuracy" if settings.relevance == "error_rate" else "roc_auc" if two_classes else "roc_auc_ovr"
-    return get_scorer(scorer)(model.fit(*train), *test)
+    return get_scorer(scorer)(_fit(model, train), test.x, test.y, sample_weight=test.weights)
+
+
+def _fit(model: Any, train: _Side) -> Any:
+    """An estimator that takes no weights, such as a pipeline, gets each row about as often as its weight says."""
+    from sklearn.utils.validation import has_fit_parameter
+
+    weights = train.weights / train.weights.mean()
+    if has_fit_parameter(model, "sample_weight"):
+        return model.fit(train.x, train.y, sample_weight=weights if np.ptp(weights) else None)
+    copies = np.diff(weights.cumsum().round(), prepend=0).astype(np.intp)
+    firsts = np.unique(train.y, return_index=True)[1]
+    copies[firsts] = copies[firsts].clip(1)  # no class may vanish
+    return model.fit(train.x.repeat(copies, axis=0), train.y.repeat(copies))

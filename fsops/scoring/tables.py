@@ -1,13 +1,16 @@
 """Counts and scores two tables in memory."""
 
+from dataclasses import replace
+
 import pandas as pd
 import pyarrow as pa
 
 from fsops.data.columns import Columns
+from fsops.data.sampling import sample_table
 from fsops.data.spill import chunks
 from fsops.profiles.counting import profile_pair
 from fsops.profiles.profile import Comparison
-from fsops.scoring.model_relevance import model_relevance
+from fsops.scoring.model_relevance import MODEL_ROWS, model_relevance
 from fsops.scoring.scores import score_comparison
 from fsops.settings.scoring import ScoringSettings
 
@@ -19,5 +22,9 @@ def score_tables(
     comparison = profile_pair(chunks(reference), chunks(current), columns, settings)
     model_frs = None
     if settings.estimator is not None and columns.label is not None:
-        model_frs = model_relevance(reference, current, columns.label, comparison, settings)
+        before, after = (
+            sample_table(side, replace(columns, time=None), MODEL_ROWS, labelled_only=True)
+            for side in (reference, current)
+        )
+        model_frs = model_relevance(before, after, columns.label, comparison, settings)
     return comparison, score_comparison(comparison, settings, columns.unscored, model_frs)

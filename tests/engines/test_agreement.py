@@ -145,13 +145,27 @@ def test_a_sample_is_bounded_repeatable_and_keeps_the_rare_class(jobs):
     labels = pa.array([1] * 5 + [0] * 3995, mask=np.arange(4000) % 10 == 9)
     there, here = jobs(rows(2000, y=labels, x=np.arange(4000.0), c=TEXTS))
     sample = there.engine.sample([FIRST, SECOND], 300, ["x"])
-    assert (sample.column_names, len(sample), sample["y"].null_count) == (["ts", "y", "x"], 300, 0)
-    assert pc.sum(sample["y"]).as_py() == 5
-    assert np.histogram(sample["x"], 4, (0, 4000))[0].min() > 45
-    assert sample["ts"].to_pylist() == sorted(sample["ts"].to_pylist())
-    assert there.engine.sample([FIRST, SECOND], 300, ["x"]) == sample
-    everything, expected = (job.engine.sample([FIRST], 5000) for job in (there, here))
+    drawn = sample.rows.to_pandas().fillna({"y": -1}).assign(weight=sample.weights)
+    assert (sample.rows.column_names, len(sample)) == (["ts", "y", "x"], 300)
+    assert drawn.y.value_counts().to_dict() == {0: 245, -1: 50, 1: 5}
+    assert drawn.groupby("y").weight.sum().to_dict() == pytest.approx({0: 3595, -1: 400, 1: 5})
+    assert np.histogram(drawn.x, 4, (0, 4000))[0].min() > 45
+    assert drawn.ts.is_monotonic_increasing
+    assert there.engine.sample([FIRST, SECOND], 300, ["x"]).rows == sample.rows
+    labelled = there.engine.sample([FIRST, SECOND], 300, labelled_only=True)
+    assert (len(labelled.labelled("y")), labelled.weights.sum()) == (300, pytest.approx(3600))
+    everything, expected = (job.engine.sample([FIRST], 5000).rows for job in (there, here))
     assert list(map(as_text, everything.combine_chunks())) == list(map(as_text, expected.combine_chunks()))
+
+
+@pytest.mark.parametrize("label", ["y", None])
+def test_a_sample_weighs_a_numeric_label_or_none(jobs, label):
+    labels = pa.array(np.arange(6000) / 7, mask=np.arange(6000) % 2 == 0)
+    there, _ = jobs(rows(3000, y=labels, x=np.arange(6000.0)), {"label": label})
+    sample = there.engine.sample([FIRST, SECOND], 400)
+    assert (len(sample), sample.weights.sum()) == (400, pytest.approx(6000))
+    assert sample.labelled("y").weights.sum() == pytest.approx(3000, rel=1e-9 if label else 0.2)
+    assert len(there.engine.sample([EMPTY], 400)) == len(there.engine.sample([], 400)) == 0
 
 
 def test_rows_that_repeat_are_sampled_in_proportion(jobs, monkeypatch):

@@ -44,7 +44,9 @@ def test_a_first_window_is_enough_where_its_rows_have_times_of_their_own(monitor
 
 
 def test_the_selection_in_use_stays_among_equals_and_yields_to_a_better_one(monitor):
-    shop = monitor([{"a": 1, "b": 1, "c": 1}] * 11, n_features=1)
+    # With times of their own, the rows that are held out do not depend on how the sampler orders ties.
+    seconds = pd.to_timedelta(np.arange(600), "s")
+    shop = monitor([day(at, 1, 1, 1).assign(ts=lambda rows: rows.ts + seconds) for at in range(11)], n_features=1)
     selections = [result.selection for result in fsops.backfill(shop, after(3), after(10))]
     assert [selection.changed for selection in selections] == [True] + [False] * 6
     assert any("stays" in note for selection in selections for note in selection.notes)

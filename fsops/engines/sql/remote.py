@@ -1,29 +1,32 @@
 """What the engines that count elsewhere share: bins are fitted here on a sample, and sent to where the rows are."""
 
-import math
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import sqlalchemy as sa
 
 from fsops.data.columns import Columns
+from fsops.data.sampling import TOO_MANY_CLASSES, UNLABELLED, Sample, Sampler, Strata, least_rows, stratum_sizes
+from fsops.data.spill import MemoryBudget, SpilledRows
 from fsops.data.values import as_text
 from fsops.engines.base import MAX_SEGMENT_VALUES, Segment, check_segment_values
-from fsops.engines.sample import sample_rows
 from fsops.engines.sql.sampling import draw, take_census
 from fsops.engines.sql.values import as_category, category_type, is_level
 from fsops.profiles.bins import Bins, NumberBins
-from fsops.profiles.classes import MAX_CLASSES, Classes, fit_classes
+from fsops.profiles.classes import Classes, fit_classes
 from fsops.profiles.counting import profile_pair
 from fsops.profiles.profile import Comparison, Profile
 from fsops.settings.scoring import ScoringSettings
 from fsops.sources.sql.dialects.standard import Expression
 from fsops.sources.sql.rows import to_array
 from fsops.sources.sql.source import SqlSource
+from fsops.sources.sql.warehouse import by_position
 from fsops.windows import Window
 
 # The sample of each side of a comparison. A side with no more rows than this gets the local engine's very bins.
@@ -34,7 +37,6 @@ _FEWEST_FIT_ROWS = 2000
 _SEGMENT_ALLOWANCE = 4
 # More than there may be classes, even if each has several spellings.
 _MOST_LABELS = 2000
-_RARE_CLASS_ROWS = 200
 
 
 @dataclass(frozen=True)
@@ -78,29 +80,49 @@ class RemoteEngine(ABC):
                     found[segment] = self._compare(earlier, part, columns, has_classes)
         return found
 
-    def sample(self, windows: Sequence[Window], max_rows: int, columns: Sequence[str] | None = None) -> pa.Table:
-        source, label = self._source, self._columns.label
-        assert label is not None
+    def sample(
+        self,
+        windows: Sequence[Window],
+        max_rows: int,
+        columns: Sequence[str] | None = None,
+        *,
+        labelled_only: bool = False,
+    ) -> Sample:
+        source, label, strata = self._source, self._columns.label, Strata()
         if not windows:
-            return sample_rows([], self._columns, max_rows, columns)
-        labelled = source.within(windows) & source.label_or_null(label).is_not(None)
-        labels, rows = self._census(labelled)
-        # A few more than asked for, so that chance all but never leaves too few. The local rule then trims them.
-        share = (max_rows + 5 * math.sqrt(max_rows) + 25) / max(rows, 1)
-        floor = min(_RARE_CLASS_ROWS, max_rows / 10 / len(labels)) if 0 < len(labels) <= MAX_CLASSES else 0
-        rare = {value: floor / count for value, count in labels.items() if count * share < floor}
-        batches = draw(source, labelled, self._columns.needed, share, label, rare)
-        return sample_rows(batches, self._columns, max_rows, columns)
+            return Sampler(self._columns, max_rows, columns).finish()
+        labels, rows = self._census(within := source.within(windows))
+        codes = strata.of(pa.array(list(labels), pa.large_string()))
+        sizes = stratum_sizes(codes, list(labels.values()))
+        sizes[TOO_MANY_CLASSES] += rows - labels.total()
+        if labelled_only:
+            sizes[UNLABELLED] = 0
+        sampler = Sampler(self._columns, max_rows, columns, labelled_only=labelled_only, known=(strata, sizes))
+        if sizes.any():
+            share, shares = _shares_to_fetch(sizes, max_rows)
+            by_label = {value: shares[code] for value, code in zip(labels, codes, strict=True) if shares[code] != share}
+            by_label[None] = shares[UNLABELLED]
+            share = share if label else shares[UNLABELLED]
+            with SpilledRows(MemoryBudget()) as fetched:
+                for batch in draw(source, within, self._columns.needed, share, label, by_label):
+                    fetched.append(batch)
+                sampler.add(fetched.chunks)
+        return sampler.finish()
 
     def close(self) -> None:
         self._whole.cache_clear()
 
     def _census(self, where: Expression) -> tuple[Counter[str | None], int]:
-        """The rows for each value of the label, unless there are too many values to list, and the rows in all."""
-        label = self._columns.label
-        census = take_census(self._source, where, [label] if label else [], _MOST_LABELS)
+        """The rows for each value of the label, and the rows in all. Of too many values, only some are listed."""
+        source, label = self._source, self._columns.label
+        census = take_census(source, where, [label] if label else [], _MOST_LABELS)
         labels = Counter({key[0] if key else None: rows for key, rows in census.items()})
-        return labels, labels.total() if len(labels) < _MOST_LABELS else take_census(self._source, where, [])[()]
+        if label is None or len(labels) < _MOST_LABELS:
+            return labels, labels.total()
+        counts = by_position([sa.func.count(), sa.func.count(source.label_or_null(label))])
+        rows, labelled = map(int, source.warehouse.rows(source.rows_where(where).add_columns(*counts))[0])
+        labels[None] = rows - labelled
+        return labels, rows
 
     def _sample_whole(self, windows: tuple[Window, ...]) -> _Part:
         if not windows:
@@ -162,6 +184,20 @@ class RemoteEngine(ABC):
             if classes.edges is None:
                 return classes
         return fit_classes([before.sample, after.sample], label, settings.model_copy(update={"label_kind": "numeric"}))
+
+
+def _shares_to_fetch(sizes: np.ndarray, max_rows: int) -> tuple[float, list[float]]:
+    """The share of the labelled rows, and of each stratum's, that leaves the sampler enough to choose from."""
+    labelled, needed = sizes[1:].sum(), least_rows(sizes, max_rows)
+    needed[UNLABELLED] = max(needed[UNLABELLED], max_rows - labelled)
+    # Five standard deviations more than is needed, so that chance all but never leaves too few.
+    wanted, rows = np.append(needed, max_rows), np.append(sizes, labelled)
+    *shares, common = np.minimum((wanted + 5 * np.sqrt(wanted) + 25) / rows.clip(1), 1).tolist()
+    unlabelled = shares[UNLABELLED] if sizes[UNLABELLED] else 0
+    return common, [
+        unlabelled,
+        *(max(share, common) if least else common for share, least in zip(shares[1:], needed[1:], strict=True)),
+    ]
 
 
 def _with_spans(bins: Bins, reference: Profile) -> Bins:

@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 import sqlalchemy as sa
 
 from fsops.data.columns import find_column, is_text, kind_of, match_columns
+from fsops.data.label import class_names
 from fsops.data.values import as_text
 from fsops.databases import parse_url
 from fsops.errors import SettingsError
-from fsops.profiles.classes import class_names
 from fsops.settings.source import FeatureSettings, SourceSettings
 from fsops.sources.base import SkippedRows
 from fsops.sources.sql.dialects.standard import Expression

@@ -1,0 +1,209 @@
+"""The one sampler: a bounded, stratified sample with weights, which no order of rows or size of batches changes.
+
+The strata are the label's classes and the unlabelled rows. Each gives its rows with the lowest random keys, and a
+row's weight is its stratum's rows divided by those drawn. Weighted, a sample thus has the table's exact class shares.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fsops.data.columns import Columns, Kind, kind_of
+from fsops.data.label import MAX_CLASSES, class_names
+from fsops.data.row_keys import hash_rows, rank_among_equals, row_keys
+from fsops.data.spill import Chunk, Rows, chunks
+from fsops.data.values import Column, as_numbers, as_text, encode
+
+# A rare class keeps this many rows whatever its share, as far as half of the sample has room for all classes.
+_CLASS_FLOOR = 200
+# The strata. The classes lie between these two. Once the last has rows, the label counts as a quantity.
+UNLABELLED, TOO_MANY_CLASSES = 0, MAX_CLASSES + 1
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    rows: pa.Table
+    """In time order."""
+    weights: np.ndarray
+    """How many of the source's rows each row stands for."""
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def filter(self, mask: np.ndarray) -> Self:
+        return type(self)(self.rows.filter(mask), self.weights[mask])
+
+    def labelled(self, label: str) -> Self:
+        return self.filter(Strata().of(self.rows.column(label)) != UNLABELLED)
+
+    @classmethod
+    def merge(cls, samples: Sequence[Self], time: str) -> Self:
+        """Samples of different windows as one. The weights keep each window's share, however many rows it gave."""
+        filled = [sample for sample in samples if len(sample)] or samples[:1]
+        rows = _concatenate([sample.rows for sample in filled], {})
+        order = np.argsort(_times(rows, time), kind="stable")
+        return cls(rows.take(order), np.concatenate([sample.weights for sample in filled])[order])
+
+
+class Strata:
+    """Numbers the classes in the order in which they are met."""
+
+    def __init__(self) -> None:
+        self._names = pa.nulls(1, pa.large_string())
+
+    def of(self, labels: Column) -> np.ndarray:
+        codes, levels = encode(labels)
+        names = class_names(levels)
+        self._names = pa.concat_arrays([self._names, names]).unique()[:TOO_MANY_CLASSES]
+        return pc.index_in(names, self._names).fill_null(TOO_MANY_CLASSES).to_numpy()[codes]
+
+
+def stratum_sizes(strata: np.ndarray, rows: Sequence[int] | None = None) -> np.ndarray:
+    return np.bincount(strata, rows, TOO_MANY_CLASSES + 1).astype(np.int64)
+
+
+def least_rows(sizes: np.ndarray, max_rows: int) -> np.ndarray:
+    """The rows that each stratum keeps if it has them. Unlabelled rows also keep their share, up to half."""
+    strata = max(int(np.count_nonzero(sizes)), 1)
+    floor = min(max(max_rows // (2 * strata), 1), _CLASS_FLOOR)
+    least = np.full(len(sizes), floor if _has_classes(sizes, max_rows) else 0)
+    least[UNLABELLED] = max(floor, min(max_rows * sizes[UNLABELLED] // max(sizes.sum(), 1), max_rows // 2))
+    return least
+
+
+class Sampler:
+    """Takes windows one by one, and holds only the rows that may still be drawn.
+
+    The sample has the time, the label, the segments and `names`, by default all columns. Where the rows are already
+    a random part of each stratum, `known` gives the strata and their true sizes.
+    """
+
+    def __init__(
+        self,
+        columns: Columns,
+        max_rows: int,
+        names: Sequence[str] | None = None,
+        *,
+        labelled_only: bool = False,
+        known: tuple[Strata, np.ndarray] | None = None,
+    ) -> None:
+        self._columns, self._max_rows, self._labelled_only = columns, max_rows, labelled_only
+        roles = [*filter(None, (columns.time, columns.label)), *columns.segments]
+        self._names = list(dict.fromkeys([*roles, *(columns.needed if names is None else names)]))
+        self._kinds: dict[str, Kind] = {
+            name: columns.features.get(name, "category") for name in columns.needed if name != columns.time
+        }
+        self._sizes = np.zeros(TOO_MANY_CLASSES + 1, np.int64)
+        self._strata = known[0] if known else Strata()
+        self._known_sizes = known[1] if known else 0
+        self._table: pa.Table | None = None
+        self._entries = np.zeros((3, 0), np.uint64)  # key, stratum and position in the table
+
+    def add(self, rows: Rows) -> None:
+        """Duplicates must come in the same call, as they do where each call brings whole windows."""
+        entries, held = self._entries, self._entries.shape[1]
+        for new in row_keys(map(self._hashed, rows), sum(chunk.num_rows for chunk in rows)):
+            new[2] += np.uint64(held)
+            entries = _candidates(np.hstack([entries, new]), self._max_rows, self._labelled_only)
+        entries = entries[:, np.argsort(entries[2])]
+        parts = [*([] if self._table is None else [self._table]), *rows]
+        starts = np.cumsum([0, *(part.num_rows for part in parts)])
+        positions = entries[2].astype(np.intp)
+        tables = [
+            pa.table({name: part.column(name).take(taken - start) for name in self._names})
+            for part, start, taken in zip(
+                parts, starts, np.split(positions, positions.searchsorted(starts[1:-1])), strict=False
+            )
+            if len(taken)
+        ]
+        entries[2] = np.arange(len(positions))
+        self._table, self._entries = _concatenate(tables, self._columns.features) if tables else None, entries
+
+    def finish(self) -> Sample:
+        if self._table is None:
+            return Sample(pa.table({name: pa.nulls(0) for name in self._names}), np.zeros(0))
+        sizes = np.maximum(self._sizes, self._known_sizes)
+        if self._labelled_only:
+            sizes[UNLABELLED] = 0
+        positions, weights = _draw(self._entries, sizes, self._max_rows, _times(self._table, self._columns.time))
+        return Sample(self._table.take(positions), weights)
+
+    def _hashed(self, chunk: Chunk) -> tuple[np.ndarray, np.ndarray]:
+        label = self._columns.label
+        strata = self._strata.of(chunk.column(label)) if label else np.full(chunk.num_rows, UNLABELLED)
+        self._sizes += stratum_sizes(strata)
+        return hash_rows(chunk, self._kinds, _times(chunk, self._columns.time)), strata
+
+
+def sample_table(table: pa.Table, columns: Columns, max_rows: int, *, labelled_only: bool = False) -> Sample:
+    sampler = Sampler(columns, max_rows, labelled_only=labelled_only)
+    sampler.add(chunks(table))
+    return sampler.finish()
+
+
+def sample_positions(
+    rows: pa.Table,
+    kinds: Mapping[str, Kind],
+    max_rows: int,
+    *,
+    classes: np.ndarray | None = None,
+    times: np.ndarray | None = None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The positions and weights of a sample, in time order. `classes` are codes from 0, and -1 for no label."""
+    times = np.zeros(len(rows)) if times is None else times
+    codes = np.full(len(rows), UNLABELLED) if classes is None else classes.astype(np.intp) + 1
+    strata = np.minimum(codes, TOO_MANY_CLASSES)
+    parts = row_keys([(hash_rows(rows, kinds, times) + codes.astype(np.uint64), strata)], len(rows))
+    return _draw(np.hstack([np.zeros((3, 0), np.uint64), *parts]), stratum_sizes(strata), max_rows, times)
+
+
+def _has_classes(sizes: np.ndarray, max_rows: int) -> bool:
+    """Otherwise all labelled rows are one stratum."""
+    return not sizes[TOO_MANY_CLASSES] and int(np.count_nonzero(sizes)) <= max_rows
+
+
+def _candidates(entries: np.ndarray, max_rows: int, labelled_only: bool) -> np.ndarray:
+    """The entries that `_draw` may still choose, whatever other rows come."""
+    entries = entries[:, np.argsort(entries[0])]
+    strata = entries[1].astype(np.uint8)
+    labelled = strata != UNLABELLED
+    wanted = (rank_among_equals(labelled) < max_rows) | (rank_among_equals(strata) < _CLASS_FLOOR)
+    return entries[:, wanted & labelled if labelled_only else wanted]
+
+
+def _draw(entries: np.ndarray, sizes: np.ndarray, max_rows: int, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Positions and weights. After each stratum's least rows come the labelled ones, and then the rest."""
+    strata, positions = entries[1:, np.argsort(entries[0])].astype(np.intp)
+    least = least_rows(sizes, max_rows)
+    if not _has_classes(sizes, max_rows):
+        strata, sizes = np.minimum(strata, 1), np.array([sizes[UNLABELLED], sizes[1:].sum()])
+    ranks = rank_among_equals(strata)
+    priority = np.select([ranks == 0, ranks < least[strata], strata != UNLABELLED], [0, 1, 2], 3)
+    drawn = np.sort(np.argsort(priority, kind="stable")[:max_rows])
+    drawn = drawn[np.argsort(times[positions[drawn]], kind="stable")]
+    return positions[drawn], sizes[strata[drawn]] / np.bincount(strata[drawn])[strata[drawn]]
+
+
+def _times(rows: Chunk, time: str | None) -> np.ndarray:
+    return rows.column(time).cast(pa.int64()).to_numpy() if time else np.zeros(rows.num_rows, np.int64)
+
+
+def _concatenate(tables: list[pa.Table], kinds: Mapping[str, Kind]) -> pa.Table:
+    """One table, although a loosely typed source may give a column another type from batch to batch."""
+    if all(table.schema == tables[0].schema for table in tables):
+        return pa.concat_tables(tables)
+    joined = {}
+    for name in tables[0].column_names:
+        parts = [table.column(name) for table in tables]
+        if len(types := {part.type for part in parts}) > 1:
+            numeric = kinds[name] == "number" if name in kinds else set(map(kind_of, types)) == {"number"}
+            parts = [
+                pa.chunked_array([pa.array(as_numbers(part)[0], from_pandas=True)]) if numeric else as_text(part)
+                for part in parts
+            ]
+        joined[name] = pa.chunked_array([chunk for part in parts for chunk in part.chunks], parts[0].type)
+    return pa.table(joined)
