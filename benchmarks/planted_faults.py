@@ -1,0 +1,112 @@
+"""Faults that pipelines make, to plant in one window of a real table."""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+Random = np.random.Generator
+NOT_FEATURES = ["ts", "label"]
+
+
+class Fault(NamedTuple):
+    applies_to: Literal["number", "category", "any", "rows"]
+    # (the window's rows, the feature, a generator) -> the rows with the fault in all of them
+    spoil: Callable[[pd.DataFrame, str, Random], pd.DataFrame]
+    share: float = 1.0  # of the rows that get it
+
+
+def _column(change: Callable[[pd.Series, Random], object]) -> Callable[[pd.DataFrame, str, Random], pd.DataFrame]:
+    return lambda rows, feature, random: rows.assign(**{feature: change(rows[feature], random)})
+
+
+def _is_number(values: pd.Series) -> bool:
+    return pd.api.types.is_numeric_dtype(values)
+
+
+def _alike(rows: pd.DataFrame, feature: str, random: Random, count: int) -> list[str]:
+    """Other features of the same kind."""
+    others = [name for name in rows.columns.drop([*NOT_FEATURES, feature], errors="ignore") if rows[name].nunique() > 1]
+    return random.permutation([name for name in others if _is_number(rows[name]) == _is_number(rows[feature])])[
+        :count
+    ].tolist()
+
+
+def _swapped(rows: pd.DataFrame, feature: str, random: Random) -> pd.DataFrame:
+    other = [*_alike(rows, feature, random, 1), feature][0]
+    return rows.assign(**{feature: rows[other], other: rows[feature]})
+
+
+def _failed_join(rows: pd.DataFrame, feature: str, random: Random) -> pd.DataFrame:
+    return rows.assign(**dict.fromkeys([feature, *_alike(rows, feature, random, 3)], np.nan))
+
+
+def _wrong_join(rows: pd.DataFrame, feature: str, random: Random) -> pd.DataFrame:
+    order = random.permutation(len(rows))
+    return rows.assign(**{name: rows[name].to_numpy()[order] for name in [feature, *_alike(rows, feature, random, 2)]})
+
+
+def _levels_mixed_up(values: pd.Series, _: Random) -> pd.Series:
+    levels = values.value_counts().index
+    return values.map(dict(zip(levels, np.roll(levels, 1), strict=True)))
+
+
+def _loaded_twice(share: float) -> Callable[[pd.DataFrame, str, Random], pd.DataFrame]:
+    return lambda rows, *_: pd.concat([rows, rows.iloc[: round(share * len(rows))]]).sort_index(kind="stable")
+
+
+_blank = _column(lambda values, _: values.mask(np.ones(len(values), bool)))
+_sentinel = _column(lambda values, _: -999.0)
+_default = _column(lambda values, _: 0.0 if _is_number(values) else "unknown")
+_times_100 = _column(lambda values, _: values * 100.0)
+_shuffled = _column(lambda values, random: random.permutation(values.to_numpy()))
+_recoded = _column(lambda values, _: values.map(lambda level: f"code {level}", na_action="ignore"))
+
+FAULTS = {
+    "outage": Fault("any", _blank),
+    "outage in 30%": Fault("any", _blank, 0.3),
+    "failed join of 4 columns in 40%": Fault("any", _failed_join, 0.4),
+    "sentinel in 15%": Fault("number", _sentinel, 0.15),
+    "sentinel in 3%": Fault("number", _column(lambda values, _: 999_999.0), 0.03),
+    "default": Fault("any", _default),
+    "default in 40%": Fault("any", _default, 0.4),
+    "frozen": Fault("any", _column(lambda values, _: values.dropna().iloc[0] if values.count() else values)),
+    "unit x 100": Fault("number", _times_100),
+    "unit / 1000": Fault("number", _column(lambda values, _: values / 1000)),
+    "unit x 100 in 30%": Fault("number", _times_100, 0.3),
+    "Celsius to Fahrenheit": Fault("number", _column(lambda values, _: values * 1.8 + 32)),
+    "sign flipped": Fault("number", _column(lambda values, _: -values)),
+    "capped at the median": Fault("number", _column(lambda values, _: values.clip(upper=values.median()))),
+    "noise added": Fault("number", _column(lambda v, random: v + 2 * v.std() * random.standard_normal(len(v)))),
+    "swapped columns": Fault("any", _swapped),
+    "shuffled": Fault("any", _shuffled),
+    "shuffled in 50%": Fault("any", _shuffled, 0.5),
+    "wrong join of 3 columns": Fault("any", _wrong_join),
+    "new code book": Fault("category", _recoded),
+    "new code book in 40%": Fault("category", _recoded, 0.4),
+    "levels mixed up": Fault("category", _column(_levels_mixed_up)),
+    "loaded twice": Fault("rows", _loaded_twice(1)),
+    "a third loaded twice": Fault("rows", _loaded_twice(1 / 3)),
+    "load cut short": Fault("rows", lambda rows, *_: rows.iloc[: len(rows) // 3]),
+}
+
+
+def suits(name: str, values: pd.Series) -> bool:
+    """Whether that fault can be planted in that feature."""
+    return FAULTS[name].applies_to in ("any", "number" if _is_number(values) else "category")
+
+
+def plant(name: str, rows: pd.DataFrame, feature: str, random: Random) -> tuple[pd.DataFrame, list[str]]:
+    """The rows with the fault, and the features that it changed. Columns named `ts` and `label` are left alone."""
+    fault = FAULTS[name]
+    spoiled = fault.spoil(rows, feature, random)
+    if fault.applies_to == "rows":
+        return spoiled, []
+    hit = random.random(len(rows)) < fault.share
+    columns = {}
+    for column in (column for column in rows if not spoiled[column].equals(rows[column])):
+        dtype = float if _is_number(rows[column]) else object
+        columns[column] = rows[column].astype(dtype).mask(hit, spoiled[column].astype(dtype))
+    changed = [column for column, values in columns.items() if not values.equals(rows[column].astype(values.dtype))]
+    return rows.assign(**columns), changed

@@ -1,0 +1,66 @@
+"""The real tables, each cut into the calendar windows in which a team would watch it."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from environments import ROOT
+
+DATA = Path(os.environ.get("FSOPS_DATA", ROOT.parent / "shared/data"))
+MOST_ROWS_A_WINDOW, MOST_FEATURES = 3000, 150
+
+# The length of a window, and the most windows to take. Tables of one row a day need quarters or years.
+TABLES = {
+    "seoul_bikes": ("1w", 52),
+    "air_quality": ("1w", 30),
+    "appliances_energy": ("1w", 20),
+    "bank_marketing": ("1mo", 26),
+    "beijing_air": ("1mo", 30),
+    "bike_sharing": ("1mo", 24),
+    "chicago_ridership": ("6mo", 24),
+    "elec2": ("1mo", 30),
+    "gas_sensor": ("1mo", 8),
+    "hotel_bookings": ("1mo", 26),
+    "noaa_weather": ("12mo", 24),
+    "nyc_flights": ("1w", 30),
+    "ozone": ("3mo", 24),
+    "secom": ("1w", 13),
+    "spam_corpus": ("1mo", 12),
+    "weather_aus": ("1mo", 30),
+}
+
+
+def _read(name: str) -> pd.DataFrame:
+    if name == "seoul_bikes":
+        table = pd.read_csv(DATA / "raw/SeoulBikeData.csv").rename(columns={"Rented Bike Count": "label"})
+        return table.assign(ts=pd.to_datetime(table.pop("Date"), dayfirst=True) + pd.to_timedelta(table["Hour"], "h"))
+    if name == "air_quality":
+        table = pd.read_csv(DATA / "raw/AirQualityUCI.csv", sep=";", decimal=",").dropna(how="all").dropna(axis=1)
+        times = pd.to_datetime(table.pop("Date") + table.pop("Time"), format="%d/%m/%Y%H.%M.%S")
+        label = table.pop("CO(GT)")
+        return table.assign(ts=times, label=label.mask(label == -200))
+    table = pd.read_parquet(DATA / f"drift/{name}.parquet").iloc[:, : MOST_FEATURES + 2]
+    return table[table["ts"] >= "2009"] if name == "weather_aus" else table  # before then, it holds a few places
+
+
+def window_starts(times: pd.Series, every: str) -> pd.Series:
+    if every == "1w":
+        return times.dt.to_period("W").dt.start_time
+    months = int(every.removesuffix("mo"))
+    return pd.Series(
+        (times.to_numpy("datetime64[M]").astype(int) // months * months).astype("datetime64[M]"), times.index
+    )
+
+
+def load(name: str) -> dict[pd.Timestamp, pd.DataFrame]:
+    """The rows of each window by its start. Large tables are thinned evenly, which keeps counts in proportion."""
+    every, most = TABLES[name]
+    table = _read(name).sort_values("ts", kind="stable", ignore_index=True)
+    numbers = table.select_dtypes("number").columns.drop("label", errors="ignore")
+    table = table.astype(dict.fromkeys(numbers, float))
+    starts = window_starts(table["ts"], every)
+    table = table[starts.isin(starts.unique()[:most])]
+    share = MOST_ROWS_A_WINDOW * min(most, starts.nunique()) / len(table)
+    table = table[np.random.default_rng(0).random(len(table)) < share]
+    return {pd.Timestamp(start): rows for start, rows in table.groupby(starts)}

@@ -1,0 +1,53 @@
+"""Holds a window against the good windows before it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fsops.breaks import rows, values
+from fsops.breaks.agreement import agreement
+from fsops.breaks.baseline import Baseline, Excluded
+from fsops.breaks.policy import POLICY, Policy
+from fsops.breaks.signs import Break
+from fsops.breaks.summary import Summary
+
+# A feature is named by the first rule that is certain of it, so the more specific causes come first.
+RULES = {
+    "duplicates": rows.duplicates,
+    "row_count": rows.row_count,
+    "missing": values.missing,
+    "sentinel": values.sentinel,
+    "categories": values.categories,
+    "scale": values.scale,
+    "fill": values.fill,
+    "level": values.level,
+    "outliers": values.outliers,
+}
+
+
+def find_breaks(
+    current: Summary, past: Sequence[Summary], policy: Policy = POLICY, excluded: Sequence[Excluded] | None = None
+) -> list[Break]:
+    """At most one break for each feature and one for the table, the most severe first.
+
+    `past` is in time order, and may be a single reference. `excluded` has, for each of its windows, the features
+    that were broken in it.
+    """
+    if not past or not current.sampled:
+        return []
+    found: dict[str | None, Break] = {}
+
+    def keep(new: Break) -> None:
+        old = found.get(new.feature)
+        if old is None or (not old.certain and new.severity > old.severity):
+            found[new.feature] = new
+
+    with np.errstate(all="ignore"):  # what cannot be measured is NaN, which passes no limit
+        baseline = Baseline(current, past, excluded or [()] * len(past), policy)
+        for name, rule in RULES.items():
+            for each in () if name in policy.off else rule(baseline):
+                keep(each)
+        if "agreement" not in policy.off:
+            for each in agreement(baseline, {name for name, each in found.items() if each.certain}):
+                keep(each)
+    return sorted(found.values(), key=lambda each: (-each.severity, each.feature or ""))

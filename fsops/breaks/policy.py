@@ -1,0 +1,53 @@
+"""Every constant that decides what a break is. A benchmark switches a rule off by naming it in `off`."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Policy:
+    """A change is a break once it passes `steps` times the largest earlier step, plus a margin, plus sampling noise.
+
+    Changes of a share are measured by Cohen's h, in which sampling noise is the same at any share.
+    """
+
+    off: frozenset[str] = frozenset()
+    memory: int = 16  # good windows of each feature that are looked at
+    suspect: float = 0.5  # the severity from which a break is reported as suspected
+    fewest_rows: int = 20
+    noise: float = 3.0  # standard errors
+    short_past: float = 2.0  # limits are 1 + short_past / windows times as wide
+    many_features: float = 0.15  # and wider by this much for each factor of e above ten features
+
+    missing_steps: float = 1.5
+    missing_margin: float = 0.45
+    outage: float = 1.0  # a rise of the missing share that is a break however restless the feature is
+
+    fill_steps: float = 1.5
+    fill_margin: float = 0.3
+    resting_share: float = 0.97  # a feature whose commonest value has had this share may come to rest on it
+
+    sentinel_rows: int = 3
+    sentinel_gap: float = 1.0  # from all other values, in ranges of the earlier values
+    outlier_gap: float = 5.0  # likewise, for several different values
+    lone_outlier_gap: float = 1000.0
+
+    scale_steps: float = 1.5
+    scale_margin: float = 0.7  # of the logarithm of the spread
+    new_unit: float = 3.0  # a change of that logarithm that is a break however restless the feature is
+    level_steps: float = 2.0
+    level_margin: float = 2.0  # in spreads
+
+    category_steps: float = 2.0
+    category_margin: float = 0.5
+
+    weakest_correlation: float = 0.08
+    agreement_steps: float = 1.5
+    agreement_margin: float = 0.2  # of the share of its usual correlations that a feature keeps
+
+    duplicate_steps: float = 2.0
+    duplicate_margin: float = 0.2
+    row_steps: float = 2.0
+    row_margin: float = 0.15  # of the logarithm of the row count
+
+
+POLICY = Policy()

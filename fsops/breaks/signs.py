@@ -1,0 +1,36 @@
+"""What a break is, and which signs show one."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Sign = Literal["missing", "fill", "outliers", "categories", "scale", "level", "agreement", "duplicates", "rows"]
+
+
+@dataclass(frozen=True)
+class Break:
+    """`before` and `after` are the quantity that broke.
+
+    | Sign | Quantity | `value` |
+    |---|---|---|
+    | missing | The missing share | |
+    | fill | The share of one value | That value |
+    | outliers | The most extreme value | |
+    | categories | The share of levels never seen before | The commonest of them |
+    | scale, level | The spread, the mean | |
+    | agreement | The correlation with the first of `partners`, or with itself one row earlier | |
+    | duplicates, rows | The share of repeated rows, the row count | |
+    """
+
+    sign: Sign
+    feature: str | None  # None for a break of the whole table
+    severity: float  # the change as a multiple of the least that is a break
+    share: float  # of the rows that it touched. Above 1, a feature's agreement has reversed
+    before: float
+    after: float
+    value: float | str | None = None
+    partners: tuple[str, ...] = ()  # the features that it no longer agrees with
+
+    @property
+    def certain(self) -> bool:
+        """Otherwise it is only suspected, and matters only if it would cost the model something."""
+        return self.severity >= 1

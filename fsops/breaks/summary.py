@@ -1,0 +1,122 @@
+"""What break detection keeps of a window: a few numbers for each feature, and no rows."""
+
+import io
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from fsops.breaks.correlations import correlate
+from fsops.breaks.statistics import STATISTICS, describe_categories, describe_numbers
+from fsops.data.columns import Kind
+from fsops.data.values import as_numbers, encode
+from fsops.profiles.profile import Comparison
+
+# Rows are thinned to about this many cells, within these bounds.
+_CELLS, _FEWEST_ROWS, _MOST_ROWS = 2_000_000, 1000, 20_000
+_COLUMNS_TELLING_ROWS_APART = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """Numbers come before categories. A term is a number's rank, or the indicator of one of a category's levels."""
+
+    features: list[str]
+    numbers: int
+    rows: float
+    sampled: int
+    duplicates: float  # the share of rows that repeat an earlier one
+    keyed: bool  # whether rows were told apart by their keys, and not by their values
+    statistics: np.ndarray  # (features,) of dtype STATISTICS
+    values: np.ndarray  # the commonest values of each feature, of dtype VALUES
+    value_texts: list[str]
+    terms: np.ndarray  # of dtype TERMS
+    correlations: np.ndarray  # (blocks, width, width) of consecutive terms, as int8
+
+    def to_bytes(self) -> bytes:
+        arrays = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        rest = json.dumps({name: value for name, value in vars(self).items() if name not in arrays})
+        np.savez_compressed(packed := io.BytesIO(), allow_pickle=False, rest=np.bytes_(rest), **arrays)
+        return packed.getvalue()
+
+    @classmethod
+    def from_bytes(cls, packed: bytes) -> Self:
+        arrays = dict(np.load(io.BytesIO(packed)))
+        return cls(**json.loads(arrays.pop("rest").item()), **arrays)
+
+    def with_exact_counts(self, comparison: Comparison) -> Self:
+        """With the row count, missing shares and extremes of all the current window's rows, not just the sample's."""
+        bins, profile = comparison.bins, comparison.current
+        positions = {name: at for at, name in enumerate(bins.features)}
+        counted = np.array([name in positions for name in self.features], bool)
+        at = np.array([positions[name] for name in self.features if name in positions], np.intp)
+        statistics = self.statistics.copy()
+        statistics["missing"][counted] = profile.marginal[bins.starts[at]] / max(profile.total_rows, 1)
+        moments = profile.overall.at(at)
+        for name, extreme, outer in (("least", moments.low, np.fmin), ("greatest", moments.high, np.fmax)):
+            statistics[name][counted] = outer(statistics[name][counted], np.where(moments.n > 0, extreme, np.nan))
+        return replace(self, rows=float(profile.total_rows), statistics=statistics)
+
+
+def summarise(
+    table: pa.Table,
+    kinds: Mapping[str, Kind],
+    *,
+    weights: np.ndarray | None = None,
+    time: str | None = None,
+    keys: Sequence[str] = (),
+) -> Summary:
+    """Of a window's rows, or of a sample of them with its weights. If `time` names a column, they are in its order."""
+    weights = np.ones(table.num_rows) if weights is None else weights
+    numbers, categories = ([name for name in sorted(kinds) if kinds[name] == kind] for kind in ("number", "category"))
+    kept = _thin(weights, int(np.clip(_CELLS // len(kinds), _FEWEST_ROWS, _MOST_ROWS)))
+    rows = table if len(kept) == table.num_rows else table.select(list(kinds)).take(kept)
+    matrix = np.array([as_numbers(rows[name])[0] for name in numbers]).reshape(len(numbers), len(kept))
+    parts = [
+        describe_numbers(numbers, matrix),
+        *(describe_categories(name, at, rows[name]) for at, name in enumerate(categories, len(numbers))),
+    ]
+    statistics = np.concatenate([part.statistics for part in parts], dtype=STATISTICS)
+    if time is None:
+        statistics["stretches"] = np.where(statistics["distinct"] > 1, statistics["present"], 1)
+    identity = keys or [
+        *([time] if time else []),
+        *(numbers + categories)[:: len(kinds) // _COLUMNS_TELLING_ROWS_APART + 1],
+    ]
+    return Summary(
+        features=numbers + categories,
+        numbers=len(numbers),
+        rows=float(weights.sum()),
+        sampled=len(kept),
+        duplicates=_duplicate_share(table.select(list(dict.fromkeys(identity))), weights),
+        keyed=bool(keys),
+        statistics=statistics,
+        values=np.concatenate([part.values for part in parts]),
+        value_texts=[text for part in parts for text in part.value_texts],
+        terms=np.concatenate([part.terms for part in parts]),
+        correlations=correlate(np.concatenate([part.term_rows for part in parts]), in_time_order=time is not None),
+    )
+
+
+def _thin(weights: np.ndarray, most: int) -> np.ndarray:
+    """Positions of at most `most` rows that all stand for equally many (systematic resampling)."""
+    step = max(weights.max(initial=1), weights.sum() / most)
+    return np.flatnonzero(np.diff(np.floor(weights.cumsum() / step + 0.5), prepend=0))
+
+
+def _duplicate_share(identities: pa.Table, weights: np.ndarray) -> float:
+    """Copies are drawn independently, so a pair in the sample stands for the product of its rows' weights."""
+    groups = np.zeros(len(weights), np.uint64)
+    for column in identities.columns:
+        if pa.types.is_floating(column.type) or pa.types.is_integer(column.type) or pa.types.is_temporal(column.type):
+            codes = column.combine_chunks().dictionary_encode(null_encoding="encode").indices.to_numpy()
+        else:
+            codes = encode(column)[0]
+        groups = groups * np.uint64(0x9E3779B97F4A7C15) + codes.astype(np.uint64)
+    _, first, sizes = np.unique(groups, return_index=True, return_counts=True)
+    weight = weights[first]
+    # The chance that a row's copy is in the sample too is 1 / weight.
+    return float(min(((sizes - 1) * weight**2).sum() / max(weights.sum(), 1), 1))

@@ -1,0 +1,157 @@
+"""The rules that look at one feature's values at a time. Each takes a baseline and yields the breaks that it finds."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fsops.breaks.baseline import Baseline, angle, filled, greatest, largest_step, least, mean
+from fsops.breaks.signs import Break, Sign
+from fsops.breaks.statistics import HUGE, TAIL_ROWS
+
+
+def missing(baseline: Baseline) -> Iterator[Break]:
+    policy, past, now = baseline.policy, baseline.statistics["missing"], baseline.now["missing"]
+    noise = policy.noise * np.sqrt(1 / baseline.current.rows + 1 / np.sum([each.rows for each in baseline.past]))
+    limit = (policy.missing_steps * largest_step(angle(past)) + policy.missing_margin) * baseline.caution
+    severity = (angle(now) - angle(greatest(past))) / (np.minimum(limit, policy.outage) + noise)
+    before = mean(past)
+    for at in np.flatnonzero(severity >= policy.suspect):
+        share = (now[at] - before[at]) / (1 - before[at])
+        yield _break(baseline, "missing", at, severity[at], share, before[at], now[at])
+
+
+def sentinel(baseline: Baseline) -> Iterator[Break]:
+    """One repeated value, far from all others or below a floor that always held, such as -1 among counts."""
+    policy, now = baseline.policy, baseline.now
+    lows, highs = baseline["low"], baseline["high"]
+    low, high = least(lows), greatest(highs)
+    extent = _extent(baseline)
+    has_floor = (greatest(lows) == low) & (baseline["low_share"] * baseline["present"] > 1).any(axis=0)
+    has_floor = (
+        (has_floor | (now["low"] < -high) | (now["low"] == -1) & (low >= 0)) & (low >= 0) & (now["next_low"] >= 0)
+    )
+    for side, gap in (
+        ("low", np.minimum(low, np.where(now["distinct"] > 1, now["next_low"], low)) - now["low"]),
+        ("high", now["high"] - np.maximum(high, np.where(now["distinct"] > 1, now["next_high"], high))),
+    ):
+        share = now[f"{side}_share"]
+        severity = gap / (extent * policy.sentinel_gap * baseline.caution)
+        # Placeholders are mostly written as nines, and need not lie as far out.
+        severity = np.where(np.isin(np.abs(now[side]), 10.0 ** np.arange(2, 13) - 1), 10 * severity, severity)
+        if side == "low":
+            severity = np.where(has_floor & (now["low"] < 0) & (gap >= 1), np.fmax(severity, 1), severity)
+        enough = share * now["present"] > policy.sentinel_rows - 0.5
+        for at in _found(baseline, np.where(enough & (severity >= 1), severity, 0)):
+            yield _break(baseline, "fill", at, severity[at], share[at], 0, share[at], _number(now[side][at]))
+
+
+def fill(baseline: Baseline) -> Iterator[Break]:
+    """One value takes far more of the rows than it ever did, as a default does."""
+    policy, values = baseline.policy, baseline.current.values
+    owner, now = values["feature"], values["share"]
+    listed, at_most = baseline.shares
+    step = np.nan_to_num(greatest(baseline.turnover[0]))
+    limit = (policy.fill_steps * step + policy.fill_margin) * baseline.caution + baseline.noise
+    severity = (angle(now) - angle(greatest(at_most))) / limit[owner]
+    before = mean(listed)
+    at_rest = (greatest(listed) >= policy.resting_share) & (before > 0.5)
+    severity[at_rest | baseline.follows_clock[owner] | (baseline.now["present"] < policy.fewest_rows)[owner]] = 0
+    for at in sorted(np.flatnonzero(severity >= policy.suspect).tolist(), key=lambda at: before[at] - now[at]):
+        text, share = baseline.current.value_texts[at], (now[at] - before[at]) / (1 - before[at])
+        value = float(text) if baseline.is_number[owner[at]] else text
+        yield _break(baseline, "fill", owner[at], severity[at], share, before[at], now[at], value)
+
+
+def categories(baseline: Baseline) -> Iterator[Break]:
+    """Levels that no earlier window held take the place of the known ones."""
+    policy, values = baseline.policy, baseline.current.values
+    owner = values["feature"]
+    listed, at_most = baseline.shares
+    is_new = greatest(listed) == 0
+    share: np.ndarray = np.bincount(owner, np.where(is_new, values["share"], 0), len(baseline.now))
+    surely_new = np.bincount(owner, np.where(is_new, (values["share"] - least(at_most)).clip(0), 0), len(share))
+    usual = angle(np.nan_to_num(greatest(baseline.turnover[1])))
+    limit = (policy.category_steps * usual + policy.category_margin) * baseline.caution + baseline.noise
+    severity = np.where(baseline.is_number | baseline.follows_clock, 0, angle(surely_new) / limit)
+    for at in _found(baseline, severity):
+        commonest = baseline.current.value_texts[np.argmax(is_new & (owner == at))]
+        yield _break(baseline, "categories", at, severity[at], share[at], 0, share[at], commonest)
+
+
+def scale(baseline: Baseline) -> Iterator[Break]:
+    policy, spreads, now = baseline.policy, baseline["spread"], baseline.now["spread"]
+    past = np.log(np.where(spreads > 0, spreads, np.nan))
+    beyond = np.maximum(np.log(now) - greatest(past), least(past) - np.log(now))
+    limit = (policy.scale_steps * largest_step(past) + policy.scale_margin) * baseline.caution
+    # The spread of a sparse feature rests on its few events.
+    events = baseline.now["present"] * (1 - np.maximum(baseline.now["low_share"], baseline.now["high_share"]))
+    events_before = np.nansum(baseline["present"] * (1 - np.maximum(baseline["low_share"], baseline["high_share"])), 0)
+    noise = policy.noise * np.sqrt(1 / events + 1 / events_before)
+    limit = np.where(baseline.follows_clock, policy.new_unit, np.minimum(limit, policy.new_unit)) + noise
+    severity = np.where(now > 0, beyond / limit, 0)
+    before = np.exp(filled(past)[-1])
+    for at in _found(baseline, severity):
+        yield _break(baseline, "scale", at, severity[at], 1, before[at], now[at])
+
+
+def level(baseline: Baseline) -> Iterator[Break]:
+    policy, past, now = baseline.policy, baseline["level"], baseline.now["level"]
+    before, spread = filled(past)[-1], mean(baseline["spread"])
+    # A calendar number wraps round, so only a jump of several times its size counts.
+    unit = np.where(baseline.follows_clock, _extent(baseline), spread)
+    limit = (policy.level_steps * largest_step(past) + policy.level_margin * unit) * baseline.caution
+    beyond = np.maximum(now - greatest(past), least(past) - now)
+    severity = np.minimum(np.abs(now - before), 2 * beyond) / (limit + spread * baseline.noise)
+    for at in _found(baseline, np.where(unit > 0, severity, 0)):
+        yield _break(baseline, "level", at, severity[at], 1, before[at], now[at])
+
+
+def outliers(baseline: Baseline) -> Iterator[Break]:
+    """Some values lie far outside all earlier ones."""
+    policy, now = baseline.policy, baseline.now
+    extent = _extent(baseline) * baseline.caution
+    for sign, side, extreme in ((-1, "low", "least"), (1, "high", "greatest")):
+        edge = sign * greatest(sign * baseline[extreme])
+        several = sign * (now[f"tail_{side}"] - edge) / (policy.outlier_gap * extent)
+        severity = np.fmax(several, sign * (now[extreme] - edge) / (policy.lone_outlier_gap * extent))
+        for at in _found(baseline, severity):
+            share = TAIL_ROWS / now["present"][at] if several[at] >= policy.suspect else 1 / baseline.current.rows
+            yield _break(baseline, "outliers", at, severity[at], share, edge[at], _number(now[extreme][at]))
+
+
+def _extent(baseline: Baseline) -> np.ndarray:
+    """The range of all earlier values, widened for a feature whose range says little.
+
+    That is one that follows the clock, or whose extremes differ much from window to window, as rainfall's do.
+    """
+    low, high = least(baseline["low"]), greatest(baseline["high"])
+    extent = np.where(baseline.follows_clock, np.maximum(np.abs(low), np.abs(high)), 0)
+    extent = np.maximum(extent, high - low)
+    at_rest = mean(np.maximum(baseline["low_share"], baseline["high_share"])) > baseline.policy.resting_share
+    typical = mean(baseline["high"] - baseline["low"])
+    unevenness = np.where(baseline.follows_clock & ~at_rest, 1, (high - low) / typical)
+    extent = extent * np.nan_to_num(unevenness, nan=1).clip(1, 4)
+    return np.where(extent > 0, extent, np.nan)
+
+
+def _found(baseline: Baseline, severity: np.ndarray) -> list[int]:
+    policy = baseline.policy
+    return np.flatnonzero((severity >= policy.suspect) & (baseline.now["present"] >= policy.fewest_rows)).tolist()
+
+
+def _break(
+    baseline: Baseline,
+    sign: Sign,
+    at: int,
+    severity: float,
+    share: float,
+    before: float,
+    after: float,
+    value: float | str | None = None,
+) -> Break:
+    name = baseline.current.features[at]
+    return Break(sign, name, min(float(severity), 100), float(share), float(before), float(after), value)
+
+
+def _number(stored: float) -> float:
+    return float(stored if abs(stored) < HUGE else stored * np.inf)

@@ -1,0 +1,138 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from fsops.breaks.correlations import correlate, look_up
+from fsops.breaks.detection import find_breaks
+from fsops.breaks.summary import Summary, summarise
+from fsops.data.columns import kind_of
+from fsops.data.frames import to_table
+
+
+def window(seed, rows=1500):
+    random = np.random.default_rng(seed)
+    shared, other = random.normal(size=(2, rows))
+    return pd.DataFrame(
+        {
+            "ts": np.arange(rows),
+            "id": np.arange(rows),
+            "temp": 15 + 5 * shared,
+            "dew": shared + random.normal(size=rows),
+            "sun": shared + random.normal(size=rows),
+            "visits": random.poisson(3, rows).astype(float),
+            "sky": np.array(["rain", "cloud", "clear"], object)[np.digitize(shared + other, [-1, 0.5])],
+        }
+    )
+
+
+def summary(rows, **options):
+    table = to_table(rows)
+    kinds = {field.name: kind_of(field.type) for field in table.schema if field.name not in ("ts", "id")}
+    return summarise(table, kinds, time="ts", **options)
+
+
+def certain(rows, past, **options):
+    return {(each.feature, each.sign) for each in find_breaks(summary(rows, **options), past) if each.certain}
+
+
+def some(rows, share):
+    return np.random.default_rng(9).random(len(rows)) < share
+
+
+def shuffled(values):
+    return np.random.default_rng(9).permutation(values)
+
+
+PAST = [summary(window(seed)) for seed in range(8)]
+FAULTS = [
+    ("temp", "missing", lambda rows: rows["temp"].mask(some(rows, 0.3))),
+    ("sky", "missing", lambda rows: rows["sky"].mask(some(rows, 0.3))),
+    ("temp", "fill", lambda rows: rows["temp"].mask(some(rows, 0.01), -999)),
+    ("temp", "fill", lambda rows: rows["temp"].mask(some(rows, 0.01), np.inf)),
+    ("temp", "fill", lambda rows: rows["temp"].mask(some(rows, 0.3), 15)),
+    ("visits", "fill", lambda rows: rows["visits"].mask(some(rows, 0.02), -1)),
+    ("sky", "fill", lambda rows: "rain"),
+    ("temp", "scale", lambda rows: rows["temp"] * 100),
+    ("temp", "level", lambda rows: rows["temp"] + 273),
+    ("temp", "outliers", lambda rows: rows["temp"].mask(rows.index < 6, 1000 + rows["temp"])),
+    ("sky", "categories", lambda rows: rows["sky"].str.upper()),
+    ("temp", "agreement", lambda rows: shuffled(rows["temp"])),
+    ("sky", "agreement", lambda rows: shuffled(rows["sky"])),
+    ("dew", "agreement", lambda rows: -rows["dew"]),
+]
+
+
+@pytest.mark.parametrize("past", [PAST, PAST[:1]], ids=["a past", "one reference"])
+@pytest.mark.parametrize(("feature", "sign", "spoil"), FAULTS)
+def test_a_fault_is_named_by_its_feature_and_sign(feature, sign, spoil, past):
+    assert certain(window(20).assign(**{feature: spoil}), past) == {(feature, sign)}
+
+
+@pytest.mark.parametrize("rows", [25, 200, 3000])
+def test_unchanged_data_has_no_break(rows):
+    summaries = [summary(window(seed, rows)) for seed in range(40)]
+    for at in range(1, len(summaries)):
+        for past in (summaries[:at], summaries[at - 1 : at]):
+            assert not [each for each in find_breaks(summaries[at], past) if each.certain]
+
+
+def test_an_ordinary_move_is_no_break():
+    assert not certain(window(20).assign(temp=lambda rows: rows["temp"] * 1.2 + 2), PAST)
+
+
+def test_an_excluded_window_does_not_make_an_outage_usual():
+    outage = summary(window(20).assign(temp=np.nan))
+    assert not find_breaks(outage, [*PAST, outage])
+    found = find_breaks(outage, [*PAST, outage], excluded=[*[()] * len(PAST), {"temp"}])
+    assert [(each.feature, each.share) for each in found] == [("temp", 1)]
+
+
+def test_the_calendar_and_a_sparse_feature_at_rest_are_no_breaks():
+    def week(number, month, season, snowy):
+        rows = window(number)
+        snow = np.random.default_rng(number).exponential(size=len(rows)) * some(rows, snowy)
+        return rows.assign(week=float(number), month=float(month), season=season, snow=snow)
+
+    past = [summary(week(number, 12, "winter", snowy)) for number, snowy in enumerate([0.3, 0.02, 0.4, 0.2], 49)]
+    assert not certain(week(1, 1, "spring", 0), past)
+
+
+def test_repeated_keys_and_rows_are_found():
+    twice = pd.concat([window(20), window(20).head(150)]).sort_values("ts")
+    assert certain(twice, PAST) == {(None, "duplicates")}
+    keyed = [summary(window(seed), keys=["id"]) for seed in range(2)]
+    assert certain(window(20).assign(id=lambda rows: rows["id"] // 2), keyed, keys=["id"]) == {(None, "duplicates")}
+    assert certain(window(20, 1000), PAST) == {(None, "rows")}
+
+
+def test_weights_undo_an_uneven_sample():
+    rows = window(0, 20_000)
+    rows = pd.concat([rows, rows.head(5000)]).sort_values("ts")
+    chance = np.where(rows["sky"] == "rain", 0.8, 0.2)
+    drawn = some(rows, chance)
+    whole, sampled = summary(rows), summary(rows[drawn], weights=1 / chance[drawn])
+    assert whole.duplicates == 0.2
+    assert sampled.duplicates == pytest.approx(0.2, abs=0.03)
+    assert sampled.statistics["level"][:4] == pytest.approx(whole.statistics["level"][:4], abs=0.2)
+
+
+def test_correlations_match_pandas():
+    rows = window(0)[["temp", "dew", "sun"]]
+    rows["dew"] = rows["dew"].mask(some(rows, 0.5))
+    found = look_up(correlate(rows.to_numpy(np.float32).T, in_time_order=True), np.arange(3))
+    expected = np.where(np.eye(3), [rows[name].autocorr() for name in rows], rows.corr())
+    assert found == pytest.approx(expected, abs=0.03)
+
+
+def test_a_stored_summary_gives_the_same_breaks():
+    current = summary(window(20).assign(sky="nul\0", temp=1e308))
+    stored = [Summary.from_bytes(each.to_bytes()) for each in [*PAST, current]]
+    assert find_breaks(stored[-1], stored[:-1]) == find_breaks(current, PAST) != []
+
+
+@pytest.mark.parametrize("columns", [["sky"], ["temp"], ["sky", "temp"]])
+@pytest.mark.parametrize("rows", [0, 1, 30])
+def test_tiny_tables_and_changed_columns_are_taken(columns, rows):
+    small = summary(window(0, 30).astype({"sky": "string"}).head(rows)[["ts", *columns]])
+    assert not [each for each in find_breaks(small, PAST[:2]) if each.certain]
+    assert not [each for each in find_breaks(PAST[0], [small]) if each.certain]
