@@ -50,7 +50,7 @@ def _in_block(baseline: Baseline, owner: np.ndarray, past: np.ndarray, now: np.n
     feature, other, usual = owner[term], owner[partner], usual[counts]
     kept_before, kept_now = past[:, term, partner] / usual, now[counts] / usual
     noise = sampling[counts] / usual**2
-    weight = 1 / (error[counts] / usual**2 + noise + 0.01)
+    weight = 1 / (error[counts] / usual**2 + noise + policy.steadiest_pair**2)
     known = ~np.isnan(kept_before)
 
     def total(values: np.ndarray) -> np.ndarray:

@@ -52,9 +52,9 @@ class Baseline:
     @cached_property
     def follows_clock(self) -> np.ndarray:
         """(features,): whether it holds each value for one stretch of time, as a month's number or a season does."""
-        stretches = self["stretches"]
-        stepwise = (stretches <= 2 * self["distinct"]) & (5 * stretches <= self["present"])
-        return 2 * stepwise.sum(axis=0) > self.has_values.sum(axis=0)
+        windows = np.concatenate([self.statistics, self.now[None]])
+        stepwise = (windows["stretches"] <= 2 * windows["distinct"]) & (5 * windows["stretches"] <= windows["present"])
+        return stepwise[-1] & (2 * (stepwise[:-1] & self.has_values).sum(axis=0) > self.has_values.sum(axis=0))
 
     @cached_property
     def shares(self) -> tuple[np.ndarray, np.ndarray]:

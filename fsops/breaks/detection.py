@@ -21,6 +21,7 @@ RULES = {
     "scale": values.scale,
     "fill": values.fill,
     "level": values.level,
+    "bounds": values.bounds,
     "outliers": values.outliers,
 }
 

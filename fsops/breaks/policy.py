@@ -14,13 +14,14 @@ class Policy:
     memory: int = 16  # good windows of each feature that are looked at
     suspect: float = 0.5  # the severity from which a break is reported as suspected
     fewest_rows: int = 20
+    steady_windows: int = 3  # it takes this many to show that a count or a bound is steady
     noise: float = 3.0  # standard errors
     short_past: float = 2.0  # limits are 1 + short_past / windows times as wide
     many_features: float = 0.15  # and wider by this much for each factor of e above ten features
 
     missing_steps: float = 1.5
-    missing_margin: float = 0.45
-    outage: float = 1.0  # a rise of the missing share that is a break however restless the feature is
+    missing_margin: float = 0.3
+    outage: float = 0.2  # losing this share of the values is a break, unless half as many were lost before
 
     fill_steps: float = 1.5
     fill_margin: float = 0.3
@@ -33,19 +34,23 @@ class Policy:
 
     scale_steps: float = 1.5
     scale_margin: float = 0.7  # of the logarithm of the spread
-    new_unit: float = 3.0  # a change of that logarithm that is a break however restless the feature is
-    level_steps: float = 2.0
-    level_margin: float = 2.0  # in spreads
+    new_unit: float = 2.7  # a change of that logarithm that is a break however restless the feature is
+    level_steps: float = 1.5
+    level_margin: float = 1.5  # in spreads
+    bound_margin: float = 0.2  # likewise
+    bound_rows: int = 10  # that are expected at a floor or a ceiling
 
-    category_steps: float = 2.0
+    category_steps: float = 1.5
     category_margin: float = 0.5
 
     weakest_correlation: float = 0.08
+    steadiest_pair: float = 0.1  # no correlation is taken to vary by less than this share of itself
     agreement_steps: float = 1.5
     agreement_margin: float = 0.2  # of the share of its usual correlations that a feature keeps
 
     duplicate_steps: float = 2.0
     duplicate_margin: float = 0.2
+    double_load: float = 0.35  # a rise of the repeated share that is a break however restless that share is
     row_steps: float = 2.0
     row_margin: float = 0.15  # of the logarithm of the row count
 

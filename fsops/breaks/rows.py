@@ -16,24 +16,24 @@ def duplicates(baseline: Baseline) -> Iterator[Break]:
     step = np.abs(np.diff(angle(np.array(past)))).max(initial=0)
     # Both copies must be drawn for a pair to show, so a small sample sees few of them.
     noise = policy.noise * np.sqrt(current.rows) / current.sampled
-    if current.keyed and not max(past):
-        severity = 1 + 10 * current.duplicates if current.duplicates else 0
-    else:
-        limit = (policy.duplicate_steps * step + policy.duplicate_margin) * (1 + policy.short_past / len(past))
-        severity = float(angle(current.duplicates) - angle(max(past))) / (limit + noise)
+    limit = (policy.duplicate_steps * step + policy.duplicate_margin) * (1 + policy.short_past / len(past))
+    limit = 0 if current.keyed and not max(past) else min(limit, policy.double_load)
+    severity = float(angle(current.duplicates) - angle(max(past))) / (limit + noise)
     if severity >= 1:
         yield Break("duplicates", None, float(severity), current.duplicates, past[-1], current.duplicates)
 
 
 def row_count(baseline: Baseline) -> Iterator[Break]:
-    """It takes three windows to show that a count is steady. Two tables need not be of one size."""
+    """A steady row count changes. One reference shows no steady count, as two tables need not be of one size."""
     policy, rows = baseline.policy, baseline.current.rows
     counts = np.array([each.rows for each in baseline.tables[-policy.memory :]])
-    if len(counts) < 3:
+    if len(counts) < policy.steady_windows:
         return
-    step = np.abs(np.diff(np.log(counts))).max()
+    # A table's first window is often a part of one, so a single large step does not make the count restless.
+    steps = np.abs(np.diff(np.log(counts)))
+    step = min(steps.max(), 3 * np.quantile(steps, 0.75, method="lower"))
     limit = (policy.row_steps * step + policy.row_margin) * (1 + policy.short_past / len(counts))
-    beyond = np.log(max(rows / counts.max(), counts.min() / rows))
+    beyond = np.log(max(rows / counts.max(), counts[1:].min() / rows))
     severity = min(abs(np.log(rows / counts[-1])), 2 * beyond) / (limit + policy.noise / np.sqrt(counts[-1]))
     if severity >= 1:
         yield Break("rows", None, float(severity), float(abs(1 - rows / counts[-1])), float(counts[-1]), rows)

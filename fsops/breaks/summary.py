@@ -28,7 +28,7 @@ class Summary:
     numbers: int
     rows: float
     sampled: int
-    duplicates: float  # the share of rows that repeat an earlier one
+    duplicates: float  # the share of distinct rows that are there more than once
     keyed: bool  # whether rows were told apart by their keys, and not by their values
     statistics: np.ndarray  # (features,) of dtype STATISTICS
     values: np.ndarray  # the commonest values of each feature, of dtype VALUES
@@ -117,6 +117,6 @@ def _duplicate_share(identities: pa.Table, weights: np.ndarray) -> float:
             codes = encode(column)[0]
         groups = groups * np.uint64(0x9E3779B97F4A7C15) + codes.astype(np.uint64)
     _, first, sizes = np.unique(groups, return_index=True, return_counts=True)
-    weight = weights[first]
-    # The chance that a row's copy is in the sample too is 1 / weight.
-    return float(min(((sizes - 1) * weight**2).sum() / max(weights.sum(), 1), 1))
+    repeated = weights[first][sizes > 1]
+    distinct = weights[first].sum() - (repeated**2 - repeated).sum()
+    return float(min((repeated**2).sum() / max(distinct, 1), 1))

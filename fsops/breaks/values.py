@@ -8,16 +8,22 @@ from fsops.breaks.baseline import Baseline, angle, filled, greatest, largest_ste
 from fsops.breaks.signs import Break, Sign
 from fsops.breaks.statistics import HUGE, TAIL_ROWS
 
+_PLACEHOLDERS = {"", "-", "?", "default", "missing", "n/a", "na", "nan", "none", "null", "undefined", "unknown"}
+_NINES = [sign * (10**digits - 1) for digits in range(2, 13) for sign in (-1, 1)]
+_PLACEHOLDERS |= {str(nines) for nines in _NINES if nines != 99}
+
 
 def missing(baseline: Baseline) -> Iterator[Break]:
     policy, past, now = baseline.policy, baseline.statistics["missing"], baseline.now["missing"]
+    before, most = mean(past), greatest(past)
     noise = policy.noise * np.sqrt(1 / baseline.current.rows + 1 / np.sum([each.rows for each in baseline.past]))
     limit = (policy.missing_steps * largest_step(angle(past)) + policy.missing_margin) * baseline.caution
-    severity = (angle(now) - angle(greatest(past))) / (np.minimum(limit, policy.outage) + noise)
-    before = mean(past)
-    for at in np.flatnonzero(severity >= policy.suspect):
-        share = (now[at] - before[at]) / (1 - before[at])
-        yield _break(baseline, "missing", at, severity[at], share, before[at], now[at])
+    severity = (angle(now) - angle(most)) / (limit + noise)
+    share = (now - before) / (1 - before)
+    is_outage = (share >= policy.outage) & (now - most >= (now - before) / 2) & (angle(now) - angle(before) > 2 * noise)
+    severity = np.where(is_outage, np.fmax(severity, 1), severity)
+    for at in np.flatnonzero(severity >= policy.suspect).tolist():
+        yield _break(baseline, "missing", at, severity[at], share[at], before[at], now[at])
 
 
 def sentinel(baseline: Baseline) -> Iterator[Break]:
@@ -37,7 +43,7 @@ def sentinel(baseline: Baseline) -> Iterator[Break]:
         share = now[f"{side}_share"]
         severity = gap / (extent * policy.sentinel_gap * baseline.caution)
         # Placeholders are mostly written as nines, and need not lie as far out.
-        severity = np.where(np.isin(np.abs(now[side]), 10.0 ** np.arange(2, 13) - 1), 10 * severity, severity)
+        severity = np.where(np.isin(now[side], _NINES), 10 * severity, severity)
         if side == "low":
             severity = np.where(has_floor & (now["low"] < 0) & (gap >= 1), np.fmax(severity, 1), severity)
         enough = share * now["present"] > policy.sentinel_rows - 0.5
@@ -51,11 +57,15 @@ def fill(baseline: Baseline) -> Iterator[Break]:
     owner, now = values["feature"], values["share"]
     listed, at_most = baseline.shares
     step = np.nan_to_num(greatest(baseline.turnover[0]))
-    limit = (policy.fill_steps * step + policy.fill_margin) * baseline.caution + baseline.noise
-    severity = (angle(now) - angle(greatest(at_most))) / limit[owner]
+    is_placeholder = _is_placeholder(baseline)
+    step = np.where(is_placeholder & (greatest(listed) == 0), 0, step[owner])
+    limit = (policy.fill_steps * step + policy.fill_margin) * baseline.caution[owner] + baseline.noise[owner]
+    severity = (angle(now) - angle(greatest(at_most))) / limit
     before = mean(listed)
     at_rest = (greatest(listed) >= policy.resting_share) & (before > 0.5)
-    severity[at_rest | baseline.follows_clock[owner] | (baseline.now["present"] < policy.fewest_rows)[owner]] = 0
+    severity[at_rest] = severity[at_rest].clip(max=policy.suspect)
+    by_clock = baseline.follows_clock[owner] & ~is_placeholder
+    severity[by_clock | (baseline.now["present"] < policy.fewest_rows)[owner]] = 0
     for at in sorted(np.flatnonzero(severity >= policy.suspect).tolist(), key=lambda at: before[at] - now[at]):
         text, share = baseline.current.value_texts[at], (now[at] - before[at]) / (1 - before[at])
         value = float(text) if baseline.is_number[owner[at]] else text
@@ -106,6 +116,27 @@ def level(baseline: Baseline) -> Iterator[Break]:
         yield _break(baseline, "level", at, severity[at], 1, before[at], now[at])
 
 
+def bounds(baseline: Baseline) -> Iterator[Break]:
+    """The floor or ceiling that every window reached has moved, as when an offset is added."""
+    policy, now = baseline.policy, baseline.now
+    spread, steady = mean(baseline["spread"]), baseline.has_values.sum(axis=0) >= policy.steady_windows
+    for side in ("low", "high"):
+        bound, share = least(baseline[side]), least(baseline[f"{side}_share"])
+        held = steady & (bound == greatest(baseline[side])) & (share * now["present"] >= policy.bound_rows)
+        held &= (
+            ~baseline.follows_clock
+            & (now["distinct"] >= least(baseline["distinct"]) / 2)
+            & (least(baseline["distinct"]) > 2)
+        )
+        moved = np.minimum(np.abs(now[side] - bound), np.abs(now[f"tail_{side}"] - bound))
+        gap = greatest(np.abs(baseline[f"next_{side}"] - bound))
+        severity = moved / (policy.bound_margin * spread + 2 * gap)
+        levels, before = baseline["level"], filled(baseline["level"])[-1]
+        level_follows = np.where(now[side] > bound, now["level"] > greatest(levels), now["level"] < least(levels))
+        for at in _found(baseline, np.where(held & level_follows & (spread > 0), severity, 0)):
+            yield _break(baseline, "level", at, severity[at], 1, before[at], now["level"][at])
+
+
 def outliers(baseline: Baseline) -> Iterator[Break]:
     """Some values lie far outside all earlier ones."""
     policy, now = baseline.policy, baseline.now
@@ -117,6 +148,11 @@ def outliers(baseline: Baseline) -> Iterator[Break]:
         for at in _found(baseline, severity):
             share = TAIL_ROWS / now["present"][at] if several[at] >= policy.suspect else 1 / baseline.current.rows
             yield _break(baseline, "outliers", at, severity[at], share, edge[at], _number(now[extreme][at]))
+
+
+def _is_placeholder(baseline: Baseline) -> np.ndarray:
+    """(values,): whether it is what programs write where they have no value."""
+    return np.array([text.strip().lower() in _PLACEHOLDERS for text in baseline.current.value_texts], bool)
 
 
 def _extent(baseline: Baseline) -> np.ndarray:

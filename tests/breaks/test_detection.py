@@ -111,8 +111,8 @@ def test_weights_undo_an_uneven_sample():
     chance = np.where(rows["sky"] == "rain", 0.8, 0.2)
     drawn = some(rows, chance)
     whole, sampled = summary(rows), summary(rows[drawn], weights=1 / chance[drawn])
-    assert whole.duplicates == 0.2
-    assert sampled.duplicates == pytest.approx(0.2, abs=0.03)
+    assert whole.duplicates == 0.25
+    assert sampled.duplicates == pytest.approx(0.25, abs=0.04)
     assert sampled.statistics["level"][:4] == pytest.approx(whole.statistics["level"][:4], abs=0.2)
 
 
