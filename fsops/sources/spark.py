@@ -32,7 +32,9 @@ _CONNECT_MODE = "SPARK_CONNECT_MODE_ENABLED"
 
 
 class SparkSource(SqlSource):
-    def __init__(self, settings: SourceSettings, features: FeatureSettings, zone: ZoneInfo) -> None:
+    def __init__(
+        self, settings: SourceSettings, features: FeatureSettings, zone: ZoneInfo, _engine: object = None
+    ) -> None:
         if (settings.url and not settings.is_spark_connect) or settings.conn_id:
             raise SettingsError(
                 "`engine: spark` reads a Spark table or a Parquet path, not a database. Set source.url to "

@@ -27,7 +27,9 @@ if TYPE_CHECKING:
 class FileSource:
     """A file, a folder or a pattern. The files are listed once, when they are first needed."""
 
-    def __init__(self, settings: SourceSettings, features: FeatureSettings, zone: ZoneInfo) -> None:
+    def __init__(
+        self, settings: SourceSettings, features: FeatureSettings, zone: ZoneInfo, _engine: object = None
+    ) -> None:
         self._settings = settings
         self._features = features
         self._zone = zone
