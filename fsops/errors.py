@@ -6,6 +6,7 @@ from importlib import import_module
 from types import ModuleType
 
 from fsops.redaction import redact
+from fsops.text import printable
 
 
 class FsopsError(Exception):
@@ -29,6 +30,10 @@ class InputError(FsopsError, ValueError):
     exit_code = 2
 
 
+class NeedsSettingError(InputError):
+    """The data leaves a doubt that a setting under `source` settles. The message names that setting."""
+
+
 class EmptyWindowError(InputError):
     """The window holds no rows. They may still arrive."""
 
@@ -44,7 +49,7 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
         # Swapped letters are the likeliest slip: 'lable' is as near to 'table' as to 'label'.
         nearest = min(close, key=lambda candidate: sorted(candidate) != sorted(name.casefold()))
         return f"Did you mean {by_folded[nearest]!r}?"
-    names = list(by_folded.values())
+    names = [printable(known[:60]) for known in by_folded.values()]
     return f"Choose from: {', '.join(names[:12])}{', ...' if len(names) > 12 else '.'}"
 
 

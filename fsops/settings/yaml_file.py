@@ -7,40 +7,43 @@ from typing import Any
 from urllib.parse import quote
 
 import yaml
+from yaml.constructor import SafeConstructor
 
 from fsops.errors import SettingsError
 from fsops.redaction import SECRET_NAME, keep_secret
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 _FILE_URL = re.compile(r"((?:sqlite|duckdb)[+\w]*:///)(?!:memory:|file:|md:)(.+)")
-_URL_KEYS = {"url", "tracking_uri"}
-
-
-class _TextLoader(yaml.SafeLoader):
-    """Leaves scalars as text for the settings to convert, so that a column named `no` or `007` keeps its name."""
-
-    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(problem=f"{key.value!r} is set twice", problem_mark=key.start_mark)
-            seen.add(str(key.value))
-        mapping = super().construct_mapping(node, deep)
-        for key, value in node.value:
-            if key.value == "params":  # an estimator's arguments have no declared types to convert to
-                mapping["params"] = yaml.safe_load(yaml.serialize(value))
-        return mapping
-
-
-for _tag in ("bool", "int", "float", "timestamp"):
-    _TextLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda loader, node: node.value)
+# Settings that may name a file. They go by section, as elsewhere a key may be the name of a user's column.
+_PATHS = {("source", "path")}
+_URLS = {("source", "url"), ("history", "url"), ("mlflow", "tracking_uri")}
+_PLAIN_TAG = re.compile(r"tag:yaml\.org,2002:(map|seq|str|null|bool|int|float|timestamp|merge|value)")
+_MOST_BYTES = 4 << 20
+_MOST_VALUES = 200_000
+_MOST_LEVELS = 30
+_TOO_LARGE = (
+    f"With its aliases written out, it is past the limit of {_MOST_BYTES >> 20} MB, {_MOST_VALUES:,} values or "
+    f"{_MOST_LEVELS} levels of nesting. Check that it is a monitor file, and name many columns by a pattern."
+)
 
 
 def read_settings(path: Path) -> dict[str, Any]:
     try:
-        values = yaml.load(path.read_bytes(), _TextLoader)
+        with path.open("rb") as file:
+            content = file.read(_MOST_BYTES + 1)
+        if len(content) > _MOST_BYTES:
+            raise SettingsError(_TOO_LARGE)
+        root = yaml.compose(content, yaml.SafeLoader)
+        if not isinstance(root, yaml.MappingNode):
+            raise SettingsError(
+                "Expected the keys name, source, windows and history. `fsops init` writes a monitor file."
+            )
+        _check(root)
+        return _as_data(root, (), path.resolve().parent)
     except OSError as error:
         raise SettingsError(f"Cannot read it: {error.strerror}. `fsops init` writes a monitor file.") from None
+    except RecursionError:
+        raise SettingsError(_TOO_LARGE) from None
     except yaml.MarkedYAMLError as error:
         # PyYAML's own message quotes the line, which may hold a password.
         line = error.problem_mark.line + 1 if error.problem_mark else "?"
@@ -50,25 +53,59 @@ def read_settings(path: Path) -> dict[str, Any]:
         ) from None
     except yaml.YAMLError:
         raise SettingsError("It is not UTF-8 text. Save it as UTF-8.") from None
-    if not isinstance(values, dict):
-        raise SettingsError("Expected the keys name, source, windows and history. `fsops init` writes a monitor file.")
-    return {str(key): _resolve(key, value, path.resolve().parent) for key, value in values.items()}
 
 
-def _resolve(key: str, value: Any, folder: Path) -> Any:
-    if isinstance(value, dict):
-        return {name: _resolve(name, item, folder) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_resolve(key, item, folder) for item in value]
-    if not isinstance(value, str):
-        return value
-    text = _VARIABLE.sub(_variable_value, value)
+def _check(root: yaml.Node) -> None:
+    """Aliases share nodes, so a small file can stand for a huge one. This walk stops at the limits."""
+    waiting, values, letters = [(root, 0)], 0, 0
+    while waiting:
+        node, level = waiting.pop()
+        values, letters = values + 1, letters + len(node.value)
+        if values > _MOST_VALUES or letters > _MOST_BYTES or level > _MOST_LEVELS:
+            raise SettingsError(_TOO_LARGE)
+        if not _PLAIN_TAG.fullmatch(node.tag):
+            raise yaml.MarkedYAMLError(problem=f"the tag {node.tag!r} is not known", problem_mark=node.start_mark)
+        if isinstance(node, yaml.SequenceNode):
+            waiting += [(item, level + 1) for item in node.value]
+        elif isinstance(node, yaml.MappingNode):
+            seen = set()
+            for key, item in node.value:
+                if not isinstance(key, yaml.ScalarNode):
+                    raise yaml.MarkedYAMLError(problem="a key must be plain text", problem_mark=key.start_mark)
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(problem=f"{key.value!r} is set twice", problem_mark=key.start_mark)
+                seen.add(key.value)
+                waiting.append((item, level + 1))
+
+
+def _as_data(node: yaml.Node, place: tuple[str, ...], folder: Path) -> Any:
+    """Scalars stay text for the settings to convert, so that a column named `no`, `007` or `null` keeps its name."""
+    if place[1:] == ("estimator", "params"):  # an estimator's arguments have no declared types to convert to
+        return _filled(SafeConstructor().construct_document(node))
+    if isinstance(node, yaml.SequenceNode):
+        return [_as_data(item, place, folder) for item in node.value]
+    if isinstance(node, yaml.MappingNode):
+        SafeConstructor().flatten_mapping(node)  # applies `<<: *other`
+        return {
+            key.value: None if item.tag.endswith(":null") else _as_data(item, (*place, key.value), folder)
+            for key, item in node.value
+        }
+    text = _filled(node.value)
     # Beside the monitor file, because a scheduler's working directory is anyone's guess.
-    if key == "path" and "://" not in text:
+    if place in _PATHS and "://" not in text:
         return str(folder / Path(text).expanduser())
-    if key in _URL_KEYS and (file_url := _FILE_URL.fullmatch(text)):
+    if place in _URLS and (file_url := _FILE_URL.fullmatch(text)):
         return f"{file_url[1]}{folder / file_url[2]}"
     return text
+
+
+def _filled(value: Any) -> Any:
+    """With environment variables in place of their names."""
+    if isinstance(value, dict):
+        return {name: _filled(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_filled, value))
+    return _VARIABLE.sub(_variable_value, value) if isinstance(value, str) else value
 
 
 def _variable_value(match: re.Match[str]) -> str:
