@@ -7,6 +7,7 @@ from typing import Literal, Protocol
 
 import pyarrow as pa
 
+from fsops.data.spelling import Spelling
 from fsops.windows import Window
 
 SkipReason = Literal["no_time", "placeholder_time", "not_a_row"]
@@ -65,6 +66,10 @@ class Source(Protocol):
     @property
     def notes(self) -> Mapping[str, str]:
         """For people: how a column was read, where that is not plain."""
+
+    @property
+    def spellings(self) -> Mapping[str, Spelling]:
+        """How each column of numbers or booleans is written, where the source holds them as text."""
 
     def read(self, window: Window, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         """The window's rows in any order, in batches of bounded size, with `columns` in that order.

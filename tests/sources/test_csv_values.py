@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fsops.data.spelling import Spelling
 from fsops.errors import InputError, SettingsError
 from fsops.sources.files import csv_file
 from tests.support.files import ALL_TIME, file_source, read_file, types_of
@@ -120,3 +121,9 @@ def test_an_unnamed_first_column_is_a_row_number(tmp_path):
     (tmp_path / "rows.csv").write_text(",ts,x\n0,2024-01-25,5\n")
     with file_source(tmp_path / "rows.csv") as source:
         assert source.primary_key == ["column_1"]
+
+
+def test_the_source_tells_how_its_numbers_are_written(tmp_path):
+    path = write(tmp_path, ";", x=["1,5 kg", "2,5 kg"], flag=["true", "false"], city="ab")
+    with file_source(path, csv={"missing": {"x": [-200]}}) as source:
+        assert source.spellings == {"x": Spelling(",", "kg", (-200,)), "flag": Spelling()}

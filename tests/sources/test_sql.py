@@ -9,6 +9,7 @@ from fsops.data.columns import kind_of
 from fsops.errors import SettingsError
 from fsops.sources import open_source
 from fsops.windows import Window
+from tests.support.files import ALL_TIME
 from tests.support.warehouses import KINDS, Warehouse
 
 DAY = Window(datetime(2024, 1, 1, tzinfo=UTC), datetime(2024, 1, 2, tzinfo=UTC))
@@ -220,3 +221,12 @@ def test_a_large_window_comes_in_batches(warehouse):
     source = open_source(warehouse.monitor({"query": f"{numbers} SELECT ts, {wide} FROM events, s"}))
     sizes = [batch.num_rows for batch in source.read(DAY, source.schema.names)]
     assert sum(sizes) == 210 * 210 > max(sizes)
+
+
+@pytest.mark.parametrize("warehouse", ["postgres"], indirect=True)
+def test_decimals_beyond_a_float_are_infinite_or_zero(warehouse):
+    values = ["1e400", "-1e400", "1e-400", "1.5", "0", None, "NaN"]
+    warehouse.create({"ts": "TIMESTAMP", "x": "NUMERIC"}, [("2024-01-01", value) for value in values])
+    source = open_source(warehouse.monitor())
+    read = [value for batch in source.read(ALL_TIME, ["x"]) for value in batch["x"].to_pylist()]
+    assert list(map(str, read)) == ["inf", "-inf", "0.0", "1.5", "0.0", "nan", "nan"]

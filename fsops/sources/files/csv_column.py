@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fsops.data.spelling import Spelling
 from fsops.sources.text_numbers import cast_or_none, plain_numbers, undecorated, without_unit
 from fsops.sources.times import looks_like_time
 
@@ -136,6 +137,7 @@ def canonical(texts: pa.Array) -> pa.Array:
 class TextColumn:
     missing: frozenset[str]
     type: pa.DataType = field(default_factory=pa.string)
+    spelling: Spelling = field(default_factory=Spelling)
 
     def convert(self, cells: pa.Array) -> pa.Array:
         """As text, or as booleans."""
@@ -145,9 +147,7 @@ class TextColumn:
 @dataclass(frozen=True)
 class NumberColumn:
     survey: Survey
-    decimal: str
-    sentinels: pa.Array
-    """Numbers that mean missing. They are compared as numbers, so that -200 also stands for -200,0."""
+    spelling: Spelling
 
     @property
     def type(self) -> pa.DataType:
@@ -155,19 +155,23 @@ class NumberColumn:
 
     def convert(self, cells: pa.Array) -> pa.Array:
         """As numbers. If any cell is no number, as text in which all the others are spelt plainly."""
-        if self.survey.plain and (self.decimal == "." or self.survey.whole):
+        decimal = self.spelling.decimal
+        if self.survey.plain and (decimal == "." or self.survey.whole):
             numbers = cells.cast(self.type)
         else:
-            cells = without_unit(without(cells, MISSING_MARKS), self.survey.unit)
-            numbers = cast_or_none(cells, self.type, self.decimal)
+            cells = without_unit(without(cells, MISSING_MARKS), self.spelling.unit)
+            numbers = cast_or_none(cells, self.type, decimal)
         if numbers is not None:
             return self._without_sentinels(numbers, numbers)
-        respelt = plain_numbers(undecorated(cells), self.decimal)
+        respelt = plain_numbers(undecorated(cells), decimal)
         numbers = respelt.cast(self.type)
         readable = respelt.null_count == cells.null_count
         return self._without_sentinels(numbers if readable else pc.coalesce(respelt, cells), numbers)
 
     def _without_sentinels(self, values: pa.Array, numbers: pa.Array) -> pa.Array:
-        if not len(self.sentinels):
+        """They are compared as numbers, so that -200 also stands for -200,0."""
+        if not self.spelling.sentinels:
             return values
-        return pc.if_else(pc.is_in(numbers.cast(pa.float64(), safe=False), self.sentinels), None, values)
+        return pc.if_else(
+            pc.is_in(numbers.cast(pa.float64(), safe=False), pa.array(self.spelling.sentinels)), None, values
+        )

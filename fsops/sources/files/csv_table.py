@@ -55,6 +55,11 @@ class CsvTable:
         self._check_missing_setting()
         self._types = CsvTypes(self._surveys, settings, features)
         self.schema = self._types.schema
+        self.spellings = {
+            name: column.spelling
+            for name, column in self._types.columns.items()
+            if column and column.type != pa.string()
+        }
         # A first column without a name is the row number that pandas and R write.
         self.primary_key = list({"column_1"} & self._unnamed & self._surveys.keys()) if settings.csv.header else []
 

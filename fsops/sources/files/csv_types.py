@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 import pyarrow as pa
 
 from fsops.data.columns import find_column, match_columns
-from fsops.errors import InputError
+from fsops.data.spelling import Spelling
+from fsops.errors import NeedsSettingError
 from fsops.settings.source import FeatureSettings, SourceSettings
 from fsops.sources.files.csv_column import MISSING_MARKS, NEVER_VALUES, NumberColumn, Survey, TextColumn
 from fsops.sources.text_numbers import plain_numbers
@@ -39,7 +40,7 @@ class CsvTypes:
             return
         if not (commas_delimit and "." in doubtful):
             point, comma = (float(plain_numbers(pa.array([doubtful]), mark)[0].as_py()) for mark in ".,")
-            raise InputError(
+            raise NeedsSettingError(
                 f"Column {name!r} holds {doubtful!r}, which may be {point:.10g} or {comma:.10g}. "
                 "Set source.csv.decimal to '.' for the first, or ',' for the second."
             )
@@ -47,7 +48,7 @@ class CsvTypes:
     def remarks(self, name: str) -> Iterator[str]:
         survey, column = self._surveys[name], self.columns[name]
         if isinstance(column, NumberColumn):
-            if column.decimal == "," and not survey.whole:
+            if column.spelling.decimal == "," and not survey.whole:
                 yield "decimal commas"
             if survey.unit:
                 yield f"in {survey.unit}"
@@ -70,7 +71,8 @@ class CsvTypes:
                 return TextColumn(MISSING_MARKS, pa.bool_())
             if survey.is_numbers or name in self._numeric:
                 sentinels = plain_numbers(pa.array(self._settings.csv.missing_in(name), pa.string()), ".")
-                return NumberColumn(survey, self._decimal(name) or ".", sentinels.drop_null().cast(pa.float64()))
+                numbers = tuple(map(float, sentinels.drop_null().to_pylist()))
+                return NumberColumn(survey, Spelling(self._decimal(name) or ".", survey.unit, numbers))
         if name == self._label:
             return TextColumn(NEVER_VALUES | self._usual_marks | _NEVER_CLASSES)
         codes = all(word.isupper() for word in survey.some_words)

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from fsops.data.columns import find_column, is_text, kind_of
+from fsops.data.spelling import Spelling
 from fsops.data.values import as_written
 from fsops.errors import InputError
 from fsops.settings.source import SourceSettings
@@ -64,6 +65,7 @@ class ParquetTable:
         self.schema = pa.schema(self._types)
         self.primary_key: list[str] = []
         self.skipped: list[SkippedRows] = []
+        self.spellings: dict[str, Spelling] = {}
         self.notes = dict.fromkeys(partitions, "from the names of folders")
 
     def head(self, rows: int) -> pa.Table:

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fsops.data.columns import find_column, is_text
+from fsops.data.spelling import Spelling
 from fsops.errors import InputError
 from fsops.settings.source import FeatureSettings, SourceSettings
 from fsops.sources.base import SkippedRows, merge_skipped
@@ -51,6 +52,10 @@ class FileSource:
     @property
     def notes(self) -> dict[str, str]:
         return self._table.notes
+
+    @property
+    def spellings(self) -> dict[str, Spelling]:
+        return self._table.spellings
 
     def head(self, rows: int) -> pa.Table:
         """Some first rows as the first file stores them, so from a CSV file as text."""

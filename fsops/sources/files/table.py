@@ -6,6 +6,7 @@ from typing import Protocol
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fsops.data.spelling import Spelling
 from fsops.sources.base import SkippedRows
 from fsops.sources.time_summary import TimeSummary
 from fsops.sources.times import UTC_TIME
@@ -27,6 +28,7 @@ class FileTable(Protocol):
 
     schema: pa.Schema
     primary_key: list[str]
+    spellings: dict[str, Spelling]
     skipped: list[SkippedRows]
     """What was left out before the blocks were made."""
 

@@ -12,6 +12,7 @@ import sqlalchemy as sa
 
 from fsops.data.columns import find_column, is_text, kind_of, match_columns
 from fsops.data.label import class_names
+from fsops.data.spelling import Spelling
 from fsops.data.values import as_text
 from fsops.databases import parse_url
 from fsops.errors import SettingsError
@@ -40,6 +41,7 @@ class SqlSource:
         self.name = f"table {settings.table!r}" if settings.table else "the source query"
         self.warehouse = Warehouse(engine or parse_url(settings.url or "", "source.url"), self.name)
         self.notes: dict[str, str] = {}
+        self.spellings: dict[str, Spelling] = {}
         self.relation = find_relation(settings, self.warehouse)
 
     @cached_property
@@ -132,7 +134,7 @@ class SqlSource:
         value = dialect.plain(column(name), declared)
         if declared == dtype:
             return value
-        return dialect.as_text(value) if is_text(dtype) else dialect.as_double(value)
+        return dialect.as_text(value) if is_text(dtype) else dialect.decimal_as_double(value)
 
     def label_or_null(self, name: str) -> Expression:
         """As scoring sees it: NaN and blank text are no label."""

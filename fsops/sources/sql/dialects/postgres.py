@@ -1,5 +1,7 @@
 """PostgreSQL."""
 
+import math
+import sys
 from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 from typing import Any
@@ -84,6 +86,12 @@ class Postgres(Dialect):
         if dtype == DECIMAL:
             return sa.cast(column, sa.Numeric)  # money casts to nothing else
         return self.as_text(column) if dtype == pa.string() else column
+
+    def decimal_as_double(self, column: Expression) -> Expression:
+        """A `numeric` may be too large or too small for a float, and the plain cast then fails."""
+        size, infinite = sa.func.abs(column), self.as_double(sa.func.sign(column)) * self.double(math.inf)
+        fits = size.between(sa.literal_column("1e-323"), sa.literal_column(repr(sys.float_info.max)))
+        return sa.case((fits, self.as_double(column)), (size < 1, self.double(0.0)), else_=infinite)
 
     def as_text(self, column: Expression) -> Expression:
         return sa.cast(column, sa.Text)

@@ -100,6 +100,9 @@ class Dialect:
     def as_double(self, column: Expression) -> Expression:
         return sa.cast(column, sa.Double)
 
+    def decimal_as_double(self, column: Expression) -> Expression:
+        return self.as_double(column)
+
     def as_text(self, column: Expression) -> Expression:
         return sa.cast(column, sa.String)
 
