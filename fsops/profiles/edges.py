@@ -1,8 +1,8 @@
 """Equal-frequency edges. They depend on ranks alone, so moving, scaling or negating a feature changes no count."""
 
-import numpy as np
+from typing import Protocol
 
-from fsops.profiles.sorting import SortedNumbers
+import numpy as np
 
 _DEFAULT_BINS = 20
 _FEWEST_BINS = 4
@@ -10,8 +10,24 @@ _ROWS_PER_DEFAULT_BIN = 40
 _FEWEST_ROWS_PER_BIN = 5
 
 
-def fit_edges(numbers: SortedNumbers, most_bins: int | None) -> list[tuple[float, ...]]:
-    """Per feature, the least value of each bin but the first.
+class RankedNumbers(Protocol):
+    """Several features' values in sorted order."""
+
+    @property
+    def finite_ranks(self) -> tuple[np.ndarray, np.ndarray]:
+        """Per feature: the rank of the first finite value, and the rank after the last."""
+
+    def ties(self, ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """For the value at each rank: itself, the next larger value, its first rank, and the rank after its last."""
+
+
+def fit_edges(numbers: RankedNumbers, most_bins: int | None) -> list[tuple[float, ...]]:
+    """Per feature, the least value of each bin but the first."""
+    return [tuple(row[~np.isnan(row)].tolist()) for row in edge_matrix(numbers, most_bins)]
+
+
+def edge_matrix(numbers: RankedNumbers, most_bins: int | None) -> np.ndarray:
+    """The edges as (features, edges), in order, and padded with NaN.
 
     A cut never splits equal values. A value that would fill two bins gets one of its own, and the bins that it
     frees go to the other values, so that the tail of a mostly-zero feature is still resolved.
@@ -47,8 +63,8 @@ def fit_edges(numbers: SortedNumbers, most_bins: int | None) -> list[tuple[float
     cuts.append((np.where(above, after, first), np.where(above, following, value)))
 
     ranks, edges = np.concatenate(cuts, axis=2)
-    edges = np.where((start < ranks) & (ranks < end), edges + 0.0, np.inf)  # adding 0.0 turns -0.0 into 0.0
+    edges = np.where((start < ranks) & (ranks < end), edges + 0.0, np.nan)  # adding 0.0 turns -0.0 into 0.0
     edges.sort()
-    keep = np.isfinite(edges)
-    keep[:, 1:] &= edges[:, 1:] != edges[:, :-1]
-    return [tuple(row[kept].tolist()) for row, kept in zip(edges, keep, strict=True)]
+    edges[:, 1:][edges[:, 1:] == edges[:, :-1]] = np.nan
+    edges.sort()
+    return edges[:, ~np.isnan(edges).all(axis=0)]

@@ -19,6 +19,16 @@ _IDENTIFIER_SHARE = 0.9
 _IDENTIFIER_ROWS = 30
 
 
+def frequent_levels(totals: np.ndarray, levels: pa.Array) -> np.ndarray:
+    """The positions of the levels that get a bin of their own: the most frequent first, and ties by name."""
+    fewest = _FEWEST_ROWS_PER_LEVEL
+    if len(totals) > MAX_LEVELS:  # levels tied at the limit all go, so that names decide nothing
+        fewest = max(fewest, np.partition(totals, -MAX_LEVELS - 1)[-MAX_LEVELS - 1] + 1)
+    (kept,) = (totals >= fewest).nonzero()
+    by_count = sorted(zip((-totals[kept]).tolist(), levels.take(kept).to_pylist(), kept, strict=True))
+    return np.array([position for *_, position in by_count], np.intp)
+
+
 class CountedLevels:
     """One feature's rows per level, for each class of each chunk."""
 
@@ -60,12 +70,7 @@ class CountedLevels:
         present = totals.sum()
         if present >= _IDENTIFIER_ROWS and np.count_nonzero(per_window) > _IDENTIFIER_SHARE * present:
             return CategoryBins((), identifier=True)
-        fewest = _FEWEST_ROWS_PER_LEVEL
-        if len(totals) > MAX_LEVELS:  # levels tied at the limit all go, so that names decide nothing
-            fewest = max(fewest, np.partition(totals, -MAX_LEVELS - 1)[-MAX_LEVELS - 1] + 1)
-        (kept,) = (totals >= fewest).nonzero()
-        by_count = sorted(zip((-totals[kept]).tolist(), self._levels.take(kept).to_pylist(), strict=True))
-        return CategoryBins(tuple(level for _, level in by_count))
+        return CategoryBins(tuple(self._levels.take(frequent_levels(totals, self._levels)).to_pylist()))
 
     def count(self, bins: CategoryBins) -> np.ndarray:
         """(windows, groups, bins)."""

@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 
 from fsops.profiles.bins import Bins
+from fsops.stats.contingency import information_terms
 
 PSEUDO_ROWS = 10
 
@@ -19,8 +20,7 @@ def mutual_info(table: np.ndarray, bins: Bins) -> np.ndarray:
     per_class, per_bin = class_totals(table, bins), table.sum(axis=0)
     rows = per_class.sum()
     expected = per_class * per_bin / rows
-    ratio = np.divide(table, expected, out=np.ones(table.shape), where=table > 0)
-    observed = bins.total((table * np.log(ratio)).sum(axis=0))
+    observed = bins.total(information_terms(table, expected).sum(axis=0))
     chance = bins.total(_excess(expected).sum(axis=0) - _excess(per_bin)) - _excess(per_class).sum() + _excess(rows)
     return np.maximum(observed - np.maximum(chance, 0), 0) / rows
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from fsops.models.label import Label
-from fsops.selection.matrix import Matrix, blocks
+from fsops.profiles.matrix import Matrix, blocks
 from fsops.selection.sample import Fold
 
 _BINS = 16

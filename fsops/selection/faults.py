@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from fsops.models.label import Label
-from fsops.selection.fcbf import dependence, entropy
-from fsops.selection.matrix import Matrix, blocks, contingency
+from fsops.profiles.matrix import Matrix, blocks
 from fsops.selection.sample import Sample
+from fsops.stats.contingency import contingency, degrees_of_freedom, entropy, mutual_information
 
 # The share of the label's entropy that a leak explains. Honest features come nearer to a number's quantile classes.
 _LEAK_SHARE = 0.9
@@ -46,8 +46,8 @@ def find_leaks(matrix: Matrix, label: Label, stretches: Iterable[slice] = (slice
             continue
         for block in blocks(len(codes), max(sizes.sum(), shape[0] * shape[1])):
             tables = contingency(codes[block, rows], classes[rows], shape)
-            chance = _freedom(tables) / (2 * sizes.sum())
-            leaks[block] |= dependence(tables, symmetric=False) - chance >= needed * entropy(sizes[None])
+            chance = degrees_of_freedom(tables) / (2 * sizes.sum())
+            leaks[block] |= mutual_information(tables) - chance >= needed * entropy(sizes)
     return leaks
 
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc, xlogy
+from scipy.special import fdtrc
 
+from fsops.profiles.matrix import Matrix, blocks
 from fsops.scoring.generalisation import rounded
-from fsops.selection.matrix import Matrix, blocks, contingency
+from fsops.stats.contingency import contingency, independence_p_value, mutual_information, symmetric_uncertainty
 
 NOBODY = -1
-_FALSE_DISCOVERIES = 0.01
 
 
 class Measure(Protocol):
@@ -32,45 +32,22 @@ class Information:
     def __init__(self, matrix: Matrix, classes: np.ndarray, symmetric: bool, bins: int | None = None) -> None:
         # A pair's table has bins * bins cells, and too many of them make any two features look alike.
         bins = bins or int(np.clip(round(len(classes) ** (1 / 3)), 3, 10))
-        self._codes, self._symmetric = matrix.codes(bins, levels=max(bins, 63)), symmetric
+        self._codes = matrix.codes(bins, levels=max(bins, 63))
+        self._measure = symmetric_uncertainty if symmetric else mutual_information
         self._size = int(self._codes.max()) + 1
         everything = np.arange(len(self._codes))
-        parts = [_against_label(table, symmetric) for table in self._tables(classes, everything)]
+        parts = [(self._measure(table), independence_p_value(table)) for table in self._tables(classes, everything)]
         self.relevance, self.p_values = np.concatenate(parts, axis=1)
 
     def between(self, feature: int, others: np.ndarray) -> np.ndarray:
         tables = self._tables(self._codes[feature], others)
-        return np.concatenate([dependence(table, self._symmetric) for table in tables])
+        return np.concatenate(list(map(self._measure, tables)))
 
     def _tables(self, groups: np.ndarray, features: np.ndarray) -> Iterator[np.ndarray]:
         """Block by block: counts as (features, groups, codes)."""
         shape = (int(groups.max()) + 1, self._size)
         for block in blocks(len(features), max(len(groups), shape[0] * shape[1])):
             yield contingency(self._codes[features[block]], groups, shape)
-
-
-def entropy(counts: np.ndarray) -> np.ndarray:
-    """(tables, ...) -> (tables,), in nats. All tables count the same rows."""
-    rows = counts[0].sum()
-    return np.log(rows) - xlogy(counts, counts).reshape(len(counts), -1).sum(axis=1) / rows
-
-
-def dependence(tables: np.ndarray, symmetric: bool) -> np.ndarray:
-    """(features, groups, codes) -> (features,): symmetric uncertainty, or else mutual information."""
-    apart = entropy(tables.sum(axis=1)) + entropy(tables[:1].sum(axis=2))
-    information = np.maximum(apart - entropy(tables), 0).round(13)
-    return np.minimum(2 * information / np.where(information > 0, apart, 1), 1) if symmetric else information
-
-
-def _against_label(tables: np.ndarray, symmetric: bool) -> tuple[np.ndarray, np.ndarray]:
-    per_class, per_code = tables[0].sum(axis=1), tables.sum(axis=1)
-    rows = per_class.sum()
-    expected = per_class[:, None] * per_code[:, None] / rows
-    pearson = (tables**2 / np.where(expected > 0, expected, 1)).sum(axis=(1, 2)) - rows
-    # Each of the two statistics overstates the evidence of some sparse tables, but seldom of the same ones.
-    statistic = np.minimum(pearson, 2 * rows * dependence(tables, symmetric=False))
-    freedom = (np.count_nonzero(per_class) - 1) * (np.count_nonzero(per_code, axis=1) - 1)
-    return dependence(tables, symmetric), chdtrc(np.maximum(freedom, 1), np.maximum(statistic, 0))
 
 
 class Pearson:
@@ -107,13 +84,6 @@ def _unit_length(values: np.ndarray) -> np.ndarray:
     centred -= finite * (centred.sum(axis=1, keepdims=True) / np.maximum(finite.sum(axis=1, keepdims=True), 1))
     length = np.linalg.norm(centred, axis=1, keepdims=True)
     return centred / np.where(length > 0, length, 1)
-
-
-def above_chance(p_values: np.ndarray, false_discoveries: float = _FALSE_DISCOVERIES) -> np.ndarray:
-    """Benjamini and Hochberg's rule: of the features that pass, about this share is noise."""
-    ordered = np.sort(p_values)
-    passing = ordered[ordered <= false_discoveries * np.arange(1, len(ordered) + 1) / len(ordered)]
-    return p_values <= passing.max(initial=-1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ from fsops.data.columns import Columns
 from fsops.data.frames import to_table
 from fsops.errors import InputError, SettingsError
 from fsops.models.label import Label
-from fsops.selection.matrix import Matrix
+from fsops.profiles.matrix import Matrix
 from fsops.selection.sample import Sample, equal_starts
 from fsops.windows import Calendar, Length
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from fsops.data.columns import Columns
 from fsops.models.label import Label
-from fsops.selection.matrix import Matrix
+from fsops.profiles.matrix import Matrix
 
 # Rows times features. The search holds a few copies of its sample, at 8 bytes a cell.
 _MOST_CELLS = 20_000_000

@@ -12,10 +12,11 @@ from fsops.scoring.ranking import rank_scores
 from fsops.scoring.status import COMPETING, OF_THE_WINDOW
 from fsops.scoring.tables import score_tables
 from fsops.selection.faults import find_leaks, find_unstable, newest_rows
-from fsops.selection.fcbf import Information, above_chance
+from fsops.selection.fcbf import Information
 from fsops.selection.sample import Sample
 from fsops.settings.scoring import ScoringSettings
 from fsops.settings.selection import SelectionSettings
+from fsops.stats.significance import bonferroni, discovery_level
 
 # At the default decay, an older comparison weighs less than a seventieth of the newest.
 _MOST_WINDOWS = 13
@@ -69,8 +70,8 @@ def screen(
     # Few bins are the sharper test of a weak trend, and many find any shape.
     information, coarse = (Information(sample.matrix, sample.label.classes, True, bins) for bins in (None, 3))
     free = [at for at, name in enumerate(sample.names) if name not in barred]
-    p_values = 2 * np.minimum(information.p_values, coarse.p_values)
-    passing = above_chance(p_values[free], _FALSE_DISCOVERIES)
+    p_values = bonferroni(information.p_values, coarse.p_values)
+    passing = p_values[free] <= discovery_level(p_values[free], _FALSE_DISCOVERIES)
     relevant = {sample.names[at] for at in compress(free, passing)}
     return Screening(
         ranking, [name for name in ranking.index if name in keep], barred, unstable, relevant, information, p_values

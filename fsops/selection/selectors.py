@@ -19,11 +19,11 @@ from fsops.data.columns import plan_columns
 from fsops.data.frames import to_table
 from fsops.errors import InputError
 from fsops.models.label import Label
+from fsops.profiles.matrix import Matrix
 from fsops.scoring.generalisation import rounded
 from fsops.selection.faults import find_leaks
-from fsops.selection.fcbf import NOBODY, Information, Measure, Pearson, above_chance, fcbf
+from fsops.selection.fcbf import NOBODY, Information, Measure, Pearson, fcbf
 from fsops.selection.inputs import label_table, make_sample
-from fsops.selection.matrix import Matrix
 from fsops.selection.reasons import IRRELEVANT, NO_ROOM, redundant_with
 from fsops.selection.sample import rows_to_sample
 from fsops.selection.search import search
@@ -31,7 +31,9 @@ from fsops.settings.base import Settings
 from fsops.settings.scoring import ScoringSettings
 from fsops.settings.selection import SelectionSettings
 from fsops.settings.source import FeatureSettings
+from fsops.stats.significance import discovery_level
 
+_FCBF_FALSE_DISCOVERIES = 0.01
 # Few users of a transformer will read its notes, so those that put the result in doubt are also warnings.
 _WORTH_A_WARNING = ("Nothing is selected", "cannot be scored", "label leaks")
 
@@ -208,7 +210,8 @@ class FCBFSelector(_Selector):
         else:
             measure = Information(matrix, label.classes, settings.measure == "su", settings.bins)
         order = np.argsort(-rounded(measure.relevance), kind="stable")
-        relevant = above_chance(measure.p_values) if self.threshold is None else measure.relevance > self.threshold
+        above_chance = measure.p_values <= discovery_level(measure.p_values, _FCBF_FALSE_DISCOVERIES)
+        relevant = above_chance if self.threshold is None else measure.relevance > self.threshold
         found = fcbf(measure, order[relevant[order]], settings.n_features)
         fillers = order[~np.isin(order, found.kept)][: max((settings.n_features or 0) - len(found.kept), 0)]
 

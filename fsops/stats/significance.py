@@ -6,7 +6,7 @@ TINY = 1e-300
 
 
 def chi_square(observed: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    """(2, ...) -> (...): how far each cell's split between the two windows is from the expected one.
+    """(groups, ...) -> (...): how far each cell's split between the groups is from the expected one.
 
     Pearson's statistic overstates a few rows where hardly any are expected, and the likelihood ratio overstates an
     empty cell. The lesser of the two does neither, and they agree where counts are large.

@@ -7,8 +7,8 @@ from scipy.stats import entropy, false_discovery_control, pearsonr
 from sklearn.metrics import mutual_info_score
 
 from fsops import FCBFSelector, InputError, SettingsError
-from fsops.selection.fcbf import above_chance
-from fsops.selection.matrix import Matrix
+from fsops.profiles.matrix import Matrix
+from fsops.stats.significance import discovery_level
 
 MEASURES = ["su", "mutual_info", "pearson"]
 Y = np.arange(2000) % 2
@@ -133,7 +133,9 @@ def test_bad_settings_and_one_class_are_refused_in_words():
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=30))
 def test_the_level_of_chance_is_benjamini_and_hochbergs(values):
     p_values = np.array(values) ** 4
-    np.testing.assert_array_equal(above_chance(p_values, 0.07), false_discovery_control(p_values) <= 0.07)
+    np.testing.assert_array_equal(
+        p_values <= discovery_level(p_values, 0.07), false_discovery_control(p_values) <= 0.07
+    )
 
 
 @given(
