@@ -23,13 +23,11 @@ def fit(job: Job, window: Window, features: Sequence[str]) -> "tuple[Any, pd.Dat
     monitor, columns, estimator = job.monitor, job.columns, job.monitor.selection.estimator
     if columns.label is None or not set(features) <= set(columns.features):
         return None
-    rows = job.engine.sample(
-        model_windows(monitor, window), monitor.selection.max_rows, features, labelled_only=True
-    ).rows
-    if not rows.num_rows:
+    sample = job.engine.sample(model_windows(monitor, window), monitor.selection.max_rows, features, labelled_only=True)
+    if not len(sample):
         return None
-    label = Label.of(rows, columns.label, monitor.scoring, estimator)
-    rows, label = rows.filter(label.known), label.take(label.known)
+    label = Label.of(sample.rows, columns.label, monitor.scoring, estimator)
+    sample, label = sample.filter(label.known), label.take(label.known)
     kinds = {name: columns.features[name] for name in features}
-    model = Model(rows, kinds, label.target, label.class_values, estimator=estimator)
-    return model.pipeline(), model.encode.frame(rows)
+    model = Model(sample.rows, kinds, label.target, label.class_values, sample.weights, estimator=estimator)
+    return model.pipeline(), model.encode.frame(sample.rows)

@@ -64,12 +64,12 @@ def _select(job: Job, as_of: datetime, window: Window, in_use: Sequence[str]) ->
         return no_selection(f"No feature can be ranked: {ranking['reason'].mode()[0]}.", ranking.index, in_use)
 
     windows = model_windows(monitor, window)
-    rows = job.engine.sample(
-        windows, rows_to_sample(monitor.selection.max_rows, len(columns.features)), labelled_only=True
-    ).rows
-    label = Label.of(rows, columns.label, monitor.scoring, monitor.selection.estimator)
-    rows, label = rows.filter(label.known), label.take(label.known)
-    times = rows[columns.time].cast(pa.int64()).to_numpy()
+    most = rows_to_sample(monitor.selection.max_rows, len(columns.features))
+    sample = job.engine.sample(windows, most, labelled_only=True)
+    label = Label.of(sample.rows, columns.label, monitor.scoring, monitor.selection.estimator)
+    sample, label = sample.filter(label.known), label.take(label.known)
+    times = sample.rows[columns.time].cast(pa.int64()).to_numpy()
     starts = pa.array([each.start for each in windows], pa.timestamp("us", "UTC")).cast(pa.int64()).to_numpy()
     gap = Length.parse(monitor.windows.label_delay).typical / timedelta.resolution
-    return search(Sample(rows, columns, label, times, starts, gap), _settings(job), monitor.scoring, in_use, ranking)
+    labelled = Sample(sample.rows, columns, label, sample.weights, times, starts, gap)
+    return search(labelled, _settings(job), monitor.scoring, in_use, ranking)

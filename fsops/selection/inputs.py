@@ -11,15 +11,13 @@ import pyarrow as pa
 
 from fsops.data.columns import Columns
 from fsops.data.frames import to_table
+from fsops.data.sampling import sample_positions
 from fsops.errors import InputError, SettingsError
 from fsops.models.label import Label
-from fsops.profiles.matrix import Matrix
 from fsops.selection.sample import Sample, equal_starts
 from fsops.windows import Calendar, Length
 
 _MOST_WINDOWS = 400
-# A rare class keeps this many rows, however few its share would give it.
-_CLASS_FLOOR = 200
 
 
 def label_table(y: Any, rows: int) -> pa.Table:
@@ -34,18 +32,19 @@ def label_table(y: Any, rows: int) -> pa.Table:
 def make_sample(
     rows: pa.Table, columns: Columns, label: Label, time: Any, windows: int | str, gap: float | str, most: int
 ) -> Sample:
-    """At most about `most` of the rows that have a label and a time, in an order that does not depend on theirs."""
+    """At most `most` of the rows that have a label and a time, in an order that does not depend on theirs."""
     times, is_instant = (np.arange(rows.num_rows), False) if time is None else _as_numbers(time, rows.num_rows)
     usable = np.flatnonzero(label.known & ~pd.isna(times))
     if not len(usable):
         raise InputError("No row has both a label and a time. Check y and time.")
-    order = usable[np.argsort(times[usable], kind="stable")]
-    if (np.diff(times[order]) == 0).any():
-        order = usable[np.lexsort((label.classes[usable], _hashes(rows, columns)[usable], times[usable]))]
-    order = order[_thinned(label.classes[order], most)]
+    candidates = rows if len(usable) == len(rows) else rows.take(usable)
+    drawn, weights = sample_positions(
+        candidates, columns.features, most, classes=label.classes[usable], times=times[usable]
+    )
+    order = usable[drawn]
     times = times[order]
     starts = _window_starts(times, windows, is_instant)
-    return Sample(rows.take(order), columns, label.take(order), times, starts, _gap(gap, is_instant))
+    return Sample(rows.take(order), columns, label.take(order), weights, times, starts, _gap(gap, is_instant))
 
 
 def _gap(gap: float | str, is_instant: bool) -> float:
@@ -72,19 +71,6 @@ def _as_numbers(time: Any, rows: int) -> tuple[np.ndarray, bool]:
     except (ValueError, TypeError):
         raise InputError("time holds values that are no times. Pass datetimes, ISO 8601 text or numbers.") from None
     return np.where(instants.isna(), np.nan, instants.as_unit("us").asi8), True
-
-
-def _hashes(rows: pa.Table, columns: Columns) -> np.ndarray:
-    hashes = np.zeros(rows.num_rows, np.uint64)
-    for name, kind in columns.features.items():
-        hashes = pd.util.hash_array(hashes ^ Matrix.of_table(rows, {name: kind}).values[0].view(np.uint64))
-    return hashes
-
-
-def _thinned(classes: np.ndarray, most: int) -> np.ndarray:
-    """Positions of a repeatable sample across all the rows."""
-    chances = np.maximum(most / len(classes), _CLASS_FLOOR / np.bincount(classes).clip(1))
-    return np.flatnonzero(np.random.default_rng(0).random(len(classes)) < chances[classes])
 
 
 def _window_starts(times: np.ndarray, windows: int | str, is_instant: bool) -> np.ndarray:

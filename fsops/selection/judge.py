@@ -102,7 +102,14 @@ class Judge:
         sample, label = self.sample, self.sample.label
         kinds = {name: sample.columns.features[name] for name in sorted(features)}
         train, validate = (sample.rows.select(list(kinds)).take(rows) for rows in fold[:2])
-        model = Model(train, kinds, label.target[fold.train], label.class_values, estimator=self._model)
+        model = Model(
+            train,
+            kinds,
+            label.target[fold.train],
+            label.class_values,
+            sample.weights[fold.train],
+            estimator=self._model,
+        )
         return _mean([self._measure(model.estimator, model.encode(validate), fold.validate)], [fold])
 
     def importances(self, features: Sequence[str]) -> np.ndarray:
@@ -134,7 +141,9 @@ class Judge:
         inputs = self._encoder.inputs[np.ix_(rows, columns)]
         inputs[:, np.isnan(inputs[:split]).all(axis=0)] = 0  # the trees refuse a column that has no value
         model = estimators.make_estimator(estimator, label.numeric, self._encoder.is_category[columns], _SEARCH_ROUNDS)
-        estimators.fit(model, inputs[:split], label.target[rows[:split]], label.class_values, None)
+        estimators.fit(
+            model, inputs[:split], label.target[rows[:split]], label.class_values, self.sample.weights[rows[:split]]
+        )
         return model, inputs, self._encoder.owners[columns]
 
     def _score(self, features: Sequence[str], fold: Fold, parts: int = 1) -> np.ndarray:
@@ -145,13 +154,20 @@ class Judge:
         return np.array([self._measure(model, inputs[at], fold.validate[at]) for at in shares])
 
     def _score_additive(self, model: AdditiveModel, fold: Fold) -> float:
-        return self._metric(self.sample.label.target[fold.validate], model.predictions())
+        return self._metric(
+            self.sample.label.target[fold.validate], model.predictions(), self.sample.weights[fold.validate]
+        )
 
     def _measure(self, model: Any, inputs: np.ndarray, rows: np.ndarray) -> float:
         values, decisions = self.sample.label.class_values, None
         if self._metric.takes_decisions and values is not None:
             decisions = estimators.class_positions(model.predict(inputs), values)
-        return self._metric(self.sample.label.target[rows], estimators.predict(model, inputs, values), None, decisions)
+        return self._metric(
+            self.sample.label.target[rows],
+            estimators.predict(model, inputs, values),
+            self.sample.weights[rows],
+            decisions,
+        )
 
 
 def _mean(scores: Sequence[float] | np.ndarray, folds: Sequence[Fold]) -> float | None:

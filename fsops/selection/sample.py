@@ -45,6 +45,8 @@ class Sample:
     rows: pa.Table
     columns: Columns
     label: Label
+    weights: np.ndarray
+    """How many of the source's rows each row stands for."""
     times: np.ndarray
     window_starts: np.ndarray
     gap: float = 0
@@ -59,7 +61,8 @@ class Sample:
         return Matrix.of_table(self.rows, self.columns.features)
 
     def take(self, rows: np.ndarray) -> Self:
-        return replace(self, rows=self.rows.take(rows), label=self.label.take(rows), times=self.times[rows])
+        taken = {"weights": self.weights[rows], "times": self.times[rows]}
+        return replace(self, rows=self.rows.take(rows), label=self.label.take(rows), **taken)
 
     def folds(self) -> list[Fold]:
         """Newest first: each sixth of the rows, with a model of the two sixths before it. Recent ones weigh more."""
