@@ -1,18 +1,15 @@
 """Where rows are counted."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, cast
 
 from fsops.data.columns import Columns
 from fsops.engines.base import Engine
 from fsops.engines.local import LocalEngine
+from fsops.engines.sql.table import SparkTable, SqlTable
 from fsops.errors import SettingsError
 from fsops.monitor import Monitor
 from fsops.sources.base import Source
 from fsops.windows import Window
-
-if TYPE_CHECKING:
-    from fsops.sources.sql.source import SqlSource
 
 
 def choose_engine(monitor: Monitor, source: Source, columns: Columns) -> str:
@@ -20,11 +17,13 @@ def choose_engine(monitor: Monitor, source: Source, columns: Columns) -> str:
     asked, is_spark = monitor.engine, monitor.engine == "spark" or monitor.source.is_spark_connect
     if is_spark and asked not in ("auto", "spark"):
         raise SettingsError("source.url names Spark Connect. Set `engine: spark`, or leave the engine out.")
-    if monitor.source.path and asked == "pushdown":
-        raise SettingsError("`engine: pushdown` needs a database. For files, use `engine: local` or `spark`.")
-    if not is_spark and (monitor.source.path or asked == "local"):
+    if not isinstance(source, SqlTable):
+        if asked == "pushdown":
+            raise SettingsError("`engine: pushdown` needs a database. For files, use `engine: local` or `spark`.")
         return "local"
-    dialect = cast("SqlSource", source).warehouse.dialect
+    if asked == "local":
+        return "local"
+    dialect = source.warehouse.dialect
     if asked == "auto" and not (is_spark or dialect.is_remote):
         return "local"
     if not dialect.hash_function:
@@ -42,14 +41,14 @@ def choose_engine(monitor: Monitor, source: Source, columns: Columns) -> str:
 
 def open_engine(monitor: Monitor, source: Source, columns: Columns) -> Engine:
     name = choose_engine(monitor, source, columns)
-    if name == "spark":
+    if name == "spark" and isinstance(source, SparkTable):
         from fsops.engines.spark import SparkEngine
 
-        return SparkEngine(cast("SqlSource", source), columns, monitor.scoring)
-    if name == "pushdown":
+        return SparkEngine(source, columns, monitor.scoring)
+    if name == "pushdown" and isinstance(source, SqlTable):
         from fsops.engines.sql.pushdown import PushdownEngine
 
-        return PushdownEngine(cast("SqlSource", source), columns, monitor.scoring)
+        return PushdownEngine(source, columns, monitor.scoring)
     return LocalEngine(source, columns, monitor.scoring)
 
 

@@ -3,21 +3,22 @@
 import pickle
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from typing import cast
 
 import pyarrow as pa
 
 from fsops.engines.sql.remote import RemoteEngine
+from fsops.engines.sql.table import SparkTable
 from fsops.profiles.bins import Bins
 from fsops.profiles.counting import profile
 from fsops.profiles.profile import Profile
-from fsops.sources.spark import SparkSource
 from fsops.sources.sql.dialects.standard import Expression
 
 
 class SparkEngine(RemoteEngine):
+    _source: SparkTable
+
     def count(self, where: Expression, bins: Bins, sample: Sequence[pa.RecordBatch]) -> Profile:
-        source, label = cast(SparkSource, self._source), self._columns.label
+        source, label = self._source, self._columns.label
         names = [*filter(None, [label]), *bins.features]
         count = partial(_count_partition, pa.schema(map(source.schema.field, names)), bins, label)
         with source.warehouse.explained("Check that the same version of fsops is installed on Spark's workers."):

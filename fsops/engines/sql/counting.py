@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import sqlalchemy as sa
 
+from fsops.engines.sql.table import SqlTable
 from fsops.engines.sql.values import as_category, as_number, is_level
 from fsops.profiles.bins import Bins, CategoryBins, NumberBins
 from fsops.sources.sql.dialects.standard import Dialect, Expression
-from fsops.sources.sql.source import SqlSource
 from fsops.sources.sql.warehouse import by_position
 from fsops.stats.moments import Moments
 
@@ -41,7 +41,7 @@ class Tally(NamedTuple):
 
 
 def counting_statements(
-    source: SqlSource, where: Expression, bins: Bins, label: str | None, centres: Mapping[str, float]
+    source: SqlTable, where: Expression, bins: Bins, label: str | None, centres: Mapping[str, float]
 ) -> Iterator[tuple[sa.Select[Any], list[Tally]]]:
     """Statements for all features in order. Each gives the label, the number of rows, then its tallies' aggregates."""
     dialect, group = source.warehouse.dialect, _group(source, label, bins)
@@ -59,7 +59,7 @@ def counting_statements(
     yield _statement(source, where, group, chunk), chunk
 
 
-def _statement(source: SqlSource, where: Expression, group: Expression, tallies: list[Tally]) -> sa.Select[Any]:
+def _statement(source: SqlTable, where: Expression, group: Expression, tallies: list[Tally]) -> sa.Select[Any]:
     values = by_position([group, *(value for tally in tallies for value in tally.values)])
     rows = source.warehouse.dialect.computed_once(source.rows_where(where).add_columns(*values)).subquery(
         "fsops_values"
@@ -70,7 +70,7 @@ def _statement(source: SqlSource, where: Expression, group: Expression, tallies:
     return sa.select(*labelled).group_by(key)
 
 
-def _group(source: SqlSource, label: str | None, bins: Bins) -> Expression:
+def _group(source: SqlTable, label: str | None, bins: Bins) -> Expression:
     """The label itself, whose spellings are matched with classes afterwards. For a numeric one, its class."""
     dialect, edges = source.warehouse.dialect, bins.classes.edges
     if label is None:
