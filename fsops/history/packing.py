@@ -63,15 +63,14 @@ def _feature_bins(stored: dict[str, Any]) -> FeatureBins:
 
 
 def _plain_profile(profile: Profile) -> dict[str, Any]:
-    return {
-        name: np.asarray(getattr(profile, name)).tolist()
-        for name in ("rows", "counts", "moments", "unreadable", "outside")
-    }
+    plain = {name: getattr(profile, name).tolist() for name in ("rows", "counts", "unreadable", "outside")}
+    return plain | {"moments": np.asarray(profile.moments[:-1]).tolist()}  # all but the means' rounding
 
 
 def _profile(stored: dict[str, Any]) -> Profile:
     arrays: dict[str, Any] = {name: np.array(values) for name, values in stored.items()}
-    return Profile(moments=Moments(*arrays.pop("moments")), **arrays)
+    n, mean, m2, low, high = arrays.pop("moments")
+    return Profile(moments=Moments(n, mean, m2, low, high, np.zeros_like(mean)), **arrays)
 
 
 def _pack(data: Any) -> bytes:

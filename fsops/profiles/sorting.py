@@ -174,4 +174,4 @@ def _describe(run: np.ndarray) -> tuple[np.ndarray, Moments]:
             np.copyto(distances[:, end], 0, where=~np.isfinite(run[:, end]))
         offset = np.einsum("ij->i", distances) / np.maximum(n, 1)
         m2 = np.einsum("ij,ij->i", distances, distances) - n * offset**2
-    return limits, Moments(n, median + offset, m2, low, high)
+    return limits, Moments.around(n, median, offset, m2, low, high)

@@ -118,12 +118,14 @@ def _number_tally(dialect: Dialect, value: Expression, dtype: pa.DataType, bins:
         n = below[:, -2] - below[:, 0]
         least, most = np.where(n > 0, least, np.inf), np.where(n > 0, most, -np.inf)
         offset = np.nan_to_num(total) / np.maximum(n, 1)
-        mean, m2 = centre + offset, np.maximum(np.nan_to_num(squares) - n * offset**2, 0)
+        m2 = np.maximum(np.nan_to_num(squares) - n * offset**2, 0)
         too_large = np.maximum(-least, most) > _HUGE
-        mean = np.select([n == 0, least == most, too_large], [0, least, np.nan], mean)
+        centres = np.select([n == 0, least == most, too_large], [0, least, np.nan], centre)
         m2 = np.select([least >= most, too_large], [0, np.inf], m2)
         counts = np.column_stack([rows - below[:, -1], np.diff(below, prepend=0)])
-        return Counted(counts, Moments(n, mean, m2, least, most), unreadable, outside)
+        return Counted(
+            counts, Moments.around(n, centres, offset * (least < most), m2, least, most), unreadable, outside
+        )
 
     return Tally(len(bins.edges) + 9, [number, finite, tame, *stray], aggregates, decode)
 
