@@ -1,5 +1,6 @@
 """Every engine against the local one."""
 
+import statistics
 import sys
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
@@ -104,7 +105,7 @@ def test_given_bins_put_edge_values_and_unlisted_levels_in_the_same_place(jobs):
     there, _ = jobs(table)
     # A float32 0.1 is a little over 0.1, and 0.2 is on its edge.
     numbers = NumberBins((0.1, float(np.float32(0.2)), 0.30000002), span=(0.15, 0.3))
-    bins = Bins({"x": numbers, "c": CategoryBins(("a ", "a", "absent"))}, Classes(("0", "1")))
+    bins = Bins({"x": numbers, "c": CategoryBins(("a ", "a", "absent"))}, Classes(("0", "1", "2")))
     counted = there.engine.count(there.source.within([FIRST]), bins, [])
     assert counted.marginal.tolist() == [3, 0, 0, 3, 6, 0, 0, 0, 8, 2, 2, 0]
     assert counted.outside.tolist() == [6, 0]
@@ -166,6 +167,24 @@ def test_a_sample_weighs_a_numeric_label_or_none(jobs, label):
     assert (len(sample), sample.weights.sum()) == (400, pytest.approx(6000))
     assert sample.labelled("y").weights.sum() == pytest.approx(3000, rel=1e-9 if label else 0.2)
     assert len(there.engine.sample([EMPTY], 400)) == len(there.engine.sample([], 400)) == 0
+
+
+@pytest.mark.parametrize("centre", [2.0**53 - 10, -(2.0**53) - 20, 1e15])
+def test_large_values_with_a_small_spread_keep_their_variance(jobs, centre):
+    random = np.random.default_rng(0)
+    y = random.integers(0, 3, 1000)
+    x = centre + (random.integers(0, 6, 1000) + y)
+    for job in jobs(rows(500, y=y, x=x)):
+        found = job.engine.compare([], FIRST)[None].current.overall.mean_and_variance()[1]
+        assert found == pytest.approx([statistics.pvariance(x[:500].tolist())], rel=1e-9)
+
+
+def test_a_numeric_label_that_the_sample_misses_still_gets_its_classes(jobs, monkeypatch):
+    monkeypatch.setattr(remote, "FIT_ROWS", 40)
+    labels = pa.array(np.arange(4000) / 7, mask=np.arange(4000) % 60 > 0)
+    there, here = (job.engine.compare([], FIRST)[None] for job in jobs(rows(2000, y=labels, x=np.arange(4000.0))))
+    assert there.bins.classes == here.bins.classes
+    assert there.current.labelled_rows == 34
 
 
 def test_rows_that_repeat_are_sampled_in_proportion(jobs, monkeypatch):

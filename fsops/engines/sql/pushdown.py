@@ -9,9 +9,8 @@ import sqlalchemy as sa
 
 from fsops.data.values import as_numbers
 from fsops.engines.sql.counting import Counted, Tally, counting_statements
-from fsops.engines.sql.remote import RemoteEngine
+from fsops.engines.sql.remote import RemoteEngine, RowsChangedError, has_new_class
 from fsops.engines.sql.values import category_type
-from fsops.errors import UnavailableError
 from fsops.profiles.bins import Bins
 from fsops.profiles.profile import Profile
 from fsops.sources.sql.dialects.standard import Expression
@@ -30,7 +29,7 @@ class PushdownEngine(RemoteEngine):
                 sizes.append(rows)
                 counted += features
         if not np.equal(sizes, sizes[0]).all():  # where a transaction gives no snapshot
-            raise UnavailableError(f"The rows of {self._source.name} changed while they were counted. Try again.")
+            raise RowsChangedError(self._source)
         counts, moments, unreadable, outside = zip(*counted, strict=True)
         return Profile(
             rows=sizes[0],
@@ -56,7 +55,9 @@ class PushdownEngine(RemoteEngine):
         label, keys = self._columns.label, [row[0] for row in result]
         if bins.classes.edges is None:
             dtype = category_type(self._source.schema.field(label).type) if label else None
-            keys = bins.classes.codes(to_array(keys, dtype)).tolist()
+            if has_new_class(labels := to_array(keys, dtype), bins.classes):
+                raise RowsChangedError(self._source)
+            keys = bins.classes.codes(labels).tolist()
         member = np.equal.outer(np.arange(len(bins.classes.names) + 1), np.array(keys, np.intp))
         table = np.array([row[1:] for row in result], float).reshape(len(keys), 1 + sum(t.width for t in tallies))
         rows, *results = np.hsplit(table, np.cumsum([1, *(tally.width for tally in tallies[:-1])]))
