@@ -90,6 +90,18 @@ FAULTS = {
     "a third loaded twice": Fault("rows", _loaded_twice(1 / 3)),
     "load cut short": Fault("rows", lambda rows, *_: rows.iloc[: len(rows) // 3]),
 }
+# No rule was set on these, so they show how well the rules carry over to other kinds.
+HELD_OUT = {
+    "offset of 3 sd": Fault("number", _column(lambda values, _: values + 3 * values.std())),
+    "coarsely rounded": Fault("number", _column(lambda v, _: (v / (3 * v.std())).round() * 3 * v.std())),
+    "the mean in 50%": Fault("number", _column(lambda values, _: values.mean()), 0.5),
+    "logarithm taken": Fault("number", _column(lambda values, _: np.sign(values) * np.log1p(values.abs()))),
+    "standardised": Fault("number", _column(lambda values, _: (values - values.mean()) / values.std())),
+    "out of step": Fault("any", _column(lambda values, _: np.roll(values.to_numpy(), len(values) * 2 // 9))),
+    "text cut short": Fault("category", _column(lambda values, _: values.str[:1])),
+    "two levels merged": Fault("category", _column(lambda v, _: v.replace(v.value_counts().index[:2], v.mode()[0]))),
+}
+FAULTS |= HELD_OUT
 
 
 def suits(name: str, values: pd.Series) -> bool:

@@ -52,6 +52,8 @@ def _in_block(baseline: Baseline, owner: np.ndarray, past: np.ndarray, now: np.n
     noise = sampling[counts] / usual**2
     weight = 1 / (error[counts] / usual**2 + noise + policy.steadiest_pair**2)
     known = ~np.isnan(kept_before)
+    # Weak correlations, and those of a few events such as showers, do vanish by themselves. That is only suspect.
+    is_sparse = np.maximum(baseline.now["low_share"], baseline.now["high_share"]) > policy.sparse_share
 
     def total(values: np.ndarray) -> np.ndarray:
         return np.bincount(feature, weight * values, len(names))
@@ -67,6 +69,8 @@ def _in_block(baseline: Baseline, owner: np.ndarray, past: np.ndarray, now: np.n
         pairs = weights**2 / total(weight)
         limit += policy.noise * np.sqrt(total(noise) / weights / np.sqrt(pairs))
         severity = np.nan_to_num(lost / limit)
+        is_firm = (total(np.abs(usual) >= policy.firm_correlation) > 0) & ~is_sparse
+        severity = np.where(is_firm, severity, severity.clip(max=0.99))
         candidates = np.flatnonzero(severity >= policy.suspect)
         if not candidates.size:
             return

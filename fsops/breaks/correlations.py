@@ -4,7 +4,7 @@ import numpy as np
 
 UNKNOWN = -128
 _ONE = 127
-_WIDEST_BLOCK = 160
+_WIDE_BLOCK, _NARROW_BLOCK, _MOST_WIDE_BLOCKS = 160, 64, 4
 _FEWEST_ROWS = 10
 
 
@@ -14,7 +14,8 @@ def correlate(terms: np.ndarray, *, in_time_order: bool) -> np.ndarray:
     The diagonal holds each term's correlation with itself one row earlier, which wrongly paired rows lose too.
     """
     count, rows = terms.shape
-    blocks = max(-(-count // _WIDEST_BLOCK), 1)
+    widest = _WIDE_BLOCK if count <= _MOST_WIDE_BLOCKS * _WIDE_BLOCK else _NARROW_BLOCK
+    blocks = max(-(-count // widest), 1)
     width = -(-count // blocks)
     values = np.pad(terms, [(0, blocks * width - count), (0, 0)], constant_values=np.nan).reshape(blocks, width, rows)
     present = (~np.isnan(values)).astype(np.float32)

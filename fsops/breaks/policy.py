@@ -44,9 +44,11 @@ class Policy:
     category_margin: float = 0.5
 
     weakest_correlation: float = 0.08
-    steadiest_pair: float = 0.1  # no correlation is taken to vary by less than this share of itself
-    agreement_steps: float = 1.5
-    agreement_margin: float = 0.2  # of the share of its usual correlations that a feature keeps
+    firm_correlation: float = 0.3
+    sparse_share: float = 0.9  # of a number's rows, at its least or greatest value
+    steadiest_pair: float = 0.04  # no correlation is taken to vary by less than this share of itself
+    agreement_steps: float = 2.0
+    agreement_margin: float = 0.1  # of the share of its usual correlations that a feature keeps
 
     duplicate_steps: float = 2.0
     duplicate_margin: float = 0.2

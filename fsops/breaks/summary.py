@@ -16,7 +16,7 @@ from fsops.data.values import as_numbers, encode
 from fsops.profiles.profile import Comparison
 
 # Rows are thinned to about this many cells, within these bounds.
-_CELLS, _FEWEST_ROWS, _MOST_ROWS = 2_000_000, 1000, 20_000
+_CELLS, _FEWEST_ROWS, _MOST_ROWS = 1_000_000, 500, 10_000
 _COLUMNS_TELLING_ROWS_APART = 50
 
 

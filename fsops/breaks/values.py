@@ -27,28 +27,25 @@ def missing(baseline: Baseline) -> Iterator[Break]:
 
 
 def sentinel(baseline: Baseline) -> Iterator[Break]:
-    """One repeated value, far from all others or below a floor that always held, such as -1 among counts."""
+    """One repeated value lies apart from all others, now and before."""
     policy, now = baseline.policy, baseline.now
-    lows, highs = baseline["low"], baseline["high"]
-    low, high = least(lows), greatest(highs)
-    extent = _extent(baseline)
-    has_floor = (greatest(lows) == low) & (baseline["low_share"] * baseline["present"] > 1).any(axis=0)
-    has_floor = (
-        (has_floor | (now["low"] < -high) | (now["low"] == -1) & (low >= 0)) & (low >= 0) & (now["next_low"] >= 0)
-    )
-    for side, gap in (
-        ("low", np.minimum(low, np.where(now["distinct"] > 1, now["next_low"], low)) - now["low"]),
-        ("high", now["high"] - np.maximum(high, np.where(now["distinct"] > 1, now["next_high"], high))),
-    ):
-        share = now[f"{side}_share"]
+    for sign, side in ((-1, "low"), (1, "high")):
+        value, share = now[side], now[f"{side}_share"]
+        rows = np.round(share * now["present"])
+        # A few rows of it in a good window do not make many of them usual.
+        few_before = rows >= 2 * TAIL_ROWS
+        earlier = greatest(sign * np.where(few_before, baseline[f"tail_{side}"], baseline[side]))
+        nearest = np.where(now["distinct"] > 1, np.maximum(earlier, sign * now[f"next_{side}"]), earlier)
+        gap = sign * value - nearest
+        extent = np.where(few_before, np.fmin(_extent(baseline, "tail_"), _extent(baseline)), _extent(baseline))
         severity = gap / (extent * policy.sentinel_gap * baseline.caution)
-        # Placeholders are mostly written as nines, and need not lie as far out.
-        severity = np.where(np.isin(now[side], _NINES), 10 * severity, severity)
-        if side == "low":
-            severity = np.where(has_floor & (now["low"] < 0) & (gap >= 1), np.fmax(severity, 1), severity)
-        enough = share * now["present"] > policy.sentinel_rows - 0.5
-        for at in _found(baseline, np.where(enough & (severity >= 1), severity, 0)):
-            yield _break(baseline, "fill", at, severity[at], share[at], 0, share[at], _number(now[side][at]))
+        # Nines, and a negative value among positive ones, need not lie as far out.
+        is_negative = (sign < 0) & (value < 0) & (nearest <= 0) & (gap >= 1) & ~baseline.follows_clock
+        severity = np.where(np.isin(value, _NINES) | is_negative, 10 * severity, severity)
+        has_floor = (greatest(baseline["low"]) == least(baseline["low"])) & (mean(baseline["distinct"]) > 1)
+        severity = np.where(is_negative & has_floor, np.fmax(severity, 1), severity)
+        for at in _found(baseline, np.where((rows >= policy.sentinel_rows) & (severity >= 1), severity, 0)):
+            yield _break(baseline, "fill", at, severity[at], share[at], 0, share[at], _number(value[at]))
 
 
 def fill(baseline: Baseline) -> Iterator[Break]:
@@ -155,16 +152,17 @@ def _is_placeholder(baseline: Baseline) -> np.ndarray:
     return np.array([text.strip().lower() in _PLACEHOLDERS for text in baseline.current.value_texts], bool)
 
 
-def _extent(baseline: Baseline) -> np.ndarray:
+def _extent(baseline: Baseline, of: str = "") -> np.ndarray:
     """The range of all earlier values, widened for a feature whose range says little.
 
     That is one that follows the clock, or whose extremes differ much from window to window, as rainfall's do.
     """
-    low, high = least(baseline["low"]), greatest(baseline["high"])
+    lows, highs = baseline[f"{of}low"], baseline[f"{of}high"]
+    low, high = least(lows), greatest(highs)
     extent = np.where(baseline.follows_clock, np.maximum(np.abs(low), np.abs(high)), 0)
     extent = np.maximum(extent, high - low)
     at_rest = mean(np.maximum(baseline["low_share"], baseline["high_share"])) > baseline.policy.resting_share
-    typical = mean(baseline["high"] - baseline["low"])
+    typical = mean(highs - lows)
     unevenness = np.where(baseline.follows_clock & ~at_rest, 1, (high - low) / typical)
     extent = extent * np.nan_to_num(unevenness, nan=1).clip(1, 4)
     return np.where(extent > 0, extent, np.nan)
