@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from fsops.onboarding.check import Check
 
 _STATES = {True: "ok", False: "FAILED", None: "not tested"}
+_COLUMN_KEYS = ("name", "type", "role", "reason", "status")
 _PLAIN_FEATURES_SHOWN = 40
 _SQL_LETTERS_SHOWN = 2000
 
@@ -51,7 +52,7 @@ def _as_data(found: "Check") -> dict[str, Any]:
             | {"label_coverage": count.label_coverage}
             for count in found.windows
         ],
-        "columns": list(map(asdict, found.columns)),
+        "columns": [{key: getattr(column, key) for key in _COLUMN_KEYS} for column in found.columns],
         "engine": found.engine,
         "sql": found.sql,
         "warnings": found.warnings,
@@ -74,7 +75,7 @@ def _show(found: "Check", monitor: "Monitor", monitor_file: str) -> None:
             ),
         )
     if found.columns:
-        plain = [column.name for column in found.columns if column.reason == "by its type"]
+        plain = [column.name for column in found.columns if column.is_plain]
         hidden = set(plain[_PLAIN_FEATURES_SHOWN:])
         shown = (column for column in found.columns if column.name not in hidden)
         say()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from fsops.errors import InputError
+from fsops.errors import InputError, NeedsSettingError
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -50,9 +50,8 @@ def init(
         scaffold.refuse_existing([output, dag_file] if dag else [output])
     try:
         proposal = propose(section, every)
-    except InputError as error:
-        hint = " Here, give such a setting as --set source.KEY=VALUE." if "et source." in str(error) else ""
-        raise InputError(f"{error}{'' if '--set' in str(error) else hint}") from None
+    except NeedsSettingError as error:
+        raise InputError(f"{error} Here, give such a setting as --set source.KEY=VALUE.") from None
 
     scaffold.write(output, scaffold.monitor_text(proposal, name, output))
     say(f"Wrote {output}", "bold")

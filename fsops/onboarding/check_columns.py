@@ -25,11 +25,13 @@ class ColumnReport:
     reason: str
     status: str | None = None
     """What the trial run found."""
+    is_plain: bool = False
+    """Whether it is a feature that follows its type, with nothing else to say."""
 
 
 def describe_columns(job: Job, scored: ScoredWindow | None) -> list[ColumnReport]:
     schema, columns = job.source.schema, job.columns
-    notes: Mapping[str, str] = getattr(job.source, "notes", {})
+    notes = job.source.notes
     listed = {
         name: setting
         for setting in ("numeric", "categorical", "exclude")
@@ -53,9 +55,9 @@ def describe_columns(job: Job, scored: ScoredWindow | None) -> list[ColumnReport
             role = "segment" if name in columns.segments else "left out"
             reasons = ["features.exclude" if name in listed else "not in features.include"]
         reasons += ["each value is a segment" if name in columns.segments else "", notes.get(name, "")]
-        reports.append(
-            ColumnReport(name, _type_name(dtype), role, "; ".join(filter(None, reasons)), finding.get("status"))
-        )
+        said = list(filter(None, reasons))
+        is_plain = role in ("number", "category") and name not in listed and len(said) == 1
+        reports.append(ColumnReport(name, _type_name(dtype), role, "; ".join(said), finding.get("status"), is_plain))
     return reports
 
 

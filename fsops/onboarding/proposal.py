@@ -19,9 +19,10 @@ from fsops.onboarding.proposal_columns import Advice, advise, choose_label, word
 from fsops.settings.windows import WindowSettings
 from fsops.sources import open_source
 from fsops.sources.base import Source
+from fsops.sources.date_formats import EPOCH_MICROSECONDS
 from fsops.sources.files.csv_file import MissingHeaderError
 from fsops.sources.files.listing import list_files
-from fsops.sources.times import EPOCH_MICROSECONDS, is_instant, looks_like_time
+from fsops.sources.times import is_instant, looks_like_time
 
 _HEAD_ROWS = 1000
 _TIME_WORDS = {"ts", "time", "timestamp", "datetime", "date", "day", "dt", "at", "epoch", "ds"}

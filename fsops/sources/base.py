@@ -7,7 +7,9 @@ from typing import Literal, Protocol
 
 import pyarrow as pa
 
+from fsops.data.label import class_names
 from fsops.data.spelling import Spelling
+from fsops.data.values import encode
 from fsops.windows import Window
 
 SkipReason = Literal["no_time", "placeholder_time", "not_a_row"]
@@ -94,3 +96,14 @@ class Source(Protocol):
         """Any few rows as they are stored, for when the time column is not yet known."""
 
     def close(self) -> None: ...
+
+
+def count_by_reading(source: Source, window: Window, time: str, label: str | None = None) -> tuple[int, int]:
+    """`Source.count`, for a source that cannot count by itself."""
+    rows = labelled = 0
+    for batch in source.read(window, [label or time]):
+        rows += batch.num_rows
+        if label:
+            codes, levels = encode(batch.column(0))
+            labelled += int(class_names(levels).is_valid().to_numpy(zero_copy_only=False)[codes].sum())
+    return rows, labelled

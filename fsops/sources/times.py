@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import date, datetime
-from functools import lru_cache
 from typing import Self
 from zoneinfo import ZoneInfo
 
@@ -12,27 +10,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fsops.data.columns import is_text
-from fsops.errors import InputError, SettingsError
+from fsops.errors import InputError, NeedsSettingError, SettingsError
+from fsops.sources.date_formats import EPOCH_MICROSECONDS, NUMBER_FORMATS, SPREADSHEET, find_format, is_date, read_date
 from fsops.sources.text_numbers import cast_or_none
+from fsops.windows import Window
 
 UTC_TIME = pa.timestamp("us", "UTC")
 ISO = "%Y-%m-%d"
-EPOCH_MICROSECONDS = {"epoch_s": 1e6, "epoch_ms": 1e3, "epoch_us": 1.0, "epoch_ns": 1e-3}
-
-# Days since 30 December 1899, on the wall clock.
-SPREADSHEET = "excel"
 
 _WALL_TIME = pa.timestamp("us")
-_NUMBER_FORMATS = (*EPOCH_MICROSECONDS, SPREADSHEET)
 _SPREADSHEET_EPOCH = 25_569 * 86_400 * 10**6
-_ORDERS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%y %m %d")
-_NAMED_MONTHS = ("%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%d %b %y", "%d/%b/%Y", "%d%b%Y", "%b %d, %Y", "%b %d %Y", "%b %Y")
-_DATE_FORMATS = (
-    *(order.replace(" ", mark) for mark in "-/." for order in _ORDERS),
-    *(day + form for form in _NAMED_MONTHS for day in ("", "%a, ")),
-    *(day + form.replace("%b", "%B") for form in _NAMED_MONTHS for day in ("", "%A, ")),
-    *("%Y%m%d", "%Y-%m", "%Y/%m"),
-)
 # Only the date can be read in two ways. The time of day is free to vary: exporters drop zero seconds and midnights.
 _DATE_AND_CLOCK = (
     r"(?i)^(?P<date>.{4,}?\d)(?:(?:T|,?\s+)(?P<hour>[01]?\d|2[0-4])"
@@ -41,7 +28,6 @@ _DATE_AND_CLOCK = (
 )
 _DATE_START = re.compile(r"(?i)\d|[a-z]+, |jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec")
 _TIME_DIRECTIVE = re.compile(r"%[HIXc]")
-_NUMBER = re.compile(r"-?\d+(\.\d*)?")
 _LAST_MICROSECOND = 253_402_387_200e6  # of the year 9999, in any zone
 # What people and programs write for "no date": a word, punctuation, or a date of zeros or nines.
 _NO_DATE = (
@@ -63,20 +49,14 @@ class TimeParser:
     def settle(cls, column: str, zone: ZoneInfo, time_format: str | None, values: Iterable[pa.Array]) -> Self:
         """The parser for the one format that fits all `values`. They are not consumed if `time_format` is given."""
         if time_format:
-            if time_format not in _NUMBER_FORMATS and "%" not in time_format:
+            if time_format not in NUMBER_FORMATS and "%" not in time_format:
                 raise SettingsError(
                     f"source.time_format: {time_format!r} is no format. Write a strptime format such as "
-                    f"'%d/%m/%Y', or one of {', '.join(_NUMBER_FORMATS)}."
+                    f"'%d/%m/%Y', or one of {', '.join(NUMBER_FORMATS)}."
                 )
             return cls(column, zone, time_format)
-        dates: dict[str, None] = {}
-        formats = list(_DATE_FORMATS)
-        for chunk in map(_decoded, values):
-            for text in () if is_instant(chunk.type) else _distinct_dates(_as_text(column, chunk)):
-                if text not in dates:
-                    formats = _narrow(column, formats, text, next(iter(dates), None))
-                    dates[text] = None
-        return cls(column, zone, _choose(column, formats, list(dates)) if dates else None)
+        chunks = (_as_text(column, chunk) for chunk in map(_decoded, values) if not is_instant(chunk.type))
+        return cls(column, zone, find_format(column, (date for chunk in chunks for date in _distinct_dates(chunk))))
 
     def to_utc(self, values: pa.Array) -> pa.Array:
         """The values as timestamp[us, UTC]. Text for "no date" gives null. Other unreadable text is an error."""
@@ -150,7 +130,7 @@ class TimeParser:
             return pc.floor(pc.add(whole, pc.add(pc.multiply(seconds, 1e6), 1e-4))).cast(pa.int64())
 
         dates = pc.if_else(parts.is_valid(), pc.struct_field(parts, "date"), texts).dictionary_encode()
-        days = pa.array([_read_date(text, form) for text in dates.dictionary.to_pylist()], pa.date32())
+        days = pa.array([read_date(text, form) for text in dates.dictionary.to_pylist()], pa.date32())
         hour = number("hour")
         hour = pc.if_else(pc.and_(has("half"), pc.equal(hour, 12)), 0.0, hour)
         hour = pc.if_else(pc.and_(has("half", "[Pp]"), pc.less(hour, 12)), pc.add(hour, 12), hour)
@@ -162,8 +142,8 @@ class TimeParser:
         return pc.if_else(aware, pc.subtract(wall, offset).cast(UTC_TIME), self._from_instants(wall))
 
     def _misfit(self, value: object) -> InputError:
-        return InputError(
-            f"Time column {self.column!r} holds {_short(value)}, which does not fit the format {self.format!r}. "
+        return NeedsSettingError(
+            f"Time column {self.column!r} holds {str(value)[:60]!r}, which does not fit the format {self.format!r}. "
             "Mend the value, or set source.time_format."
         )
 
@@ -171,6 +151,11 @@ class TimeParser:
 def is_instant(dtype: pa.DataType) -> bool:
     """Whether values of this type need no format."""
     return pa.types.is_timestamp(dtype) or pa.types.is_date(dtype) or pa.types.is_null(dtype)
+
+
+def is_inside(times: pa.Array, window: Window) -> pa.Array:
+    start, end = (pa.scalar(bound, UTC_TIME) for bound in (window.start, window.end))
+    return pc.and_(pc.greater_equal(times, start), pc.less(times, end))
 
 
 def is_placeholder(texts: pa.Array) -> pa.Array:
@@ -181,7 +166,7 @@ def is_placeholder(texts: pa.Array) -> pa.Array:
 def looks_like_time(text: str) -> bool:
     """Whether the text is a date in a known spelling, with or without a time of day."""
     parts = re.match(_DATE_AND_CLOCK, text) if _DATE_START.match(text) else None
-    return parts is not None and any(_read_date(parts["date"], form) for form in _DATE_FORMATS)
+    return parts is not None and is_date(parts["date"])
 
 
 def _decoded(values: pa.Array) -> pa.Array:
@@ -210,53 +195,3 @@ def _distinct_dates(texts: pa.Array) -> list[str]:
         return pc.utf8_slice_codeunits(texts, 0, 10).unique().to_pylist()
     texts = texts.unique()
     return pc.coalesce(pc.struct_field(pc.extract_regex(texts, _DATE_AND_CLOCK), "date"), texts).unique().to_pylist()
-
-
-@lru_cache(maxsize=1 << 15)
-def _read_date(text: str, form: str) -> date | None:
-    if form == "%Y%m%d" and len(text) != 8:  # strptime would take 202411 for 1 January
-        return None
-    try:
-        return datetime.strptime(text, form).date()  # noqa: DTZ007 (a date has no zone)
-    except (ValueError, re.error):
-        return None
-
-
-def _narrow(column: str, formats: list[str], text: str, first: str | None) -> list[str]:
-    if fitting := [form for form in formats if _read_date(text, form)]:
-        return fitting
-    if first is not None:
-        raise InputError(
-            f"Time column {column!r} holds {_short(text)}, which is not a date written like the others, such as "
-            f"{first!r} ({formats[0]}). Mend the value: a column has one format."
-        )
-    if _NUMBER.fullmatch(text) or re.fullmatch(r"[\d.]+e\+\d+", text):
-        raise InputError(
-            f"Time column {column!r} holds numbers such as {text}, and their unit is never guessed. "
-            f"Set source.time_format to one of {', '.join(_NUMBER_FORMATS)}, or to a format such as '%Y'."
-        )
-    raise InputError(
-        f"Time column {column!r} holds {_short(text)}, which is not a date in a known spelling. Set source.time to "
-        "another column, or source.time_format to a strptime format such as '%d/%m/%Y %H:%M'."
-    )
-
-
-def _choose(column: str, formats: list[str], dates: list[str]) -> str:
-    readings: dict[tuple[date, ...], str] = {}
-    for form in formats:
-        readings.setdefault(tuple(filter(None, (_read_date(text, form) for text in dates))), form)
-    # Any 25/04/24 is also a day in 2025. That rare order is a rival only where it keeps the dates as close together.
-    shortest = min(max(days) - min(days) for days in readings)
-    rivals = [(days, form) for days, form in readings.items() if form[:2] != "%y" or max(days) - min(days) == shortest]
-    if len(rivals) == 1:
-        return rivals[0][1]
-    (one, one_form), (other, other_form) = rivals[:2]
-    at = next(index for index in range(len(dates)) if one[index] != other[index])
-    raise InputError(
-        f"Time column {column!r} can be read in more than one way: {dates[at]!r} is {one[at]:%d %B %Y} or "
-        f"{other[at]:%d %B %Y}. Set source.time_format to {one_form!r} for the first, or {other_form!r} for the second."
-    )
-
-
-def _short(value: object) -> str:
-    return repr(str(value)[:60])

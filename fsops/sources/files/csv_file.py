@@ -18,7 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from fsops.errors import InputError
+from fsops.errors import InputError, NeedsSettingError
 from fsops.settings.csv import CsvSettings
 from fsops.sources.base import SkippedRows
 from fsops.sources.files.csv_column import canonical
@@ -30,7 +30,7 @@ _HEAD_LINES = 200
 _BLOCK_BYTES = 4 << 20
 
 
-class MissingHeaderError(InputError):
+class MissingHeaderError(NeedsSettingError):
     """The first row holds values."""
 
 
@@ -66,7 +66,7 @@ class CsvFile:
         rows = splits[delimiter]
         width = _usual_width(rows)
         if width == 1:
-            raise InputError(
+            raise NeedsSettingError(
                 f"{path} has one column only: {rows[0].cells[0][:60]!r}. Set source.csv.delimiter to the character "
                 "between its fields."
             )
@@ -165,7 +165,7 @@ def _opened(path: Path, encoding: str) -> Iterator[IO[bytes]]:
             yield stream
     except (UnicodeError, pa.ArrowInvalid, csv.Error, zipfile.BadZipFile, lzma.LZMAError, EOFError) as error:
         if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
-            raise InputError(
+            raise NeedsSettingError(
                 f"{path} is not {encoding} text. Save it as UTF-8, or set source.csv.encoding: Excel on Windows "
                 "writes cp1252, or utf-16 for Unicode text."
             ) from None
@@ -246,7 +246,7 @@ def _checked_header(place: str, header: list[str], below: list[_Row], time: str)
     if len(header) < width and not any(any(cells[len(header) :]) for cells in sample):
         header = header + [""] * (width - len(header))
     if len(header) != width and (len(header) < width or any(header[width:])):
-        raise InputError(
+        raise NeedsSettingError(
             f"{place}: The header has {len(header)} fields, but the rows below have {width}. Name every column, or "
             "set source.csv.skip_rows to the number of lines above the header, or source.csv.delimiter."
         )

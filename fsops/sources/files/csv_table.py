@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fsops.data.columns import find_column, match_columns
+from fsops.data.spill import Loader, SpillStore
 from fsops.errors import InputError, SettingsError, did_you_mean
 from fsops.settings.source import FeatureSettings, SourceSettings
 from fsops.sources.base import SkippedRows
@@ -17,7 +18,6 @@ from fsops.sources.files.csv_column import MISSING_MARKS, Survey, without
 from fsops.sources.files.csv_file import CsvFile
 from fsops.sources.files.csv_types import CsvTypes
 from fsops.sources.files.listing import DataFile
-from fsops.sources.files.spool import FileSpool, Loader
 from fsops.sources.files.table import rows_in
 from fsops.sources.text_numbers import shared_unit
 from fsops.sources.time_summary import TimeSummary, count_timeless
@@ -39,7 +39,7 @@ class CsvTable:
     ) -> None:
         self._settings = settings
         self._zone = zone
-        self._spool = FileSpool()
+        self._store = SpillStore()
         self._surveys: dict[str, Survey] = defaultdict(Survey)
         self._loaders: list[Loader] = []
         self._delimiters: set[str] = set()
@@ -83,7 +83,7 @@ class CsvTable:
                     yield pa.record_batch(arrays, names=list(columns))
 
     def close(self) -> None:
-        self._spool.close()
+        self._store.close()
 
     def _parse(self, file: DataFile) -> None:
         layout = CsvFile.inspect(file.path, self._settings.csv, self._settings.time)
@@ -105,7 +105,7 @@ class CsvTable:
                 if marks := self._settings.csv.missing_in(name):
                     columns[name] = without(columns[name], marks)
                 self._surveys[name].add(columns[name])
-            self._loaders.append(self._spool.keep(pa.record_batch(columns)))
+            self._loaders.append(self._store.keep(pa.record_batch(columns)))
 
     def _drop_unused(self) -> None:
         for name in self._unnamed:
@@ -138,7 +138,7 @@ class CsvTable:
         for load in self._loaders:
             texts = self._time_texts(cells := load(), self._time)
             times = self._parser(self._time).to_utc(texts)
-            instants = self._spool.keep(pa.record_batch({"time": times}))
+            instants = self._store.keep(pa.record_batch({"time": times}))
             blocks.append(_Block(load, instants, frozenset(cells.schema.names), TimeSummary.of(times, texts)))
         return blocks
 

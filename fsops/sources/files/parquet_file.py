@@ -9,8 +9,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from fsops.data.spill import Loader, SpillStore
 from fsops.errors import InputError
-from fsops.sources.files.spool import FileSpool, Loader
 
 _BATCH_CELLS = 3_000_000
 _MOST_BATCH_ROWS = 1 << 17
@@ -64,12 +64,12 @@ class _Copy:
     """A row group on disk, decoded a band of columns at a time."""
 
     def __init__(self, parquet: pq.ParquetFile, group: RowGroup, names: Sequence[str]) -> None:
-        self.spool = FileSpool()
+        self.store = SpillStore()
         self.names = set(names)
         width = _widest_band(group)
         bands = (names[start : start + width] for start in range(0, len(names), width))
         self._bands: list[list[Loader]] = [
-            list(map(self.spool.keep, parquet.iter_batches(_batch_rows(names), group.indices, band))) for band in bands
+            list(map(self.store.keep, parquet.iter_batches(_batch_rows(names), group.indices, band))) for band in bands
         ]
 
     def batches(self) -> Iterator[pa.RecordBatch]:
@@ -79,7 +79,7 @@ class _Copy:
             yield pa.record_batch([column for part in parts for column in part.columns], pa.schema(fields))
 
     def close(self) -> None:
-        self.spool.close()
+        self.store.close()
 
 
 class Decoder:
@@ -118,7 +118,7 @@ class Decoder:
 
     @property
     def _kept_bytes(self) -> int:
-        return sum(copy.spool.size for copy in self._copies.values())
+        return sum(copy.store.size for copy in self._copies.values())
 
     def _has_room(self, group: RowGroup, names: Sequence[str]) -> bool:
         return self._kept_bytes + 8 * group.rows * len(names) < _KEPT_BYTES and len(self._copies) < _KEPT_GROUPS

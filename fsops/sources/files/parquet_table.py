@@ -18,11 +18,12 @@ from fsops.data.values import as_written
 from fsops.errors import InputError
 from fsops.settings.source import SourceSettings
 from fsops.sources.base import SkippedRows
+from fsops.sources.date_formats import EPOCH_MICROSECONDS
 from fsops.sources.files.listing import DataFile
 from fsops.sources.files.parquet_file import Decoder, RowGroup, opened, row_groups
 from fsops.sources.files.table import rows_in
 from fsops.sources.time_summary import POSSIBLE_TIMES, TimeSummary
-from fsops.sources.times import EPOCH_MICROSECONDS, UTC_TIME, TimeParser, is_instant
+from fsops.sources.times import UTC_TIME, TimeParser, is_instant
 from fsops.windows import Window
 
 

@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from fsops.data.columns import find_column, is_text
+from fsops.data.columns import find_column
 from fsops.data.spelling import Spelling
 from fsops.errors import InputError
 from fsops.settings.source import FeatureSettings, SourceSettings
-from fsops.sources.base import SkippedRows, merge_skipped
+from fsops.sources.base import SkippedRows, count_by_reading, merge_skipped
 from fsops.sources.files.listing import list_files
 from fsops.sources.files.table import FileTable
 from fsops.sources.time_summary import POSSIBLE_TIMES, TimeSummary
@@ -79,11 +78,7 @@ class FileSource:
 
     def count(self, window: Window) -> tuple[int, int]:
         label = self._settings.label and find_column(self._settings.label, self.schema.names, "source.label")
-        rows = labelled = 0
-        for batch in self.read(window, [label or self._time]):
-            rows += batch.num_rows
-            labelled += _count_labels(batch.column(0)) if label else 0
-        return rows, labelled
+        return count_by_reading(self, window, self._time, label)
 
     def time_range(self) -> tuple[datetime, datetime] | None:
         if not self._filter:
@@ -135,11 +130,3 @@ class FileSource:
             yield
         except OSError as error:
             raise InputError(f"Cannot read {self.name}: {error}. Check that it is whole and readable.") from None
-
-
-def _count_labels(labels: pa.Array) -> int:
-    if pa.types.is_dictionary(labels.type):
-        labels = labels.dictionary_decode()
-    if is_text(labels.type):
-        return pc.not_equal(pc.utf8_trim_whitespace(labels.cast(pa.string())), "").true_count
-    return len(labels) - pc.is_null(labels, nan_is_null=True).true_count

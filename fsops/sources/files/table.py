@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from fsops.data.spelling import Spelling
 from fsops.sources.base import SkippedRows
 from fsops.sources.time_summary import TimeSummary
-from fsops.sources.times import UTC_TIME
+from fsops.sources.times import is_inside
 from fsops.windows import Window
 
 
@@ -47,6 +47,5 @@ class FileTable(Protocol):
 
 def rows_in(window: Window, times: pa.Array, batch: pa.RecordBatch) -> tuple[pa.Array, pa.RecordBatch]:
     """Copies of the times and rows that are in the window. A slice would keep the whole batch alive."""
-    start, end = (pa.scalar(bound, UTC_TIME) for bound in (window.start, window.end))
-    inside = pc.indices_nonzero(pc.and_(pc.greater_equal(times, start), pc.less(times, end)))
+    inside = pc.indices_nonzero(is_inside(times, window))
     return times.take(inside), batch.take(inside)

@@ -7,24 +7,21 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import sqlalchemy as sa
 
 from fsops.data.columns import find_column, is_text, kind_of, match_columns
-from fsops.data.label import class_names
 from fsops.data.spelling import Spelling
-from fsops.data.values import as_text
 from fsops.databases import parse_url
 from fsops.errors import SettingsError
 from fsops.settings.source import FeatureSettings, SourceSettings
-from fsops.sources.base import SkippedRows
+from fsops.sources.base import SkippedRows, count_by_reading
 from fsops.sources.sql.dialects.standard import Expression
 from fsops.sources.sql.rows import to_array
 from fsops.sources.sql.schema import column, find_relation, probe_types, read_schema
 from fsops.sources.sql.time_column import TimeColumn
 from fsops.sources.sql.time_filter import TimeFilter
 from fsops.sources.sql.warehouse import Warehouse, by_position, verbatim
-from fsops.sources.times import TimeParser
+from fsops.sources.times import TimeParser, is_inside
 from fsops.windows import Window
 
 _MOST_LISTED_TIMES = 10_000
@@ -71,7 +68,7 @@ class SqlSource:
         exact = self.time_filter.exact(window) is not None
         for batch in self.fetch(self.select(names, self.time_filter.covering(window)), names):
             if not exact:
-                batch = batch.filter(_is_inside(batch.column(0), window))
+                batch = batch.filter(is_inside(batch.column(0), window))
             if batch.num_rows:
                 yield batch.select(columns)
 
@@ -81,11 +78,7 @@ class SqlSource:
     def count(self, window: Window) -> tuple[int, int]:
         labels = [find_column(self._settings.label, self.schema.names, "label")] if self._settings.label else []
         if (within := self.time_filter.exact(window)) is None:
-            rows = labelled = 0
-            for batch in self.read(window, [self.time_column, *labels]):
-                rows += batch.num_rows
-                labelled += sum(pc.count(class_names(as_text(batch[name]))).as_py() for name in labels)
-            return rows, labelled
+            return count_by_reading(self, window, self.time_column, *labels)
         counts = [sa.func.count(), *(sa.func.count(self.label_or_null(name)) for name in labels)]
         found = self.warehouse.rows(self.rows_where(within).add_columns(*by_position(counts)))[0]
         return found[0], sum(found[1:])
@@ -178,9 +171,5 @@ class SqlSource:
                 f"The database cannot tell windows apart by {self.time_column!r}, which is of type {times.dtype}. "
                 "Cast it to a timestamp in source.query, or set `engine: local`."
             )
-        inside = values.filter(_is_inside(times.parser.to_utc(values), window)).to_pylist()
+        inside = values.filter(is_inside(times.parser.to_utc(values), window)).to_pylist()
         return times.column.in_(inside) if inside else sa.literal_column("1") == 0
-
-
-def _is_inside(times: pa.Array, window: Window) -> pa.Array:
-    return pc.and_(pc.greater_equal(times, window.start), pc.less(times, window.end))

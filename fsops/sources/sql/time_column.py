@@ -10,12 +10,13 @@ import sqlalchemy as sa
 
 from fsops.data.columns import is_text
 from fsops.sources.base import SkippedRows
+from fsops.sources.date_formats import EPOCH_MICROSECONDS
 from fsops.sources.sql.dialects.standard import Expression
 from fsops.sources.sql.schema import column
 from fsops.sources.sql.time_filter import TimeFilter, sortable_format
 from fsops.sources.sql.warehouse import Warehouse, by_position
 from fsops.sources.time_summary import POSSIBLE_TIMES, TimeSummary
-from fsops.sources.times import EPOCH_MICROSECONDS, TimeParser, is_instant, is_placeholder
+from fsops.sources.times import TimeParser, is_instant, is_placeholder
 
 
 class TimeColumn:

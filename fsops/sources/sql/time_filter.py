@@ -9,9 +9,10 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from fsops.data.columns import is_text
+from fsops.sources.date_formats import EPOCH_MICROSECONDS, SPREADSHEET
 from fsops.sources.sql.dialects.standard import Dialect, Expression, is_month_and_day
 from fsops.sources.time_summary import USUAL_TIMES
-from fsops.sources.times import EPOCH_MICROSECONDS, ISO, SPREADSHEET, TimeParser
+from fsops.sources.times import ISO, TimeParser
 from fsops.windows import Window
 
 _TICK = timedelta.resolution
