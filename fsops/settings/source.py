@@ -1,6 +1,6 @@
 """Where the rows are, and which of their columns are features."""
 
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -31,6 +31,8 @@ class SourceSettings(Settings):
     """Zone of times that carry no offset. By default, `windows.timezone`."""
     time_format: str | None = None
     """How times held as text or numbers are written: a strptime format, epoch_s (or _ms, _us, _ns), or excel."""
+    time_parts: dict[Literal["month", "day", "hour", "minute", "second"], str] = Field(default_factory=dict)
+    """For files whose `time` holds only the year or the date, the column of each further part: {month: m, day: d}."""
     csv: CsvSettings = CsvSettings()
     """How a CSV file is written, where the file itself leaves doubt."""
 
@@ -44,6 +46,11 @@ class SourceSettings(Settings):
             raise ValueError("`path` reads files, so it cannot go with url, conn_id, table or query. Remove one side.")
         if not self.path and bool(self.table) == bool(self.query):
             raise ValueError("Give one of `table` and `query` for a database, or `path` for files.")
+        if self.time_parts and not self.path:
+            raise ValueError("`time_parts` is for files. For a database, build the time in `query`.")
+        for part, before in (("day", "month"), ("minute", "hour"), ("second", "minute")):
+            if part in self.time_parts and before not in self.time_parts:
+                raise ValueError(f"`time_parts` names the {part}, but not the {before}. Add it.")
         if self.label == self.time:
             raise ValueError("`time` and `label` name the same column. Choose another label.")
         return self

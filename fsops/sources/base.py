@@ -7,9 +7,10 @@ from typing import Literal, Protocol
 
 import pyarrow as pa
 
+from fsops.data.columns import kind_of
 from fsops.data.label import class_names
 from fsops.data.spelling import Spelling
-from fsops.data.values import encode
+from fsops.data.values import as_text
 from fsops.windows import Window
 
 SkipReason = Literal["no_time", "placeholder_time", "not_a_row"]
@@ -104,6 +105,7 @@ def count_by_reading(source: Source, window: Window, time: str, label: str | Non
     for batch in source.read(window, [label or time]):
         rows += batch.num_rows
         if label:
-            codes, levels = encode(batch.column(0))
-            labelled += int(class_names(levels).is_valid().to_numpy(zero_copy_only=False)[codes].sum())
+            labels = batch.column(0)
+            labels = class_names(as_text(labels)) if kind_of(labels.type) == "category" else labels
+            labelled += labels.is_null(nan_is_null=True).false_count
     return rows, labelled

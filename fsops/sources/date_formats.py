@@ -1,7 +1,8 @@
 """Finds the one format that fits all the dates of a column. Where two fit, it asks."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from datetime import date, datetime
 from functools import lru_cache
 
@@ -12,18 +13,41 @@ EPOCH_MICROSECONDS = {"epoch_s": 1e6, "epoch_ms": 1e3, "epoch_us": 1.0, "epoch_n
 SPREADSHEET = "excel"
 NUMBER_FORMATS = (*EPOCH_MICROSECONDS, SPREADSHEET)
 
-_ORDERS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%y %m %d")
-_NAMED_MONTHS = ("%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%d %b %y", "%d/%b/%Y", "%d%b%Y", "%b %d, %Y", "%b %d %Y", "%b %Y")
+_ORDERS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%y %m %d", "%Y %m", "%m %Y")
+_NAMED_ORDERS = ("%d %b %Y", "%d %b %y", "%b %d %Y", "%Y %b %d", "%b %Y", "%b %y", "%Y %b")
 _DATE_FORMATS = (
     *(order.replace(" ", mark) for mark in "-/." for order in _ORDERS),
-    *(day + form for form in _NAMED_MONTHS for day in ("", "%a, ")),
-    *(day + form.replace("%b", "%B") for form in _NAMED_MONTHS for day in ("", "%A, ")),
-    *("%Y%m%d", "%Y-%m", "%Y/%m"),
+    *(order.replace(" ", mark) for mark in (" ", "-", "/", "") for order in _NAMED_ORDERS),
+    *("%b %d, %Y", "%b, %Y", "%Y%m%d", "%Y%m", "%YM%m", "%G-W%V-%u"),
 )
+# strptime is lenient about widths, and would take the numbers 202411 and 1.2345 for dates.
+_SHAPES = {
+    "%Y%m%d": r"\d{8}",
+    "%Y%m": r"(19|20|99)\d{4}",
+    "%m.%Y": r"\d\d\.(19|20)\d\d",
+    "%Y.%m": r"(19|20)\d\d\.\d\d",
+}
+# A date that fits no format as it stands is tried again after these. A period stands for its first day.
+_RESPELLINGS: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
+    (r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ", ""),
+    (
+        r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(r?uary|ch|il|e|y|ust|t?ember|t|ober)?(\.(?= )|(?![a-z]))",
+        r"\1",
+    ),
+    (r"(?<=\d)(st|nd|rd|th)\b", ""),
+    (r"^(\d{6}|\d{8})\.0$", r"\1"),
+    (r"^q([1-4])[ /-]?(\d{4})$", r"\2Q\1"),
+    (r"^(\d{4})[ /-]?q([1-4])$", lambda quarter: f"{quarter[1]}-{3 * int(quarter[2]) - 2}"),
+    (r"^(\d{4})-?w(\d\d)$", r"\1-W\2-1"),
+    (r"^(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d$", r"\1"),
+)
+# Programs write these so, whatever the format of the real dates.
+_ISO_PLACEHOLDERS = {"0001-01-01", "1753-01-01", "1899-12-30", "1900-01-01", "1970-01-01", "9999-12-31"}
 
 
 def is_date(text: str) -> bool:
-    return any(read_date(text, form) for form in _DATE_FORMATS)
+    shape = _shape(_respelt(text))
+    return any(read_date(text, form) for form in _DATE_FORMATS if _shape(form) == shape)
 
 
 def find_format(column: str, texts: Iterable[str]) -> str | None:
@@ -39,12 +63,25 @@ def find_format(column: str, texts: Iterable[str]) -> str | None:
 
 @lru_cache(maxsize=1 << 15)
 def read_date(text: str, form: str) -> date | None:
-    if form == "%Y%m%d" and len(text) != 8:  # strptime would take 202411 for 1 January
-        return None
-    try:
-        return datetime.strptime(text, form).date()  # noqa: DTZ007 (a date has no zone)
-    except (ValueError, re.error):
-        return None
+    if text in _ISO_PLACEHOLDERS:
+        return date.fromisoformat(text)
+    for spelling in dict.fromkeys((text, _respelt(text))):
+        if form not in _SHAPES or re.fullmatch(_SHAPES[form], spelling):
+            with suppress(ValueError, re.error):
+                return datetime.strptime(spelling, form).date()  # noqa: DTZ007 (a date has no zone)
+    return None
+
+
+@lru_cache(maxsize=16)
+def _respelt(text: str) -> str:
+    for pattern, replacement in _RESPELLINGS:
+        text = re.sub(pattern, replacement, text, flags=re.IGNORECASE)
+    return text
+
+
+def _shape(text: str) -> str:
+    """The punctuation alone. Comparing it first spares most of strptime's slow failures."""
+    return re.sub(r"[\w%\s]", "", text)
 
 
 def _narrow(column: str, formats: list[str], text: str, first: str | None) -> list[str]:

@@ -40,6 +40,8 @@ class SparkSource(SqlSource):
                 "`engine: spark` reads a Spark table or a Parquet path, not a database. Set source.url to "
                 "sc://host:port or leave it out, or use `engine: pushdown` to count inside the database."
             )
+        if settings.time_parts:
+            raise SettingsError("`engine: spark` cannot join source.time_parts. Build the time in source.query.")
         if settings.path and Path(settings.path).is_dir():
             list_files(settings.path)  # refuses a Delta, Iceberg or Hudi folder, whose deleted rows Spark would read
         self.session = _open_session(settings.url)

@@ -26,7 +26,9 @@ _DATE_AND_CLOCK = (
     r"(?:[:.](?P<minute>[0-5]\d)(?:[:.](?P<second>[0-5]\d(?:[.,]\d+)?))?)?\s*(?:(?P<half>[AP])\.?M\.?)?"
     r"\s*(?P<utc>Z|UTC|GMT)?(?:(?P<sign>[+-])(?P<offset_hour>\d\d):?(?P<offset_minute>\d\d)?)?)?$"
 )
-_DATE_START = re.compile(r"(?i)\d|[a-z]+, |jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec")
+_MAY_BE_DATE = re.compile(
+    r"(?i)(?=.*\d\d)(\d|q\d|[a-z]+, |mon|tue|wed|thu|fri|sat|sun|jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)"
+)
 _TIME_DIRECTIVE = re.compile(r"%[HIXc]")
 _LAST_MICROSECOND = 253_402_387_200e6  # of the year 9999, in any zone
 # What people and programs write for "no date": a word, punctuation, or a date of zeros or nines.
@@ -165,8 +167,10 @@ def is_placeholder(texts: pa.Array) -> pa.Array:
 
 def looks_like_time(text: str) -> bool:
     """Whether the text is a date in a known spelling, with or without a time of day."""
-    parts = re.match(_DATE_AND_CLOCK, text) if _DATE_START.match(text) else None
-    return parts is not None and is_date(parts["date"])
+    if not _MAY_BE_DATE.match(text):
+        return False
+    parts = re.match(_DATE_AND_CLOCK, text)
+    return is_date(parts["date"] if parts else text)
 
 
 def _decoded(values: pa.Array) -> pa.Array:

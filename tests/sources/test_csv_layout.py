@@ -153,3 +153,26 @@ def test_an_unclosed_quote_does_not_swallow_rows(read):
 def test_a_file_without_rows_says_so(read, content):
     with pytest.raises(InputError, match="holds no rows"):
         read(content)
+
+
+@pytest.mark.parametrize("names", [("1", "2", "5"), ('"Mazda"', '"Fiat"', '"Volvo"')])
+def test_row_names_need_no_field_in_the_header(read, names):
+    body = "".join(f"{name},{line}\n" for name, line in zip(names, BODY.splitlines(), strict=True))
+    rows = read(f"{HEADER}\n{body}")
+    assert (len(rows.pop("column_1")), rows) == (3, ROWS)
+
+
+def test_a_header_that_lacks_its_last_name_is_not_shifted(read):
+    with pytest.raises(InputError, match="The header has 3 fields, but the rows below have 4"):
+        read("id,ts,x\n1,2024-01-25,5,6\n2,2024-01-26,7,8\n")
+
+
+@pytest.mark.parametrize("rows_above", [0, 1, 500])
+def test_an_overlong_row_names_the_limit(read, rows_above):
+    with pytest.raises(InputError, match="past the limit of 4 MB"):
+        read(
+            ("ts,text\n" + "2024-01-25,a\n" * rows_above if rows_above else "")
+            + "2024-01-25,"
+            + "x" * 10_000_000
+            + "\n"
+        )

@@ -127,3 +127,19 @@ def test_the_source_tells_how_its_numbers_are_written(tmp_path):
     path = write(tmp_path, ";", x=["1,5 kg", "2,5 kg"], flag=["true", "false"], city="ab")
     with file_source(path, csv={"missing": {"x": [-200]}}) as source:
         assert source.spellings == {"x": Spelling(",", "kg", (-200,)), "flag": Spelling()}
+
+
+def test_few_values_with_a_word_are_categories_but_many_with_a_stray_one_are_numbers(tmp_path):
+    columns = {
+        "few": ["0", "1"] * 149 + ["1", "2+"],
+        "many": [*map(str, range(60))] * 5,
+        "steady": ["x", *range(59)] * 5,
+    }
+    columns["many"][0] = "oops"
+    assert types_of(write(tmp_path, **columns)) == {"few": "string", "many": "int64", "steady": "string"}
+
+
+def test_na_is_a_value_only_among_two_letter_codes_or_where_declared(tmp_path):
+    path = write(tmp_path, x=["NA", 1], wind=["NA", "NNE"], size=["NA", "S"], plan=["NA", "pro"], y=["NA", "EU"])
+    rows = read_file(path, label="y", features={"categorical": "plan"})
+    assert [rows[name][0] for name in ("x", "wind", "size", "plan", "y")] == [None, None, None, "NA", "NA"]

@@ -196,3 +196,40 @@ def test_published_files_agree_with_pandas_told_everything(real_data):
         pd.testing.assert_frame_equal(rows, expected, check_dtype=False)
     with pytest.raises(InputError, match="'may', which is not a date"):
         read_file(raw / "bank-additional.csv", time="month")
+
+
+@pytest.mark.parametrize("month", [[1, 12, None], ["Jan", "December", None]])
+def test_a_time_may_come_in_parts(save, month):
+    path = save({"ts": 2024, "m": month, "d": [2, 31, 1], "h": [0, 23, 0], "min": [5, 59, 0]})
+    with file_source(path, "Asia/Seoul", time_parts={"minute": "min", "hour": "h", "day": "d", "month": "m"}) as source:
+        assert rows_of(source)["ts"] == [utc(2024, 1, 1, 15, 5), utc(2024, 12, 31, 14, 59)]
+        assert [(skipped.reason, skipped.rows) for skipped in source.skipped_rows()] == [("no_time", 1)]
+    assert read_file(path, time_parts={"month": "m"})["ts"] == [utc(2024, 1, 1), utc(2024, 12, 1)]
+    with pytest.raises(SettingsError, match="names the day, but not the month"):
+        read_file(path, time_parts={"day": "d"})
+
+
+def test_an_hour_may_follow_a_date(save):
+    path = save({"ts": pd.to_datetime(["2024-01-02"]), "h": [7]})
+    assert read_file(path, time_parts={"hour": "h"})["ts"] == [utc(2024, 1, 2, 7)]
+
+
+@pytest.mark.parametrize("length", ["min", "h", "D", "W", "M", "Q"])
+def test_a_period_stands_for_its_start(save, length):
+    periods = pd.Series(pd.period_range("2024-01-01", periods=3, freq=length)).shift()
+    path = save({"ts": periods, "x": 1})
+    assert read_file(path)["ts"] == periods.dropna().dt.start_time.dt.tz_localize("UTC").tolist()
+
+
+def test_codes_and_placeholders_score_the_same_from_csv_and_parquet(tmp_path):
+    rows = daily_rows(days=2)
+    codes = {"rooms": ["0", "1", "2", "3+"], "grade": ["0"] * 9 + ["a"], "region": ["NA", "EU", None]}
+    codes |= {"wind": ["N", "NNE", "SW", None], "flag": [True, False, None], "area": [*map(str, range(40)), "X"]}
+    rows = rows.assign(**{name: (values * 400)[: len(rows)] for name, values in codes.items()})
+    rows["ts"] = rows.ts.astype(str).mask(rows.index % 50 == 0, "9999-12-31").mask(rows.index % 70 == 0, "N/A")
+    rows.to_parquet(tmp_path / "rows.parquet")
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    expected = scores(tmp_path, path=str(tmp_path / "rows.parquet"))
+    assert set(expected.loc[list(codes), "status"]) == {"ok"}
+    (tmp_path / "history.db").unlink()
+    pd.testing.assert_frame_equal(scores(tmp_path, path=str(tmp_path / "rows.csv")), expected)

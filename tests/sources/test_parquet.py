@@ -138,3 +138,27 @@ def test_a_delta_table_is_not_taken_for_its_files(tmp_path):
     (tmp_path / "_delta_log").mkdir()
     with pytest.raises(InputError, match="deleted rows"):
         read_file(tmp_path)
+
+
+def test_folders_may_give_the_parts_of_the_time(tmp_path):
+    write(tmp_path / "ts=2024/month=01/day=02/part.parquet", x=[1, 2], hour=[3, 4])
+    parts = {"month": "month", "day": "day"}
+    assert read_file(tmp_path, time_parts=parts)["ts"] == [utc(2024, 1, 2)] * 2
+    assert read_file(tmp_path, time_parts=parts | {"hour": "hour"})["ts"] == [utc(2024, 1, 2, 3), utc(2024, 1, 2, 4)]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"column_encoding": {"text": "DELTA_BYTE_ARRAY", "ts": "DELTA_BINARY_PACKED", "x": "BYTE_STREAM_SPLIT"}},
+        {"column_encoding": {"text": "DELTA_LENGTH_BYTE_ARRAY"}, "data_page_version": "2.0", "compression": "zstd"},
+        {"use_deprecated_int96_timestamps": True, "store_schema": False},
+        {"write_statistics": False, "version": "1.0"},
+        {"use_dictionary": True, "dictionary_pagesize_limit": 8, "write_batch_size": 10},
+    ],
+)
+def test_the_encoding_changes_no_value(tmp_path, options):
+    columns = {"text": [None if at % 20 else f"C{at}" for at in range(2000)], "x": [0.5] * 2000}
+    table = pa.table({"ts": [datetime(2024, 1, 1)] * 2000, **columns})
+    pq.write_table(table, tmp_path / "rows.parquet", **{"use_dictionary": False, **options})
+    assert read_file(tmp_path / "rows.parquet") == {"ts": [utc(2024, 1, 1)] * 2000, **columns}

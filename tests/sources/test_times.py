@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fsops.errors import InputError, SettingsError
-from fsops.sources.times import UTC_TIME, TimeParser
+from fsops.sources.times import UTC_TIME, TimeParser, looks_like_time
 from tests.support.files import utc
 
 
@@ -127,3 +127,47 @@ def test_a_wrong_unit_format_or_type_is_named():
         parse(["2024-01-01"], "YYYY-MM-DD")
     with pytest.raises(InputError, match="of type bool"):
         parse([True])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(
+            "Apr-2024",
+            "April-2024",
+            "APR 2024",
+            "Apr. 2024",
+            "Apr-24",
+            "Apr/2024",
+            "apr2024",
+            "April, 2024",
+            "2024-Apr",
+        ),
+        *(
+            "2024 April",
+            "04/2024",
+            "4-2024",
+            "04.2024",
+            "202404",
+            "2024M04",
+            "2024Q2",
+            "2024-Q2",
+            "Q2 2024",
+            "2024-W14",
+        ),
+        *("2024-04-01/2024-04-07", "1st April 2024", "Monday, April 1st, 2024", "2024-Apr-01", "20240401.0"),
+    ],
+)
+def test_a_month_or_another_period_stands_for_its_start(text):
+    assert looks_like_time(text)
+    assert parse([text]) == [utc(2024, 4, 1)]
+
+
+@pytest.mark.parametrize("text", ["1.2345", "2024.5", "Marketing 2024", "May", "123456", "2024", "1-5", "Q2", "10/20"])
+def test_numbers_and_names_are_no_dates(text):
+    assert not looks_like_time(text)
+
+
+def test_placeholders_have_no_say_in_the_format():
+    times = parse(["0000-00-00", "9999-12-31", "25 Sept 2024", "n/a"])
+    assert times == [None, utc(9999, 12, 31), utc(2024, 9, 25), None]

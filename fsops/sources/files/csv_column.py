@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -26,6 +27,10 @@ _MARKS = pa.array(sorted(MISSING_MARKS))
 _BOOLEANS = {"true", "false"}
 _WORDS_KEPT = 50
 _NUMBERS_PER_WORD = 3
+# A column with a word among this few values is a category. So is one with more, if the words are no rarity.
+_FEW_VALUES = 20
+_SOME_VALUES = 100
+_STRAY_SHARE = 0.01
 _TWO_READINGS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
@@ -37,8 +42,8 @@ class Survey:
     """To take off the end of each cell."""
     numbers: int = 0
     words: int = 0
-    distinct_numbers: int = 0
-    """At least this many. It is only weighed against the few words that are kept."""
+    some_numbers: np.ndarray = field(default_factory=lambda: np.empty(0))
+    """Distinct ones, up to as many as it takes to outweigh the words that are kept."""
     some_words: dict[str, None] = field(default_factory=dict)
     marks: set[str] = field(default_factory=set)
     decimals: Counter[str] = field(default_factory=Counter)
@@ -66,8 +71,7 @@ class Survey:
             return False
         count = len(cells) - cells.null_count
         self.numbers += count
-        if self.distinct_numbers < _NUMBERS_PER_WORD * _WORDS_KEPT:
-            self.distinct_numbers = max(self.distinct_numbers, len(numbers.drop_null().unique()))
+        self._keep_some(numbers)
         self.whole = self.whole and cast_or_none(cells, pa.int64()) is not None
         if self.whole:
             return True
@@ -88,7 +92,7 @@ class Survey:
         readable = pc.or_(point.is_valid(), comma.is_valid())
         self.numbers += rows(readable)
         self.words += rows(pc.invert(readable))
-        self.distinct_numbers = max(self.distinct_numbers, readable.true_count)
+        self._keep_some(pc.coalesce(point, comma))
         if len(self.some_words) < _WORDS_KEPT:
             self.some_words |= dict.fromkeys(texts.filter(pc.invert(readable))[:_WORDS_KEPT].to_pylist())
         self.decimals["."] += rows(pc.and_not(point.is_valid(), comma.is_valid()))
@@ -97,11 +101,24 @@ class Survey:
             self.doubtful, self.whole = doubtful[0].as_py(), False
         self.whole = self.whole and cast_or_none(pc.coalesce(point, comma), pa.int64()) is not None
 
+    def _keep_some(self, numbers: pa.Array) -> None:
+        if len(self.some_numbers) < (most := _NUMBERS_PER_WORD * _WORDS_KEPT):
+            distinct = numbers.drop_null().unique()[:most].cast(pa.float64())
+            self.some_numbers = np.union1d(self.some_numbers, distinct.to_numpy())
+
     @property
     def is_numbers(self) -> bool:
         """Mostly numbers, or many different numbers beside a few words such as "n.d." and "below limit"."""
-        few_words = len(self.some_words) < min(_WORDS_KEPT, self.distinct_numbers / _NUMBERS_PER_WORD)
-        return self.numbers >= self.words or few_words
+        few_words = len(self.some_words) < min(_WORDS_KEPT, len(self.some_numbers) / _NUMBERS_PER_WORD)
+        return (self.numbers >= self.words or few_words) and not self._is_codes
+
+    @property
+    def _is_codes(self) -> bool:
+        """A few values that repeat, some of them words: 0, 1, 2 and 3+."""
+        distinct = len(self.some_numbers) + len(self.some_words)
+        are_stray = self.words < _STRAY_SHARE * (self.numbers + self.words)
+        repeat = self.numbers >= 2 * len(self.some_numbers)
+        return bool(self.words) and repeat and distinct <= (_FEW_VALUES if are_stray else _SOME_VALUES)
 
     @property
     def is_booleans(self) -> bool:

@@ -18,6 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
+from fsops.data.columns import MAX_FEATURES
 from fsops.errors import InputError, NeedsSettingError
 from fsops.settings.csv import CsvSettings
 from fsops.sources.base import SkippedRows
@@ -28,6 +29,7 @@ from fsops.sources.times import looks_like_time
 _HEAD_LINES = 200
 # Arrow reads some tens of blocks ahead. Wide files get larger ones, as every column of a block costs some Python.
 _BLOCK_BYTES = 4 << 20
+_MOST_COLUMNS = 2 * MAX_FEATURES
 
 
 class MissingHeaderError(NeedsSettingError):
@@ -57,7 +59,9 @@ class CsvFile:
         """Read the layout off the first lines. None if the file holds no rows."""
         skipped = settings.skip_rows or 0
         with _opened(path, settings.encoding) as stream:
-            lines = list(islice(io.TextIOWrapper(stream, settings.encoding), skipped, skipped + _HEAD_LINES))
+            lines = list(
+                islice(_lines(path, io.TextIOWrapper(stream, settings.encoding)), skipped, skipped + _HEAD_LINES)
+            )
             lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
             splits = {delimiter: _split(lines, delimiter) for delimiter in settings.delimiter or DELIMITERS}
         if not any(splits.values()):
@@ -70,6 +74,8 @@ class CsvFile:
                 f"{path} has one column only: {rows[0].cells[0][:60]!r}. Set source.csv.delimiter to the character "
                 "between its fields."
             )
+        if width > _MOST_COLUMNS:
+            raise InputError(f"{path} has {width:,} columns, past the limit of {_MOST_COLUMNS:,}. Check its line ends.")
         if not settings.header:
             values = (row for row in rows if len(row.cells) == width and any(map(is_value, row.cells)))
             first = next(values, rows[0]) if settings.skip_rows is None else rows[0]
@@ -169,6 +175,8 @@ def _opened(path: Path, encoding: str) -> Iterator[IO[bytes]]:
                 f"{path} is not {encoding} text. Save it as UTF-8, or set source.csv.encoding: Excel on Windows "
                 "writes cp1252, or utf-16 for Unicode text."
             ) from None
+        if "straddling object" in str(error):  # Arrow's errors have no codes
+            raise _row_too_long(path) from None
         raise InputError(
             f"Cannot read {path} as CSV: {error}. Check that it is whole, and that every double quote is closed."
         ) from None
@@ -199,6 +207,20 @@ def _open_bytes(path: Path) -> IO[bytes]:
         if len(members) != 1:
             raise InputError(f"{path} holds {len(members)} files. Unpack it, and set source.path to the folder.")
         return archive.open(members[0])
+
+
+def _lines(path: Path, text: IO[str]) -> Iterator[str]:
+    while line := text.readline(2 * _BLOCK_BYTES):
+        if len(line) == 2 * _BLOCK_BYTES:
+            raise _row_too_long(path)
+        yield line
+
+
+def _row_too_long(path: Path) -> InputError:
+    return InputError(
+        f"{path} has a row past the limit of {_BLOCK_BYTES >> 20} MB. Check that its lines end and that every double "
+        "quote is closed, or save it as Parquet."
+    )
 
 
 def _split(lines: list[str], delimiter: str) -> list[_Row]:
@@ -239,9 +261,24 @@ def _header_row(rows: list[_Row], width: int, time: str) -> _Row:
     return next(row for row, count in zip(wide, filled, strict=True) if 2 * count > max(filled))
 
 
+def _has_row_names(header: list[str], rows: list[list[str]], time: str) -> bool:
+    """Whether the field that the header lacks is the first, as when R writes a name or a number for each row."""
+    names = [cells[0] for cells in rows]
+    if len(set(names)) < len(names) or not all(names) or looks_like_time(names[0]):
+        return False
+    folded = [name.casefold() for name in header]
+    if time and time.casefold() in folded:
+        unshifted, shifted = map(looks_like_time, rows[0][folded.index(time.casefold()) :][:2])
+        if unshifted != shifted:
+            return shifted
+    return any(cells[-1] for cells in rows)
+
+
 def _checked_header(place: str, header: list[str], below: list[_Row], time: str) -> list[str]:
     width = _usual_width(below) if below else len(header)
     sample = [row.cells for row in below if len(row.cells) == width] or [[""] * width]
+    if len(header) == width - 1 and _has_row_names(header, sample, time):
+        header = ["", *header]
     # Some writers end every row with a delimiter but not the header, or the other way round.
     if len(header) < width and not any(any(cells[len(header) :]) for cells in sample):
         header = header + [""] * (width - len(header))

@@ -9,16 +9,17 @@ from zoneinfo import ZoneInfo
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fsops.data.columns import find_column, match_columns
+from fsops.data.columns import match_columns
 from fsops.data.spill import Loader, SpillStore
 from fsops.errors import InputError, SettingsError, did_you_mean
 from fsops.settings.source import FeatureSettings, SourceSettings
 from fsops.sources.base import SkippedRows
-from fsops.sources.files.csv_column import MISSING_MARKS, Survey, without
+from fsops.sources.files.csv_column import Survey, without
 from fsops.sources.files.csv_file import CsvFile
 from fsops.sources.files.csv_types import CsvTypes
 from fsops.sources.files.listing import DataFile
 from fsops.sources.files.table import rows_in
+from fsops.sources.files.time_parts import TimeParts
 from fsops.sources.text_numbers import shared_unit
 from fsops.sources.time_summary import TimeSummary, count_timeless
 from fsops.sources.times import TimeParser, is_placeholder
@@ -79,7 +80,9 @@ class CsvTable:
             if block.times.overlaps(window):
                 times, cells = rows_in(window, block.instants().column(0), _select(block.cells(), columns))
                 if len(times):
-                    arrays = [times if name == self._time else self._convert(name, cells[name]) for name in columns]
+                    arrays = [
+                        times if name == self._time.column else self._convert(name, cells[name]) for name in columns
+                    ]
                     yield pa.record_batch(arrays, names=list(columns))
 
     def close(self) -> None:
@@ -129,34 +132,32 @@ class CsvTable:
         return column.convert(cells) if column else self._parser(name).to_utc(cells)
 
     @cached_property
-    def _time(self) -> str:
-        return find_column(self._settings.time, self._surveys, "source.time")
+    def _time(self) -> TimeParts:
+        return TimeParts(self._settings, self._surveys)
 
     @cached_property
     def blocks(self) -> list[_Block]:
         blocks = []
         for load in self._loaders:
-            texts = self._time_texts(cells := load(), self._time)
-            times = self._parser(self._time).to_utc(texts)
+            texts = self._time_texts(cells := load(), self._time.column)
+            times = self._parser(self._time.column).to_utc(texts)
             instants = self._store.keep(pa.record_batch({"time": times}))
             blocks.append(_Block(load, instants, frozenset(cells.schema.names), TimeSummary.of(times, texts)))
         return blocks
 
     def _parser(self, name: str) -> TimeParser:
         if name not in self._parsers:
-            time_format = self._settings.time_format if name == self._time else None
+            time_format = self._settings.time_format if name == self._time.column else None
             texts = (self._time_texts(load(), name) for load in self._loaders)
             self._parsers[name] = TimeParser.settle(name, self._zone, time_format, texts)
         return self._parsers[name]
 
     def _time_texts(self, cells: pa.RecordBatch, name: str) -> pa.Array:
-        if name == self._time and name not in cells.schema.names:
-            raise InputError(f"One of the files in {self._settings.path} lacks the time column {name!r}. Add it there.")
-        dates = _select(cells, [name])[0]
-        if name != self._time or not self._settings.csv.time_of_day:
-            return dates
-        clock = find_column(self._settings.csv.time_of_day, cells.schema.names, "source.csv.time_of_day")
-        return pc.binary_join_element_wise(pc.utf8_trim_whitespace(dates), without(cells[clock], MISSING_MARKS), " ")
+        if name != self._time.column:
+            return _select(cells, [name])[0]
+        for lacking in set(self._time.names).difference(cells.schema.names):
+            raise InputError(f"A file in {self._settings.path} lacks the time column {lacking!r}. Add it there.")
+        return self._time.join(cells)
 
 
 def _select(cells: pa.RecordBatch, names: Sequence[str]) -> pa.RecordBatch:

@@ -73,7 +73,7 @@ class CsvTypes:
                 sentinels = plain_numbers(pa.array(self._settings.csv.missing_in(name), pa.string()), ".")
                 numbers = tuple(map(float, sentinels.drop_null().to_pylist()))
                 return NumberColumn(survey, Spelling(self._decimal(name) or ".", survey.unit, numbers))
-        if name == self._label:
-            return TextColumn(NEVER_VALUES | self._usual_marks | _NEVER_CLASSES)
-        codes = all(word.isupper() for word in survey.some_words)
-        return TextColumn(NEVER_VALUES | (self._usual_marks - {"NA"} if codes else self._usual_marks))
+        marks = self._usual_marks | (_NEVER_CLASSES if name == self._label else set())
+        # Among countries, states or continents, NA is one of them.
+        two_letters = all(len(word) == 2 and word.isupper() for word in survey.some_words) and not survey.numbers
+        return TextColumn(NEVER_VALUES | (marks - {"NA"} if two_letters or name in self._categorical else marks))

@@ -24,6 +24,8 @@ _KEPT_BYTES = 2 << 30
 _KEPT_GROUPS = 200  # each is an open file
 # Two windows are a comparison, which gains nothing by a copy. Three are a lookback or a backfill.
 _READS_BEFORE_KEEPING = 2
+# Arrow cannot turn the delta encodings into codes.
+_READ_AS_CODES = {"PLAIN", "PLAIN_DICTIONARY", "RLE_DICTIONARY", "RLE", "BIT_PACKED"}
 
 
 @dataclass(frozen=True)
@@ -47,12 +49,16 @@ def row_groups(path: Path, footer: pq.FileMetaData) -> list[RowGroup]:
 
 @contextmanager
 def opened(path: Path, **options: object) -> Iterator[pq.ParquetFile]:
+    # Spark's INT96 times overflow nanoseconds at 9999-12-31, which tables often hold for "no end".
+    options |= {"buffer_size": _READ_BUFFER, "pre_buffer": False, "coerce_int96_timestamp_unit": "us"}
+    with explained(path), pq.ParquetFile(path, **options) as parquet:
+        yield parquet
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
     try:
-        # Spark's INT96 times overflow nanoseconds at 9999-12-31, which tables often hold for "no end".
-        with pq.ParquetFile(
-            path, buffer_size=_READ_BUFFER, pre_buffer=False, coerce_int96_timestamp_unit="us", **options
-        ) as parquet:
-            yield parquet
+        yield
     except (pa.ArrowException, OSError) as error:
         raise InputError(
             f"Cannot read {path} as Parquet: {str(error).strip().rstrip('.')}. "
@@ -134,7 +140,9 @@ class Decoder:
         few_values = {
             chunk.path_in_schema
             for chunk in (chunks if len(group.indices) == 1 else ())  # Arrow ends a batch of codes at each row group
-            if chunk.physical_type == "BYTE_ARRAY" and chunk.total_uncompressed_size < 2 * group.rows
+            if chunk.physical_type == "BYTE_ARRAY"
+            and chunk.total_uncompressed_size < 2 * group.rows
+            and _READ_AS_CODES.issuperset(chunk.encodings)
         }
         with opened(group.path, metadata=footer, read_dictionary=list(few_values.intersection(names))) as parquet:
             yield parquet
