@@ -22,6 +22,7 @@ from fsops.pipeline.job import Job
 from fsops.pipeline.score import score
 from fsops.redaction import redact
 from fsops.scoring.status import OF_THE_WINDOW
+from fsops.sources.base import describe_skipped
 from fsops.windows import Moment
 
 
@@ -145,8 +146,9 @@ def _try_out(check: Check, job: Job, asked: datetime | None, windows: int) -> No
         raise EmptyWindowError(f"No row of {job.source.name} has a time. Check source.time and source.where.")
     as_of = asked or present(settings, span)
     check.windows = count_windows(job.source, settings, span, as_of, windows)
+    check.warnings += map(describe_skipped, job.source.skipped_rows())
     check.warnings += window_warnings(job, check.windows, span, as_of)
-    best = best_window(check.windows)
+    best = best_window(check.windows, span)
     check.as_of = (as_of if asked or not best else settings.due(best)).astimezone(settings.zone)
     check.engine = choose_engine(job.monitor, job.source, job.columns)
     scored = score(job, check.as_of)

@@ -15,6 +15,7 @@ from fsops.windows import Window
 _SAMPLE_CELLS = 1_000_000
 # Below this, sampling noise hides all but the largest drift.
 FEW_ROWS = 200
+_NEARLY_ALL = 0.95
 _LOW_COVERAGE = 0.9
 
 
@@ -44,11 +45,15 @@ def count_windows(
     return [WindowCount(window, *source.count(window)) for window in windows]
 
 
-def best_window(counts: Sequence[WindowCount]) -> Window | None:
+def best_window(counts: Sequence[WindowCount], span: tuple[datetime, datetime]) -> Window | None:
     """For a first run: the newest with rows, passing over one that the data ends in the middle of."""
     filled = [count for count in counts if count.rows]
-    if len(filled) > 2 and filled[-1].rows < min(count.rows for count in filled[1:-1]) / 2:
-        filled.pop()
+    if len(filled) > 2:
+        before, last = filled[-2:]
+        covered = (span[1] - last.window.start) / (last.window.end - last.window.start)
+        # A few stray rows may reach the end of a window that is mostly empty.
+        if last.rows < before.rows * (_NEARLY_ALL if covered < _NEARLY_ALL else 0.5):
+            filled.pop()
     return filled[-1].window if filled else None
 
 
@@ -77,8 +82,8 @@ def window_warnings(
         )
     if gaps := len(counts) - len(filled):
         yield (
-            f"{gaps} of these {len(counts)} windows are empty, and the window after a gap has no reference. "
-            "Lengthen windows.every, or set windows.reference to {last: 4}."
+            f"{gaps} of these {len(counts)} windows are empty. A run for one of them fails, and the window after a "
+            "gap is compared with the last one before it. Lengthen windows.every if such gaps are usual."
         )
     if filled and (usual := median(count.rows for count in filled)) < FEW_ROWS:
         yield f"A window has about {usual:.0f} rows, too few to show any but large drift. Lengthen windows.every."

@@ -1,36 +1,28 @@
 """`fsops init`: proposes a monitor's time column, label and window length from a look at the source."""
 
-from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import datetime
 from statistics import median
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from fsops.data.columns import find_column, kind_of
-from fsops.data.values import as_numbers, as_text
 from fsops.errors import InputError
 from fsops.monitor import Monitor
 from fsops.onboarding.check_windows import FEW_ROWS, WindowCount, best_window, count_windows, present, sample_of
-from fsops.onboarding.proposal_columns import Advice, advise, choose_label, words_of
+from fsops.onboarding.proposal_columns import Advice, advise, texts_of
+from fsops.onboarding.proposal_label import choose_label
+from fsops.onboarding.proposal_time import clock_column, dates_in_parts, epoch_unit, time_columns
 from fsops.settings.windows import WindowSettings
 from fsops.sources import open_source
 from fsops.sources.base import Source
-from fsops.sources.date_formats import EPOCH_MICROSECONDS
 from fsops.sources.files.csv_file import MissingHeaderError
 from fsops.sources.files.listing import list_files
-from fsops.sources.times import is_instant, looks_like_time
+from fsops.text import printable
 
 _HEAD_ROWS = 1000
-_TIME_WORDS = {"ts", "time", "timestamp", "datetime", "date", "day", "dt", "at", "epoch", "ds"}
-# These times come after the fact, or belong to something other than the row's event.
-_OTHER_TIME_WORDS = {"updated", "modified", "deleted", "loaded", "birth", "dob", "end", "expiry", "expires", "last"}
-_CLOCK_NAMES = {"time", "hour", "hr", "time_of_day", "uhrzeit", "heure", "hora"}
-_CLOCK = r"(?i)^([01]?\d|2[0-4])([:.][0-5]\d){0,2}( ?[AP]M)?$"
-_EPOCH_YEARS = (datetime(1990, 1, 1, tzinfo=UTC), datetime(2100, 1, 1, tzinfo=UTC))
 
 _LENGTHS = ("1d", "7d", "1mo", "3mo", "6mo", "1y")
 _SHORT_LENGTHS = ("6h", "1h", "15min", "1min")
@@ -81,7 +73,9 @@ def propose(source: dict[str, Any], every: str | None = None) -> Proposal:
     if label := proposal.source.get("label"):
         proposal.source["label"] = find_column(label, sample, "--label")
     elif label is None:
-        proposal.source["label"], proposal.reasons["label"] = choose_label(sample)
+        proposal.source["label"], proposal.reasons["label"] = choose_label(
+            {name: texts_of(chunks) for name, chunks in sample.items()}, texts
+        )
     proposal.advice = advise(sample, times, proposal.monitor, keys, texts)
     if proposal.advice.missing and _is_csv(proposal) and "missing" not in proposal.source.get("csv", {}):
         proposal.suggest_csv("missing", proposal.advice.missing, "far below all other values, in several columns")
@@ -110,60 +104,32 @@ def _head(proposal: Proposal) -> pa.Table:
 
 def _propose_time(proposal: Proposal, head: pa.Table) -> None:
     source = proposal.source
+    in_parts = dict(dates_in_parts(head)) if "path" in source else {}
     if "time" in source:
         source["time"] = find_column(source["time"], head.column_names, "--time")
-    else:
-        candidates = sorted(_time_columns(head), key=lambda name: _time_rank(name, head[name]))
-        if not candidates:
-            shown = ", ".join(head.column_names[:25]) + ", ..." * (head.num_columns > 25)
-            raise InputError(
-                f"No column holds dates or times, and a monitor compares windows of time. The columns are: {shown}. "
-                "Add a column of full dates, or name one with --time and --set source.time_format=FORMAT. "
-                "For two tables without times, there is fsops.compare(reference, current) in Python."
-            )
+    elif candidates := [*time_columns(head), *in_parts]:
         source["time"], *others = candidates
         proposal.reasons["time"] = f"or {_listed(others)}" if others else "the only column of dates or times"
-    times = head[source["time"]]
-    if "time_format" not in source and (unit := _epoch_unit(times)):
+    else:
+        shown = ", ".join(map(printable, head.column_names[:25])) + ", ..." * (head.num_columns > 25)
+        raise InputError(
+            f"No column holds dates or times, and a monitor compares windows of time. The columns are: {shown}. "
+            "Add a column of full dates, or name one with --time and --set source.time_format=FORMAT. "
+            "For two tables without times, there is fsops.compare(reference, current) in Python."
+        )
+    time = source["time"]
+    if {"time_format", "time_parts"} & source.keys() or "time_of_day" in source.get("csv", {}):
+        return
+    if unit := epoch_unit(head[time]):
         source["time_format"] = unit
         proposal.reasons["time_format"] = "the only unit that puts the rows between 1990 and 2100"
-    clocks = [name for name in head.column_names if name.lower() in _CLOCK_NAMES and name != source["time"]]
-    if clocks and _is_csv(proposal) and "time_format" not in source and "time_of_day" not in source.get("csv", {}):
-        dates_only = not pc.match_substring(times, ":").combine_chunks().true_count
-        clock = head[clocks[0]]
-        fits = pc.all(pc.match_substring_regex(clock, _CLOCK)).as_py()
-        if dates_only and fits and clock.filter(times.is_valid()).null_count == 0:
-            proposal.suggest_csv("time_of_day", clocks[0], f"{source['time']!r} holds only the date")
-
-
-def _time_columns(head: pa.Table) -> Iterator[str]:
-    for name, values in zip(head.column_names, head.columns, strict=True):
-        if values.null_count == len(values) or not (is_instant(values.type) or kind_of(values.type)):
-            continue
-        if is_instant(values.type):
-            yield name
-            continue
-        texts = as_text(values).drop_null()[:20].to_pylist()
-        dates = [text for text in texts if looks_like_time(text.strip())]
-        # A number is taken for a time only under a time's name.
-        named = bool(words_of(name) & _TIME_WORDS)
-        if (2 * len(dates) > len(texts) and (named or not dates[0].isdigit())) or (named and _epoch_unit(values)):
-            yield name
-
-
-def _time_rank(name: str, values: pa.ChunkedArray) -> tuple[bool, bool, bool]:
-    words = words_of(name)
-    return bool(words & _OTHER_TIME_WORDS), values.null_count > len(values) / 10, not words & _TIME_WORDS
-
-
-def _epoch_unit(values: pa.ChunkedArray) -> str | None:
-    if not kind_of(values.type):
-        return None
-    first = as_numbers(values.drop_null()[:1])[0]
-    low, high = (moment.timestamp() * 1e6 for moment in _EPOCH_YEARS)
-    return next(
-        (unit for unit, size in EPOCH_MICROSECONDS.items() if len(first) and low < first[0] * size < high), None
-    )
+    elif time in in_parts:
+        source["time_parts"], proposal.reasons["time_parts"] = in_parts[time], f"{time!r} holds only the year"
+    elif "path" in source and (clock := clock_column(head, time)):
+        if _is_csv(proposal):
+            proposal.suggest_csv("time_of_day", clock, f"{time!r} holds only the date")
+        else:
+            source["time_parts"], proposal.reasons["time_parts"] = {"hour": clock}, f"{time!r} holds only the date"
 
 
 def _propose_windows(proposal: Proposal, source: Source, span: tuple[datetime, datetime]) -> list[WindowCount]:
@@ -181,7 +147,7 @@ def _propose_windows(proposal: Proposal, source: Source, span: tuple[datetime, d
     proposal.every = max(tried, key=lambda every: (_grade(tried[every]), _usual_rows(tried[every])))
     counts, settings = tried[proposal.every], WindowSettings(every=proposal.every)
     proposal.start = settings.calendar.containing(settings.calendar.containing(span[0]).end).end
-    proposal.as_of = settings.due(best_window(counts) or settings.calendar.containing(span[0]))
+    proposal.as_of = settings.due(best_window(counts, span) or settings.calendar.containing(span[0]))
     proposal.reasons["every"] = (
         f"about {_usual_rows(counts):,.0f} rows a window; the rows run from {span[0]:%Y-%m-%d} to {span[1]:%Y-%m-%d}"
     )

@@ -1,6 +1,5 @@
-"""`fsops init`: proposes the label, and what to leave out, from the columns' names and a sample of their values."""
+"""`fsops init`: proposes what to leave out and how to read the rest, from names and a sample of values."""
 
-import re
 from calendar import month_name
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -11,18 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fsops.data.columns import kind_of
-from fsops.data.label import class_names
 from fsops.data.values import as_numbers, as_text
 from fsops.monitor import Monitor
 from fsops.onboarding.check_columns import numbers_as_text
+from fsops.onboarding.proposal_label import is_prediction, words_of
 from fsops.sources.times import UTC_TIME
 
 Sample = Mapping[str, Sequence[pa.Array]]
 
-_LABEL_NAMES = ("label", "target", "y", "class", "outcome")
-_OUTCOME_WORDS = {*_LABEL_NAMES, "churn", "churned", "fraud", "late", "canceled", "cancelled", "converted", "clicked"}
-_OUTCOME_WORDS |= {"defaulted", "failed", "survived", "subscribed"}
-_FLAGS = ({"0", "1"}, {"false", "true"}, {"no", "yes"}, {"n", "y"})
 _KEY_WORDS = {"id", "uuid", "guid", "key", "index", "unnamed", "instant", "no", "nr", "number"}
 _CODE_WORDS = {"id", "code", "zip", "zipcode", "postcode", "postal"}
 _FEWEST_KEY_ROWS = 30
@@ -39,29 +34,6 @@ class Advice:
     missing: list[int] = field(default_factory=list)
 
 
-def words_of(name: str) -> set[str]:
-    """orderDate, order_date and ORDER DATE all hold `order` and `date`."""
-    return {word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)}
-
-
-def choose_label(sample: Sample) -> tuple[str | None, str]:
-    """The label and the reason. A wrong label misleads more than none, so where there is doubt there is none."""
-    classes = {
-        name: set(class_names(_texts(chunks).unique()[:4]).drop_null().to_pylist()) for name, chunks in sample.items()
-    }
-    for name in (name for usual in _LABEL_NAMES for name in sample if name.lower() == usual):
-        # Beside an x, a y is a coordinate.
-        if name.lower() != "y" or len(classes[name]) == 2 or not {"x", "X"} & sample.keys():
-            return name, "by its name"
-    flags = [name for name in sample if classes[name] in _FLAGS]
-    if named := [name for name in sample if len(classes[name]) == 2 and words_of(name) & _OUTCOME_WORDS]:
-        return named[-1], "by its name, and its two values"
-    if len(flags) == 1 == sum(len(values) == 2 for values in classes.values()):
-        return flags[0], "the only column of two values"
-    hint = f" Yes-or-no columns: {', '.join(map(repr, flags[:5]))}." if flags else ""
-    return None, f"None stands out, so only drift is scored. Name the class or the quantity to predict.{hint}"
-
-
 def advise(sample: Sample, times: Sequence[pa.Array], monitor: Monitor, keys: Sequence[str], texts: set[str]) -> Advice:
     """`texts` are the columns whose type is text. A column of numbers with a stray word is not among them."""
     advice = Advice(missing=_sentinels(sample))
@@ -69,12 +41,16 @@ def advise(sample: Sample, times: Sequence[pa.Array], monitor: Monitor, keys: Se
     as_numeric = numbers_as_text({name: sample[name] for name in sample if name in texts}, monitor.features)
     # Where other quantities have the type of a number, whole numbers were made text on purpose.
     on_purpose = not texts.issuperset(sample) and all(_whole(sample[name]) for name in as_numeric)
+    # An hour is a fair feature, as every day has them all. A clock time or a part of the date is not.
+    parts = {monitor.source.csv.time_of_day: "hour"} | {name: part for part, name in monitor.source.time_parts.items()}
     for name, chunks in sample.items():
         if name == monitor.source.label or name in keys or not chunks:
             continue
         is_text = name in texts
-        if name == monitor.source.csv.time_of_day and is_text:
+        if name in parts and (is_text or parts[name] != "hour"):
             advice.exclude[name] = "part of the time"
+        elif is_prediction(name, monitor.source.label):
+            advice.exclude[name] = "by its name a model's output, not an input"
         elif part := _calendar_part(name, chunks, calendar):
             advice.exclude[name] = f"the {part} of {monitor.source.time!r}, so it drifts in every window"
         elif _is_key(name, chunks, is_text and name not in as_numeric):
@@ -88,7 +64,7 @@ def advise(sample: Sample, times: Sequence[pa.Array], monitor: Monitor, keys: Se
     return advice
 
 
-def _texts(chunks: Sequence[pa.Array]) -> pa.ChunkedArray:
+def texts_of(chunks: Sequence[pa.Array]) -> pa.ChunkedArray:
     return pa.chunked_array(map(as_text, chunks), pa.large_string())
 
 
@@ -111,7 +87,7 @@ def _calendar(times: Sequence[pa.Array]) -> dict[str, pa.ChunkedArray]:
 
 
 def _calendar_part(name: str, chunks: Sequence[pa.Array], calendar: Mapping[str, pa.ChunkedArray]) -> str | None:
-    values = pc.utf8_lower(_texts(chunks))
+    values = pc.utf8_lower(texts_of(chunks))
     for part, expected in calendar.items():
         # A constant may equal a month by chance.
         if values.equals(expected) and (part == "year" or len(expected.unique()) > 1):
@@ -124,7 +100,7 @@ def _calendar_part(name: str, chunks: Sequence[pa.Array], calendar: Mapping[str,
 
 
 def _is_key(name: str, chunks: Sequence[pa.Array], is_text: bool) -> bool:
-    values = _texts(chunks)
+    values = texts_of(chunks)
     if len(values) < _FEWEST_KEY_ROWS or len(values.unique()) < len(values):
         return False
     if is_text:

@@ -15,6 +15,7 @@ import yaml
 
 from fsops.databases import parse_url
 from fsops.errors import SettingsError, did_you_mean
+from fsops.files import write_atomically
 from fsops.onboarding.proposal import Proposal
 from fsops.pipeline.schedule import cron
 from fsops.redaction import SECRET_NAME
@@ -35,13 +36,15 @@ def source_section(location: str, settings: Iterable[str], **given: str | None) 
     section: dict[str, Any] = {"url" if "://" in location and not _REMOTE_FILE.match(location) else "path": location}
     section |= {name: value for name, value in given.items() if value is not None}
     for setting in settings:
-        match = re.fullmatch(r"source\.(csv\.)?(?!url=|path=|csv=)(\w+)=(.*)", setting, re.DOTALL)
+        match = re.fullmatch(
+            r"source\.(?:(csv|time_parts)\.)?(?!url=|path=|csv=|time_parts=)(\w+)=(.*)", setting, re.DOTALL
+        )
         if not match:
             raise SettingsError("--set takes a setting of the source, as in --set source.csv.encoding=cp1252.")
-        in_csv, name, value = match.groups()
+        within, name, value = match.groups()
         if name in ("missing", "key"):
             value = value.strip("[]").replace(", ", ",").split(",")
-        (section.setdefault("csv", {}) if in_csv else section)[name] = value
+        (section.setdefault(within, {}) if within else section)[name] = value
     if "url" in section and not {"table", "query"} & section.keys():
         section["table"] = _only_table(section["url"])
     return section
@@ -108,9 +111,9 @@ def refuse_existing(files: Iterable[Path]) -> None:
 def write(file: Path, text: str) -> None:
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(text, encoding="utf-8")
     except OSError as error:
         raise SettingsError(f"Cannot write {file}: {error.strerror}. Choose another place.") from None
+    write_atomically(file, text)
 
 
 def run_command(monitor_file: str | Path, as_of: datetime | None) -> str:
@@ -135,7 +138,9 @@ def _as_yaml(value: object) -> str:
     """On one line, and quoted where YAML needs it."""
     if isinstance(value, str) and not value.isprintable():
         return yaml.safe_dump(value, default_style='"', width=1 << 30).strip()
-    return yaml.safe_dump([value], default_flow_style=True, allow_unicode=True, width=1 << 30).strip()[1:-1]
+    return yaml.safe_dump([value], default_flow_style=True, allow_unicode=True, sort_keys=False, width=1 << 30).strip()[
+        1:-1
+    ]
 
 
 def _render(template: str, **values: Any) -> str:

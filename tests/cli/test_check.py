@@ -125,3 +125,9 @@ def test_shows_the_sql_that_counts_and_leaves_the_database_as_it_was(check, post
         )
     assert found["sql"]
     assert sa.inspect(engine).get_table_names() == ["orders"]
+
+
+def test_the_window_after_a_gap_has_the_reference_that_a_run_finds(check):
+    found = check(daily_rows(days=4).query("ts.dt.day != 3"), "--json")
+    assert {one["status"] for one in found["columns"] if one["name"] == "strong"} == {"ok"}
+    assert "compared with the last one before it" in "".join(found["warnings"])

@@ -183,3 +183,57 @@ def test_published_files_run_as_proposed(real_data, file, every, csv):
 
 def test_a_file_without_times_says_what_it_lacks(real_data):
     assert "No column holds dates or times" in fsops("init", real_data / "raw/bank-additional.csv", code=2)
+
+
+@pytest.mark.parametrize(
+    ("names", "label"),
+    [
+        (["clf_target", "y_pred", "y_pred_proba"], "clf_target"),
+        (["y_true", "y_hat", "predicted_label"], "y_true"),
+        (["isFraud", "isFlaggedFraud", "fraud_score"], "isFraud"),
+        (["target", "late"], "target"),
+        (["churn_prediction", "model_label"], None),
+        (["member"], None),
+        (["late_checkout"], None),
+        (["private_label"], None),
+        (["class", "survived"], None),
+        (["label", "target"], None),
+        (["target_1", "target_2"], None),
+    ],
+)
+def test_a_label_is_proposed_only_where_one_name_leaves_no_doubt(names, label):
+    rows = daily_rows(days=3, rows=50)
+    assert init(rows.drop(columns="y").assign(**dict.fromkeys(names, rows.y))).source.label == label
+
+
+def test_candidates_are_named_and_predictions_are_no_features():
+    rows = daily_rows(days=3, rows=50).rename(columns={"y": "member"})
+    monitor = init(rows.assign(y_pred=rows.member, predicted_rain=rows.weak))
+    assert "Candidates: 'member'." in Path("rows.yaml").read_text()
+    assert monitor.features.exclude == ("y_pred",)
+
+
+@pytest.mark.parametrize("name", ["rows.csv", "rows.parquet"])
+@pytest.mark.parametrize("parts", ["year month day hour", "Sale_Year Sale_Month Sale_Day_Of_Month", "YR MO"])
+def test_a_date_in_parts_is_found(name, parts):
+    rows, parts = daily_rows(days=70, rows=24), parts.split()
+    times = rows.pop("ts").dt
+    columns = dict(zip(parts, (times.year, times.month, times.day, times.hour), strict=False))
+    monitor = init(rows.assign(day_of_week=times.day_of_week + 1, **columns), "--every", "1mo", name=name)
+    assert [monitor.source.time, *monitor.source.time_parts.values()] == parts
+    assert set(monitor.features.exclude) == set(parts[1:3])
+    assert follow("fsops run rows.yaml --as-of 2024-03-01")["rows"] == 29 * 24
+
+
+@pytest.mark.parametrize(("last_day", "as_of"), [("2017-07-31", "2017-01-01"), ("2017-12-31", "2018-01-01")])
+def test_the_first_run_is_of_a_window_that_the_rows_fill(last_day, as_of):
+    pd.DataFrame({"ts": pd.date_range("2009-01-01", last_day), "x": 1.5}).to_parquet("rows.parquet")
+    assert fsops("init", "rows.parquet", "--every", "1y").split()[-1] == as_of
+
+
+def test_placeholders_do_not_stretch_the_calendar():
+    rows = daily_rows().astype({"ts": str})
+    rows.loc[:29, "ts"] = ["N/A"] * 28 + ["1900-01-01", "9999-12-31"]
+    init(rows, name="rows.csv")
+    assert "from 2024-01-01 to 2024-01-08" in Path("rows.yaml").read_text()
+    assert "30 rows have a placeholder" in fsops("check", "rows.yaml")
