@@ -131,8 +131,9 @@ def plan(warehouse, explain):
 
 
 @pytest.mark.parametrize("warehouse", ["sqlite"], indirect=True)
-def test_the_filter_on_text_uses_an_index(warehouse):
-    create(warehouse, "TEXT", DAYS)
+@pytest.mark.parametrize("dtype", ["TEXT", "TIMESTAMP"])
+def test_the_filter_on_text_uses_an_index(warehouse, dtype):
+    create(warehouse, dtype, [*DAYS, "N/A"])
     warehouse.run("CREATE INDEX by_time ON events (ts)")
     assert "INDEX by_time (ts>? AND ts<?)" in plan(warehouse, "EXPLAIN QUERY PLAN")
 

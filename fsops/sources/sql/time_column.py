@@ -48,7 +48,8 @@ class TimeColumn:
         if given.format in EPOCH_MICROSECONDS or not (is_text(self._dtype) or pa.types.is_integer(self._dtype)):
             return None
         # The two ends, which an index gives at once, suggest the format. Placeholders lie beyond these bounds.
-        bounds = ("1", "3") if is_text(self._dtype) else (1, 30_000_000)
+        # Without the dash, SQLite would compare a TIMESTAMP column with them as numbers.
+        bounds = ("1000-", "3000-") if is_text(self._dtype) else (1, 30_000_000)
         form = sortable_format(self._extremes(self._column.between(*bounds)))
         if not form or not (given.format or form).startswith(form):
             return None
