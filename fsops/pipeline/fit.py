@@ -29,5 +29,8 @@ def fit(job: Job, window: Window, features: Sequence[str]) -> "tuple[Any, pd.Dat
     label = Label.of(sample.rows, columns.label, monitor.scoring, estimator)
     sample, label = sample.filter(label.known), label.take(label.known)
     kinds = {name: columns.features[name] for name in features}
-    model = Model(sample.rows, kinds, label.target, label.class_values, sample.weights, estimator=estimator)
+    spellings = job.source.spellings
+    model = Model(
+        sample.rows, kinds, label.target, label.class_values, sample.weights, estimator=estimator, spellings=spellings
+    )
     return model.pipeline(), model.encode.frame(sample.rows)
