@@ -7,8 +7,8 @@ import numpy as np
 
 from fsops.scoring.generalisation import rounded
 from fsops.selection.fcbf import fcbf
-from fsops.selection.judge import Judge
 from fsops.selection.screening import Screening
+from fsops.selection.search.evaluator import SubsetEvaluator
 
 # Only so many features are tried in models, or three times N if that is more.
 _POOL = 64
@@ -26,7 +26,7 @@ _ODDS_AGAINST_NOISE = 20
 _COMPARABLE_SHARE = 0.1
 
 
-def make_pool(judge: Judge, screening: Screening, names: Sequence[str]) -> list[str]:
+def make_pool(judge: SubsetEvaluator, screening: Screening, names: Sequence[str]) -> list[str]:
     """The most promising of `names` in their own order, without copies of better ones."""
     size = max(_POOL, 3 * judge.settings.n_features)
     ranked = np.array([judge.position[name] for name in names])
@@ -37,7 +37,7 @@ def make_pool(judge: Judge, screening: Screening, names: Sequence[str]) -> list[
     return [name for name in names if judge.position[name] in distinct or name in screening.kept]
 
 
-def candidate_lists(judge: Judge, screening: Screening, pool: list[str]) -> Iterator[tuple[str, list[str]]]:
+def candidate_lists(judge: SubsetEvaluator, screening: Screening, pool: list[str]) -> Iterator[tuple[str, list[str]]]:
     """The likeliest winner first, as the budget may end early."""
     free = [name for name in pool if name not in screening.kept]
     relevant = [name for name in free if name in screening.relevant]
@@ -62,13 +62,13 @@ def candidate_lists(judge: Judge, screening: Screening, pool: list[str]) -> Iter
         yield "importances", complete(sorted(filter(importance.get, offered), key=lambda name: -importance[name]))
 
 
-def _demoted(judge: Judge, screening: Screening, names: list[str]) -> list[str]:
+def _demoted(judge: SubsetEvaluator, screening: Screening, names: list[str]) -> list[str]:
     """In their order, but those that FCBF would remove come after those that it keeps."""
     kept = fcbf(screening.information, np.array([judge.position[name] for name in names])).kept
     return sorted(names, key=lambda name: judge.position[name] not in kept)
 
 
-def _forward(judge: Judge, screening: Screening, pool: list[str]) -> list[str]:
+def _forward(judge: SubsetEvaluator, screening: Screening, pool: list[str]) -> list[str]:
     """Again and again, the feature that does most for later rows beside those already chosen."""
     models, positions = judge.additive_models(pool), np.array([judge.position[name] for name in pool])
     weights = np.array([fold.weight for fold in judge.folds])

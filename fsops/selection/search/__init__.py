@@ -10,12 +10,12 @@ import pandas as pd
 from fsops.models.estimators import one_thread
 from fsops.models.metrics import Metric
 from fsops.scoring.generalisation import rounded
-from fsops.selection.candidates import candidate_lists, make_pool
-from fsops.selection.judge import Judge
 from fsops.selection.reasons import ADDS_NOTHING, NO_ROOM, explain
 from fsops.selection.result import Selection, Step, no_selection
 from fsops.selection.sample import Fold, Sample
 from fsops.selection.screening import LEAK, Screening, screen
+from fsops.selection.search.candidates import candidate_lists, make_pool
+from fsops.selection.search.evaluator import SubsetEvaluator
 from fsops.settings.scoring import ScoringSettings
 from fsops.settings.selection import SelectionSettings
 
@@ -49,11 +49,11 @@ def search(
 
     held_out = sample.held_out()
     seen = sample.take(np.setdiff1d(np.arange(len(sample.times)), held_out.validate)) if held_out else sample
-    screening, judge = screen(seen, settings, scoring, stored), Judge(seen, settings)
+    screening, judge = screen(seen, settings, scoring, stored), SubsetEvaluator(seen, settings)
     choice = measured = _choose(judge, screening, in_use)
     if stored is not None and settings.search != "auto":
         # The stored ranking has seen the held-out rows, so it gives the features, but must not give their score.
-        screening, judge = replace(screening, ranking=stored), Judge(seen, settings)
+        screening, judge = replace(screening, ranking=stored), SubsetEvaluator(seen, settings)
         choice = _choose(judge, screening, in_use)
 
     passed_over = NO_ROOM if len(choice.features) == settings.n_features else ADDS_NOTHING
@@ -72,7 +72,9 @@ def search(
         steps=tuple(judge.steps),
         candidate=choice.candidate,
     )
-    return _with_scores(selection, Judge(sample, settings), held_out, measured.features, screening.ranked, in_use)
+    return _with_scores(
+        selection, SubsetEvaluator(sample, settings), held_out, measured.features, screening.ranked, in_use
+    )
 
 
 def _label_problem(sample: Sample, scoring: ScoringSettings) -> str | None:
@@ -88,7 +90,7 @@ def _label_problem(sample: Sample, scoring: ScoringSettings) -> str | None:
     )
 
 
-def _choose(judge: Judge, screening: Screening, in_use: Sequence[str]) -> _Choice:
+def _choose(judge: SubsetEvaluator, screening: Screening, in_use: Sequence[str]) -> _Choice:
     settings, top = judge.settings, screening.ranked[: judge.settings.n_features]
     if not screening.relevant:
         return _Choice("fges", screening.kept)
@@ -100,7 +102,7 @@ def _choose(judge: Judge, screening: Screening, in_use: Sequence[str]) -> _Choic
     return _auto(judge, screening, in_use)
 
 
-def _auto(judge: Judge, screening: Screening, in_use: Sequence[str]) -> _Choice:
+def _auto(judge: SubsetEvaluator, screening: Screening, in_use: Sequence[str]) -> _Choice:
     stable = [name for name in screening.ranked if name not in screening.unstable or name in screening.kept]
     notes = []
     if screening.relevant.isdisjoint(stable):
@@ -138,19 +140,19 @@ def _auto(judge: Judge, screening: Screening, in_use: Sequence[str]) -> _Choice:
     return _Choice(name, best.features, notes)
 
 
-def _replaces(judge: Judge, features: Sequence[str], in_use: Sequence[str]) -> bool:
+def _replaces(judge: SubsetEvaluator, features: Sequence[str], in_use: Sequence[str]) -> bool:
     same = set(features) == set(in_use)  # then the new order and trace are kept, and nothing has changed
     return same or _beats(judge, judge.judge("challenger", features), judge.judge(f"{IN_USE}, whole", in_use))
 
 
-def _beats(judge: Judge, new: Step, old: Step) -> bool:
+def _beats(judge: SubsetEvaluator, new: Step, old: Step) -> bool:
     """Whether it is better by more than noise, and by enough to matter."""
     if new.score is None or old.score is None or new.score - old.score <= _LEAST_GAIN * abs(old.score):
         return False
     return new.score - old.score > _NOISE_DEVIATIONS * judge.noise(new.features, old.features)
 
 
-def _until_target(judge: Judge, name: str, features: Sequence[str], first: int) -> list[Step]:
+def _until_target(judge: SubsetEvaluator, name: str, features: Sequence[str], first: int) -> list[Step]:
     steps, target = [], judge.settings.target_score
     for step in judge.prefixes(name, features, first):
         steps.append(step)
@@ -171,7 +173,7 @@ def _unjudged(features: Sequence[str]) -> _Choice:
     return _Choice("fges", features, [note])
 
 
-def _remarks(judge: Judge, screening: Screening) -> Iterable[str]:
+def _remarks(judge: SubsetEvaluator, screening: Screening) -> Iterable[str]:
     if leaks := [name for name, reason in screening.barred.items() if reason == LEAK]:
         more = f" and {len(leaks) - _LEAKS_NAMED} more" if len(leaks) > _LEAKS_NAMED else ""
         yield f"Held out as suspected label leaks: {', '.join(leaks[:_LEAKS_NAMED])}{more}."
@@ -185,7 +187,7 @@ def _remarks(judge: Judge, screening: Screening) -> Iterable[str]:
 
 def _with_scores(
     selection: Selection,
-    judge: Judge,
+    judge: SubsetEvaluator,
     held_out: Fold | None,
     features: Sequence[str],
     candidates: Sequence[str],

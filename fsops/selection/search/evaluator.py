@@ -11,9 +11,9 @@ from fsops.models import estimators
 from fsops.models.encoding import Encoder
 from fsops.models.metrics import Metric
 from fsops.models.model import Model
-from fsops.selection.additive import AdditiveModel, Coded
 from fsops.selection.result import Step
 from fsops.selection.sample import Fold, Sample
+from fsops.selection.search.additive import AdditiveModel, Coded
 from fsops.settings.base import build_estimator
 from fsops.settings.selection import SelectionSettings
 from fsops.threads import thread_map
@@ -29,7 +29,7 @@ _DECISIVE_ROWS = 150
 _SAME_TASK = 0.25
 
 
-class Judge:
+class SubsetEvaluator:
     def __init__(self, sample: Sample, settings: SelectionSettings) -> None:
         self.sample, self.settings = sample, settings
         self.folds = sample.folds()
@@ -70,7 +70,7 @@ class Judge:
         return self._record(candidate, features, self._known[key])
 
     def prefixes(self, candidate: str, features: Sequence[str], first: int) -> Iterator[Step]:
-        """Judge the first 1, 2, ... of the features, from `first` on. Without an estimator, on the additive model."""
+        """Score the first 1, 2, ... of the features, from `first` on. Without an estimator, on the additive model."""
         if self._model is not None:
             for size in range(max(first, 1), len(features) + 1):
                 if self.may_go_on():
