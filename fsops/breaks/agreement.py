@@ -43,6 +43,9 @@ def _in_block(baseline: Baseline, owner: np.ndarray, past: np.ndarray, now: np.n
     rows, rows_before = baseline.now["present"][owner], mean(baseline["present"])[owner]
     sampling = 1 / np.minimum.outer(rows, rows)
     error = np.maximum(mean((past - usual) ** 2), 1 / np.minimum.outer(rows_before, rows_before))
+    # Features that change slowly have few independent rows, and correlate by chance. A longer past shows that itself.
+    slow = np.outer(*[np.nan_to_num(np.diag(usual)).clip(0, 0.99)] * 2)
+    error = np.maximum(error, (1 + slow) / (1 - slow) * (1 - usual**2) ** 2 / rows_before / windows**2)
     counts = np.abs(usual) > np.maximum(policy.weakest_correlation, np.sqrt(error) * (1 + 4 / np.sqrt(windows)))
     counts &= ~np.isnan(now) & (2 * windows > baseline.has_values.sum(axis=0)[owner][:, None])
     counts &= (owner[:, None] != owner) | np.eye(len(owner), dtype=bool)

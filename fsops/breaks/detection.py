@@ -10,6 +10,7 @@ from fsops.breaks.baseline import Baseline, Excluded
 from fsops.breaks.policy import POLICY, Policy
 from fsops.breaks.signs import Break
 from fsops.breaks.summary import Summary
+from fsops.breaks.swaps import swaps
 
 # A feature is named by the first rule that is certain of it, so the more specific causes come first.
 RULES = {
@@ -48,6 +49,8 @@ def find_breaks(
         for name, rule in RULES.items():
             for each in () if name in policy.off else rule(baseline):
                 keep(each)
+        if "swapped" not in policy.off:
+            found |= {each.feature: each for each in swaps(baseline, found)}
         if "agreement" not in policy.off:
             for each in agreement(baseline, {name for name, each in found.items() if each.certain}):
                 keep(each)

@@ -43,6 +43,8 @@ class Policy:
     category_steps: float = 1.5
     category_margin: float = 0.5
 
+    swap_distance: float = 0.35  # from the other feature's past, as a share of the distance from its own
+
     weakest_correlation: float = 0.08
     firm_correlation: float = 0.3
     sparse_share: float = 0.9  # of a number's rows, at its least or greatest value

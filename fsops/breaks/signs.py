@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Sign = Literal["missing", "fill", "outliers", "categories", "scale", "level", "agreement", "duplicates", "rows"]
+Sign = Literal[
+    "missing", "swapped", "fill", "outliers", "categories", "scale", "level", "agreement", "duplicates", "rows"
+]
 
 
 @dataclass(frozen=True)
@@ -13,6 +15,7 @@ class Break:
     | Sign | Quantity | `value` |
     |---|---|---|
     | missing | The missing share | |
+    | swapped | None. The other column is in `partners` | |
     | fill | The share of one value | That value |
     | outliers | The most extreme value | |
     | categories | The share of levels never seen before | The commonest of them |

@@ -76,6 +76,15 @@ def test_unchanged_data_has_no_break(rows):
             assert not [each for each in find_breaks(summaries[at], past) if each.certain]
 
 
+@pytest.mark.parametrize("pair", [("temp", "visits"), ("sky", "size")])
+def test_swapped_columns_are_told_as_such(pair):
+    def sized(seed):
+        return window(seed).assign(size=np.random.default_rng(seed).choice(["S", "M"], 1500))
+
+    swapped = sized(20).rename(columns=dict([pair, pair[::-1]]))
+    assert certain(swapped, [summary(sized(seed)) for seed in range(4)]) == {(name, "swapped") for name in pair}
+
+
 def test_an_ordinary_move_is_no_break():
     assert not certain(window(20).assign(temp=lambda rows: rows["temp"] * 1.2 + 2), PAST)
 
