@@ -9,8 +9,6 @@ import pyarrow as pa
 
 from fsops.alerts.detection import mark_drift
 from fsops.data.columns import (
-    ADDED,
-    REMOVED,
     Columns,
     Unscored,
     find_column,
@@ -20,6 +18,7 @@ from fsops.data.columns import (
     types_by_name,
 )
 from fsops.data.frames import to_table
+from fsops.data.schema import schema_difference
 from fsops.data.values import as_numbers, as_written
 from fsops.errors import InputError, SettingsError
 from fsops.scoring.ranking import rank_scores
@@ -85,24 +84,23 @@ def _shared_columns(before: pa.Table, after: pa.Table, settings: FeatureSettings
     old, new = types_by_name(before.schema), types_by_name(after.schema)
     if label is not None:
         label = find_column(find_column(label, new, "label"), old, "label in the reference")
-    types, retyped = old | new, {}
-    for name in (name for name, dtype in old.items() if new.get(name, dtype) != dtype):
-        # A column without values has whatever type its reader fell back on, which says nothing.
-        if _is_blank(after.column(name)):
-            types[name] = old[name]
-        elif not _is_blank(before.column(name)) and _kind(old[name]) != _kind(new[name]):
-            retyped[name] = _retyped(before.column(name), after.column(name))
-    columns = plan_columns(pa.schema(types), settings, label=label)
-    if label in retyped:
-        raise InputError(f"The label {label!r} {retyped[label].reason}. Give it one type in both tables.")
+    # A column without values has whatever type its reader fell back on, which says nothing.
+    differing = [name for name, dtype in old.items() if new.get(name, dtype) != dtype]
+    new |= {name: old[name] for name in differing if _is_blank(after.column(name))}
+    old |= {name: new[name] for name in differing if _is_blank(before.column(name))}
+    columns = plan_columns(pa.schema(old | new), settings, label=label)
+    changed = schema_difference(*({name: _kind(dtype) for name, dtype in side.items()} for side in (old, new)))
+    if label in changed:
+        raise InputError(f"The label {label!r} {changed[label].reason}. Give it one type in both tables.")
 
-    declared = match_columns([*settings.categorical, *settings.numeric], types, "features")
+    declared = (
+        match_columns([*settings.categorical, *settings.numeric], old | new, "features") & old.keys() & new.keys()
+    )
     changed = {
-        **{name: change for name, change in retyped.items() if name not in declared},
-        **dict.fromkeys(new.keys() - old.keys(), ADDED),
-        **dict.fromkeys(old.keys() - new.keys(), REMOVED),
+        name: _with_unreadable(change, after, name) if name in old and _kind(old[name]) == "number" else change
+        for name, change in changed.items()
+        if name not in declared and (name in columns.features or name in columns.unscored)
     }
-    changed = {name: change for name, change in changed.items() if name in columns.features or name in columns.unscored}
     features = {name: kind for name, kind in columns.features.items() if name not in changed}
     return replace(columns, features=features, unscored=columns.unscored | changed)
 
@@ -116,10 +114,12 @@ def _is_blank(column: pa.ChunkedArray) -> bool:
     return bool(column.is_null(nan_is_null=True).to_numpy().all())
 
 
-def _retyped(before: pa.ChunkedArray, after: pa.ChunkedArray) -> Unscored:
-    words = {"number": "numbers", "category": "text"}
-    was, now = (words.get(_kind(column.type) or "", str(column.type)) for column in (before, after))
-    reason = f"held {was} and now holds {now}"
-    if (was, now) == ("numbers", "text") and (unreadable := as_numbers(after)[1]):
-        reason += f", with {unreadable:,} values unreadable as numbers"
-    return Unscored("type_changed", reason)
+def _with_unreadable(change: Unscored, table: pa.Table, name: str) -> Unscored:
+    """For a column of numbers that has become text, how much of it cannot be read."""
+    is_text = change.status == "type_changed" and _kind(table[name].type) == "category"
+    unreadable = as_numbers(table[name])[1] if is_text else 0
+    return (
+        replace(change, reason=f"{change.reason}, with {unreadable:,} values unreadable as numbers")
+        if unreadable
+        else change
+    )

@@ -5,6 +5,7 @@ import json
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, Self
+from zoneinfo import ZoneInfo
 
 from pydantic import Field
 
@@ -54,6 +55,11 @@ class Monitor(Settings):
             return cls(**read_settings(Path(path)))
         except SettingsError as error:
             raise SettingsError(f"{path}: {error}") from None
+
+    @property
+    def source_zone(self) -> ZoneInfo:
+        """The zone of the source's times that carry no offset."""
+        return ZoneInfo(self.source.timezone or self.windows.timezone)
 
     @property
     def settings_key(self) -> str:

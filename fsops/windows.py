@@ -20,7 +20,7 @@ _ORIGIN = date(2001, 1, 1)
 
 @dataclass(frozen=True)
 class Length:
-    """A stretch of the calendar: whole months, or a span of wall-clock time."""
+    """A length on the calendar: whole months, or a span of wall-clock time."""
 
     months: int = 0
     span: timedelta = timedelta()
@@ -71,6 +71,13 @@ def to_utc(moment: Moment, zone: ZoneInfo) -> datetime:
             f"{moment!r} is not a date or time. Write one such as 2013-07-01 or 2013-07-01T06:00+02:00."
         ) from None
     return (parsed if parsed.tzinfo else parsed.replace(tzinfo=zone)).astimezone(UTC)
+
+
+def is_near_clock_change(window: Window, zone: ZoneInfo) -> bool:
+    """Whether this is a window of a few hours with a change of the clocks in it, or within an hour of it."""
+    margin = timedelta(hours=1)
+    before, after = (moment.astimezone(zone).utcoffset() for moment in (window.start - margin, window.end + margin))
+    return before != after and window.end - window.start <= 6 * margin
 
 
 @dataclass(frozen=True)

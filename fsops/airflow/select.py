@@ -57,7 +57,7 @@ class SelectFeaturesOperator(StageOperator):
             "score": selection.score,
         }
         # Neither a backfill nor an old run that is cleared may set training off on features of the past.
-        is_newest = job.monitor.windows.mature(as_of) in selected_windows(job.history, job.monitor)[-1:]
+        is_newest = job.monitor.windows.mature(as_of) in list(selected_windows(job.history, job.monitor))[-1:]
         if features and is_newest and not is_backfill(context["dag_run"]):
             self._announce(context, features, {"monitor": job.monitor.name, "as_of": as_of.isoformat(), **summary})
         return summary

@@ -65,10 +65,13 @@ class WindowReadySensor(MonitorTask, BaseSensorOperator):
     def _is_ready(self, job: "Job", as_of: datetime) -> bool:
         if not str(self.min_rows).isdecimal():
             raise SettingsError(f"min_rows is {self.min_rows!r}. Give a whole number.")
-        window = job.monitor.windows.current(as_of)
-        if job.monitor.windows.due(window) > datetime.now(UTC):
+        from fsops.pipeline.plan import past_repeated_hour
+
+        windows = job.monitor.windows
+        if windows.due(windows.current(as_of)) > datetime.now(UTC):
             return False
         try:
+            window = windows.current(past_repeated_hour(job, as_of))
             rows, _ = job.source.count(window)
             self.log.info("%s holds %d rows, and needs %s", job.describe(window), rows, self.min_rows)
             if rows < int(self.min_rows):

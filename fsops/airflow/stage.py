@@ -8,6 +8,7 @@ from airflow.sdk import Context
 
 from fsops.airflow.base import MonitorTask
 from fsops.airflow.links import MLflowRunLink
+from fsops.airflow.runs import is_backfill
 from fsops.errors import EmptyWindowError
 
 if TYPE_CHECKING:
@@ -37,16 +38,18 @@ class StageOperator(MonitorTask):
         return self.with_job(context, partial(self._run, context=context))
 
     def _run(self, job: "Job", as_of: datetime, context: Context) -> dict[str, Any]:
-        from fsops.history.scores import stored_stages
-        from fsops.pipeline.publish import review_link
+        from fsops.history.scores import stored_windows
+        from fsops.pipeline.links import review_link
+        from fsops.pipeline.plan import past_repeated_hour
         from fsops.pipeline.score import score
 
-        self._job = job
+        self._job, as_of = job, past_repeated_hour(job, as_of)
         window = job.monitor.windows.current(as_of)
         if job.monitor.windows.due(window) > datetime.now(UTC):
             raise EmptyWindowError(f"{job.describe(window)} is not complete yet. Run it later, or check as_of.")
-        if self.reads and stored_stages(job.history, job.monitor).get(window) not in ("early", "ranked"):
-            score(job, as_of)  # so that each operator also works alone
+        stored = stored_windows(job.history, job.monitor).get(window)
+        if self.reads and (not stored or stored.stage == "supporting"):
+            score(job, as_of, backfill=is_backfill(context["dag_run"]))  # so that each operator also works alone
         self.mlflow_url = review_link(job, window)
         key = {
             "monitor": job.monitor.name,

@@ -3,13 +3,12 @@
 import hashlib
 import json
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 Kind = Literal["distribution", "relationship", "schema", "volume"]
 State = Literal["new", "worse", "lasting"]
 
-# A state has worsened once its severity is this many times what was last announced.
-WORSE = 2.0
 # Ends the name of a check that was made against an older window.
 CREEP = "_creep"
 
@@ -36,15 +35,15 @@ class Alert:
     window_end: str = ""
     selected: bool = False
     """Whether the feature is in the selection in use."""
+    needs_labels: bool = False
+    """Whether its check has to wait for the labels."""
+    direction: str = ""
+    """Such as 'up'. An alert that goes another way than the last is a new event. Empty where there is no clear one."""
 
-    @property
+    @cached_property
     def key(self) -> str:
         """The same for the same trouble in any window."""
         return hashlib.sha256(json.dumps([self.segment, self.feature, self.kind, self.check]).encode()).hexdigest()[:16]
-
-    @property
-    def needs_labels(self) -> bool:
-        return self.kind == "relationship" or self.check.startswith(("class_mix", "label_coverage"))
 
     @property
     def urgency(self) -> tuple[bool, bool, float, str]:

@@ -6,12 +6,11 @@ import numpy as np
 import pandas as pd
 
 from fsops.alerts.alert import Alert
-from fsops.alerts.change import Change
-from fsops.alerts.checks.schema import status_alerts
-from fsops.alerts.findings import find
-from fsops.alerts.messages import to_alerts
+from fsops.alerts.checks.base import Change
+from fsops.alerts.findings import find, to_alerts
 from fsops.alerts.past import after_last_move, creep, unusual
-from fsops.alerts.thresholds import SETTING, muted
+from fsops.alerts.schema import changed_columns, with_schema
+from fsops.alerts.thresholds import SETTING
 from fsops.data.columns import match_columns
 from fsops.profiles.profile import Comparison
 from fsops.settings.alerts import AlertSettings
@@ -21,7 +20,7 @@ _CREEP_SHARE = 0.2
 _PRECEDENCE = ("distribution", "relationship", "schema")
 
 
-def judge(
+def detect(
     change: Change, settings: AlertSettings, rate: float, past: Sequence[Change] = (), chain: Sequence[Change] = ()
 ) -> list[Alert]:
     """The alerts of one comparison. `rate` is the chance, on unchanged data, that there is any.
@@ -38,19 +37,11 @@ def judge(
     return to_alerts(findings)
 
 
-def with_schema(alerts: list[Alert], schema: list[Alert], settings: AlertSettings) -> list[Alert]:
-    """A column that came, went or holds unreadable values has missing values as a result, which is no further news."""
-    changed = {alert.feature: alert for alert in schema if alert.feature is not None}
-    silent = muted(changed, settings)
-    others = [alert for alert in alerts if not (alert.check == "missing" and alert.feature in changed)]
-    return [alert for name, alert in changed.items() if name not in silent] + others
-
-
 def mark_drift(scores: pd.DataFrame, comparison: Comparison, settings: AlertSettings) -> pd.DataFrame:
     """The scores with `drifted`, `drift_kind` and `drift_message`. Alerts on the label go in attrs["label_alerts"]."""
     match_columns(settings.features, scores.index, SETTING)
-    found = judge(Change(comparison), settings, settings.false_alarm_rate)
-    alerts = with_schema(found, status_alerts(scores), settings)
+    found = detect(Change(comparison), settings, settings.false_alarm_rate)
+    alerts = with_schema(found, changed_columns(scores), settings)
     marked = with_verdicts(scores, alerts)
     marked.attrs["label_alerts"] = [alert.message for alert in alerts if alert.feature is None]
     return marked

@@ -1,5 +1,7 @@
 """One run's alerts as one message. Names and values from the data stay text in every form of it."""
 
+import hashlib
+import json
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -26,11 +28,22 @@ class Digest:
     slack: str
     """The text, escaped for Slack's markup."""
     data: dict[str, Any]
-    """Plain JSON: monitor, window_start, window_end, subject, review_url, count, and the worst alerts."""
+    """Plain JSON: id, monitor, window_start, window_end, subject, review_url, count, and the worst alerts."""
+
+
+def digest_id(monitor: str, alerts: Sequence[Alert]) -> str:
+    """The same for the same alerts, so that a receiver can drop a digest that comes twice."""
+    contents = sorted((alert.window_end, alert.key, alert.severity) for alert in alerts)
+    return hashlib.sha256(json.dumps([monitor, contents]).encode()).hexdigest()[:16]
 
 
 def build_digest(
-    monitor: str, window: Window, zone: ZoneInfo, alerts: Sequence[Alert], review_url: str | None = None
+    monitor: str,
+    window: Window,
+    zone: ZoneInfo,
+    alerts: Sequence[Alert],
+    review_url: str | None = None,
+    known_id: str | None = None,
 ) -> Digest:
     alerts = sorted(alerts, key=lambda alert: alert.urgency)
     count = f"{len(alerts):,} alert{'s' * (len(alerts) != 1)}"
@@ -40,6 +53,7 @@ def build_digest(
         kinds = ", ".join(f"{number:,} {kind}" for kind, number in rest.most_common())
         lines.append(f"... and {rest.total():,} more: {kinds}")
     data = {
+        "id": known_id or digest_id(monitor, alerts),
         "monitor": monitor,
         "window_start": window.start.isoformat(),
         "window_end": window.end.isoformat(),

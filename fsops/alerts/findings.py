@@ -1,56 +1,56 @@
-"""A finding is an effect that matters, with more evidence than sampling noise gives over all the tests together."""
-
-from typing import NamedTuple
+"""Puts a comparison to every check, and controls false discoveries over all the tests together."""
 
 import numpy as np
 
-from fsops.alerts.change import Change
+from fsops.alerts.alert import CREEP, Alert
+from fsops.alerts.checks import CHECKS
+from fsops.alerts.checks.base import Change, Finding
 from fsops.alerts.thresholds import thresholds
 from fsops.settings.alerts import AlertSettings
 from fsops.stats.significance import discovery_level
+from fsops.text import printable
 
-TABLE_CHECKS = ("row_count", "label_coverage", "class_mix")
 # Of the false alarms allowed. Among thousands of features, the table's few checks would otherwise have no power.
 _TABLE_SHARE = 0.2
-_LEAST_SEVERITY = {"weakened": 1.5, "strengthened": 1.5, "changed": 2.0}
-
-
-class Finding(NamedTuple):
-    change: Change
-    check: str
-    at: int  # the position in the check's evidence
-    severity: float  # the effect as a multiple of its threshold
-    steps: int = 0  # for creep, the number of comparisons that it spans
-
-    @property
-    def feature(self) -> str | None:
-        return self.change.evidence[self.check].names[self.at]
 
 
 def find(change: Change, settings: AlertSettings, rate: float) -> list[Finding]:
     """`rate` is the chance, on unchanged data, of finding anything."""
-    evidence, findings = change.evidence, []
+    findings = []
     for of_table, share in ((True, _TABLE_SHARE), (False, 1 - _TABLE_SHARE)):
-        checks = [check for check in evidence if (check in TABLE_CHECKS) == of_table]
-        p_values = {check: evidence[check].p / evidence[check].weight for check in checks}
-        level = discovery_level(np.concatenate([[], *p_values.values()]), rate * share)
-        for check in checks:
-            severity = evidence[check].effect / thresholds(check, evidence[check].names, settings)
-            found = np.flatnonzero((p_values[check] <= level) & (severity >= 1))
-            findings += [Finding(change, check, at, float(severity[at])) for at in found.tolist()]
-    return _relations_that_matter(findings)
+        checks = [check for check in CHECKS if (check.feature_setting is None) == of_table]
+        made = [(check, evidence) for check in checks if (evidence := change.evidence(check))]
+        p_values = [evidence.p / evidence.weight for _, evidence in made]
+        level = discovery_level(np.concatenate([[], *p_values]), rate * share)
+        for (check, evidence), p in zip(made, p_values, strict=True):
+            severity = evidence.effect / thresholds(check, evidence.names, settings)
+            found = np.flatnonzero((p <= level) & (severity >= 1))
+            findings += [Finding(change, check, evidence, at, float(severity[at])) for at in found.tolist()]
+    return [finding for finding in findings if finding.check.matters(finding, findings)]
 
 
-def _relations_that_matter(findings: list[Finding]) -> list[Finding]:
-    """A relation that keeps its direction and much of its strength must change by more to matter.
-
-    Where the feature itself has moved, such a change is no finding at all: new units or an offset also change the
-    label's rate at each value.
-    """
-    moved = {finding.at for finding in findings if finding.check in ("missing", "values")}
-
-    def matters(finding: Finding) -> bool:
-        word = finding.change.relation_words[finding.at]
-        return finding.severity >= _LEAST_SEVERITY.get(word, 1) and not (word == "changed" and finding.at in moved)
-
-    return [finding for finding in findings if finding.check != "relationship" or matters(finding)]
+def to_alerts(findings: list[Finding]) -> list[Alert]:
+    by_key = {(finding.feature, finding.check): finding for finding in findings}
+    absorbed = {(feature, check.absorbs) for feature, check in by_key}
+    alerts = []
+    for (feature, check), finding in by_key.items():
+        if (feature, check) in absorbed:
+            continue
+        words = check.describe(finding)
+        if check.absorbs and (part := by_key.get((feature, check.absorbs))):
+            words += f"; {check.absorbs.describe(part)}"
+        if finding.steps:
+            words += f", creeping over {finding.steps} steps"
+        alerts.append(
+            Alert(
+                feature,
+                check.kind,
+                segment="",
+                message=printable(words if feature is None else f"{feature}: {words}"),
+                check=check.name + CREEP * bool(finding.steps),
+                severity=round(finding.severity, 2),
+                needs_labels=check.needs_labels,
+                direction=printable(check.direction(finding)),
+            )
+        )
+    return alerts

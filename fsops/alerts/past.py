@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from fsops.alerts.change import Change
-from fsops.alerts.findings import Finding, find
+from fsops.alerts.checks.base import Change, Check, Finding
+from fsops.alerts.findings import find
 from fsops.alerts.thresholds import thresholds
 from fsops.profiles.rebinning import across, blind_to
 from fsops.settings.alerts import AlertSettings
 
 # A fault that comes and goes makes two moves. It takes a third to make moving usual.
 _HABIT = 3
-# Past moves beyond this many times the third largest were faults themselves, and teach nothing.
+# Past moves beyond this many times the third largest were faults themselves, and are left out.
 _OUTLIER = 4.0
 # A move is undone once less than this share of its effect is left.
 _UNDONE = 0.25
@@ -29,11 +29,11 @@ def unusual(findings: list[Finding], past: Sequence[Change]) -> list[Finding]:
         return findings
     kept = []
     for check, found in _by_check(findings):
-        now, at = found[0].change.evidence[check], [finding.at for finding in found]
+        now, at = found[0].evidence, [finding.at for finding in found]
         names = [finding.feature for finding in found]
-        earlier = [(change.evidence[check], change.symptoms(check)) for change in past if check in change.evidence]
+        earlier = [(then, change.measured(check.symptoms)) for change in past if (then := change.evidence(check))]
         beyond = now.distance[at] >= _usual_limit([then.align(then.sure_distance, names) for then, _ in earlier])
-        for symptom, size in found[0].change.symptoms(check).items():
+        for symptom, size in found[0].change.measured(check.symptoms).items():
             limit = _usual_limit([then.align(sizes[symptom], names) for then, sizes in earlier])
             beyond |= size[at] >= np.maximum(limit, 1)
         kept += [finding for finding, holds in zip(found, beyond, strict=True) if holds]
@@ -64,7 +64,7 @@ def after_last_move(findings: list[Finding], chain: Sequence[Change], settings: 
 
 
 def _moves_back(
-    chain: Sequence[Change], check: str, names: list[str | None], settings: AlertSettings
+    chain: Sequence[Change], check: Check, names: list[str | None], settings: AlertSettings
 ) -> tuple[np.ndarray, np.ndarray]:
     """Per name: whether the first comparison undoes the second, and the severity of the two together."""
     least = thresholds(check, names, settings)
@@ -73,7 +73,7 @@ def _moves_back(
         return moved, np.zeros(len(names))
     two_steps = Change(across(chain[1].comparison, chain[0].comparison), chain[1].expected_rows)
     left = two_steps.effects(check, names)
-    blind = set() if check == "missing" else blind_to(two_steps.comparison)
+    blind = blind_to(two_steps.comparison) if check.needs_value_bins else set()
     back = moved & (left < _UNDONE * chain[0].effects(check, names)) & [name not in blind for name in names]
     if back.any():  # to undo a recovery is to bring the fault back
         back &= ~_moves_back(chain[1:], check, names, settings)[0]
@@ -83,16 +83,16 @@ def _moves_back(
 def creep(change: Change, chain: Sequence[Change], settings: AlertSettings, rate: float) -> list[Finding]:
     """Moves that add up over `chain`: the comparison of this one's reference, that of its reference, and so on."""
     ages = [age for age in sorted({len(chain) // 4, len(chain) // 2, len(chain)}) if age + 1 >= _STEPS]
-    worst: dict[tuple[str, str | None], Finding] = {}
+    worst: dict[tuple[Check, str | None], Finding] = {}
     for age in ages:
         whole_way = Change(across(chain[age - 1].comparison, change.comparison))
         for check, found in _by_check(find(whole_way, settings, rate / len(ages))):
             names = [finding.feature for finding in found]
-            steps = [step.evidence[check] for step in (change, *chain[:age]) if check in step.evidence]
+            steps = [evidence for step in (change, *chain[:age]) if (evidence := step.evidence(check))]
             # A step that was too small to be sure of counts for half, as noise may have made the rest.
             sizes = [step.align((step.distance + step.sure_distance) / 2, names) for step in steps]
             largest = np.nan_to_num(sizes).max(axis=0, initial=0)
-            distances = whole_way.evidence[check].distance[[finding.at for finding in found]]
+            distances = found[0].evidence.distance[[finding.at for finding in found]]
             for finding, crept in zip(found, distances >= _STEPS * largest, strict=True):
                 known = worst.get((check, finding.feature))
                 if crept and finding.severity > (known.severity if known else _CREEP_SEVERITY):
@@ -100,7 +100,7 @@ def creep(change: Change, chain: Sequence[Change], settings: AlertSettings, rate
     return list(worst.values())
 
 
-def _by_check(findings: list[Finding]) -> Iterator[tuple[str, list[Finding]]]:
+def _by_check(findings: list[Finding]) -> Iterator[tuple[Check, list[Finding]]]:
     groups = defaultdict(list)
     for finding in findings:
         groups[finding.check].append(finding)

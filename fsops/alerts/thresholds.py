@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from fsops.alerts.checks.base import Check
 from fsops.data.columns import match_columns
 from fsops.errors import SettingsError
 from fsops.settings.alerts import AlertSettings
@@ -12,16 +13,13 @@ from fsops.settings.alerts import AlertSettings
 SETTING = "alerts.features"
 
 
-def thresholds(check: str, names: Sequence[str | None], settings: AlertSettings) -> np.ndarray:
+def thresholds(check: Check, names: Sequence[str | None], settings: AlertSettings) -> np.ndarray:
     """Per name, the least effect that matters, in the unit of the check's evidence. Infinite for a muted feature."""
-    if check == "label_coverage":
-        return np.array([settings.label_coverage])
-    if check in ("class_mix", "row_count"):
-        return np.log([getattr(settings, check)])
-    field = "relationship" if check == "relationship" else "psi"
+    default = check.threshold(settings)
+    if check.feature_setting is None:
+        return np.array([default])
     features = [name for name in names if name is not None]
-    own = overrides(field, features, settings) | dict.fromkeys(muted(features, settings), np.inf)
-    default = getattr(settings, field)
+    own = overrides(check.feature_setting, features, settings) | dict.fromkeys(muted(features, settings), np.inf)
     return np.array([own.get(name, default) for name in features])
 
 

@@ -17,7 +17,7 @@ def report(monitor_file: str, as_of: str | None, output: str) -> None:
     """Write the HTML report from history."""
     from fsops.monitor import Monitor
     from fsops.pipeline.job import Job
-    from fsops.pipeline.report import report as make_page
+    from fsops.pipeline.review import report as make_page
 
     with Job(Monitor.from_yaml(monitor_file)) as job:
         page = make_page(job, job.instant(as_of)).encode()

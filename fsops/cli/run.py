@@ -16,9 +16,16 @@ DRIFT_EXIT_CODE = 3
 @click.option("--since", metavar="TIME", help="Backfill: run every window from this time on, and send no alerts.")
 @click.option("--no-select", is_flag=True, help="Skip the search for a subset.")
 @click.option("--fail-on-drift", is_flag=True, help="Exit with 3 if the last window has an alert.")
+@click.option("--replace", is_flag=True, help="Replace stored scores even if the source has lost rows or changed.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON: an object, or with --since a list of them.")
 def run(
-    monitor_file: str, as_of: str | None, since: str | None, no_select: bool, fail_on_drift: bool, as_json: bool
+    monitor_file: str,
+    as_of: str | None,
+    since: str | None,
+    no_select: bool,
+    replace: bool,
+    fail_on_drift: bool,
+    as_json: bool,
 ) -> None:
     """Score a window, alert, select features and publish."""
     from fsops.cli import terminal
@@ -31,10 +38,14 @@ def run(
         task = bar.add_task("Opening the source", total=1)
         with Job(monitor, progress=lambda step: bar.update(task, description=step)) as job:
             if since is None:
-                results = [run_window(job, job.instant(as_of), select=not no_select)]
+                results = [run_window(job, job.instant(as_of), select=not no_select, replace=replace)]
             else:
                 windows = backfill_windows(job, job.instant(since), job.instant(as_of))
-                outcomes = list(bar.track(run_windows(job, windows, select=not no_select), len(windows), task_id=task))
+                outcomes = list(
+                    bar.track(
+                        run_windows(job, windows, select=not no_select, replace=replace), len(windows), task_id=task
+                    )
+                )
                 results = [result for result in outcomes if result]
 
     if as_json:

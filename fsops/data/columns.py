@@ -141,7 +141,11 @@ def plan_columns(
         else:
             unscored[name] = Unscored("unsupported", f"values of type {dtype} are neither numbers nor categories")
     _check_limits(features)
-    by = tuple(find_column(name, types, "segments") for name in segments)
+    by = tuple(
+        find_column(name, types, "segments")
+        for name in segments
+        if match_columns([name], types, "segments", strict=strict)
+    )
     if {label, time} & set(by):
         raise SettingsError("segments: Neither the label nor the time can be a segment. Choose another column.")
     return Columns(features, label, time, by, unscored)

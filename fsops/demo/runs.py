@@ -15,7 +15,8 @@ from fsops.history.publications import known_ids
 from fsops.history.scores import read_windows
 from fsops.history.selections import read_selection
 from fsops.pipeline.job import Job
-from fsops.pipeline.publish import Publication, review_link
+from fsops.pipeline.links import review_link
+from fsops.pipeline.publish import Publication
 from fsops.pipeline.result import Result
 from fsops.pipeline.runner import run_window
 

@@ -2,18 +2,27 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
 
-from fsops.alerts.alert import CREEP, WORSE, Alert
-from fsops.alerts.checks.schema import ColumnKinds
+from fsops.alerts.alert import CREEP, Alert
+from fsops.alerts.life import Tracked
 from fsops.data.columns import MAX_NAME_LENGTH
-from fsops.history import deliveries
+from fsops.data.schema import ColumnKinds
 from fsops.history.database import Database
-from fsops.history.tables import MAX_SEGMENT_LENGTH, key_values, metadata, of_monitor, of_window, window_key, windows
+from fsops.history.tables import (
+    MAX_SEGMENT_LENGTH,
+    key_values,
+    metadata,
+    of_monitor,
+    of_window,
+    window_key,
+    window_of,
+    windows,
+)
 from fsops.history.types import Instant, Name, Prose
 from fsops.monitor import Monitor
 from fsops.windows import Window
@@ -36,6 +45,7 @@ alerts = sa.Table(
     # The start of the first window in this unbroken run of the alert, and its severity when last new or worse.
     sa.Column("since", Instant, nullable=False),
     sa.Column("announced_severity", sa.Double, nullable=False),
+    sa.Column("direction", Prose),
 )
 
 # Tells a window without alerts from one not yet checked. Checks that need labels may come later than the others.
@@ -46,76 +56,73 @@ checks = sa.Table(
     sa.Column("needs_labels", sa.Boolean, primary_key=True),
     # As the run saw them, in JSON. The window's scores cannot tell, as they may be counted again under a later schema.
     sa.Column("column_kinds", Prose),
+    sa.Column("revision", sa.Integer, nullable=False, server_default="0"),  # of the window, when it was checked
 )
 
 
-@dataclass(frozen=True)
-class Verdict:
-    """What the checks of one window found."""
+_BOUNDS = ("window_start", "window_end")
 
-    window: Window
-    needs_labels: tuple[bool, ...]  # which checks were made: those that need labels, the others, or both
-    alerts: Sequence[Alert]
-    columns: ColumnKinds | None = None
+# Which checks: those that need labels (True), the others (False), or both.
+CheckGroups = tuple[bool, ...]
 
 
-def write_verdict(
-    db: Database, monitor: Monitor, verdict: Verdict, channels: Sequence[str], *, replace: bool = True
-) -> list[Alert]:
-    """Replace the window's alerts, and queue for each channel those that it has not had, in one transaction.
-
-    Returns the alerts, each with its state against the window before. Without `replace`, a window that another run
-    has checked meanwhile is left as it is.
-    """
-    window, key = verdict.window, key_values(monitor, verdict.window)
-    with db.write(monitor.name) as connection:
-        checked = checks.select().where(of_monitor(checks, monitor), of_window(checks, window))
-        if not replace and connection.scalar(checked.where(checks.c.needs_labels.in_(verdict.needs_labels))):
-            return []
-        previous = _previous(connection, monitor, window)
-        rows = [key | _row(alert, window, previous.get(alert.key)) for alert in verdict.alerts]
-        for table in (alerts, checks):
-            made = table.c.needs_labels.in_(verdict.needs_labels)
-            connection.execute(table.delete().where(of_monitor(table, monitor), of_window(table, window), made))
-        kinds = verdict.columns and json.dumps(verdict.columns)
-        done = [{"needs_labels": labels, "column_kinds": None if labels else kinds} for labels in verdict.needs_labels]
-        connection.execute(checks.insert(), [key | row for row in done])
-        if not rows:
-            return []
-        connection.execute(alerts.insert(), rows)
-        stored = [(_alert(row), row["since"]) for row in rows]
-        for channel in channels:
-            deliveries.queue(connection, monitor, window, channel, stored)
-    return [alert for alert, _ in stored]
+def write_alerts(
+    connection: sa.Connection,
+    monitor: Monitor,
+    window: Window,
+    groups: CheckGroups,
+    found: Sequence[Tracked],
+    *,
+    revision: int,
+    columns: ColumnKinds | None,
+) -> None:
+    """Replace what these checks found in the window."""
+    key, kinds = key_values(monitor, window), columns and json.dumps(columns)
+    for table in (alerts, checks):
+        made = table.c.needs_labels.in_(groups)
+        connection.execute(table.delete().where(of_monitor(table, monitor), of_window(table, window), made))
+    done = [{"needs_labels": labels, "column_kinds": None if labels else kinds} for labels in groups]
+    connection.execute(checks.insert(), [key | row | {"revision": revision} for row in done])
+    if found:
+        connection.execute(alerts.insert(), [key | _row(tracked) for tracked in found])
 
 
-def _previous(connection: sa.Connection, monitor: Monitor, window: Window) -> dict[str, sa.Row[Any]]:
-    """The alerts of the last window before this one that had rows. Creep may also resume after a longer break."""
-    oldest = monitor.windows.calendar.ending_with(window, monitor.alerts.memory + 1)[0]
-    query = alerts.select().where(of_monitor(alerts, monitor), alerts.c.window_end.between(oldest.start, window.start))
-    scored = of_monitor(windows, monitor) & (windows.c.window_end <= window.start)
-    last = sa.select(sa.func.max(windows.c.window_end)).where(scored).scalar_subquery()
-    query = query.where((alerts.c.window_end == last) | alerts.c.check_name.endswith(CREEP, autoescape=True))
-    return {row.alert_key: row for row in connection.execute(query.order_by(alerts.c.window_end))}
-
-
-def _row(alert: Alert, window: Window, previous: sa.Row[Any] | None) -> dict[str, Any]:
-    lasting = previous is not None and alert.severity < WORSE * previous.announced_severity
-    return {
-        **{name: getattr(alert, name) for name in ("segment", "feature", "kind", "message", "severity", "selected")},
-        "alert_key": alert.key,
-        "check_name": alert.check,
-        "needs_labels": alert.needs_labels,
-        "state": "lasting" if lasting else "worse" if previous else "new",
-        "since": previous.since if previous else window.start,
-        "announced_severity": previous.announced_severity if previous and lasting else alert.severity,
-    }
+def _row(tracked: Tracked) -> dict[str, Any]:
+    alert = tracked.alert
+    named_alike = {name: value for name, value in vars(alert).items() if name in alerts.c and name not in _BOUNDS}
+    own = {"since": tracked.since, "announced_severity": tracked.announced_severity}
+    return named_alike | own | {"alert_key": alert.key, "check_name": alert.check}
 
 
 def _alert(row: Mapping[Any, Any]) -> Alert:
-    values = {**row, "check": row["check_name"]}
-    values |= {bound: row[bound].isoformat() for bound in ("window_start", "window_end")}
+    values = {**row, "check": row["check_name"], "direction": row["direction"] or ""}
+    values |= {bound: row[bound].isoformat() for bound in _BOUNDS}
     return Alert(**{field.name: values[field.name] for field in fields(Alert)})
+
+
+def _tracked(connection: sa.Connection, monitor: Monitor, where: sa.ColumnElement[bool]) -> list[Tracked]:
+    """Oldest window first. Other settings' alerts count where the present ones have not checked the window."""
+    own_check = sa.exists().where(
+        of_monitor(checks, monitor),
+        checks.c.window_end == alerts.c.window_end,
+        checks.c.needs_labels == alerts.c.needs_labels,
+    )
+    query = alerts.select().where(alerts.c.monitor == monitor.name, where, of_monitor(alerts, monitor) | ~own_check)
+    rows = connection.execute(query.order_by(alerts.c.window_end))
+    return [Tracked(_alert(row._mapping), row.since, row.announced_severity) for row in rows]
+
+
+def window_alerts(connection: sa.Connection, monitor: Monitor, window: Window, groups: CheckGroups) -> list[Tracked]:
+    return _tracked(connection, monitor, of_window(alerts, window) & alerts.c.needs_labels.in_(groups))
+
+
+def previous_alerts(connection: sa.Connection, monitor: Monitor, window: Window) -> list[Tracked]:
+    """Those of the last window before this one that had rows. Creep may also resume after a longer break."""
+    oldest = monitor.windows.calendar.ending_with(window, monitor.alerts.memory + 1)[0]
+    scored = (windows.c.monitor == monitor.name) & (windows.c.window_end <= window.start)
+    last = sa.select(sa.func.max(windows.c.window_end)).where(scored).scalar_subquery()
+    may_go_on = (alerts.c.window_end == last) | alerts.c.check_name.endswith(CREEP, autoescape=True)
+    return _tracked(connection, monitor, alerts.c.window_end.between(oldest.start, window.start) & may_go_on)
 
 
 def read_alerts(db: Database, monitor: Monitor, as_of: datetime, *, since: datetime | None = None) -> list[Alert]:
@@ -130,16 +137,26 @@ def read_alerts(db: Database, monitor: Monitor, as_of: datetime, *, since: datet
     return sorted((_alert(row._mapping) for row in rows), key=lambda alert: (alert.window_end, alert.urgency))
 
 
-def checked_windows(db: Database, monitor: Monitor, *, needs_labels: bool = False) -> set[Window]:
-    """Those that have had the checks that need no labels, or else those that do."""
-    query = sa.select(checks.c.window_start, checks.c.window_end).where(of_monitor(checks, monitor))
-    return {
-        Window(row.window_start, row.window_end) for row in db.fetch(query.where(checks.c.needs_labels == needs_labels))
-    }
+def checked_windows(db: Database, monitor: Monitor, *, needs_labels: bool = False) -> dict[Window, int]:
+    """Those that have had the checks that need no labels, or else those that do, with their revision at the time."""
+    query = sa.select(checks.c.window_start, checks.c.window_end, checks.c.revision).where(of_monitor(checks, monitor))
+    return {window_of(row): row.revision for row in db.fetch(query.where(checks.c.needs_labels == needs_labels))}
 
 
-def last_columns(db: Database, monitor: Monitor, until: datetime) -> ColumnKinds | None:
-    """As seen by the run for the newest window that ends by `until`."""
-    query = sa.select(checks.c.column_kinds).where(of_monitor(checks, monitor), checks.c.window_end <= until)
-    query = query.where(checks.c.column_kinds.is_not(None)).order_by(checks.c.window_end.desc()).limit(1)
-    return next((json.loads(kinds) for (kinds,) in db.fetch(query)), None)
+def checked_until(
+    db: Database, monitor: Monitor, *, needs_labels: bool = False, by: datetime | None = None
+) -> datetime | None:
+    """The end of the newest window that has had these checks under any settings, of those that end `by` a time."""
+    query = sa.select(checks.c.window_end).where(
+        checks.c.monitor == monitor.name, checks.c.needs_labels == needs_labels
+    )
+    query = query.where(checks.c.window_end <= by) if by else query
+    return next((end for (end,) in db.fetch(query.order_by(checks.c.window_end.desc()).limit(1))), None)
+
+
+def last_columns(db: Database, monitor: Monitor, until: datetime) -> tuple[str, Window, ColumnKinds] | None:
+    """The settings key, the window and the columns of the newest run for a window that ends by `until`."""
+    query = checks.select().where(checks.c.monitor == monitor.name, checks.c.window_end <= until)
+    newest_first = (checks.c.window_end.desc(), (checks.c.settings == monitor.settings_key).desc())
+    rows = db.fetch(query.where(checks.c.column_kinds.is_not(None)).order_by(*newest_first).limit(1))
+    return next(((row.settings, window_of(row), json.loads(row.column_kinds)) for row in rows), None)

@@ -1,14 +1,16 @@
-"""Stored counts without their scores, which take longer to unpack."""
+"""Stored counts: reading them without the scores, which take longer to unpack, and pruning them."""
 
 from datetime import datetime
 
 import sqlalchemy as sa
 
 from fsops.history.database import Database
+from fsops.history.monitors import read_definitions
 from fsops.history.packing import unpack_counts
-from fsops.history.tables import WHOLE, of_monitor, of_window, windows
+from fsops.history.tables import of_monitor, of_window, window_of, windows
 from fsops.monitor import Monitor
 from fsops.profiles.profile import Comparison
+from fsops.scoring.window import WHOLE
 from fsops.windows import Window
 
 
@@ -17,17 +19,29 @@ def read_counts(db: Database, monitor: Monitor, segment: str, first: Window, las
     query = sa.select(windows.c.window_start, windows.c.window_end, windows.c.counts)
     query = query.where(of_monitor(windows, monitor), windows.c.segment == segment, windows.c.counts.is_not(None))
     rows = db.fetch(query.where(windows.c.window_end.between(first.end, last.end)))
-    return {Window(row.window_start, row.window_end): unpack_counts(row.counts) for row in rows}
+    return {window_of(row): unpack_counts(row.counts) for row in rows}
 
 
-def reference_ends(db: Database, monitor: Monitor, first: Window, last: Window) -> dict[Window, datetime]:
-    """Where the reference of each of these windows ended. After a gap, that is earlier than the settings say."""
-    query = sa.select(windows.c.window_start, windows.c.window_end, windows.c.reference_end)
-    query = query.where(of_monitor(windows, monitor), windows.c.segment == WHOLE, windows.c.reference_end.is_not(None))
-    rows = db.fetch(query.where(windows.c.window_end.between(first.end, last.end)))
-    return {Window(row.window_start, row.window_end): row.reference_end for row in rows}
+def segment_columns(db: Database, monitor: Monitor, window: Window) -> dict[str, str]:
+    """The column of each of the window's segments, by the segment's name."""
+    query = sa.select(windows.c.segment, windows.c.segment_column).where(windows.c.segment != WHOLE)
+    rows = db.fetch(query.where(of_monitor(windows, monitor), of_window(windows, window)))
+    return {row.segment: row.segment_column for row in rows}
 
 
-def segment_names(db: Database, monitor: Monitor, window: Window) -> set[str]:
-    query = sa.select(windows.c.segment).where(of_monitor(windows, monitor), of_window(windows, window))
-    return {name for (name,) in db.fetch(query)}
+def prune_counts(db: Database, name: str, before: datetime) -> int:
+    """Drop the counts of windows that end by `before`, and say how many windows lost them.
+
+    Those from which the next runs learn what is usual for a feature stay.
+    """
+    old = sa.and_(windows.c.monitor == name, windows.c.window_end <= before, windows.c.counts.is_not(None))
+    for last in read_definitions(db, name)[:1]:
+        own = (windows.c.monitor == name) & (windows.c.settings == last.key)
+        mature = sa.select(windows.c.window_end).where(own, windows.c.segment == WHOLE, windows.c.stage != "early")
+        needed = db.fetch(mature.order_by(windows.c.window_end.desc()).limit(last.settings["alerts"]["memory"] + 2))
+        old &= ~own | (windows.c.window_end < needed[-1].window_end) if needed else ~own
+    pruned = len(db.fetch(sa.select(windows.c.window_end).where(old).distinct()))
+    if pruned:
+        with db.write(name) as connection:
+            connection.execute(windows.update().where(old).values(counts=None))
+    return pruned

@@ -1,7 +1,6 @@
 """Transactions on a history database: one writer a monitor at a time, and the schema brought up to date first."""
 
-import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,14 +10,12 @@ import sqlalchemy as sa
 from fsops.databases import create_engine, driver_message, parse_url
 from fsops.errors import FsopsError, SettingsError, UnavailableError
 from fsops.history import migrations
+from fsops.history.locks import WAIT_SECONDS, hold_lock
 
 _SETTING = "history.url"
-_LOCK_SECONDS = 300
 _BACKENDS = ("sqlite", "postgresql", "mysql", "mariadb")
 # No monitor has an empty name, so this lock is free for the schema.
 _SCHEMA_LOCK = ""
-# "fsop", which sets these advisory locks apart from Airflow's in a shared database.
-_LOCK_CLASS = 0x66736F70
 
 
 class Database:
@@ -76,24 +73,17 @@ class Database:
 
     @contextmanager
     def _locked(self, name: str) -> Iterator[sa.Connection]:
-        key = zlib.crc32(name.encode()) >> 1
-        with self.connect() as connection:
-            match connection.dialect.name:
-                case "sqlite":
-                    connection.exec_driver_sql("BEGIN IMMEDIATE")
-                case "postgresql":
-                    # Under a stricter level, the snapshot would date from before the wait for the lock.
-                    connection.execution_options(isolation_level="READ COMMITTED")
-                    connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{_LOCK_SECONDS}s'")
-                    connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_LOCK_CLASS}, {key})")
-                case _:
-                    # This level takes no gap locks, on which two monitors' writes could deadlock.
-                    connection.execution_options(isolation_level="READ COMMITTED")
-                    connection.detach()  # the lock lasts as long as the connection, so keep it out of the pool
-                    if not connection.scalar(sa.select(sa.func.get_lock(f"fsops_{key}", _LOCK_SECONDS))):
-                        raise UnavailableError(f"Another run has held history for {_LOCK_SECONDS} s. Try again.")
+        with self.connect() as connection, hold_lock(connection, None, name):
+            if connection.dialect.name == "sqlite":  # its own lock on the whole file is all that a write needs
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
             connection.commit()
+
+    @contextmanager
+    def exclusive(self, monitor: str, task: str, while_waiting: Callable[[], object] = lambda: None) -> Iterator[None]:
+        """Wait until no other run does this task for the monitor. It holds up no reader or writer of history."""
+        with self.connect() as connection, hold_lock(connection, self.file, f"{task}\0{monitor}", while_waiting):
+            yield
 
     @contextmanager
     def connect(self) -> Iterator[sa.Connection]:
@@ -108,7 +98,7 @@ class Database:
 def _open(url: sa.URL) -> sa.Engine:
     if url.get_backend_name() not in _BACKENDS:
         raise SettingsError(f"{_SETTING}: History cannot be kept in {url.drivername}. Use SQLite, PostgreSQL or MySQL.")
-    options = {"connect_args": {"timeout": _LOCK_SECONDS}} if url.get_backend_name() == "sqlite" else {}
+    options = {"connect_args": {"timeout": WAIT_SECONDS}} if url.get_backend_name() == "sqlite" else {}
     return create_engine(url, _SETTING, **options)
 
 

@@ -1,17 +1,18 @@
-"""What each channel is owed and what it has had. An alert is queued with its verdict, and stays until it is sent."""
+"""The outbox: what each channel is due and what it has had, under any of the monitor's settings."""
 
 import json
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
+from typing import Any
 
 import sqlalchemy as sa
 
-from fsops.alerts.alert import WORSE, Alert
+from fsops.alerts.alert import Alert
+from fsops.alerts.digest import digest_id
+from fsops.alerts.life import Delivery
 from fsops.history.database import Database
-from fsops.history.tables import key_values, metadata, of_window, window_key
+from fsops.history.tables import key_values, metadata, of_window, window_key, window_of
 from fsops.history.types import Instant, Name, Prose
 from fsops.monitor import Monitor
 from fsops.windows import Window
@@ -25,47 +26,88 @@ deliveries = sa.Table(
     sa.Column("since", Instant, nullable=False),
     sa.Column("severity", sa.Double, nullable=False),
     sa.Column("alert", Prose, nullable=False),  # JSON
-    sa.Column("sent_at", Instant),  # null while it is owed
+    sa.Column("sent_at", Instant),  # null while it is pending
+    sa.Column("withdrawn", sa.Boolean, nullable=False, server_default=sa.false()),
+    # The id of the digest that carried it. Without `sent_at`, a run was killed while sending that digest.
+    sa.Column("digest_id", Name(16)),
 )
 
 
-def queue(
-    connection: sa.Connection, monitor: Monitor, window: Window, channel: str, alerts: Sequence[tuple[Alert, datetime]]
+def read_deliveries(connection: sa.Connection, monitor: Monitor, since: datetime) -> list[Delivery]:
+    """Those of the windows that end at `since` or later."""
+    query = deliveries.select().where(deliveries.c.monitor == monitor.name, deliveries.c.window_end >= since)
+    return list(map(_delivery, connection.execute(query)))
+
+
+def _delivery(row: sa.Row[Any]) -> Delivery:
+    alert = Alert(**json.loads(row.alert))
+    return Delivery(row.channel, window_of(row), alert, row.since, row.sent_at is not None, row.withdrawn)
+
+
+def write_deliveries(
+    connection: sa.Connection,
+    monitor: Monitor,
+    old: Sequence[Delivery],
+    kept: Sequence[Delivery],
+    new: Sequence[Delivery],
 ) -> None:
-    """Each alert comes with the start of its unbroken run of windows. One delivery serves a run, until it worsens.
-
-    So an alert that began in a backfill is still sent once, and windows may be checked in any order. What was
-    sent or is owed under other settings counts too, since it reaches the same people.
-    """
-    own = (deliveries.c.monitor == monitor.name) & (deliveries.c.channel == channel)
-    touching = (deliveries.c.window_end >= min(since for _, since in alerts)) & (deliveries.c.since <= window.end)
-    known = defaultdict(list)
-    for row in connection.execute(deliveries.select().where(own, touching)):
-        known[row.alert_key].append(row)
-    for alert, since in alerts:
-        if any(row.window_end >= since and alert.severity < WORSE * row.severity for row in known[alert.key]):
-            continue
-        if known[alert.key]:  # late rows can worsen a window that was announced already
-            same = of_window(deliveries, window) & (deliveries.c.alert_key == alert.key)
-            connection.execute(deliveries.delete().where(own, same))
-        values = {"channel": channel, "alert_key": alert.key, "since": since, "severity": alert.severity}
-        connection.execute(
-            deliveries.insert(), key_values(monitor, window) | values | {"alert": json.dumps(asdict(alert))}
-        )
+    """Of the `old` ones, update those that are `kept` and delete the rest. A `new` one replaces any in its place."""
+    places = {_place(delivery) for delivery in kept}
+    for delivery in [*(delivery for delivery in old if _place(delivery) not in places), *new]:
+        connection.execute(deliveries.delete().where(_is(monitor, delivery)))
+    for delivery in set(kept) - set(old):
+        connection.execute(deliveries.update().where(_is(monitor, delivery)).values(_values(delivery)))
+    if new:
+        connection.execute(deliveries.insert(), [key_values(monitor, each.window) | _values(each) for each in new])
 
 
-@contextmanager
-def owed(db: Database, monitor: Monitor, channel: str, until: Window) -> Iterator[list[Alert]]:
-    """The alerts that a channel is owed. They count as sent if the block ends without an error.
+def _place(delivery: Delivery) -> tuple[str, Window, str]:
+    return delivery.channel, delivery.window, delivery.alert.key
 
-    The monitor's lock is held throughout: no other run can send them too, and a killed run leaves no claim behind.
-    """
-    unsent = sa.and_(
-        (deliveries.c.monitor == monitor.name),
-        deliveries.c.channel == channel,
-        deliveries.c.window_end <= until.end,
-        deliveries.c.sent_at.is_(None),
-    )
+
+def _is(monitor: Monitor, delivery: Delivery) -> sa.ColumnElement[bool]:
+    own = (deliveries.c.monitor == monitor.name) & (deliveries.c.channel == delivery.channel)
+    return own & of_window(deliveries, delivery.window) & (deliveries.c.alert_key == delivery.alert.key)
+
+
+def _values(delivery: Delivery) -> dict[str, Any]:
+    return {
+        "channel": delivery.channel,
+        "alert_key": delivery.alert.key,
+        "since": delivery.since,
+        "severity": delivery.alert.severity,
+        "alert": json.dumps(asdict(delivery.alert)),
+        "withdrawn": delivery.is_withdrawn,
+    }
+
+
+def _pending(monitor: Monitor, channel: str) -> sa.ColumnElement[bool]:
+    return (deliveries.c.monitor == monitor.name) & (deliveries.c.channel == channel) & deliveries.c.sent_at.is_(None)
+
+
+def has_pending(db: Database, monitor: Monitor, channel: str) -> bool:
+    return bool(db.fetch(sa.select(deliveries.c.alert_key).where(_pending(monitor, channel)).limit(1)))
+
+
+def begin_digest(db: Database, monitor: Monitor, channel: str, until: Window) -> tuple[str, list[Alert]] | None:
+    """The id and the alerts of the next digest to send: one that a killed run left, or else all that is pending."""
+    pending = _pending(monitor, channel) & (deliveries.c.window_end <= until.end)
     with db.write(monitor.name) as connection:
-        yield [Alert(**json.loads(text)) for text in connection.scalars(sa.select(deliveries.c.alert).where(unsent))]
-        connection.execute(deliveries.update().where(unsent).values(sent_at=datetime.now(UTC)))
+        rows = connection.execute(deliveries.select().where(pending)).all()
+        if not rows:
+            return None
+        if interrupted := max(row.digest_id or "" for row in rows):
+            return interrupted, [_delivery(row).alert for row in rows if row.digest_id == interrupted]
+        alerts = [_delivery(row).alert for row in rows]
+        connection.execute(
+            deliveries.update().where(pending).values(digest_id=(new := digest_id(monitor.name, alerts)))
+        )
+        return new, alerts
+
+
+def end_digest(db: Database, monitor: Monitor, channel: str, digest: str, *, is_sent: bool) -> None:
+    """One that failed is dissolved, so that its alerts join whatever is pending at the next try."""
+    outcome = {"sent_at": datetime.now(UTC)} if is_sent else {"digest_id": None}
+    with db.write(monitor.name) as connection:
+        carried = _pending(monitor, channel) & (deliveries.c.digest_id == digest)
+        connection.execute(deliveries.update().where(carried).values(outcome))

@@ -3,6 +3,7 @@
 import json
 import weakref
 from datetime import datetime
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import pandas as pd
@@ -11,12 +12,13 @@ import sqlalchemy as sa
 from fsops.errors import InputError, did_you_mean
 from fsops.history import tables
 from fsops.history.alerts import alerts
+from fsops.history.counts import prune_counts
 from fsops.history.database import Database
+from fsops.history.monitors import monitors, read_definitions
 from fsops.history.packing import unpack_scores
-from fsops.history.scores import prune_counts
-from fsops.history.selections import reasons, selections
-from fsops.history.tables import WHOLE
+from fsops.history.selections import key_in_use, reasons, selections
 from fsops.history.types import Blob, Instant
+from fsops.scoring.window import WHOLE
 from fsops.windows import Moment, to_utc
 
 _BEST_FIRST = ["window_end", "segment", "rank", "feature"]
@@ -26,6 +28,7 @@ class History:
     """Reads a history database. A time without an offset is in UTC.
 
     Every method takes a monitor's name. `since` keeps the windows that end after it, and `as_of` those that end by it.
+    Each gives the rows of one set of settings: those that ran last, unless `settings` gives another key.
     """
 
     def __init__(self, url: str | sa.URL | sa.Engine) -> None:
@@ -33,13 +36,17 @@ class History:
         weakref.finalize(self, self._db.close)
 
     def monitors(self) -> list[str]:
-        return sorted(name for (name,) in self._db.fetch(sa.select(tables.monitors.c.monitor).distinct()))
+        return sorted(name for (name,) in self._db.fetch(sa.select(monitors.c.monitor).distinct()))
+
+    def settings(self, monitor: str) -> dict[str, dict[str, Any]]:
+        """What each settings key stands for. The one that ran last comes first."""
+        return {each.key: each.settings for each in read_definitions(self._db, monitor)}
 
     def scores(
         self, monitor: str, *, since: Moment | None = None, as_of: Moment | None = None, segment: str | None = WHOLE
     ) -> pd.DataFrame:
         """A row for each window and feature, oldest window first, then best first. `segment=None` gives them all."""
-        table = self._frame(tables.scores, monitor, since, as_of, segment)
+        table = self._frame(tables.scores, monitor, None, since, as_of, segment)
         return table.sort_values(_BEST_FIRST, ignore_index=True)
 
     def scores_under(self, monitor: str, settings: str) -> pd.DataFrame:
@@ -48,42 +55,65 @@ class History:
         query = sa.select(record.c.segment, record.c.window_start, record.c.window_end, record.c.scores)
         rows = self._db.fetch(query.where(record.c.monitor == monitor, record.c.settings == settings))
         if not rows:
-            known = self.windows(monitor)["settings"].unique()
+            known = self.settings(monitor)
             raise InputError(f"{monitor!r} has no scores under the key {settings!r}. {did_you_mean(settings, known)}")
         parts = {(row.segment, row.window_start, row.window_end): unpack_scores(row.scores) for row in rows}
         table = pd.concat(parts, names=["segment", "window_start", "window_end"]).reset_index()
         return table.sort_values(_BEST_FIRST, ignore_index=True)
 
     def windows(
-        self, monitor: str, *, since: Moment | None = None, as_of: Moment | None = None, segment: str | None = WHOLE
+        self,
+        monitor: str,
+        *,
+        since: Moment | None = None,
+        as_of: Moment | None = None,
+        segment: str | None = WHOLE,
+        settings: str | None = None,
     ) -> pd.DataFrame:
-        """A row for each window and settings key, with its reference and its numbers of rows."""
-        return self._frame(tables.windows, monitor, since, as_of, segment)
+        """A row for each window, with its reference and its numbers of rows."""
+        return self._frame(tables.windows, monitor, settings, since, as_of, segment)
 
-    def alerts(self, monitor: str, *, since: Moment | None = None, as_of: Moment | None = None) -> pd.DataFrame:
+    def alerts(
+        self, monitor: str, *, since: Moment | None = None, as_of: Moment | None = None, settings: str | None = None
+    ) -> pd.DataFrame:
         """A row for each alert of each window, whether or not it was sent."""
-        return self._frame(alerts, monitor, since, as_of)
+        return self._frame(alerts, monitor, settings, since, as_of)
 
-    def selections(self, monitor: str, *, since: Moment | None = None, as_of: Moment | None = None) -> pd.DataFrame:
-        """A row for each window, with the list of its `features` and their scores on unseen rows."""
-        table = self._frame(selections, monitor, since, as_of)
+    def selections(
+        self, monitor: str, *, since: Moment | None = None, as_of: Moment | None = None, settings: str | None = None
+    ) -> pd.DataFrame:
+        """A row for each window, with its `features` and their scores. The last holds the selection in use."""
+        table = self._frame(selections, monitor, settings or self._key_in_use(monitor), since, as_of)
         return table.assign(features=table["features"].map(json.loads), notes=table["notes"].map(json.loads))
 
-    def reasons(self, monitor: str, *, since: Moment | None = None, as_of: Moment | None = None) -> pd.DataFrame:
+    def reasons(
+        self, monitor: str, *, since: Moment | None = None, as_of: Moment | None = None, settings: str | None = None
+    ) -> pd.DataFrame:
         """A row for each window and feature, saying why it was selected or not."""
-        return self._frame(reasons, monitor, since, as_of)
+        return self._frame(reasons, monitor, settings or self._key_in_use(monitor), since, as_of)
 
     def prune(self, monitor: str, before: Moment) -> int:
-        """Drop the counts behind the charts of windows that end by `before`. Returns how many windows lost them."""
+        """Drop the counts of windows that end by `before`, unless alerts need them. Returns how many lost them."""
         return prune_counts(self._db, monitor, _utc(before))
 
+    def _key_in_use(self, monitor: str) -> str | None:
+        """A selection outlives an edit, so it may date from earlier settings than the last."""
+        return next((key_in_use(self._db, monitor, last.label) for last in read_definitions(self._db, monitor)), None)
+
     def _frame(
-        self, table: sa.Table, monitor: str, since: Moment | None, as_of: Moment | None, segment: str | None = None
+        self,
+        table: sa.Table,
+        monitor: str,
+        settings: str | None,
+        since: Moment | None,
+        as_of: Moment | None,
+        segment: str | None = None,
     ) -> pd.DataFrame:
         first = ["monitor", "segment", "window_start", "window_end"]
         names = dict.fromkeys([*(name for name in first if name in table.c), *table.c.keys()])
         columns = [table.c[name] for name in names if not isinstance(table.c[name].type, Blob)]
         query = sa.select(*columns).where(table.c.monitor == monitor).order_by(table.c.window_end, *table.primary_key)
+        query = query.where(table.c.settings == (settings or next(iter(self.settings(monitor)), None)))
         if since is not None:
             query = query.where(table.c.window_end > _utc(since))
         if as_of is not None:

@@ -1,79 +1,73 @@
-"""Scored windows: keyed writes and as-of reads."""
+"""Scored windows: keyed writes and reads."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
 from datetime import datetime
-from itertools import groupby
-from typing import Any, Literal, Self
+from typing import Any, NamedTuple, get_args
 
-import pandas as pd
 import sqlalchemy as sa
 
 from fsops.history import tables
 from fsops.history.database import Database
+from fsops.history.monitors import record_run
 from fsops.history.packing import pack_counts, pack_scores, plain_columns, unpack_counts, unpack_scores
-from fsops.history.tables import WHOLE, key_values, of_monitor, of_window
+from fsops.history.tables import key_values, of_monitor, of_window, window_of, windows
 from fsops.monitor import Monitor
-from fsops.profiles.profile import Comparison
-from fsops.scoring.ranking import rank_scores
-from fsops.scoring.scores import withhold_labels
+from fsops.scoring.window import WHOLE, ScoredWindow, Segments, Stage
 from fsops.windows import Window
 
-# early: scored before its labels were due. supporting: scored for a later window's ranking, and itself ranked on
-# its one comparison. ranked: ranked over its own lookback. A window never goes back a stage, so runs can come in
-# any order.
-Stage = Literal["early", "supporting", "ranked"]
-_STAGES: tuple[Stage, ...] = ("early", "supporting", "ranked")
 
+class StoredWindow(NamedTuple):
+    """What history knows of a window without unpacking it."""
 
-@dataclass(frozen=True, eq=False)
-class ScoredWindow:
-    """One segment of one window."""
-
-    window: Window
-    segment: str
     stage: Stage
-    reference: Window | None  # from the start of the first reference period to the end of the last
     rows: int
-    labelled_rows: int | None  # None while the labels are not due
+    labelled_rows: int | None
+    reference: Window | None
     reference_rows: int
-    scores: pd.DataFrame  # as `fsops.compare` gives them, without the verdicts on drift
-    comparison: Comparison | None  # None if it was not asked for, or has been pruned
-
-    def early(self, monitor: Monitor) -> Self:
-        """What could be known of this window before its labels were due."""
-        return replace(
-            self,
-            stage="early",
-            labelled_rows=None,
-            scores=rank_scores(withhold_labels(self.scores, monitor.scoring)),
-            comparison=self.comparison and self.comparison.without_labels(),
-        )
+    has_counts: bool
+    revision: int
+    is_outdated: bool
 
 
-def write_windows(db: Database, monitor: Monitor, scored: Sequence[ScoredWindow]) -> None:
-    """Replace these windows, each with all its segments, in one transaction."""
-    record, listing = tables.windows, tables.scores
+def write_windows(
+    db: Database,
+    monitor: Monitor,
+    location: str,
+    scored: Mapping[Window, Segments],
+    *,
+    revised: Collection[Window] = (),
+    outdated: Mapping[Window, bool],
+) -> None:
+    """Replace these windows, each with all its segments, and set the mark of others, in one transaction.
+
+    `revised` are those whose rows differ from what the alerts were checked on.
+    """
+    stages = get_args(Stage)
     with db.write(monitor.name) as connection:
-        connection.execute(tables.monitors.delete().where(of_monitor(tables.monitors, monitor)))
-        definition = {"monitor": monitor.name, "settings": monitor.settings_key}
-        connection.execute(tables.monitors.insert(), definition | {"definition": json.dumps(monitor.public_settings())})
-        for window, group in groupby(sorted(scored, key=lambda part: part.window), key=lambda part: part.window):
-            segments = list(group)
-            here = of_monitor(record, monitor) & of_window(record, window)
-            stored = connection.scalar(sa.select(record.c.stage).where(here, record.c.segment == WHOLE))
-            if stored and _STAGES.index(stored) > _STAGES.index(segments[0].stage):
+        if record_run(connection, monitor, location):
+            _list_again(connection, monitor)
+        for window, segments in sorted(scored.items()):
+            here = of_monitor(windows, monitor) & of_window(windows, window)
+            query = sa.select(windows.c.stage, windows.c.revision).where(here, windows.c.segment == WHOLE)
+            stored = connection.execute(query).first()
+            if stored and stages.index(stored.stage) > stages.index(segments[WHOLE].stage):
                 continue
-            connection.execute(record.delete().where(here))
-            connection.execute(listing.delete().where(listing.c.monitor == monitor.name, of_window(listing, window)))
-            for segment in segments:
-                _insert(connection, key_values(monitor, window) | {"segment": segment.segment}, segment)
+            connection.execute(windows.delete().where(here))
+            key, revision = key_values(monitor, window), (stored.revision if stored else 0) + (window in revised)
+            columns = {name: plain_columns(part.scores) for name, part in segments.items()}
+            rows = [key | _row(part, columns[name]) | {"revision": revision} for name, part in segments.items()]
+            connection.execute(windows.insert(), rows)
+            _list(connection, monitor, window, columns)
+        for window, is_outdated in outdated.items():
+            here = of_monitor(windows, monitor) & of_window(windows, window) & (windows.c.segment == WHOLE)
+            connection.execute(windows.update().where(here).values(outdated=is_outdated))
 
 
-def _insert(connection: sa.Connection, key: dict[str, Any], scored: ScoredWindow) -> None:
-    columns = plain_columns(scored.scores)
-    summary = {
+def _row(scored: ScoredWindow, columns: dict[str, list[Any]]) -> dict[str, Any]:
+    return {
+        "segment": scored.segment,
+        "segment_column": scored.segment_column,
         "stage": scored.stage,
         "reference_start": scored.reference and scored.reference.start,
         "reference_end": scored.reference and scored.reference.end,
@@ -82,10 +76,32 @@ def _insert(connection: sa.Connection, key: dict[str, Any], scored: ScoredWindow
         "reference_count": scored.reference_rows,
         "scores": pack_scores(columns),
         "counts": scored.comparison and pack_counts(scored.comparison),
+        "notes": json.dumps(scored.notes, ensure_ascii=False) if scored.notes else None,
     }
-    connection.execute(tables.windows.insert(), key | summary)
-    rows = [key | dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
-    connection.execute(tables.scores.insert(), rows)
+
+
+def _list(connection: sa.Connection, monitor: Monitor, window: Window, segments: Mapping[str, dict[str, Any]]) -> None:
+    """Put a window in `fsops_scores`, in place of any that overlap it, so that no time is listed twice."""
+    listing = tables.scores
+    overlap = (listing.c.window_end > window.start) & (listing.c.window_start < window.end)
+    connection.execute(listing.delete().where(listing.c.monitor == monitor.name, overlap))
+    for segment, columns in segments.items():
+        key = key_values(monitor, window) | {"segment": segment}
+        rows = [key | dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
+        connection.execute(listing.insert(), rows)
+
+
+def _list_again(connection: sa.Connection, monitor: Monitor) -> None:
+    """On a return to earlier settings, list their windows that other settings have taken the place of."""
+
+    def held(table: sa.Table) -> set[Window]:
+        query = sa.select(table.c.window_start, table.c.window_end).where(of_monitor(table, monitor)).distinct()
+        return set(map(window_of, connection.execute(query)))
+
+    for window in held(windows) - held(tables.scores):
+        query = sa.select(windows.c.segment, windows.c.scores)
+        parts = connection.execute(query.where(of_monitor(windows, monitor), of_window(windows, window))).all()
+        _list(connection, monitor, window, {part.segment: plain_columns(unpack_scores(part.scores)) for part in parts})
 
 
 def read_windows(
@@ -97,59 +113,66 @@ def read_windows(
     until: datetime | None = None,
     segment: str | None = WHOLE,
     counts: bool = False,
+    key: str | None = None,
 ) -> list[ScoredWindow]:
-    """The windows that were complete at `as_of`, oldest first, without label scores that were not yet due then.
+    """The windows that were complete at `as_of`, oldest first, as they are stored.
 
-    `since` and `until` keep those that lie within them. `segment=None` gives all segments, the whole first.
+    `since` and `until` keep those that lie within them. `segment=None` gives all segments, the whole first. `key`
+    reads other settings than the monitor's present ones.
     """
-    record = tables.windows
     end = monitor.windows.current(as_of).end
-    query = sa.select(*(column for column in record.c if counts or column.name != "counts"))
-    query = query.where(of_monitor(record, monitor), record.c.window_end <= min(end, until or end))
+    query = sa.select(*(column for column in windows.c if counts or column.name != "counts"))
+    query = query.where(of_monitor(windows, monitor, key), windows.c.window_end <= min(end, until or end))
     if since:
-        query = query.where(record.c.window_end > since, record.c.window_start >= since)
+        query = query.where(windows.c.window_end > since, windows.c.window_start >= since)
     if segment is not None:
-        query = query.where(record.c.segment == segment)
-    mature = monitor.windows.mature(as_of)
-    found = sorted(map(_scored_window, db.fetch(query)), key=lambda part: (part.window, part.segment))
-    return [part.early(monitor) if part.window > mature and part.stage != "early" else part for part in found]
+        query = query.where(windows.c.segment == segment)
+    return sorted(map(_scored_window, db.fetch(query)), key=lambda part: (part.window, part.segment))
 
 
 def _scored_window(row: sa.Row[Any]) -> ScoredWindow:
     counts = getattr(row, "counts", None)
     return ScoredWindow(
-        window=Window(row.window_start, row.window_end),
+        window=window_of(row),
         segment=row.segment,
+        segment_column=row.segment_column,
         stage=row.stage,
-        reference=row.reference_start and Window(row.reference_start, row.reference_end),
+        reference=_reference(row),
         rows=row.row_count,
         labelled_rows=row.labelled_count,
         reference_rows=row.reference_count,
         scores=unpack_scores(row.scores),
         comparison=counts and unpack_counts(counts),
+        notes=tuple(json.loads(row.notes or "[]")),
     )
 
 
-def stored_stages(db: Database, monitor: Monitor, until: datetime | None = None) -> dict[Window, Stage]:
-    """Every stored window that ends by `until`, oldest first, without its scores."""
-    record = tables.windows
-    query = sa.select(record.c.window_start, record.c.window_end, record.c.stage).order_by(record.c.window_end)
-    query = query.where(of_monitor(record, monitor), record.c.segment == WHOLE)
-    rows = db.fetch(query.where(record.c.window_end <= until) if until else query)
-    return {Window(row.window_start, row.window_end): row.stage for row in rows}
+def _reference(row: sa.Row[Any]) -> Window | None:
+    return Window(row.reference_start, row.reference_end) if row.reference_start else None
+
+
+def stored_windows(
+    db: Database, monitor: Monitor, until: datetime | None = None, *, key: str | None = None
+) -> dict[Window, StoredWindow]:
+    """Every stored window that ends by `until`, oldest first."""
+    light = (column for column in windows.c if column.name not in ("scores", "counts", "notes"))
+    query = sa.select(*light, windows.c.counts.is_not(None).label("has_counts")).order_by(windows.c.window_end)
+    query = query.where(of_monitor(windows, monitor, key), windows.c.segment == WHOLE)
+    return {
+        window_of(row): StoredWindow(
+            stage=row.stage,
+            rows=row.row_count,
+            labelled_rows=row.labelled_count,
+            reference=_reference(row),
+            reference_rows=row.reference_count,
+            has_counts=bool(row.has_counts),
+            revision=row.revision,
+            is_outdated=row.outdated,
+        )
+        for row in db.fetch(query.where(windows.c.window_end <= until) if until else query)
+    }
 
 
 def features_ever_scored(db: Database, monitor: Monitor) -> set[str]:
     query = sa.select(tables.scores.c.feature).where(tables.scores.c.monitor == monitor.name).distinct()
     return {feature for (feature,) in db.fetch(query)}
-
-
-def prune_counts(db: Database, monitor: str, before: datetime) -> int:
-    """Drop the counts of windows that end by `before`, and say how many windows lost them. Scores stay."""
-    record = tables.windows
-    old = sa.and_(record.c.monitor == monitor, record.c.window_end <= before, record.c.counts.is_not(None))
-    pruned = len(db.fetch(sa.select(record.c.window_end).where(old).distinct()))
-    if pruned:
-        with db.write(monitor) as connection:
-            connection.execute(record.update().where(old).values(counts=None))
-    return pruned

@@ -9,7 +9,8 @@ import sqlalchemy as sa
 
 from fsops.data.columns import MAX_NAME_LENGTH
 from fsops.history.database import Database
-from fsops.history.tables import key_values, metadata, of_monitor, of_window, window_key
+from fsops.history.monitors import read_definitions
+from fsops.history.tables import key_values, metadata, of_monitor, of_window, window_key, window_of
 from fsops.history.types import Name, Prose
 from fsops.monitor import Monitor
 from fsops.selection.result import Selection, Step
@@ -28,6 +29,7 @@ selections = sa.Table(
     sa.Column("score_in_use", sa.Double),
     sa.Column("features", Prose, nullable=False),  # a JSON list, best first
     sa.Column("notes", Prose, nullable=False),  # a JSON list
+    sa.Column("selection_settings", Prose),  # JSON of the `selection` section that made it
 )
 
 # One row a feature. `position` counts from 1 among the chosen, and is null for the rest.
@@ -58,6 +60,7 @@ def write_selection(db: Database, monitor: Monitor, window: Window, selection: S
     """Replace this window's selection, in one transaction."""
     position = {name: at for at, name in enumerate(selection.features, 1)}
     summary = {name: getattr(selection, name) for name in _AS_THEY_ARE}
+    summary["selection_settings"] = json.dumps(monitor.public_settings()["selection"])
     contents: dict[sa.Table, list[dict[str, Any]]] = {
         selections: [summary | {"features": _json(selection.features), "notes": _json(selection.notes)}],
         reasons: [
@@ -84,31 +87,61 @@ def read_selections(
     return _read(db, monitor, since, monitor.windows.mature(as_of).end)
 
 
-def read_selection(db: Database, monitor: Monitor, window: Window) -> Selection | None:
-    return _read(db, monitor, window.start, window.end).get(window)
+def read_selection(db: Database, monitor: Monitor, window: Window, key: str | None = None) -> Selection | None:
+    """`key` reads other settings than the monitor's present ones."""
+    return _read(db, monitor, window.start, window.end, key).get(window)
+
+
+def selection_settings(db: Database, monitor: Monitor, window: Window) -> dict[str, Any] | None:
+    own = of_monitor(selections, monitor) & of_window(selections, window)
+    rows = db.fetch(sa.select(selections.c.selection_settings).where(own))
+    return next((json.loads(text) for (text,) in rows if text), None)
 
 
 def selection_in_use(db: Database, monitor: Monitor, before: Window) -> Selection | None:
-    """The newest selection of an earlier window. Later ones never count, so a rerun finds what the first run did."""
-    earlier = [window for window in selected_windows(db, monitor) if window < before]
-    return read_selection(db, monitor, earlier[-1]) if earlier else None
+    """The newest selection of an earlier window, or one that other settings made while this window was the newest.
+
+    Later ones never count, so a rerun finds what the first run did.
+    """
+    own_key, next_due = monitor.settings_key, monitor.windows.calendar.containing(before.end).end
+    for window, key in reversed(_selected(db, monitor.name, monitor.source.label, own_key)):
+        if window.end < (before.end if key == own_key else next_due):
+            return read_selection(db, monitor, window, key)
+    return None
 
 
-def selected_windows(db: Database, monitor: Monitor) -> list[Window]:
-    """The windows for which something could be selected, oldest first. The last holds today's selection."""
-    query = sa.select(selections.c.window_start, selections.c.window_end).order_by(selections.c.window_end)
-    query = query.where(of_monitor(selections, monitor), selections.c.candidate.is_not(None))
-    return [Window(row.window_start, row.window_end) for row in db.fetch(query)]
+def selected_windows(db: Database, monitor: Monitor) -> dict[Window, str]:
+    """The windows for which something could be selected, each with its settings key. The last holds today's list."""
+    return dict(_selected(db, monitor.name, monitor.source.label, monitor.settings_key))
 
 
-def _read(db: Database, monitor: Monitor, since: datetime | None, until: datetime) -> dict[Window, Selection]:
+def key_in_use(db: Database, name: str, label: str | None) -> str | None:
+    """The settings that made today's selection."""
+    return next((key for _, key in reversed(_selected(db, name, label, None))), None)
+
+
+def _selected(db: Database, name: str, label: str | None, own_key: str | None) -> list[tuple[Window, str]]:
+    """Under any settings with this label, oldest first. Within a window, the settings that ran last come last."""
+    keys = [each.key for each in read_definitions(db, name) if each.label == (label or "").casefold()]
+    keys += [own_key] if own_key else []
+    column = selections.c
+    query = sa.select(column.window_start, column.window_end, column.settings).where(column.monitor == name)
+    rows = db.fetch(query.where(column.settings.in_(keys), column.candidate.is_not(None)))
+    return sorted(
+        ((window_of(row), row.settings) for row in rows), key=lambda made: (made[0].end, -keys.index(made[1]))
+    )
+
+
+def _read(
+    db: Database, monitor: Monitor, since: datetime | None, until: datetime, key: str | None = None
+) -> dict[Window, Selection]:
     def by_window(table: sa.Table) -> defaultdict[Window, list[sa.Row[Any]]]:
-        query = table.select().where(of_monitor(table, monitor), table.c.window_end <= until)
+        query = table.select().where(of_monitor(table, monitor, key), table.c.window_end <= until)
         if since:
             query = query.where(table.c.window_end > since, table.c.window_start >= since)
         found = defaultdict(list)
         for row in db.fetch(query.order_by(*table.primary_key)):
-            found[Window(row.window_start, row.window_end)].append(row)
+            found[window_of(row)].append(row)
         return found
 
     summaries, features, trace = map(by_window, (selections, reasons, steps))

@@ -10,8 +10,6 @@ from fsops.monitor import Monitor
 from fsops.scoring.scores import MEASURES
 from fsops.windows import Window
 
-# The name of the segment that holds all rows.
-WHOLE = ""
 # With a monitor's and a feature's name, this still fits the 768 characters of a MySQL key.
 MAX_SEGMENT_LENGTH = 200
 
@@ -37,23 +35,18 @@ def key_values(monitor: Monitor, window: Window) -> dict[str, Any]:
     }
 
 
-def of_monitor(table: sa.Table, monitor: Monitor) -> sa.ColumnElement[bool]:
-    """The rows made by this monitor under its present settings."""
-    return sa.and_(table.c.monitor == monitor.name, table.c.settings == monitor.settings_key)
+def of_monitor(table: sa.Table, monitor: Monitor, key: str | None = None) -> sa.ColumnElement[bool]:
+    """The rows made by this monitor under one settings key, by default its present one."""
+    return sa.and_(table.c.monitor == monitor.name, table.c.settings == (key or monitor.settings_key))
+
+
+def window_of(row: Any) -> Window:
+    return Window(row.window_start, row.window_end)
 
 
 def of_window(table: sa.Table, window: Window) -> sa.ColumnElement[bool]:
     return sa.and_(table.c.window_end == window.end, table.c.window_start == window.start)
 
-
-# What each settings key stands for.
-monitors = sa.Table(
-    "fsops_monitors",
-    metadata,
-    sa.Column("monitor", Name(120), primary_key=True),
-    sa.Column("settings", Name(16), primary_key=True),
-    sa.Column("definition", Prose, nullable=False),
-)
 
 # The record. It keeps each window under every settings key that scored it.
 windows = sa.Table(
@@ -69,9 +62,15 @@ windows = sa.Table(
     sa.Column("reference_count", sa.BigInteger, nullable=False),
     sa.Column("scores", Blob, nullable=False),
     sa.Column("counts", Blob),
+    sa.Column("segment_column", Name(MAX_NAME_LENGTH)),
+    sa.Column("notes", Prose),  # a JSON list
+    # Goes up when the window is scored again on other rows, which tells the alerts to check it again.
+    sa.Column("revision", sa.Integer, nullable=False, server_default="0"),
+    # Set where a window that these scores were derived from has changed since. The next run scores it again.
+    sa.Column("outdated", sa.Boolean, nullable=False, server_default=sa.false()),
 )
 
-# For dashboards: one row for each monitor, segment, window and feature, from the settings that scored it last.
+# For dashboards: one row for each monitor, segment, window and feature, from the settings that scored that time last.
 scores = sa.Table(
     "fsops_scores",
     metadata,

@@ -14,7 +14,7 @@ from fsops.databases import create_engine, driver_message, parse_url
 from fsops.engines import choose_engine, counting_sql
 from fsops.errors import EmptyWindowError, FsopsError, SettingsError, UnavailableError
 from fsops.history.database import Database
-from fsops.history.scores import ScoredWindow, stored_stages
+from fsops.history.scores import stored_windows
 from fsops.monitor import Monitor
 from fsops.onboarding.check_columns import ColumnReport, describe_columns, numbers_as_text
 from fsops.onboarding.check_windows import WindowCount, best_window, count_windows, present, sample_of, window_warnings
@@ -22,6 +22,7 @@ from fsops.pipeline.job import Job
 from fsops.pipeline.score import score
 from fsops.redaction import redact
 from fsops.scoring.status import OF_THE_WINDOW
+from fsops.scoring.window import ScoredWindow
 from fsops.sources.base import describe_skipped
 from fsops.windows import Moment
 
@@ -100,7 +101,7 @@ def _history(monitor: Monitor) -> str:
         if url.get_backend_name() == "sqlite" and url.database and "uri" not in url.query:
             _check_writable(Path(url.database), "history.url")
         return (
-            f"{url.get_backend_name()}, {len(stored_stages(database, monitor)):,} windows stored under these settings"
+            f"{url.get_backend_name()}, {len(stored_windows(database, monitor)):,} windows stored under these settings"
         )
 
 

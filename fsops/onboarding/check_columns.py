@@ -7,9 +7,9 @@ import pyarrow as pa
 
 from fsops.data.columns import kind_of, match_columns
 from fsops.data.values import as_numbers, as_text
-from fsops.history.scores import ScoredWindow
 from fsops.pipeline.job import Job
 from fsops.scoring.status import OF_THE_WINDOW
+from fsops.scoring.window import ScoredWindow
 from fsops.settings.source import FeatureSettings
 
 # With fewer values than this, numbers and categories fall into the same bins.

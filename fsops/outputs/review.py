@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from datetime import time
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -15,7 +15,7 @@ from fsops.windows import Window
 
 if TYPE_CHECKING:
     from fsops.alerts.alert import Alert
-    from fsops.history.scores import ScoredWindow
+    from fsops.scoring.window import ScoredWindow
     from fsops.selection.result import Selection
 
 # Scores are shown to three decimals, so a smaller difference would read as none.
@@ -38,6 +38,8 @@ class Review:
     selections: dict[Window, Selection]
     """Oldest first. The last is the one that stood when the window was reviewed."""
     notes: list[str]
+    selection_settings: dict[str, Any] | None
+    """The `selection` section that made the window's own selection, where history knows it."""
 
     @property
     def window(self) -> Window:

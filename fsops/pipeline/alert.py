@@ -1,27 +1,34 @@
-"""The alerting stage: check stored windows, store the verdicts, and deliver what each channel is owed."""
+"""The alerting stage: check stored windows, store what was found, and deliver what each channel is due."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
+from fsops.alerts import life
 from fsops.alerts.alert import Alert
-from fsops.alerts.checks.schema import column_alerts, column_kinds, status_alerts
-from fsops.alerts.detection import with_schema
-from fsops.alerts.digest import Digest, build_digest
-from fsops.errors import FsopsError, UnavailableError
-from fsops.history.alerts import Verdict, checked_windows, last_columns, read_alerts, write_verdict
-from fsops.history.deliveries import owed
-from fsops.history.scores import read_windows, stored_stages
+from fsops.alerts.schema import with_schema
+from fsops.alerts.window import WindowChecker
+from fsops.data.schema import ColumnKinds
+from fsops.history.alerts import (
+    CheckGroups,
+    checked_until,
+    checked_windows,
+    previous_alerts,
+    window_alerts,
+    write_alerts,
+)
+from fsops.history.counts import read_counts, segment_columns
+from fsops.history.deliveries import read_deliveries, write_deliveries
+from fsops.history.scores import stored_windows
 from fsops.history.selections import selection_in_use
+from fsops.pipeline.columns import column_changes
+from fsops.pipeline.deliver import Sender, channels_of, deliver
 from fsops.pipeline.job import Job
-from fsops.pipeline.judge import judge_window
-from fsops.pipeline.publish import review_link
 from fsops.windows import Length, Window
 
-__all__ = ["Alert", "Digest", "alert"]
-
-Sender = Callable[[Digest], object]
+# A window's alerts, and its columns if the schema was checked.
+_Verdict = tuple[list[Alert], ColumnKinds | None]
 
 
 def alert(
@@ -33,91 +40,76 @@ def alert(
     the monitor's webhook and to each of `send`. A sender is known by its position, and fails by raising.
     """
     windows = job.monitor.windows
-    senders = {} if backfill else _senders(job, send)
-    targets: list[tuple[Window, tuple[bool, ...]]]
+    senders = {} if backfill else channels_of(job, send)
+    targets: list[tuple[Window, CheckGroups]] = [(windows.current(as_of), (False, True))]
     if Length.parse(windows.label_delay).typical:
         targets = [(windows.current(as_of), (False,)), (windows.mature(as_of), (True,))]
-    else:
-        targets = [(windows.current(as_of), (False, True))]
-    found = [alert for window, made in targets for alert in _Checks(job, as_of, made).run(window, list(senders))]
-    if senders:
-        _deliver(job, windows.current(as_of), senders, review_url)
+    found = [alert for last, groups in targets for alert in _Checks(job, as_of, last, groups).run(list(senders))]
+    deliver(job, windows.current(as_of), senders, review_url)
     return sorted(found, key=lambda alert: alert.urgency)
 
 
 class _Checks:
-    """The checks that need labels, the others, or both."""
+    """The checks that need labels, the others, or both, on the windows up to a last one."""
 
-    def __init__(self, job: Job, as_of: datetime, needs_labels: tuple[bool, ...]) -> None:
-        self._job, self._as_of, self._needs_labels = job, as_of, needs_labels
+    def __init__(self, job: Job, as_of: datetime, last: Window, groups: CheckGroups) -> None:
+        self._job, self._as_of, self._last, self._groups = job, as_of, last, groups
+        stored = stored_windows(job.history, job.monitor, until=last.end)
+        self._stored = {own: known for own, known in stored.items() if True not in groups or known.stage != "early"}
+        self._checked = checked_windows(job.history, job.monitor, needs_labels=groups[0])
 
-    def run(self, window: Window, channels: list[str]) -> list[Alert]:
-        db, monitor = self._job.history, self._job.monitor
-        stored = list(stored_stages(db, monitor, until=window.end))[-monitor.windows.lookback :]
-        if window not in stored:
-            return []
-        done = checked_windows(db, monitor, needs_labels=self._needs_labels[0])
-        verdict = self._verdict(window)
-        if False in self._needs_labels:
-            verdict = self._with_schema(verdict, is_replay=any(later > window for later in done))
-        last = max((earlier for earlier in done if earlier < window), default=None)
-        # A step shows in one comparison only, so windows that were skipped since the last run are checked now.
+    def run(self, channels: list[str]) -> list[Alert]:
+        """Earlier windows come first, since an alert's state follows from the window before."""
+        last, monitor = self._last, self._job.monitor
+        until = checked_until(self._job.history, monitor, needs_labels=self._groups[0], by=last.start)
+        verdict = self._verdict(last) if last in self._stored else None
         # A monitor's first run looks back only to learn when its alerts began.
-        if last or verdict.alerts:
-            for skipped in (earlier for earlier in stored[:-1] if not last or earlier > last):
-                write_verdict(db, monitor, self._verdict(skipped), channels if last else [], replace=False)
-        return write_verdict(db, monitor, verdict, channels)
+        lookback = monitor.windows.lookback_of(last) if verdict and verdict[0] else []
+        revised: Window | None = None
+        for window in (window for window in self._stored if window < last):
+            if self._stored[window].revision > self._checked.get(window, 0):
+                revised = window
+            was_skipped = until is not None and window.end > until
+            follows_revised = revised and window in self._checked and revised in monitor.windows.lookback_of(window)
+            if was_skipped or window == revised or follows_revised:
+                self._store(window, self._verdict(window), channels, only_news=True)
+            elif not until and window in lookback:
+                self._store(window, self._verdict(window), [], only_news=True)
+        return self._store(last, verdict, channels, only_news=False) if verdict else []
 
-    def _verdict(self, window: Window) -> Verdict:
-        rate = self._job.monitor.alerts.false_alarm_rate * len(self._needs_labels) / 2
-        found = judge_window(self._job, window, rate, labels=True in self._needs_labels)
-        made = [alert for alert in found if alert.needs_labels in self._needs_labels]
-        return Verdict(window, self._needs_labels, self._marked(made))
+    def _verdict(self, window: Window) -> _Verdict:
+        db, monitor, groups = self._job.history, self._job.monitor, self._groups
+        references = {own: known.reference for own, known in self._stored.items()}
+        checker = WindowChecker(monitor, window, references, partial(read_counts, db, monitor))
+        now, before = (
+            segment_columns(db, monitor, own) if monitor.segments else {} for own in (window, checker.predecessor)
+        )
+        # A segment has gone only if its column still divides the rows.
+        segments = now | {name: column for name, column in before.items() if column in now.values()}
+        rate = monitor.alerts.false_alarm_rate * len(groups) / 2
+        found = [
+            alert for alert in checker.alerts(rate, segments, labels=True in groups) if alert.needs_labels in groups
+        ]
+        columns = None
+        if False in groups:
+            changed, columns = column_changes(self._job, self._as_of, window, {*before.values()} - {*now.values()})
+            found = with_schema(found, changed, monitor.alerts)
+        if found and (in_use := selection_in_use(db, monitor, monitor.windows.mature(self._as_of))):
+            found = [replace(alert, selected=alert.feature in in_use.features) for alert in found]
+        return found, columns
 
-    def _with_schema(self, verdict: Verdict, *, is_replay: bool) -> Verdict:
-        db, monitor, window = self._job.history, self._job.monitor, verdict.window
-        since = monitor.windows.calendar.before(window).start
-        recent = [part.scores for part in read_windows(db, monitor, self._as_of, since=since, until=window.end)]
-        # Unreadable values in the reference alone were an earlier window's alert.
-        changes = status_alerts(recent[-1].query("unreadable_rows > 0 or status != 'type_changed'"))
-        if is_replay:  # the source has today's columns, so what was found at the time stands
-            now = last_columns(db, monitor, window.end)
-            changes += [
-                alert for alert in read_alerts(db, monitor, self._as_of, since=window.start) if alert.kind == "schema"
-            ]
-        else:
-            now = column_kinds(recent[-1])
-            changes += column_alerts(last_columns(db, monitor, window.start) or column_kinds(recent[0]), now)
-        found = with_schema(list(verdict.alerts), self._marked(changes), monitor.alerts)
-        return replace(verdict, alerts=found, columns=now)
-
-    def _marked(self, alerts: list[Alert]) -> list[Alert]:
-        db, monitor = self._job.history, self._job.monitor
-        if not (alerts and (in_use := selection_in_use(db, monitor, monitor.windows.mature(self._as_of)))):
-            return alerts
-        return [replace(alert, selected=alert.feature in in_use.features) for alert in alerts]
-
-
-def _senders(job: Job, send: Sequence[Sender]) -> dict[str, Sender]:
-    senders = {f"notifier {number}": sender for number, sender in enumerate(send, 1)}
-    if url := job.monitor.alerts.webhook:
-        from fsops.outputs.webhook import post_digest
-
-        senders["webhook"] = partial(post_digest, url, job.monitor.alerts.webhook_headers)
-    return senders
-
-
-def _deliver(job: Job, window: Window, senders: dict[str, Sender], review_url: str | None) -> None:
-    """A channel that fails holds back no other."""
-    monitor, failures = job.monitor, []
-    review_url = review_url or review_link(job, window)
-    for channel, sender in senders.items():
-        try:
-            with owed(job.history, monitor, channel, window) as alerts:
-                if alerts:
-                    sender(build_digest(monitor.name, window, monitor.windows.zone, alerts, review_url))
-        except Exception as error:  # a notifier may raise anything
-            cause = str(error) if isinstance(error, FsopsError) else f"{type(error).__name__}: {error}"
-            failures.append(f"Alerts were not delivered to {channel}: {cause.rstrip('.')}.")
-    if failures:
-        raise UnavailableError(" ".join([*failures, "They are stored, and the next try or run sends them."]))
+    def _store(self, window: Window, verdict: _Verdict, channels: list[str], *, only_news: bool) -> list[Alert]:
+        """With `only_news`, an alert that an earlier check of this window found is not queued now."""
+        monitor, (found, columns) = self._job.monitor, verdict
+        with self._job.history.write(monitor.name) as connection:
+            before = window_alerts(connection, monitor, window, self._groups)
+            previous = previous_alerts(connection, monitor, window) if found else []
+            now = [life.track(alert, window, previous) for alert in found]
+            revision = self._stored[window].revision
+            write_alerts(connection, monitor, window, self._groups, now, revision=revision, columns=columns)
+            if now or before:
+                old = read_deliveries(connection, monitor, min([window.start, *(tracked.since for tracked in now)]))
+                kept = life.revise_deliveries(old, window, now, before)
+                new = life.due_deliveries(kept, window, life.news(now, before) if only_news else now, channels)
+                write_deliveries(connection, monitor, old, kept, new)
+        return [tracked.alert for tracked in now]

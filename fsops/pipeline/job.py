@@ -1,20 +1,24 @@
 """What the stages of one run share. Each part opens when a stage first needs it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 from functools import cached_property
+from pathlib import Path
 from typing import Self
+from urllib.parse import urlsplit
 
 import sqlalchemy as sa
 
 from fsops.data.columns import Columns, match_columns, plan_columns
+from fsops.databases import parse_url
 from fsops.engines import open_engine
-from fsops.engines.base import Engine
+from fsops.engines.base import Engine, Segment
 from fsops.errors import SettingsError
 from fsops.history.database import Database
-from fsops.history.scores import stored_stages
+from fsops.history.scores import stored_windows
 from fsops.monitor import Monitor
+from fsops.profiles.profile import Comparison
 from fsops.sources import open_source
 from fsops.sources.base import Source
 from fsops.windows import Moment, Window, to_utc
@@ -35,6 +39,7 @@ class Job:
         self.progress = progress
         self._warehouse, self._history = warehouse, history
         self._cleanup = ExitStack()
+        self._row_counts: dict[Window, tuple[int, int]] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -52,7 +57,7 @@ class Job:
             return self._plan(strict=True)
         except SettingsError:
             # If these settings have worked before, no name is misspelt. A column has gone, which is for an alert.
-            if not ((self._history or self.monitor.history.url) and stored_stages(self.history, self.monitor)):
+            if not ((self._history or self.monitor.history.url) and stored_windows(self.history, self.monitor)):
                 raise
         return self._plan(strict=False)
 
@@ -79,6 +84,45 @@ class Job:
     @cached_property
     def history(self) -> Database:
         return self._cleanup.enter_context(closing(Database(self._history or self.monitor.history.address)))
+
+    @cached_property
+    def location(self) -> str:
+        """Where the rows are, without credentials."""
+        source = self.monitor.source
+        if source.path:
+            return source.path.rpartition("@")[2] if "://" in source.path else str(Path(source.path).resolve())
+        if source.is_spark_connect:
+            database = f"sc://{urlsplit(source.url or '').hostname}"
+        else:
+            url = self._warehouse.url if self._warehouse else parse_url(source.url or "", "source.url")
+            is_file = url.get_backend_name() in ("sqlite", "duckdb") and url.database
+            place = (
+                Path(str(url.database)).resolve()
+                if is_file
+                else f"{url.host or ''}:{url.port or ''}/{url.database or ''}"
+            )
+            database = f"{url.get_backend_name()}://{place}"
+        return f"{source.table or 'a query'} in {database}"
+
+    @cached_property
+    def time_range(self) -> tuple[datetime, datetime] | None:
+        return self.source.time_range()
+
+    def row_counts(self, window: Window) -> tuple[int, int]:
+        """The window's rows, and those with a label. The source is asked once, and not of a window that was counted."""
+        if window not in self._row_counts:
+            self._row_counts[window] = self.source.count(window)
+        return self._row_counts[window]
+
+    def compare(self, reference: Sequence[Window], current: Window) -> dict[Segment | None, Comparison]:
+        """See `Engine.compare`."""
+        found = self.engine.compare(reference, current)
+        self._row_counts[current] = (0, 0)
+        if whole := found.get(None):
+            self._row_counts[current] = whole.current.total_rows, whole.current.labelled_rows
+            if len(reference) == 1:
+                self._row_counts[reference[0]] = whole.reference.total_rows, whole.reference.labelled_rows
+        return found
 
     def instant(self, moment: Moment | None) -> datetime:
         """A time as users give it: by default now, and without an offset in the monitor's zone."""

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from fsops.errors import InputError, SettingsError, UnavailableError
 from fsops.history import publications
-from fsops.history.scores import stored_stages
+from fsops.history.scores import stored_windows
 from fsops.outputs.mlflow.address import Address
 from fsops.pipeline.fit import fit
 from fsops.pipeline.job import Job
+from fsops.pipeline.review import review
 from fsops.settings.mlflow import MlflowSettings
 from fsops.windows import Window
 
@@ -45,7 +46,7 @@ def publish(job: Job, as_of: datetime) -> Publication | None:
             "MLFLOW_TRACKING_URI."
         )
     current, mature = monitor.windows.current(as_of), monitor.windows.mature(as_of)
-    asked_for = owe(job, as_of)
+    asked_for = mark_pending(job, as_of)
     try:
         logged = _log_windows(job, as_of, settings, address, asked_for)
     except UnavailableError as error:
@@ -55,32 +56,15 @@ def publish(job: Job, as_of: datetime) -> Publication | None:
     return Publication(logged[current].run_id, logged[current].url, logged.get(mature, logged[current]).model_uri)
 
 
-def owe(job: Job, as_of: datetime) -> set[Window]:
-    """Record the windows that MLflow is owed for `as_of`, so that whichever run next reaches it logs them."""
+def mark_pending(job: Job, as_of: datetime) -> set[Window]:
+    """Record the windows to be logged for `as_of`, so that whichever run next reaches it logs them."""
     db, monitor, current = job.history, job.monitor, job.monitor.windows.current(as_of)
-    stored = stored_stages(db, monitor, until=current.end).keys()
+    stored = stored_windows(db, monitor, until=current.end).keys()
     if current not in stored:
         raise InputError(f"History has no scores of {job.describe(current)} to publish. Score that window first.")
     windows = {current, monitor.windows.mature(as_of)} & stored
     publications.record(db, monitor, sorted(windows), "owed")
     return windows
-
-
-def review_link(job: Job, window: Window) -> str | None:
-    """Where people will find the window's run, which need not exist yet. MLflow is not asked."""
-    monitor, settings = job.monitor, job.monitor.mlflow
-    try:
-        address = settings and Address.of(settings)
-    except SettingsError:  # publishing will report it, and it must not hold back an alert
-        return None
-    if not (settings and address):
-        return None
-    experiment_id, run_id = publications.known_ids(job.history, monitor, window)
-    if experiment_id and run_id:
-        return address.run_link(experiment_id, run_id)
-    if experiment_id:
-        return address.runs_link(experiment_id, window)
-    return address.experiments_link(settings.experiment or monitor.name)
 
 
 def _log_windows(
@@ -92,8 +76,9 @@ def _log_windows(
     db, monitor, logged = job.history, job.monitor, {}
     client = connect(address, settings.timeout_seconds)
     experiment_id = open_experiment(client, address, settings.experiment or monitor.name)
+    # One at a time, because MLflow has no unique keys to settle a race.
     # Asking while waiting, so that runs in a queue learn of a stall together, and not one after another.
-    with publications.sole_publisher(db, monitor, while_waiting=lambda: client.get_experiment(experiment_id)):
+    with db.exclusive(monitor.name, "publish", while_waiting=lambda: client.get_experiment(experiment_id)):
         for window in sorted({*asked_for, *publications.outstanding(db, monitor, as_of)}):
             try:
                 run_id, model_id = _log_window(job, as_of, window, client, settings, experiment_id)
@@ -112,7 +97,6 @@ def _log_window(
 ) -> tuple[str, str | None]:
     from fsops.outputs.mlflow.content import model_content, run_content
     from fsops.outputs.mlflow.runs import log_run
-    from fsops.pipeline.report import review
 
     job.progress(f"Logging {job.describe(window)} to MLflow")
     reviewed = review(job, as_of, window)

@@ -12,18 +12,17 @@ from fsops.alerts.alert import Alert
 from fsops.alerts.detection import with_verdicts
 from fsops.files import write_atomically
 from fsops.history.packing import plain_columns
-from fsops.history.scores import ScoredWindow
 from fsops.monitor import Monitor
+from fsops.outputs.notes import window_notes
 from fsops.pipeline.job import Job
 from fsops.pipeline.publish import Publication
-from fsops.scoring.status import OF_THE_WINDOW
+from fsops.pipeline.review import report
+from fsops.scoring.window import ScoredWindow
 from fsops.selection.result import Selection
 from fsops.windows import Window
 
 HEADLINE_COLUMNS = ["rank", "frs", "fss", "fges", "mean_fges", "psi", "status"]
 _FEATURES_SHOWN = 20
-# Below this share of labelled rows, labels are probably still arriving, and the early ones may be one-sided.
-_LOW_COVERAGE = 0.8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,15 +61,7 @@ class Result:
     @property
     def notes(self) -> list[str]:
         """What a reader should know before trusting the scores or the selection."""
-        scores, scored = self.scored.scores, self.scored
-        limited = scores["status"].isin([*OF_THE_WINDOW, "awaiting_labels"]) & (scores["status"] != "ok")
-        notes = [f"{reason[0].upper()}{reason[1:]}." for reason in scores["reason"][limited].unique()]
-        if scored.labelled_rows and scored.labelled_rows < _LOW_COVERAGE * scored.rows:
-            notes.append(
-                f"Label coverage is {scored.labelled_rows / scored.rows:.0%}. "
-                "If labels arrive late, set windows.label_delay."
-            )
-        return [*notes, *(self.selection.notes if self.selection else ())]
+        return window_notes(self.scored, self.selection)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data for JSON, with None for what was not measured."""
@@ -95,8 +86,6 @@ class Result:
 
     def to_html(self, path: str | PathLike[str] | None = None) -> str:
         """The report as one self-contained page, also written to `path` if one is given."""
-        from fsops.pipeline.report import report
-
         with Job(self.monitor) as job:
             page = report(job, self.as_of)
         if path is not None:

@@ -6,12 +6,14 @@ from os import PathLike
 from typing import TypeVar
 
 from fsops.errors import EmptyWindowError, FsopsError, SettingsError, UnavailableError
+from fsops.history.scores import stored_windows
 from fsops.monitor import Monitor
 from fsops.pipeline.alert import alert
 from fsops.pipeline.job import Job
-from fsops.pipeline.publish import Publication, owe, publish
+from fsops.pipeline.plan import past_repeated_hour
+from fsops.pipeline.publish import Publication, mark_pending, publish
 from fsops.pipeline.result import Result
-from fsops.pipeline.score import score
+from fsops.pipeline.score import check_two_classes, score
 from fsops.pipeline.select import select as select_stage
 from fsops.windows import Moment, Window
 
@@ -20,25 +22,33 @@ Outcome = TypeVar("Outcome")
 MAX_BACKFILL_WINDOWS = 20_000
 
 
-def run(monitor: Monitor | str | PathLike[str], as_of: Moment | None = None, *, select: bool = True) -> Result:
+def run(
+    monitor: Monitor | str | PathLike[str], as_of: Moment | None = None, *, select: bool = True, replace: bool = False
+) -> Result:
     """Score the last window complete at `as_of`, then alert, select and publish.
 
     Args:
         monitor: A monitor, or the path of its YAML file.
         as_of: By default, now. Without an offset it is in the monitor's time zone.
         select: False skips the search for a subset.
+        replace: Replace the stored window even if the source has since dropped some of its rows, or is another one.
     """
     with Job(_load(monitor)) as job:
-        return run_window(job, job.instant(as_of), select=select)
+        return run_window(job, job.instant(as_of), select=select, replace=replace)
 
 
 def backfill(
-    monitor: Monitor | str | PathLike[str], since: Moment, as_of: Moment | None = None, *, select: bool = True
+    monitor: Monitor | str | PathLike[str],
+    since: Moment,
+    as_of: Moment | None = None,
+    *,
+    select: bool = True,
+    replace: bool = False,
 ) -> list[Result]:
     """`run` for each window from the one that holds `since`. It sends no alerts, and passes over empty windows."""
     with Job(_load(monitor)) as job:
         windows = backfill_windows(job, job.instant(since), job.instant(as_of))
-        return [result for result in run_windows(job, windows, select=select) if result]
+        return [result for result in run_windows(job, windows, select=select, replace=replace) if result]
 
 
 def run_window(
@@ -46,6 +56,7 @@ def run_window(
     as_of: datetime,
     *,
     select: bool = True,
+    replace: bool = False,
     backfill: bool = False,
     publisher: Callable[[Job, datetime], Publication | None] = publish,
 ) -> Result:
@@ -59,7 +70,8 @@ def run_window(
             failures.append(error)
             return None
 
-    scored = score(job, as_of)
+    as_of = as_of if backfill else past_repeated_hour(job, as_of)
+    scored = score(job, as_of, replace=replace, backfill=backfill)
     alerts = attempt(lambda: alert(job, as_of, backfill=backfill))
     selection = attempt(lambda: select_stage(job, as_of)) if select else None
     publication = attempt(lambda: publisher(job, as_of))
@@ -77,19 +89,20 @@ def backfill_windows(job: Job, since: datetime, as_of: datetime) -> list[Window]
         raise SettingsError(
             f"No window is complete between --since and --as-of: the last is {job.describe(last)}. Start earlier."
         )
-    first_row, last_row = job.source.time_range() or (last.start, last.start)
+    first_row, last_row = job.time_range or (last.start, last.start)
     start, end = max(since, first_row), min(last.end, settings.calendar.containing(last_row).end)
     if (end - start) / settings.calendar.every.typical > MAX_BACKFILL_WINDOWS:
         raise SettingsError(f"That is over {MAX_BACKFILL_WINDOWS:,} windows. Start later, or backfill in parts.")
     return settings.calendar.between(start, end) or [last]
 
 
-def run_windows(job: Job, windows: list[Window], *, select: bool) -> Iterator[Result | None]:
+def run_windows(job: Job, windows: list[Window], *, select: bool, replace: bool = False) -> Iterator[Result | None]:
     """Each window as of the time when it was due, and None for an empty one, unless all are.
 
     If MLflow is down, the remaining windows are still scored, without waiting for it again.
     """
-    gaps, outages = 0, list[UnavailableError]()
+    gaps, outages, scored = 0, list[UnavailableError](), []
+    is_new_monitor = not stored_windows(job.history, job.monitor)
 
     def publish_until_outage(job: Job, as_of: datetime) -> Publication | None:
         try:
@@ -97,17 +110,23 @@ def run_windows(job: Job, windows: list[Window], *, select: bool) -> Iterator[Re
                 return publish(job, as_of)
         except UnavailableError as error:
             outages.append(error)
-        owe(job, as_of)
+        mark_pending(job, as_of)
         return None
 
     for window in windows:
         try:
             as_of = job.monitor.windows.due(window)
-            yield run_window(job, as_of, select=select, backfill=True, publisher=publish_until_outage)
+            result = run_window(
+                job, as_of, select=select, replace=replace, backfill=True, publisher=publish_until_outage
+            )
+            scored.append(result.scored)
+            yield result
         except EmptyWindowError:
             if (gaps := gaps + 1) == len(windows):
                 raise
             yield None
+    if is_new_monitor:
+        check_two_classes(job, scored)
     if outages:
         raise UnavailableError(f"{outages[0]} The same goes for the later windows. All their scores are stored.")
 

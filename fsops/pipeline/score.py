@@ -1,193 +1,152 @@
-"""The scoring stage: count and score the current window, and whatever earlier ones its ranking needs."""
+"""The scoring stage: plan, count, rank and write. Nothing is stored unless all of it is."""
 
-import hashlib
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace as with_fields
 from datetime import datetime
 
-import numpy as np
-
-from fsops.data.columns import ADDED, REMOVED, Unscored
-from fsops.data.sampling import Sample
-from fsops.engines.base import Segment
 from fsops.errors import EmptyWindowError, InputError
-from fsops.history.scores import ScoredWindow, read_windows, stored_stages, write_windows
-from fsops.history.tables import MAX_SEGMENT_LENGTH, WHOLE
+from fsops.history.monitors import read_definitions
+from fsops.history.scores import StoredWindow, read_windows, stored_windows, write_windows
+from fsops.pipeline.count import count_window
 from fsops.pipeline.job import Job
-from fsops.profiles.profile import Comparison
-from fsops.scoring.model_relevance import MODEL_ROWS, model_relevance
+from fsops.pipeline.origin import is_new_source
+from fsops.pipeline.plan import Plan, dependents, plan
+from fsops.pipeline.replacement import differs, has_fewer_rows, source_has_dropped, with_dropped_columns
 from fsops.scoring.ranking import rank_scores
-from fsops.scoring.scores import mark_retyped, score_comparison
+from fsops.scoring.scores import mark_retyped
+from fsops.scoring.window import WHOLE, ScoredWindow, Segments
+from fsops.sources.base import describe_skipped
 from fsops.windows import Window
 
-# One window, by the names of its segments.
-Segments = dict[str, ScoredWindow]
-
-# In windows. It spans a long weekend of hourly ones.
-_LONGEST_GAP = 120
+Windows = dict[Window, Segments]
 
 
-def score(job: Job, as_of: datetime) -> ScoredWindow:
+def score(job: Job, as_of: datetime, *, replace: bool = False, backfill: bool = False) -> ScoredWindow:
     """Score the last window complete at `as_of`, store it, and return it for all rows together.
 
     Earlier windows are scored as well where history lacks them, their labels have come due, or rows came late.
-    Nothing is stored unless all of it is.
+    With `replace`, the window is replaced even if the source has since dropped some of its rows, or is another one.
     """
     monitor = job.monitor
-    current, mature = monitor.windows.current(as_of), monitor.windows.mature(as_of)
-    scorer = _Scorer(job, as_of)
-    segments = scorer.count(current)
-    if not segments:
-        raise _empty_window(job, current)
-    if current != mature:
-        scorer.fresh[current] = {name: part.early(monitor) for name, part in segments.items()}
-        segments = scorer.count(mature)
-    if segments:
-        scorer.rank(segments)
-        if not scorer.stages:
-            _check_two_classes(job, [window[WHOLE] for window in scorer.fresh.values() if window])
-    for window, stage in scorer.stages.items():
-        if stage == "early" and window not in scorer.fresh:
-            scorer.count(window)
-    write_windows(job.history, monitor, [part for window in scorer.fresh.values() for part in window.values()])
-    return scorer.fresh[current][WHOLE]
+    is_new = is_new_source(job, as_of, replace=replace)
+    planned = plan(job, as_of, is_new_source=is_new)
+    forced = planned.windows if is_new else [planned.current, planned.mature] if replace else []
+    elsewhere = _under_other_settings(job, planned)
+    fresh, kept = _count(job, planned, elsewhere, forced)
+    if not (backfill or any(known.stage != "early" for own, known in planned.stored.items() if own <= planned.mature)):
+        check_two_classes(job, [segments[WHOLE] for segments in fresh.values()])
+
+    revised = _revised(job, as_of, planned, fresh, elsewhere)
+    for window in fresh.keys() & planned.stored.keys() - {planned.current, *forced}:
+        fresh[window] = with_dropped_columns(fresh[window], _read(job, as_of, window, counts=bool(monitor.segments)))
+    _rank(job, as_of, planned, fresh)
+    if planned.current in fresh:
+        notes = tuple(map(describe_skipped, job.source.skipped_rows()))
+        fresh[planned.current][WHOLE] = with_fields(fresh[planned.current][WHOLE], notes=notes)
+
+    # Windows past `as_of` cannot be read now, so they are marked for the run that reaches them.
+    outdated = {window: False for window in planned.windows if window in planned.stored and window not in fresh}
+    outdated |= {
+        own: True for own in dependents(monitor.windows, planned.stored, revised) if own not in planned.windows
+    }
+    write_windows(job.history, monitor, job.location, fresh, revised=revised, outdated=outdated)
+    return _outcome(job, as_of, planned, fresh, kept)
 
 
-class _Scorer:
-    def __init__(self, job: Job, as_of: datetime) -> None:
-        self._job, self._as_of = job, as_of
-        self.stages = stored_stages(job.history, job.monitor, until=job.monitor.windows.mature(as_of).end)
-        self.fresh: dict[Window, Segments] = {}
+def _under_other_settings(job: Job, planned: Plan) -> dict[Window, StoredWindow]:
+    """The planned windows that these settings lack, as the settings that last scored them stored them."""
+    db, monitor, lacking = job.history, job.monitor, set(planned.windows) - planned.stored.keys()
+    others = [other.key for other in read_definitions(db, monitor.name)[:2] if other.key != monitor.settings_key]
+    return {
+        own: known
+        for key in others[:1]
+        for own, known in stored_windows(db, monitor, key=key).items()
+        if own in lacking
+    }
 
-    def count(self, window: Window) -> Segments:
-        """The window from the source, ranked on its one comparison. Empty if it has no rows."""
-        job = self._job
-        job.progress(f"Scoring {job.describe(window)}")
-        references = job.monitor.windows.references(window)
-        comparisons = job.engine.compare(references, window)
-        has_gap = references and comparisons and not comparisons[None].reference.total_rows
-        if has_gap and (references := _before_the_gap(job, references)):
-            comparisons = job.engine.compare(references, window)
-        changed = _came_or_went(job, window, references) if comparisons and references else {}
-        samples = _model_samples(job, window, references) if comparisons else []
-        parts = [_scored(job, window, references, changed, samples, *segment) for segment in comparisons.items()]
-        self.fresh[window] = {part.segment: part for part in parts}
-        return self.fresh[window]
 
-    def rank(self, segments: Segments) -> None:
-        """Rank a fresh window over its lookback."""
-        monitor, window = self._job.monitor, segments[WHOLE].window
-        earlier = self._earlier(monitor.windows.calendar.ending_with(window, monitor.windows.lookback)[:-1])
-        for name, part in segments.items():
+def _count(
+    job: Job, planned: Plan, elsewhere: Mapping[Window, StoredWindow], forced: Collection[Window]
+) -> tuple[Windows, list[Window]]:
+    """The windows to write, and those that stay as they are because the source has dropped rows of theirs."""
+    fresh, kept = Windows(), []
+    for window in planned.windows:
+        is_asked_for = window in (planned.current, planned.mature)
+        stored = None if window in forced else planned.stored.get(window)
+        # After an edit, what is left of an old window must not stand in for the whole of it either.
+        fullest = stored or (None if is_asked_for or window in forced else elsewhere.get(window))
+        segments = count_window(job, window)
+        if fullest and source_has_dropped(job, window, fullest):
+            kept += [window] if stored and is_asked_for else []
+            continue
+        if not segments:
+            if window == planned.current:
+                raise _empty_window(job, window)
+            continue
+        if window > planned.mature:
+            segments = {name: part.early(job.monitor.scoring) for name, part in segments.items()}
+        if is_asked_for or not (stored and has_fewer_rows(segments[WHOLE], stored)):
+            fresh[window] = segments
+    return fresh, kept
+
+
+def _revised(
+    job: Job, as_of: datetime, planned: Plan, fresh: Windows, elsewhere: Mapping[Window, StoredWindow]
+) -> set[Window]:
+    """The fresh windows that hold other rows than an earlier run found in them."""
+    ranked = [own for own, known in planned.stored.items() if known.stage == "ranked" and own > min(fresh, default=own)]
+    lookback = job.monitor.windows.lookback_of
+
+    def is_revised(window: Window, whole: ScoredWindow) -> bool:
+        if window in planned.stored:
+            return differs(whole, _read(job, as_of, window, segment=WHOLE)[WHOLE])
+        if known := elsewhere.get(window):
+            had_labels = known.labelled_rows is not None
+            return whole.rows > known.rows or (had_labels and (whole.labelled_rows or 0) > (known.labelled_rows or 0))
+        # A ranking has looked at its whole lookback, so a window that is missing there was empty at the time.
+        return any(window in lookback(later) for later in [own for own in ranked if own > window][:1])
+
+    return {window for window, segments in fresh.items() if is_revised(window, segments[WHOLE])}
+
+
+def _rank(job: Job, as_of: datetime, planned: Plan, fresh: Windows) -> None:
+    """Rank the mature window over its lookback, and so too any other fresh one that had been ranked before."""
+    monitor, lookback = job.monitor, job.monitor.windows.lookback_of
+    was_ranked = {window for window, known in planned.stored.items() if known.stage == "ranked"}
+    to_rank = sorted(window for window in fresh.keys() & {planned.mature, *was_ranked} if window <= planned.mature)
+    needed = {earlier for window in to_rank for earlier in lookback(window)} - fresh.keys()
+    stored = {window: _read(job, as_of, window) for window in needed & planned.stored.keys()}
+    for window in to_rank:
+        earlier = [fresh.get(other) or stored.get(other, {}) for other in lookback(window)[:-1]]
+        for name, part in fresh[window].items():
             past = [other[name].scores if name in other else None for other in earlier]
             scores = mark_retyped(part.scores, past[-1]) if past and past[-1] is not None else part.scores
             scores = rank_scores(scores, past, decay=monitor.scoring.decay, labelled_rows=part.labelled_rows or 0)
-            segments[name] = replace(part, stage="ranked", scores=scores)
-
-    def _earlier(self, windows: list[Window]) -> list[Segments]:
-        if not windows:
-            return []
-        job, stored = self._job, {window: Segments() for window in windows}
-        bounds = {"since": windows[0].start, "until": windows[-1].end}
-        for part in read_windows(job.history, job.monitor, self._as_of, segment=None, counts=False, **bounds):
-            stored[part.window][part.segment] = part
-        # Newest first, because counting one window shows whether its reference has changed.
-        for window in reversed(windows):
-            if window not in self.fresh and self._is_stale(stored[window]):
-                segments = self.count(window)
-                if segments and self.stages.get(window) == "ranked":
-                    self.rank(segments)
-        return [self.fresh.get(window, stored[window]) for window in windows]
-
-    def _is_stale(self, stored: Segments) -> bool:
-        whole = stored.get(WHOLE)
-        if not whole or whole.stage == "early":
-            return True
-        for newer in (segments[WHOLE] for segments in self.fresh.values() if segments):
-            if newer.reference == whole.window and newer.comparison and newer.stage != "early":
-                seen = newer.comparison.reference
-                return (seen.total_rows, seen.labelled_rows) != (whole.rows, whole.labelled_rows)
-        return False
+            fresh[window][name] = with_fields(part, stage="ranked", scores=scores)
 
 
-def _before_the_gap(job: Job, empty: list[Window]) -> list[Window]:
-    """The nearest earlier reference that has rows, or none. Without it, a fault that began on a Monday would pass."""
-    windows, span = job.monitor.windows, job.source.time_range()
-    assert span
-    if windows.fixed_reference:
-        raise InputError(
-            f"windows.reference: There are no rows in {job.source.name} from {job.describe(empty[0])}. "
-            f"Its rows run from {job.describe(Window(*span))}. Choose a period among them."
-        )
-    for _ in range(_LONGEST_GAP):
-        empty = windows.references(empty[-1])
-        if empty[-1].end <= span[0]:
-            break
-        if job.source.count(Window(empty[0].start, empty[-1].end))[0]:
-            return empty
-    return []
-
-
-def _scored(
-    job: Job,
-    window: Window,
-    references: list[Window],
-    changed: dict[str, Unscored],
-    samples: list[Sample],
-    segment: Segment | None,
-    comparison: Comparison,
-) -> ScoredWindow:
-    model_frs = _model_frs(job, samples, segment, comparison)
-    reference_rows = comparison.reference.total_rows
-    affected = changed.keys() & comparison.bins.features if reference_rows else ()
-    unscored = job.columns.unscored | {name: changed[name] for name in affected}
-    scores = score_comparison(comparison, job.monitor.scoring, unscored, model_frs)
-    return ScoredWindow(
-        window=window,
-        segment=segment_name(segment),
-        stage="supporting",
-        reference=Window(references[0].start, references[-1].end) if reference_rows else None,
-        rows=comparison.current.total_rows,
-        labelled_rows=comparison.current.labelled_rows,
-        reference_rows=reference_rows,
-        scores=rank_scores(scores),
-        comparison=comparison,
+def _read(job: Job, as_of: datetime, window: Window, *, segment: str | None = None, counts: bool = False) -> Segments:
+    parts = read_windows(
+        job.history, job.monitor, as_of, since=window.start, until=window.end, segment=segment, counts=counts
     )
+    return {part.segment: part for part in parts}
 
 
-def _came_or_went(job: Job, window: Window, references: list[Window]) -> dict[str, Unscored]:
-    now, before = job.source.absent(window), set.intersection(*map(job.source.absent, references))
-    return dict.fromkeys(now - before, REMOVED) | dict.fromkeys(before - now, ADDED)
-
-
-def _model_samples(job: Job, window: Window, references: list[Window]) -> list[Sample]:
-    """Of the reference and the window, where the user's estimator scores relevance."""
-    if job.monitor.scoring.estimator is None or job.columns.label is None:
-        return []
-    return [job.engine.sample(side, MODEL_ROWS, labelled_only=True) for side in (references, [window])]
-
-
-def _model_frs(job: Job, samples: list[Sample], segment: Segment | None, comparison: Comparison) -> np.ndarray | None:
-    if not samples or job.columns.label is None:
-        return None
-    reference, current = map(segment.within, samples) if segment else samples
-    return model_relevance(reference, current, job.columns.label, comparison, job.monitor.scoring)
-
-
-def segment_name(segment: Segment | None) -> str:
-    """'country=DE', or 'country is missing'. One too long for a key ends in a digest of the whole."""
-    if segment is None:
-        return WHOLE
-    name = f"{segment.column} is missing" if segment.value is None else f"{segment.column}={segment.value}"
-    if len(name) <= MAX_SEGMENT_LENGTH and "\0" not in name:
-        return name
-    start = name.replace("\0", "")[: MAX_SEGMENT_LENGTH - 15]
-    return f"{start}...{hashlib.sha256(name.encode()).hexdigest()[:12]}"
+def _outcome(job: Job, as_of: datetime, planned: Plan, fresh: Windows, kept: Iterable[Window]) -> ScoredWindow:
+    whole = (fresh.get(planned.current) or _read(job, as_of, planned.current, segment=WHOLE, counts=True))[WHOLE]
+    notes = [
+        f"The stored scores of {job.describe(window)} are kept, because the source no longer has all the rows that "
+        "they were made from. To score what is left in their place, run with --replace."
+        for window in kept
+    ]
+    whole = whole.early(job.monitor.scoring) if planned.current > planned.mature else whole
+    return with_fields(whole, notes=(*notes, *whole.notes))
 
 
 def _empty_window(job: Job, window: Window) -> EmptyWindowError:
     windows = job.monitor.windows
     message = f"There are no rows in {job.source.name} from {job.describe(window)} ({windows.timezone})."
-    if not (span := job.source.time_range()):
+    if not (span := job.time_range):
         return EmptyWindowError(f"{message} It has no row with a time at all: check source.time and source.where.")
     first, last = (f"{moment.astimezone(windows.zone):%Y-%m-%d %H:%M}" for moment in span)
     newest = windows.due(windows.calendar.containing(span[1])).astimezone(windows.zone)
@@ -197,7 +156,7 @@ def _empty_window(job: Job, window: Window) -> EmptyWindowError:
     )
 
 
-def _check_two_classes(job: Job, scored: list[ScoredWindow]) -> None:
+def check_two_classes(job: Job, scored: Sequence[ScoredWindow]) -> None:
     """One class now and then is news about the data. One class in all that a monitor has seen is a wrong label."""
     classes = {name for part in scored if part.comparison for name in part.comparison.bins.classes.names}
     if len(classes) == 1:

@@ -6,10 +6,11 @@ from datetime import datetime, timedelta
 import pyarrow as pa
 
 from fsops.errors import InputError
-from fsops.history.scores import features_ever_scored, read_windows
-from fsops.history.selections import selection_in_use, write_selection
+from fsops.history.scores import features_ever_scored, read_windows, stored_windows
+from fsops.history.selections import read_selection, selection_in_use, write_selection
 from fsops.monitor import Monitor
 from fsops.pipeline.job import Job
+from fsops.pipeline.replacement import source_has_dropped
 from fsops.scoring.status import COMPETING
 from fsops.selection.result import Selection, no_selection
 from fsops.settings.selection import SelectionSettings
@@ -22,6 +23,10 @@ def select(job: Job, as_of: datetime) -> Selection | None:
     if monitor.source.label is None:
         return None
     window = monitor.windows.mature(as_of)
+    # A rerun on what is left of the rows must not replace a selection that was made on all of them.
+    made, stored = read_selection(job.history, monitor, window), stored_windows(job.history, monitor).get(window)
+    if made and stored and source_has_dropped(job, window, stored):
+        return made
     job.progress(f"Selecting for {job.describe(window)}")
     before = selection_in_use(job.history, monitor, window)
     selection = _select(job, as_of, window, before.features if before else ())

@@ -73,10 +73,24 @@ class Comparison:
     reference: Profile
     current: Profile
 
+    @property
+    def sides(self) -> tuple[Profile, Profile]:
+        return self.reference, self.current
+
+    @property
+    def class_sizes(self) -> np.ndarray:
+        """(2, classes): the labelled rows of each window."""
+        return np.array([side.rows[:-1] for side in self.sides], float)
+
     @cached_property
     def shared_classes(self) -> np.ndarray:
         """The classes that both windows hold."""
         return np.flatnonzero((self.reference.rows[:-1] > 0) & (self.current.rows[:-1] > 0))
+
+    @property
+    def shared_tables(self) -> np.ndarray:
+        """(2, classes, bins): each window's counts of the classes that both hold."""
+        return np.array([side.counts[self.shared_classes] for side in self.sides])
 
     def without_labels(self) -> Self:
         bins = replace(self.bins, classes=Classes())

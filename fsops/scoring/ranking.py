@@ -1,4 +1,4 @@
-"""The ranking: a decaying mean of FGES over recent comparisons, on which no feature may live off its past."""
+"""The ranking: a decaying mean of FGES over recent comparisons, lowered where the newest relevance has collapsed."""
 
 from collections.abc import Sequence
 

@@ -1,16 +1,19 @@
 """The table of scores for one comparison."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
 
 from fsops.data.columns import Unscored
+from fsops.data.schema import ColumnKinds, schema_difference
 from fsops.errors import SettingsError, did_you_mean
 from fsops.profiles.profile import Comparison
-from fsops.scoring import relevance, shift
+from fsops.scoring import relevance
 from fsops.scoring.generalisation import COMBINATIONS
+from fsops.scoring.shifts import shift_measure
+from fsops.scoring.shifts.kl import psi
 from fsops.scoring.status import (
     AWAITING_LABELS,
     NO_REFERENCE,
@@ -20,7 +23,7 @@ from fsops.scoring.status import (
     feature_problems,
     label_problem,
 )
-from fsops.settings.scoring import ScoringSettings
+from fsops.settings.scoring import ScoringSettings, Shift
 
 Scores = dict[str, np.ndarray]
 
@@ -110,20 +113,24 @@ def score_comparison(
 
 def mark_retyped(scores: pd.DataFrame, previous: pd.DataFrame) -> pd.DataFrame:
     """A table's column has one type for all its rows, so only the scores stored before it changed can tell."""
-    was = previous["kind"].reindex(scores.index)
-    retyped = was.notna() & scores["kind"].notna() & (was != scores["kind"])
-    if not retyped.any():
+    before, after = (column_kinds(table[table["kind"].notna()]) for table in (previous, scores))
+    changes = schema_difference(before, after).items()
+    if not (retyped := {name: change.reason for name, change in changes if change.status == "type_changed"}):
         return scores
     marked = scores.copy()
-    marked.loc[retyped, ["fss", *LABEL_MEASURES]] = np.nan
-    marked.loc[retyped, "status"] = "type_changed"
-    marked.loc[retyped, "reason"] = "was a " + was[retyped] + ", and is now a " + scores["kind"][retyped]
+    marked.loc[list(retyped), ["fss", *LABEL_MEASURES]] = np.nan
+    marked.loc[list(retyped), "status"] = "type_changed"
+    marked.loc[list(retyped), "reason"] = list(retyped.values())
     return marked
+
+
+def column_kinds(scores: pd.DataFrame) -> ColumnKinds:
+    return dict(zip(scores.index.tolist(), scores["kind"].tolist(), strict=True))
 
 
 def withhold_labels(scores: pd.DataFrame, settings: ScoringSettings) -> pd.DataFrame:
     """The scores as they stand before the labels are due. Bins ignore the label, so the rest are the same."""
-    withheld = [*LABEL_MEASURES, *(["fss"] if settings.shift in shift.NEEDS_LABELS else [])]
+    withheld = [*LABEL_MEASURES, *(["fss"] if shift_measure(settings.shift).NEEDS_LABELS else [])]
     early = scores.assign(**dict.fromkeys(withheld, np.nan))
     early.loc[early["status"].isin(OF_THE_WINDOW), ["status", "reason"]] = AWAITING_LABELS
     return early
@@ -194,13 +201,15 @@ def _shift_and_fges(
 ) -> Scores:
     if above_chance is not None:
         _check_class_weights(comparison, settings)
+    # A shift without a column of its own is measured only where it ranks, and is stored as `fss`.
+    measures = {name: shift_measure(name) for name in get_args(Shift) if name in (*MEASURES, settings.shift)}
     moved = {
-        name: measure(comparison, settings)
-        for name, measure in shift.SHIFTS.items()
-        if above_chance is not None or name not in shift.NEEDS_LABELS
+        name: shift.measure(comparison, settings)
+        for name, shift in measures.items()
+        if above_chance is not None or not shift.NEEDS_LABELS
     }
-    scores: Scores = {name: measured.score for name, measured in moved.items()}
-    scores["psi"] = shift.psi(comparison)
+    scores: Scores = {name: measured.score for name, measured in moved.items() if name in MEASURES}
+    scores["psi"] = psi(comparison)
     if chosen := moved.get(settings.shift):
         scores["fss"] = chosen.score.copy()
     if chosen and above_chance is not None:

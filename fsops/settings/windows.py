@@ -106,6 +106,10 @@ class WindowSettings(Settings):
             as_of = self.calendar.shift(as_of, Length.parse("1h"))
         return as_of
 
+    def lookback_of(self, window: Window) -> list[Window]:
+        """The windows that its ranking draws on, oldest first, ending with itself."""
+        return self.calendar.ending_with(window, self.lookback)
+
     def references(self, window: Window) -> list[Window]:
         """The periods that `window` is compared with, oldest first. All of them end before it starts."""
         if fixed := self.fixed_reference:

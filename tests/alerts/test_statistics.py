@@ -8,14 +8,15 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn.linear_model import PoissonRegressor
 
-from fsops.alerts.change import Change
-from fsops.alerts.checks.relationship import fit_without_interaction
+from fsops.alerts.checks import CHECKS
+from fsops.alerts.checks.base import Change
 from fsops.data.columns import Columns
 from fsops.profiles.bins import Bins, NumberBins
 from fsops.profiles.classes import Classes
 from fsops.profiles.counting import profile
 from fsops.profiles.profile import Comparison, Profile
 from fsops.profiles.rebinning import across
+from fsops.scoring.interaction import fit_without_interaction
 from fsops.scoring.tables import score_tables
 from fsops.settings.scoring import ScoringSettings
 from fsops.stats.significance import discovery_level, p_value, split_chi_square
@@ -74,7 +75,8 @@ def test_p_values_hold_far_into_the_tail_where_the_relation_is_unchanged(sizes, 
         for at, share in enumerate(shares):
             counts[at, :, 2:-1] = random.multinomial(rows[at], share / share.sum(), features)
         sides.append(replace(Profile.empty(bins), rows=np.append(rows, 0), counts=counts.reshape(classes + 1, -1)))
-    evidence = Change(Comparison(bins, *sides)).evidence
+    change = Change(Comparison(bins, *sides))
+    evidence = {check.name: change.evidence(check) for check in CHECKS}
     for check in ["relationship"] if tilt else ["relationship", "values"]:
         for level in (1e-2, 1e-3, 1e-5):
             assert (evidence[check].p < level).sum() <= stats.poisson.ppf(0.99, level * features)

@@ -63,7 +63,10 @@ def test_a_backfill_then_its_history(fsops):
     assert fsops("history", "--feature", "weak", "--since", "2024-01-04").stdout.count("2024-") == 2
     exported = list(csv.DictReader(io.StringIO(fsops("history", "--csv").stdout)))
     assert {row["feature"] for row in exported} == {"strong", "weak", "shop", f"'{HOSTILE}"}
-    assert fsops("prune", "--before", "2024-01-03").stdout == "Dropped the counts of 2 windows.\n"
+    assert (
+        fsops("prune", "--before", "2024-01-03").stdout
+        == "Dropped the counts of 0 windows. Those that alerts still need are kept.\n"
+    )
 
 
 @pytest.mark.parametrize(

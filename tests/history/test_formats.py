@@ -15,16 +15,11 @@ from fsops.history import migrations
 from fsops.history.scores import read_windows
 from fsops.history.tables import metadata
 from fsops.pipeline.job import Job
-from fsops.pipeline.report import report
+from fsops.pipeline.review import report
+from tests.history.dump_format import dumped_monitor
 from tests.support.databases import execute
-from tests.support.tables import daily_monitor, daily_rows, stored_scores
-
-
-def dumped_monitor(folder):
-    """What each dump was made with: runs as of the 4th and the 5th, with a webhook and MLflow."""
-    rows = daily_rows(days=5, rows=300)[["ts", "y", "strong", "noise", "shop"]]
-    rows.loc[rows.ts >= "2024-01-04", "noise"] += 3
-    return daily_monitor(folder, rows.replace("west", "south"), segments=["shop"], windows={"lookback": 2})
+from tests.support.tables import daily_monitor, stored_scores
+from tests.support.webhook import webhook_server
 
 
 def row_counts(url):
@@ -39,7 +34,9 @@ def test_a_history_of_every_format_opens_whole_and_goes_on(tmp_path, version):
         database.executescript((Path(__file__).parent / f"formats/{version}.sql").read_text(encoding="utf-8"))
     monitor = dumped_monitor(tmp_path)
     dumped, history = row_counts(monitor.history.url), fsops.History(monitor.history.url)
-    assert all(dumped.values())
+    assert all(
+        dumped[name] for name in ("fsops_windows", "fsops_deliveries", "fsops_selection_steps", "fsops_publications")
+    )
 
     scores = stored_scores(monitor)
     assert len(scores) == 3 * (3 + 2 + 2)
@@ -51,7 +48,11 @@ def test_a_history_of_every_format_opens_whole_and_goes_on(tmp_path, version):
         assert "strong" in report(job, job.instant("2024-01-05"))
     assert (newest.comparison.current.total_rows, newest.scores.index[0]) == (300, "strong")
 
-    later = fsops.run(monitor, "2024-01-06")
+    with webhook_server() as hook:
+        monitor = dumped_monitor(tmp_path, alerts={"webhook": hook.url})
+        assert fsops.run(monitor, "2024-01-05", select=False).alerts[0].feature == "noise"
+        later = fsops.run(monitor, "2024-01-06")
+    assert hook.posts == []
     assert (later.scores.comparisons["strong"], later.selection.score_in_use is None) == (2, False)
     pd.testing.assert_frame_equal(stored_scores(monitor)[: len(scores)], scores)
 

@@ -58,7 +58,7 @@ def test_other_monitors_and_settings_are_neither_overwritten_nor_mixed_in(tmp_pa
 
 
 def test_pruning_drops_old_counts_and_nothing_else(tmp_path, database_url):
-    monitor = daily_monitor(tmp_path, history=database_url)
+    monitor = daily_monitor(tmp_path, history=database_url, alerts={"memory": 0})
     result, history = run(monitor, 6), fsops.History(database_url)
     before = history.scores("shop")
     assert (history.prune("shop", "2024-01-04"), history.prune("shop", "2024-01-04")) == (3, 0)

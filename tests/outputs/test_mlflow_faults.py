@@ -10,7 +10,6 @@ import pytest
 
 import fsops
 from fsops.errors import SettingsError, UnavailableError
-from fsops.history.publications import sole_publisher
 from fsops.pipeline.job import Job
 from fsops.pipeline.score import score
 from tests.support.forks import processes
@@ -165,11 +164,11 @@ def test_one_publisher_at_a_time_holds_up_no_writer_of_history(tmp_path, databas
         raise TimeoutError
 
     with Job(monitor) as first, Job(monitor) as second:
-        with sole_publisher(first.history, monitor, give_up):
+        with first.history.exclusive(monitor.name, "publish", give_up):
             score(second, second.instant("2024-01-02"))
-            with pytest.raises(TimeoutError), sole_publisher(second.history, monitor, give_up):
+            with pytest.raises(TimeoutError), second.history.exclusive(monitor.name, "publish", give_up):
                 pass
-        with sole_publisher(second.history, monitor, lambda: None):
+        with second.history.exclusive(monitor.name, "publish", lambda: None):
             assert len(stored_scores(monitor)) == 5
 
 

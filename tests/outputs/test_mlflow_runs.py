@@ -11,7 +11,7 @@ from mlflow import pyfunc
 import fsops
 from fsops.errors import InputError, SettingsError
 from fsops.pipeline.job import Job
-from fsops.pipeline.publish import review_link
+from fsops.pipeline.links import review_link
 from fsops.settings.mlflow import MlflowSettings
 from tests.support.mlflow import artifact, models_of, runs_of, tracking_at
 from tests.support.publishing import prepare, proxy, publish_at

@@ -11,7 +11,7 @@ from fsops.cli import main
 from fsops.history.scores import write_windows
 from fsops.history.selections import write_selection
 from fsops.pipeline.job import Job
-from fsops.pipeline.report import report
+from fsops.pipeline.review import report
 from fsops.pipeline.score import score
 from fsops.selection.result import Selection
 from tests.support.browser import chromium

@@ -4,8 +4,8 @@ import pytest
 
 import fsops
 from fsops.errors import EmptyWindowError
-from fsops.history.scores import read_windows
 from fsops.pipeline.job import Job
+from fsops.pipeline.review import review
 from tests.support.tables import daily_monitor, daily_rows, stored_scores
 
 
@@ -77,7 +77,7 @@ def test_late_labels_hold_back_relevance_but_not_drift(tmp_path):
     pd.testing.assert_frame_equal(run(monitor, 6).scores, early.scores)
     assert stored_scores(monitor).set_index("window_end").loc[early.window.end].fges.notna().all()
     with Job(monitor) as job:
-        replayed = read_windows(job.history, monitor, job.instant("2024-01-06"), counts=True)[-1]
+        replayed = review(job, job.instant("2024-01-06"), early.window).scored
     pd.testing.assert_frame_equal(replayed.scores, early.scored.scores)
     assert replayed.comparison.bins.classes.names == ()
 

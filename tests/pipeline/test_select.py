@@ -77,7 +77,7 @@ def test_a_backfill_never_replaces_todays_selection_nor_sees_it(monitor):
     past = fsops.run(shop, after(3))
     assert (past.selected, past.selection.score_in_use, today.selected) == (["a"], None, ["b"])
     with Job(shop) as job:
-        assert selected_windows(job.history, shop) == [past.window, today.window]
+        assert list(selected_windows(job.history, shop)) == [past.window, today.window]
         assert read_selection(job.history, shop, today.window) == today.selection
         assert read_selections(job.history, shop, after(6)) == {past.window: past.selection}
 
@@ -107,7 +107,7 @@ def test_where_nothing_can_be_selected_the_selection_in_use_stays(monitor, newes
     assert reason in result.selection.notes[0]
     assert result.selection.notes[0] in result.notes
     with Job(shop) as job:
-        assert selected_windows(job.history, shop) == [before.window]
+        assert list(selected_windows(job.history, shop)) == [before.window]
 
 
 def test_with_a_label_delay_the_windows_whose_labels_are_not_due_play_no_part(monitor):
@@ -115,7 +115,7 @@ def test_with_a_label_delay_the_windows_whose_labels_are_not_due_play_no_part(mo
     assert fsops.run(shop, after(8)).selected == ["a", "b"]
     assert "is empty" in fsops.run(shop, after(0)).selection.notes[0]
     with Job(shop) as job:
-        assert selected_windows(job.history, shop) == [shop.windows.current(after(6))]
+        assert list(selected_windows(job.history, shop)) == [shop.windows.current(after(6))]
 
 
 def test_a_monitor_without_a_label_selects_nothing(monitor):

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
-
-from fsops.profiles.bins import Bins
 
 # A past move counts only if sampling noise is an unlikely cause.
 _BEYOND_NOISE = 0.05
@@ -20,7 +19,11 @@ class Evidence:
     effect: np.ndarray  # in the unit of the check's threshold, less what sampling noise adds
     distance: np.ndarray  # the effect on a scale where a move twice as far is twice as large
     weight: np.ndarray | float = 1.0  # of each test in the false alarms allowed, 1 on average
-    explained: Sequence[str | None] = ()  # those that did move, but only as the class mix did
+    explained: Sequence[str] = ()  # those that did move, but only as the class mix did
+
+    @classmethod
+    def of_table(cls, p: np.ndarray, effect: float) -> Self:
+        return cls([None], np.ravel(p), np.array([max(effect, 0.0)]), np.array([abs(effect)]))
 
     @property
     def sure_distance(self) -> np.ndarray:
@@ -30,11 +33,3 @@ class Evidence:
         """Values of this evidence in the order of other names, with NaN for those that it lacks."""
         position = {name: at for at, name in enumerate(self.names)}
         return np.append(values, np.nan)[[position.get(name, -1) for name in names]]
-
-
-def rank_of_bins(counts: np.ndarray, bins: Bins) -> np.ndarray:
-    """(bins,): each bin's middle rank among a number's values, from -1/2 to 1/2. 0 for missing, and for categories."""
-    present = counts * bins.is_present
-    below = present.cumsum() - present
-    middle = (below - bins.spread(below[bins.starts]) + present / 2) / bins.spread(np.maximum(bins.total(present), 1))
-    return (middle - 0.5) * (bins.is_present & bins.spread(bins.is_number))

@@ -16,7 +16,7 @@ from fsops.profiles.profile import Comparison
 
 if TYPE_CHECKING:
     from fsops.alerts.alert import Alert
-    from fsops.history.scores import ScoredWindow
+    from fsops.scoring.window import ScoredWindow
 
 # These bound the size of the page, however many levels, classes and segments the data has.
 _MOST_LEVELS = 20

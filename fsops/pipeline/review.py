@@ -6,13 +6,12 @@ from datetime import datetime
 from fsops.alerts.alert import Alert
 from fsops.errors import InputError
 from fsops.history.alerts import checked_windows, read_alerts
-from fsops.history.scores import ScoredWindow, read_windows, stored_stages
-from fsops.history.selections import read_selection, read_selections, selected_windows
-from fsops.history.tables import WHOLE
-from fsops.outputs.report import render
+from fsops.history.scores import read_windows, stored_windows
+from fsops.history.selections import read_selection, read_selections, selected_windows, selection_settings
+from fsops.outputs.notes import window_notes
 from fsops.outputs.review import Review
 from fsops.pipeline.job import Job
-from fsops.pipeline.result import Result
+from fsops.scoring.window import WHOLE, ScoredWindow
 from fsops.selection.result import Selection
 from fsops.windows import Window
 
@@ -21,12 +20,14 @@ WINDOWS_SHOWN = 53  # a year of weeks
 
 def report(job: Job, as_of: datetime) -> str:
     """The HTML report of the newest window that was scored and complete at `as_of`."""
-    stored = stored_stages(job.history, job.monitor, until=job.monitor.windows.current(as_of).end)
+    stored = stored_windows(job.history, job.monitor, until=job.monitor.windows.current(as_of).end)
     if not stored:
         raise InputError(
             f"History has no scores of {job.monitor.name!r} by that time, under its present settings. "
             "`fsops run` stores some."
         )
+    from fsops.outputs.report import render  # a run that writes no report need not load Jinja
+
     return render(review(job, as_of, max(stored)))
 
 
@@ -35,29 +36,31 @@ def review(job: Job, as_of: datetime, window: Window) -> Review:
     db, monitor = job.history, job.monitor
     since = monitor.windows.calendar.ending_with(window, WINDOWS_SHOWN)[0].start
 
-    def read(window: Window, segment: str | None = WHOLE, *, counts: bool = True) -> list[ScoredWindow]:
-        return read_windows(db, monitor, as_of, since=window.start, until=window.end, segment=segment, counts=counts)
+    mature = monitor.windows.mature(as_of)
+
+    def read(span: Window, segment: str | None = WHOLE, *, counts: bool = True) -> list[ScoredWindow]:
+        parts = read_windows(db, monitor, as_of, since=span.start, until=span.end, segment=segment, counts=counts)
+        return [part.early(monitor.scoring) if part.window > mature else part for part in parts]
 
     (scored,) = read(window)
-    mature = monitor.windows.mature(as_of)
-    stages = stored_stages(db, monitor, until=min(window, mature).end)
-    newest_labelled = max((earlier for earlier, stage in stages.items() if stage != "early"), default=window)
+    stored = stored_windows(db, monitor, until=min(window, mature).end)
+    newest_labelled = max((earlier for earlier, known in stored.items() if known.stage != "early"), default=window)
     labelled = scored if newest_labelled == window else read(newest_labelled)[0]
 
     alerts = _alerts(job, as_of, since)
     alerted = {alert.segment for alert in alerts.get(window, ()) if alert.feature}
     segments = [part for part in read(window, None, counts=False) if part.segment] if monitor.segments else []
     selections = _selections(job, as_of, since, min(window, mature))
-    result = Result(monitor, as_of, scored, [], next(reversed(selections.values()), None), None)
     return Review(
         monitor=monitor,
         scored=scored,
         labelled=labelled,
-        past=read_windows(db, monitor, as_of, since=since, until=window.end),
+        past=read(Window(since, window.end), counts=False),
         segments=[read(window, part.segment)[0] if part.segment in alerted else part for part in segments],
         alerts_by_window=alerts,
         selections=selections,
-        notes=result.notes,
+        notes=window_notes(scored, next(reversed(selections.values()), None)),
+        selection_settings=selection_settings(db, monitor, window),
     )
 
 
@@ -71,12 +74,10 @@ def _alerts(job: Job, as_of: datetime, since: datetime) -> dict[Window, list[Ale
 
 
 def _selections(job: Job, as_of: datetime, since: datetime, last: Window) -> dict[Window, Selection]:
-    """Those in view, after the two newest that could be made: the one in use may be older than any window shown."""
+    """Those in view, after the two newest that could be made, which may be older or of other settings."""
     db, monitor = job.history, job.monitor
-    found = {
-        window: found for window, found in read_selections(db, monitor, as_of, since=since).items() if window <= last
-    }
-    for window in [window for window in selected_windows(db, monitor) if window <= last][-2:]:
-        if window not in found and (selection := read_selection(db, monitor, window)):
+    found = {own: found for own, found in read_selections(db, monitor, as_of, since=since).items() if own <= last}
+    for window, key in [made for made in selected_windows(db, monitor).items() if made[0].end <= last.end][-2:]:
+        if window not in found and (selection := read_selection(db, monitor, window, key)):
             found[window] = selection
     return dict(sorted(found.items()))

@@ -100,10 +100,10 @@ def test_a_memory_of_0_judges_each_window_alone(days):
     assert "month" in {alert.feature for alert in days.run(6)}
 
 
-def test_windows_without_counts_are_left_out_of_the_past(days):
+def test_pruning_leaves_alerts_their_past(days):
     days.write([seasonal(day) for day in range(7)]).run(5)
     fsops.History(days.history_url).prune("shop", after(4))
-    assert "month" in {alert.feature for alert in days.run(6)}
+    assert days.run(6) == []
 
 
 def test_later_windows_in_history_change_no_earlier_verdict(days):

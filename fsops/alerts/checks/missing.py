@@ -1,0 +1,25 @@
+"""Has a feature's share of missing values changed?"""
+
+from fsops.alerts.checks.base import Check, Finding, up_or_down
+from fsops.alerts.checks.distribution import moves, stopped
+from fsops.alerts.wording import share_change
+from fsops.profiles.bins import MISSING
+
+
+def _describe(finding: Finding) -> str:
+    before, after = finding.shares[:, MISSING]
+    event = "stopped being filled, " if after == 1 else "started being filled, " if before == 1 else ""
+    return f"{event}missing {share_change(before, after)}"
+
+
+CHECK = Check(
+    "missing",
+    "distribution",
+    lambda change: change.measured(moves).get("missing"),
+    threshold=lambda settings: settings.psi,
+    describe=_describe,
+    direction=lambda finding: up_or_down(*finding.shares[:, MISSING]),
+    symptoms=lambda change: {"stopped": 1.0 * stopped(change.comparison)},
+    feature_setting="psi",
+    needs_value_bins=False,
+)

@@ -1,0 +1,104 @@
+"""The life of an alert: when it is new, worse or lasting, and what each channel is due."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from fsops.alerts.alert import Alert, State
+from fsops.windows import Window
+
+# An alert has worsened once its severity is this many times what was last announced.
+_WORSE = 2.0
+
+
+@dataclass(frozen=True)
+class Tracked:
+    """An alert of one window, with the unbroken run of windows that it belongs to."""
+
+    alert: Alert
+    since: datetime
+    """The start of the run's first window."""
+    announced_severity: float
+    """Its severity when it was last new or worse."""
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """An alert that a channel is due, or has had."""
+
+    channel: str
+    window: Window
+    alert: Alert
+    since: datetime
+    is_sent: bool = False
+    is_withdrawn: bool = False
+    """It was sent, and a later check of its window no longer found it."""
+
+
+def track(alert: Alert, window: Window, previous: Sequence[Tracked]) -> Tracked:
+    """The alert with its state against the `previous` ones, which are in the order of their windows."""
+    before = next((other for other in reversed(previous) if _same_event(alert, other.alert)), None)
+    state: State = "new" if not before else "worse" if _is_worse(alert, before.announced_severity) else "lasting"
+    return Tracked(
+        replace(alert, state=state, window_start=window.start.isoformat(), window_end=window.end.isoformat()),
+        before.since if before else window.start,
+        before.announced_severity if before and state == "lasting" else alert.severity,
+    )
+
+
+def news(now: Sequence[Tracked], before: Sequence[Tracked]) -> list[Tracked]:
+    """What a second check of a window adds to the first."""
+
+    def was_known(own: Alert, other: Alert) -> bool:
+        now_begins_here = own.state == "new" and other.state == "lasting"
+        return _same_event(own, other) and not _is_worse(own, other.severity) and not now_begins_here
+
+    return [own for own in now if not any(was_known(own.alert, other.alert) for other in before)]
+
+
+def revise_deliveries(
+    deliveries: Sequence[Delivery], window: Window, now: Sequence[Tracked], before: Sequence[Tracked]
+) -> list[Delivery]:
+    """The deliveries once a window's alerts are `now` in place of `before`. What no longer holds is never sent."""
+    holding = {tracked.alert.key: tracked for tracked in now}
+    checked_again = holding.keys() | {tracked.alert.key for tracked in before}
+    revised = []
+    for delivery in deliveries:
+        tracked = holding.get(delivery.alert.key)
+        if delivery.window != window or delivery.alert.key not in checked_again:
+            revised.append(delivery)
+        elif delivery.is_sent:
+            revised.append(replace(delivery, is_withdrawn=not (tracked and _same_event(tracked.alert, delivery.alert))))
+        elif tracked:
+            revised.append(replace(delivery, alert=tracked.alert, since=tracked.since))
+    return revised
+
+
+def due_deliveries(
+    deliveries: Sequence[Delivery], window: Window, alerts: Sequence[Tracked], channels: Collection[str]
+) -> list[Delivery]:
+    """Those to add. One delivery serves an alert's whole run of windows, until it worsens.
+
+    So an alert that began in a backfill is still sent once, and windows may be checked in any order.
+    """
+
+    def serves(delivery: Delivery, tracked: Tracked) -> bool:
+        in_its_run = delivery.window.end >= tracked.since and delivery.since <= window.end and not delivery.is_withdrawn
+        is_same = _same_event(tracked.alert, delivery.alert) and not _is_worse(tracked.alert, delivery.alert.severity)
+        return is_same and (in_its_run or delivery.window == window)
+
+    return [
+        Delivery(channel, window, tracked.alert, tracked.since)
+        for channel in channels
+        for tracked in alerts
+        if not any(delivery.channel == channel and serves(delivery, tracked) for delivery in deliveries)
+    ]
+
+
+def _same_event(alert: Alert, other: Alert) -> bool:
+    same_way = alert.direction == other.direction or not (alert.direction and other.direction)
+    return alert.key == other.key and same_way
+
+
+def _is_worse(alert: Alert, announced_severity: float) -> bool:
+    return alert.severity >= _WORSE * announced_severity

@@ -1,0 +1,119 @@
+"""Checks a stored window, and each of its segments, against its own past."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from fsops.alerts.alert import Alert
+from fsops.alerts.checks.base import Change
+from fsops.alerts.detection import detect
+from fsops.monitor import Monitor
+from fsops.profiles.profile import Comparison, Profile
+from fsops.scoring.window import WHOLE
+from fsops.text import printable
+from fsops.windows import Window, is_near_clock_change
+
+# The stored counts of one segment, from a first window to a last one.
+ReadCounts = Callable[[str, Window, Window], Mapping[Window, Comparison]]
+
+# Of the false alarms allowed, for all segments together.
+_SEGMENTS_SHARE = 0.3
+# A segment stands out from an alert on all rows if it is this many times as severe.
+_STANDS_OUT = 2.0
+
+
+class WindowChecker:
+    """Reads nothing later than its window. `references` holds the reference that each stored window really had."""
+
+    def __init__(
+        self, monitor: Monitor, window: Window, references: Mapping[Window, Window | None], read_counts: ReadCounts
+    ) -> None:
+        self._monitor, self._window, self._read_counts = monitor, window, read_counts
+        windows, calendar = monitor.windows, monitor.windows.calendar
+        self._fixed = windows.fixed_reference
+
+        def predecessor(own: Window) -> Window:
+            """The newest window of the reference, which after a gap is earlier than the settings say."""
+            if self._fixed:
+                return calendar.before(own)
+            stored = references.get(own)
+            return calendar.last_complete(stored.end) if stored else windows.references(own)[-1]
+
+        # Against a fixed period, a feature that has left it for good would soon pass for one that always moves.
+        remembered = calendar.ending_with(window, 1 if self._fixed else monitor.alerts.memory + 1)
+        self._predecessors = {own: predecessor(own) for own in remembered}
+        self._first = calendar.before(remembered[0])
+        self._whole = read_counts(WHOLE, self._first, window)
+
+    @property
+    def predecessor(self) -> Window:
+        return self._predecessors[self._window]
+
+    def alerts(self, rate: float, segments: Mapping[str, str], *, labels: bool) -> list[Alert]:
+        """All but those on the schema.
+
+        `rate` is the chance of any on unchanged data, and `segments` gives the column of each segment to check.
+        """
+        if not segments:
+            return self._alerts(WHOLE, rate, labels)
+        whole = self._alerts(WHOLE, rate * (1 - _SEGMENTS_SHARE), labels)
+        rate *= _SEGMENTS_SHARE / len(segments)
+        parts = [alert for name in sorted(segments) for alert in self._alerts(name, rate, labels)]
+        return whole + _beyond_the_whole(parts, whole, segments)
+
+    def _alerts(self, segment: str, rate: float, labels: bool) -> list[Alert]:
+        window = self._window
+        stored = self._whole if segment == WHOLE else self._read_counts(segment, self._first, window)
+        changes = {own: change for own in self._predecessors if (change := self._change(own, stored, labels))}
+        if not (change := changes.pop(window, None)):
+            return []
+        chain = []
+        while (window := self._predecessors[window]) in changes and changes[window].comparison.reference.total_rows:
+            chain.append(changes[window])
+        found = detect(change, self._monitor.alerts, rate, list(changes.values()), chain)
+        prefix = f"[{printable(segment)}] " if segment else ""
+        return [replace(alert, segment=segment, message=prefix + alert.message) for alert in found]
+
+    def _change(self, window: Window, stored: Mapping[Window, Comparison], labels: bool) -> Change | None:
+        """None without a reference, and where the counts have been pruned."""
+        if not ((whole := self._whole.get(window)) and whole.reference.total_rows):
+            return None
+        comparison, before = stored.get(window), stored.get(self._predecessors[window])
+        rows_before = before.current.total_rows if before else None
+        if comparison:
+            expected = self._expected_rows(window, comparison, rows_before)
+            return Change(comparison if labels else comparison.without_labels(), expected)
+        if before:  # the segment has gone
+            return Change(Comparison(before.bins, before.current, Profile.empty(before.bins)), rows_before)
+        return None
+
+    def _expected_rows(self, window: Window, comparison: Comparison, rows_before: int | None) -> int | None:
+        windows, expected = self._monitor.windows, comparison.reference.total_rows
+        if self._fixed:
+            expected = round(expected * ((window.end - window.start) / (self._fixed.end - self._fixed.start)))
+        elif windows.reference.last == 1:
+            expected = max(expected, rows_before or 0)  # the source may have dropped part of the reference since
+        elif rows_before is None:
+            return None
+        else:
+            expected = rows_before  # of several reference windows, some may date from before the first row
+        zones = (windows.zone, self._monitor.source_zone)
+        if any(is_near_clock_change(own, zone) for own in (window, self._predecessors[window]) for zone in zones):
+            # A short window then gains or loses an hour's rows, which is at most a factor of two.
+            return min(max(comparison.current.total_rows, expected // 2), expected * 2)
+        return expected
+
+
+def _beyond_the_whole(parts: list[Alert], whole: list[Alert], columns: Mapping[str, str]) -> list[Alert]:
+    """A change in all rows shows in every segment. A segment's alert is kept only if it says where to look."""
+    overall = {(alert.feature, alert.check): alert.severity for alert in whole}
+
+    def group(alert: Alert) -> tuple[str, str | None, str]:
+        return columns[alert.segment], alert.feature, alert.check
+
+    peers = Counter(map(group, parts))
+    return [
+        alert
+        for alert in parts
+        if peers[group(alert)] == 1 or alert.severity >= _STANDS_OUT * overall.get((alert.feature, alert.check), 0)
+    ]
