@@ -8,6 +8,7 @@ from urllib.request import HTTPRedirectHandler, Request, build_opener
 
 from fsops.alerts.digest import Digest
 from fsops.errors import UnavailableError
+from fsops.threads import call_within
 
 TIMEOUT_SECONDS = 15
 
@@ -23,8 +24,9 @@ def post_digest(url: str, headers: Mapping[str, str], digest: Digest) -> None:
     """Slack and its like show `text`. The other keys are for programs."""
     body = json.dumps({"text": digest.slack, **digest.data}, allow_nan=False).encode()
     request = Request(url, body, {"Content-Type": "application/json", "User-Agent": "fsops", **headers})
+    opener = build_opener(_NoRedirects)
     try:
-        build_opener(_NoRedirects).open(request, timeout=TIMEOUT_SECONDS).close()
+        call_within(TIMEOUT_SECONDS, lambda: opener.open(request, timeout=TIMEOUT_SECONDS).close()).result(timeout=0)
     except HTTPError as error:
         error.close()
         redirect = ", a redirect, which is not followed" if error.code < 400 else ""

@@ -4,11 +4,10 @@ import math
 import os
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from contextlib import contextmanager
-from contextvars import copy_context
 from functools import partial
-from threading import Lock, Thread
+from threading import Lock
 from typing import Any, cast
 
 from mlflow import MlflowClient
@@ -18,6 +17,7 @@ from fsops.errors import FsopsError, SettingsError, UnavailableError
 from fsops.outputs.mlflow.address import Address
 from fsops.outputs.mlflow.sqlite_store import prepare_store
 from fsops.redaction import redact
+from fsops.threads import call_within
 
 # MLflow takes credentials and retry limits from the environment only, which all threads share.
 _environment_lock = Lock()
@@ -44,6 +44,7 @@ class _GuardedClient:
             "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
             "MLFLOW_HTTP_REQUEST_TIMEOUT": str(math.ceil(timeout_seconds) + 1),
             "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+            "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
             **address.credentials,
         }
         if address.file:
@@ -57,20 +58,11 @@ class _GuardedClient:
 
     def _call(self, method: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
         outcome: Future[Any] = Future()
-
-        def work() -> None:
-            try:
-                outcome.set_result(method(*args, **options))
-            except Exception as error:
-                outcome.set_exception(error)
-
         deadline = time.monotonic() + self._seconds
         if _environment_lock.acquire(timeout=self._seconds):
             try:
                 with _environment(self._variables):
-                    # Socket timeouts miss a server that trickles, and the stores behind artifacts have their own.
-                    Thread(target=copy_context().run, args=[work], daemon=True).start()
-                    wait([outcome], deadline - time.monotonic())
+                    outcome = call_within(deadline - time.monotonic(), partial(method, *args, **options))
             finally:
                 _environment_lock.release()
         if not outcome.done():
