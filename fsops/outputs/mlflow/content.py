@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from importlib.metadata import version
@@ -20,6 +20,12 @@ from fsops.windows import Window
 
 KEY_TAG = "fsops.key"
 LABELS_TAG = "fsops.labels"
+DIGEST_TAG = "fsops.digest"
+REPLACED_TAG = "fsops.replaced"
+MONITOR_TAG = "fsops.monitor"
+WINDOW_TAGS = (MONITOR_TAG, "fsops.window_start", WINDOW_END_TAG)
+NAME_TAG = "mlflow.runName"
+DESCRIPTION_TAG = "mlflow.note.content"
 CURVE = "search_score"
 
 _PARAM_SECTIONS = ("source", "windows", "features", "scoring", "selection")
@@ -41,7 +47,11 @@ class RunContent:
 
     @cached_property
     def digest(self) -> str:
-        return _digest(asdict(self))
+        return digest(asdict(self))
+
+    def agrees_with(self, params: Mapping[str, str]) -> bool:
+        """Whether a run with these parameters can take this content. It may gain parameters, but not change any."""
+        return all(self.params.get(key) == value for key, value in params.items() if is_setting(key))
 
 
 @dataclass(frozen=True)
@@ -66,14 +76,14 @@ def run_content(review: Review) -> RunContent:
     name = f"{monitor.name} {review.short_name(review.window)}"
     name += f" ({count(len(review.own_alerts), 'alert')})" if review.own_alerts else ""
     tags = _window_tags(review) | {
-        "mlflow.runName": name,
+        NAME_TAG: name,
         # A digest, because MLflow's search syntax cannot quote every name.
-        KEY_TAG: _digest([monitor.name, review.window.start, review.window.end]),
+        KEY_TAG: digest([monitor.name, review.window.start, review.window.end]),
         LABELS_TAG: "awaited" if review.awaits_labels else "complete",
         "fsops.version": version("fsops"),
         "mlflow.source.name": "fsops",
         "mlflow.source.type": "JOB",
-        "mlflow.note.content": _description(review),
+        DESCRIPTION_TAG: _description(review),
     }
     return RunContent(
         window=review.window,
@@ -93,15 +103,16 @@ def model_content(review: Review) -> ModelContent | None:
     # The sums stand for the rows: they move when rows come late or are corrected.
     rows = review.scored.scores.loc[review.scored.scores.index.isin(selection.features), ["mean", "frs"]].sum()
     fitted_on = [review.scored.labelled_rows, rows.round(9).tolist(), selection.features, selection.score]
-    return ModelContent(_digest(fitted_on), _window_tags(review), _measured({"score": selection.score}))
+    return ModelContent(digest(fitted_on), _window_tags(review), _measured({"score": selection.score}))
 
 
 def _window_tags(review: Review) -> dict[str, str]:
-    return {
-        "fsops.monitor": review.monitor.name,
-        "fsops.window_start": review.window.start.isoformat(),
-        WINDOW_END_TAG: review.window.end.isoformat(),
-    }
+    values = review.monitor.name, review.window.start.isoformat(), review.window.end.isoformat()
+    return dict(zip(WINDOW_TAGS, values, strict=True))
+
+
+def is_setting(param: str) -> bool:
+    return param.partition(".")[0] in (*_PARAM_SECTIONS, "segments")
 
 
 def _params(monitor: Monitor) -> dict[str, str]:
@@ -117,10 +128,8 @@ def _params(monitor: Monitor) -> dict[str, str]:
             value = {name: item for name, item in value.items() if item is not None}
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         if value not in (None, [], {}):
-            params[key] = text if len(text) <= _LONGEST_PARAM else f"see settings.json ({_digest(text)})"
-    # So that dropping a setting is a change too. Without defaults, so that a version which adds one is none.
-    chosen = monitor.model_dump(mode="json", include={"segments", "selection"}, exclude_defaults=True)
-    return params | {"settings_digest": _digest([monitor.settings_key, chosen])}
+            params[key] = text if len(text) <= _LONGEST_PARAM else f"see settings.json ({digest(text)})"
+    return params
 
 
 def _window_metrics(review: Review) -> dict[str, float]:
@@ -178,5 +187,5 @@ def _json(data: Any) -> str:
     return json.dumps(data, indent=2, ensure_ascii=False, default=str)
 
 
-def _digest(data: Any) -> str:
+def digest(data: Any) -> str:
     return hashlib.sha256(json.dumps(data, default=str).encode()).hexdigest()[:16]

@@ -1,8 +1,7 @@
-"""Logs a run's model once, and registers it."""
+"""Logs a run's model once."""
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from importlib.metadata import packages_distributions, version
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,41 +15,30 @@ from mlflow.entities import LoggedModel, LoggedModelOutput, Metric, Run
 from mlflow.models import Model, ModelSignature
 from mlflow.types.schema import AnyType, ColSpec, Schema
 
-from fsops.outputs.mlflow.address import WINDOW_END_TAG
-from fsops.outputs.mlflow.client import AlreadyExistsError
-from fsops.outputs.mlflow.content import ModelContent
+from fsops.outputs.mlflow.content import DIGEST_TAG, ModelContent
+from fsops.outputs.mlflow.registry import register, window_models
 from fsops.settings.mlflow import MlflowSettings
 
 # A scikit-learn model and the raw rows that it was fitted on. None where there are no rows to fit on.
 Fit = Callable[[], tuple[Any, pd.DataFrame] | None]
 
 _NAME = "model"
-_DIGEST_TAG = "fsops.digest"
-_MODEL_TAG = "fsops.model_id"
 _PREDICTED_TYPES = {"b": "boolean", "i": "long", "u": "long", "f": "double"}
 _REQUIREMENTS = ("scikit-learn", "skops", "pandas", "numpy", "scipy")
 
 
 def log_model(client: MlflowClient, settings: MlflowSettings, content: ModelContent, fit: Fit, run: Run) -> str | None:
-    """The id of the run's model. One that a killed or an outdated attempt left is deleted, unless it is registered."""
-    run_id = run.info.run_id
-    found = client.search_logged_models([run.info.experiment_id], f"source_run_id = '{run_id}'")
-    ours = [model for model in found if _DIGEST_TAG in model.tags]  # newest first
-    if ours and ours[0].status == "READY" and ours[0].tags[_DIGEST_TAG] == content.digest:
-        model = ours.pop(0)
+    """The id of the run's model, which is fitted only if the run does not have it yet."""
+    found = window_models(client, run.info.experiment_id, content.tags)
+    newest = next((model for model in found if model.source_run_id == run.info.run_id), None)
+    if newest and newest.status == "READY" and newest.tags[DIGEST_TAG] == content.digest:
+        model = newest
     elif fitted := fit():
         model = _upload(client, run, content, *fitted)
     else:
         return None
-
-    versions = client.search_model_versions(f"run_id = '{run_id}'") if ours or settings.registered_model else []
-    registered = {(entry.tags.get(_MODEL_TAG), entry.name): entry.version for entry in versions}
-    for unused in {earlier.model_id for earlier in ours} - {model_id for model_id, _ in registered}:
-        client.delete_logged_model(unused)
-    if name := settings.registered_model:
-        number = registered.get((model.model_id, name)) or _register(client, name, model, content)
-        if settings.alias:
-            _advance_alias(client, name, settings.alias, number, content.tags[WINDOW_END_TAG])
+    if settings.registered_model:
+        register(client, settings.registered_model, settings.alias, model)
     return str(model.model_id)
 
 
@@ -58,7 +46,7 @@ def _upload(client: MlflowClient, run: Run, content: ModelContent, estimator: An
     run_id, now = run.info.run_id, round(1000 * time.time())
     # Trusted because it was fitted here a moment ago. MLflow keeps the list for loading it back.
     trusted = skops.io.get_untrusted_types(data=skops.io.dumps(estimator))
-    tags = content.tags | {_DIGEST_TAG: content.digest}
+    tags = content.tags | {DIGEST_TAG: content.digest}
     model = client.create_logged_model(run.info.experiment_id, _NAME, run_id, tags)
     with TemporaryDirectory() as folder:
         mlflow.sklearn.save_model(
@@ -78,10 +66,9 @@ def _upload(client: MlflowClient, run: Run, content: ModelContent, estimator: An
 
 
 def _signature(estimator: Any, rows: pd.DataFrame) -> ModelSignature:
-    """Only fractions get a type. pandas changes that of any other column once a value is missing, and MLflow
-    would then refuse rows that the model reads well."""
-    fractional = [name for name, values in rows.select_dtypes("floating").items() if (values % 1 > 0).any()]
-    inputs = Schema([ColSpec("double" if name in fractional else AnyType(), name) for name in rows.columns])
+    """Inputs have names but no types. pandas and JSON change a column's type with its values, as when one is
+    missing or all are whole, and MLflow would then refuse rows that the model reads well."""
+    inputs = Schema([ColSpec(AnyType(), name) for name in rows.columns])
     predicted = _PREDICTED_TYPES.get(estimator.predict(rows.head(1)).dtype.kind, "string")
     return ModelSignature(inputs, Schema([ColSpec(predicted)]))
 
@@ -91,18 +78,3 @@ def _requirements(estimator: Any) -> list[str]:
     modules = {type(part).__module__.partition(".")[0] for part in parts} - {"sklearn"}
     others = [name for module in sorted(modules) for name in packages_distributions().get(module, ())]
     return [f"{name}=={version(name)}" for name in (*_REQUIREMENTS, *others)]
-
-
-def _register(client: MlflowClient, name: str, model: LoggedModel, content: ModelContent) -> str:
-    with suppress(AlreadyExistsError):
-        client.create_registered_model(name)
-    tags = content.tags | {_MODEL_TAG: model.model_id}
-    # Given a models:/ source, a database store would look it up at the caller's global tracking URI.
-    source = model.artifact_location
-    return client.create_model_version(name, source, model.source_run_id, tags, model_id=model.model_id).version
-
-
-def _advance_alias(client: MlflowClient, name: str, alias: str, number: str, window_end: str) -> None:
-    holder = client.get_registered_model(name).aliases.get(alias)
-    if holder is None or client.get_model_version(name, holder).tags.get(WINDOW_END_TAG, "") <= window_end:
-        client.set_registered_model_alias(name, alias, number)

@@ -16,7 +16,7 @@ def prepare_store(file: Path) -> None:
         if file.exists() and file.stat().st_size:
             _open(file, file)  # it may be history's database, so far without MLflow's tables
             return
-        draft = file.with_name(f"{file.name}.new")
+        draft = file.with_name(f"{file.name}.fsops-new")
         draft.unlink(missing_ok=True)
         _open(draft, file)
         draft.replace(file)
