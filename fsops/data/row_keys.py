@@ -38,9 +38,10 @@ def row_keys(parts: Iterable[tuple[np.ndarray, np.ndarray]], rows: int) -> Itera
             first += len(order)
         for at in range(ranges if rows else 0):
             entries = np.hstack([np.hsplit(part, part[0].searchsorted(bounds))[at].copy() for part in stored])
-            entries = entries[:, np.argsort(entries[0], kind="stable")]
+            entries = entries.take(np.argsort(entries[0], kind="stable"), axis=1)
             entries[0] = hash_array(entries[0] + rank_among_equals(entries[0]).astype(np.uint64) * _ODD_MULTIPLIER)
-            yield entries
+            if entries.size:
+                yield entries
 
 
 def rank_among_equals(values: np.ndarray) -> np.ndarray:

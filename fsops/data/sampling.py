@@ -168,7 +168,15 @@ def _has_classes(sizes: np.ndarray, max_rows: int) -> bool:
 
 def _candidates(entries: np.ndarray, max_rows: int, labelled_only: bool) -> np.ndarray:
     """The entries that `_draw` may still choose, whatever other rows come."""
-    entries = entries[:, np.argsort(entries[0])]
+    # To save sorting them all: a stratum that has enough rows among the lowest keys needs none of its others.
+    strata = entries[1].astype(np.uint8)
+    is_low = entries[0] <= np.uint64((2**64 - 1) * min(4 * max_rows, len(strata)) // len(strata))
+    low = stratum_sizes(strata[is_low])
+    has_enough = (low >= _CLASS_FLOOR) & (low[1:].sum() >= max_rows)
+    has_enough[UNLABELLED] = labelled_only or low[UNLABELLED] >= max(max_rows, _CLASS_FLOOR)
+    entries = entries.compress(is_low | ~has_enough[strata], axis=1)
+
+    entries = entries.take(np.argsort(entries[0]), axis=1)
     strata = entries[1].astype(np.uint8)
     labelled = strata != UNLABELLED
     wanted = (rank_among_equals(labelled) < max_rows) | (rank_among_equals(strata) < _CLASS_FLOOR)

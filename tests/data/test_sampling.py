@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fsops.data import row_keys, spill
+from fsops.data import row_keys, sampling, spill
 from fsops.data.columns import Columns
 from fsops.data.sampling import Sample, Sampler, sample_positions, sample_table
 
@@ -40,6 +40,15 @@ def test_no_order_or_batching_changes_a_sample_and_its_weights_add_up(classes, u
     for day in (rows[1500:], rows[:1500]):
         sampler.add(day.take(rng.permutation(1500)).to_batches(int(rng.integers(100, 2000))))
     pd.testing.assert_frame_equal(frame(sampler.finish()), whole)
+
+
+@pytest.mark.parametrize("unlabelled", [0, 0.3, 0.99])
+def test_dropping_rows_early_changes_nothing(monkeypatch, unlabelled):
+    rng = np.random.default_rng(0)
+    rows = table(np.where(rng.random(60_000) < unlabelled, np.nan, rng.geometric(0.8, 60_000)))
+    drawn = frame(sample_table(rows, COLUMNS, 1000))
+    monkeypatch.setattr(sampling, "_candidates", lambda entries, *_: entries)
+    pd.testing.assert_frame_equal(frame(sample_table(rows, COLUMNS, 1000)), drawn)
 
 
 def test_each_of_many_classes_keeps_rows_and_its_true_share():
