@@ -162,7 +162,15 @@ def is_inside(times: pa.Array, window: Window) -> pa.Array:
 
 def is_placeholder(texts: pa.Array) -> pa.Array:
     """Which texts say that there is no time. Real dates that say so, such as 1900-01-01, are `TimeSummary`'s."""
+    if start_with_digits(texts):
+        return texts.is_null()
     return pc.match_substring_regex(texts, _NO_DATE).fill_null(True)
+
+
+def start_with_digits(texts: pa.Array) -> bool:
+    """A quick test that spares most columns a search for words. It also fails on a start of 00 or 99."""
+    least, greatest = pc.min_max(texts).as_py().values()
+    return least is None or (least >= "01" and greatest < "99")
 
 
 def looks_like_time(text: str) -> bool:

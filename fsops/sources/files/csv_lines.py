@@ -6,7 +6,7 @@ from functools import reduce
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fsops.sources.times import is_placeholder, looks_like_time
+from fsops.sources.times import is_placeholder, looks_like_time, start_with_digits
 
 # The comma is last, and so loses a tie: in `1,5;2,5` it is a decimal mark.
 DELIMITERS = "\t;|,"
@@ -35,14 +35,17 @@ def is_remark(line: str, delimiter: str, width: int) -> bool:
 def find_remarks(batch: pa.RecordBatch, time: str) -> pa.Array:
     """Which lines are no rows, although they have a row's number of fields."""
     first, *others = batch.columns
-    remarks = pc.and_not(_matches(batch[time], _REMARK), is_placeholder(batch[time]))  # #N/A is no comment
-    if batch.schema.names[0] != time:
-        remarks = pc.or_(remarks, pc.and_not(_matches(first, _REMARK), _matches(batch[time], r"\d")))
+    times = batch[time]
+    remarks = pa.repeat(False, len(batch))
+    if times.null_count or not start_with_digits(times):
+        remarks = pc.and_not(_matches(times, _REMARK), is_placeholder(times))  # #N/A is no comment
+        if batch.schema.names[0] != time:
+            remarks = pc.or_(remarks, pc.and_not(_matches(first, _REMARK), _matches(times, r"\d")))
     if all(cells.null_count for cells in others):
         # Spreadsheets pad a footer with empty cells.
         alone = reduce(pc.and_, (cells.is_null() for cells in others))
         texts = first.filter(alone).unique().drop_null().to_pylist()
-        prose = [text for text in texts if not text.strip()[:1].isdigit() and not is_value(text.strip())]
+        prose = list(filter(_is_prose, texts))
         remarks = pc.or_(remarks, pc.and_(alone, pc.is_in(first, pa.array([*prose, None], pa.string()))))
     return remarks
 
@@ -54,6 +57,10 @@ def find_headers(batch: pa.RecordBatch, header: list[str]) -> pa.Array:
         if name and repeated.true_count:
             repeated = pc.and_(repeated, pc.equal(pc.utf8_trim(cells, ' "\ufeff'), name).fill_null(False))
     return repeated
+
+
+def _is_prose(cell: str) -> bool:
+    return bool(re.match(_REMARK, cell)) or not (cell.strip()[:1].isdigit() or is_value(cell.strip()))
 
 
 def _matches(cells: pa.Array, pattern: str) -> pa.Array:
