@@ -143,11 +143,11 @@ def _try_out(check: Check, job: Job, asked: datetime | None, windows: int) -> No
     # A run lets these pass, so that a column that has gone still alerts.
     match_columns(job.monitor.alerts.features, job.source.schema.names, "alerts.features")
     job.progress("Counting rows")
+    check.warnings += map(describe_skipped, job.source.skipped_rows())
     if not (span := job.source.time_range()):
         raise EmptyWindowError(f"No row of {job.source.name} has a time. Check source.time and source.where.")
     as_of = asked or present(settings, span)
     check.windows = count_windows(job.source, settings, span, as_of, windows)
-    check.warnings += map(describe_skipped, job.source.skipped_rows())
     check.warnings += window_warnings(job, check.windows, span, as_of)
     best = best_window(check.windows, span)
     check.as_of = (as_of if asked or not best else settings.due(best)).astimezone(settings.zone)

@@ -17,7 +17,7 @@ from fsops.onboarding.proposal_label import choose_label
 from fsops.onboarding.proposal_time import clock_column, dates_in_parts, epoch_unit, time_columns
 from fsops.settings.windows import WindowSettings
 from fsops.sources import open_source
-from fsops.sources.base import Source
+from fsops.sources.base import Source, describe_skipped
 from fsops.sources.files.csv_file import MissingHeaderError
 from fsops.sources.files.listing import list_files
 from fsops.text import printable
@@ -62,7 +62,8 @@ def propose(source: dict[str, Any], every: str | None = None) -> Proposal:
     _propose_time(proposal, head)
     with proposal.open() as opened:
         if not (span := opened.time_range()):
-            raise InputError(f"No row has a time in {proposal.source['time']!r}. Choose another column with --time.")
+            found = " ".join(map(describe_skipped, opened.skipped_rows()))
+            raise InputError(f"No row has a time in {proposal.source['time']!r}. {found} Choose another with --time.")
         counts = _propose_windows(proposal, opened, span)
         filled = [count.window for count in counts if count.rows]
         names = [name for name in opened.schema.names if name == proposal.source["time"] or _scored(opened, name)]

@@ -12,7 +12,7 @@ from fsops.databases import driver_message
 from fsops.errors import SettingsError, require_extra
 from fsops.redaction import keep_secret
 from fsops.settings.source import FeatureSettings, SourceSettings
-from fsops.sources.files.listing import list_files
+from fsops.sources.files.listing import list_files, refuse_logged_table
 from fsops.sources.sql.dialects.spark import session_engine
 from fsops.sources.sql.source import SqlSource
 
@@ -42,8 +42,13 @@ class SparkSource(SqlSource):
             )
         if settings.time_parts:
             raise SettingsError("`engine: spark` cannot join source.time_parts. Build the time in source.query.")
-        if settings.path and Path(settings.path).is_dir():
-            list_files(settings.path)  # refuses a Delta, Iceberg or Hudi folder, whose deleted rows Spark would read
+        if settings.path and "://" not in settings.path:
+            # Spark would read such a table's deleted rows.
+            path = Path(settings.path).resolve()
+            for folder in () if path.is_file() else (path, *path.parents):
+                refuse_logged_table(folder)
+            if path.is_dir():
+                list_files(settings.path)  # which also looks in the folders below
         self.session = _open_session(settings.url)
         self._is_own_session = bool(settings.url)
         self._view = f"fsops_{uuid.uuid4().hex}" if settings.path else None

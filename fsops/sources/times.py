@@ -18,6 +18,9 @@ from fsops.windows import Window
 UTC_TIME = pa.timestamp("us", "UTC")
 ISO = "%Y-%m-%d"
 
+# Among dates such as 20240131 these mean "no date". Among epoch times they are real.
+NO_DATE_NUMBERS = ("0", "0.0", "-1")
+
 _WALL_TIME = pa.timestamp("us")
 _SPREADSHEET_EPOCH = 25_569 * 86_400 * 10**6
 # Only the date can be read in two ways. The time of day is free to vary: exporters drop zero seconds and midnights.
@@ -57,7 +60,7 @@ class TimeParser:
                     f"'%d/%m/%Y', or one of {', '.join(NUMBER_FORMATS)}."
                 )
             return cls(column, zone, time_format)
-        chunks = (_as_text(column, chunk) for chunk in map(_decoded, values) if not is_instant(chunk.type))
+        chunks = (_as_dates(column, chunk) for chunk in map(_decoded, values) if not is_instant(chunk.type))
         return cls(column, zone, find_format(column, (date for chunk in chunks for date in _distinct_dates(chunk))))
 
     def to_utc(self, values: pa.Array) -> pa.Array:
@@ -74,7 +77,7 @@ class TimeParser:
         form = self.format or ISO
         if form == ISO and is_text(values.type) and (instants := _cast_iso(values)) is not None:
             return self._from_instants(instants)
-        texts = _as_text(self.column, values)
+        texts = _as_dates(self.column, values)
         if form == ISO and (instants := _cast_iso(texts)) is not None:
             return self._from_instants(instants)
         encoded = texts.dictionary_encode()
@@ -193,6 +196,11 @@ def _as_text(column: str, values: pa.Array) -> pa.Array:
         raise InputError(f"Time column {column!r} is of type {dtype}. Set source.time to a column of dates or times.")
     texts = pc.utf8_trim_whitespace(values.cast(pa.string()))
     return pc.if_else(is_placeholder(texts), None, texts)
+
+
+def _as_dates(column: str, values: pa.Array) -> pa.Array:
+    texts = _as_text(column, values)
+    return pc.if_else(pc.is_in(texts, pa.array(NO_DATE_NUMBERS)), None, texts)
 
 
 def _cast_iso(texts: pa.Array) -> pa.Array | None:

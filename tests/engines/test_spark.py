@@ -41,14 +41,24 @@ def test_a_table_is_counted_in_any_session_zone_on_a_session_that_stays_private(
         misspelt.source.count(DAY)
 
 
+def test_rows_without_a_real_time_are_counted():
+    query = "SELECT CAST(ts AS TIMESTAMP) AS ts, 1 AS y FROM VALUES ('2024-01-01'), ('9999-12-31'), (NULL) AS t(ts)"
+    with job(query=query) as opened:
+        assert [(one.reason, one.rows) for one in opened.source.skipped_rows()] == [
+            ("no_time", 1),
+            ("placeholder_time", 1),
+        ]
+
+
 def test_a_missing_path_is_a_wrong_setting(tmp_path):
     with job(path=str(tmp_path / "absent")) as opened, pytest.raises(SettingsError, match=r"absent.*source\.path"):
         opened.source.count(DAY)
 
 
-def test_a_delta_folder_is_not_read_as_plain_parquet(tmp_path):
+@pytest.mark.parametrize("pattern", ["", "day=*/*.parquet"])
+def test_a_delta_folder_is_not_read_as_plain_parquet(tmp_path, pattern):
     (tmp_path / "_delta_log").mkdir()
-    with job(path=str(tmp_path)) as opened, pytest.raises(InputError, match="deleted rows"):
+    with job(path=str(tmp_path / pattern)) as opened, pytest.raises(InputError, match="deleted rows"):
         opened.source.count(DAY)
 
 

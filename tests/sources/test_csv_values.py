@@ -111,7 +111,7 @@ def test_types_follow_the_whole_file_not_its_first_block(tmp_path, monkeypatch):
 
 
 def test_booleans_dates_and_named_quantities_get_the_types_that_parquet_would_have(tmp_path):
-    path = write(tmp_path, flag=["TRUE", "false"], term=["36 months", "60 months"], born=["1/2/1990", "3/4/1991"])
+    path = write(tmp_path, flag=["TRUE", "false"], term=["36 months", "60 months"], born=["1/2/1990", "unknown"])
     with file_source(path) as source:
         assert list(map(str, source.schema.types[1:])) == ["bool", "string", "timestamp[us, tz=UTC]"]
         assert next(source.read(ALL_TIME, ["flag"]))["flag"].to_pylist() == [True, False]

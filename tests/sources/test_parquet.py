@@ -108,6 +108,7 @@ def test_files_whose_schemas_differ_are_one_table(tmp_path):
     ("times", "settings"),
     [
         (["31/12/2023 23:00", "02/01/2024", "01/01/2024 05:00"], {}),
+        (pa.array(["2023-12-31 23:00", "2024-01-02", "2024-01-01 05:00"], pa.string_view()), {}),
         ([1_704_063_600, 1_704_153_600, 1_704_085_200], {"time_format": "epoch_s"}),
         ([datetime(2024, 1, 1, 8), datetime(2024, 1, 2, 9), datetime(2024, 1, 1, 14)], {"zone": "Asia/Seoul"}),
     ],

@@ -11,7 +11,7 @@ from tests.support.warehouses import KINDS, Warehouse
 
 DAYS = ["2024-01-01", "2024-01-02", "2024-01-02"]
 SPAN = (utc(2024, 1, 1), utc(2024, 1, 2))
-WORDS = ["N/A", "#N/A", "unknown", "-", "NULL", "0000-00-00", "0000-00-00 00:00:00", "9999-99-99"]
+WORDS = ["N/A", "#N/A", "unknown", "-", "NULL", "0000-00-00", "0000-00-00 00:00:00", "9999-99-99", "0"]
 DATES = ["0001-01-01", "1753-01-01", "1899-12-30", "1900-01-01", "1970-01-01", "2099-12-31", "9999-12-31"]
 
 
@@ -60,6 +60,7 @@ def test_a_default_date_among_other_rows_is_real(save, times):
     [
         *("# by hand", "// by hand, on Monday", "-- a, b, c, d, e", "% x, y, z, w", "(2 rows)", "Total,3", "-----"),
         *("Total,3,,", "Source: the shop,,,", ",,,", "Exported,2024-01-05", "HEADER", "2 rows selected,,,"),
+        "Checked by,Ann,today,",
     ],
 )
 @pytest.mark.parametrize(("header", "row"), [("ts,x,y,z", "2024-01-25,1,2,3"), ("x,y,ts,z", "1,2,2024-01-25,3")])
@@ -89,6 +90,7 @@ def test_a_damaged_row_is_no_comment_whatever_it_starts_with(tmp_path, mark):
         ("TEXT", DAYS, ["N/A", "0000-00-00", "1970-01-01"]),
         ("TEXT", ["1 Jan 2024", "2 Jan 2024", "2 Jan 2024"], ["N/A", "0000-00-00", "31 Dec 9999"]),
         ("INTEGER", [20240101, 20240102, 20240102], [19000101, 99991231, 99999999]),
+        ("INTEGER", [20240101, 20240102, 20240102], [0, 0, -1]),
     ],
 )
 def test_databases_count_them_too(warehouse, dtype, days, placeholders):
@@ -97,6 +99,32 @@ def test_databases_count_them_too(warehouse, dtype, days, placeholders):
     assert counted(source) == {"no_time": 1, "placeholder_time": 3}
     assert (source.time_range(), source.count(day(2))[0]) == (SPAN, 2)
     source.close()
+
+
+@pytest.mark.parametrize(
+    ("warehouse", "dtype", "never"),
+    [("postgres", "TIMESTAMPTZ", "infinity"), ("duckdb", "DATE", "-infinity"), ("mariadb", "DATETIME", "0000-00-00")],
+    indirect=["warehouse"],
+)
+def test_a_database_may_have_its_own_value_for_no_time(warehouse, dtype, never):
+    warehouse.create({"ts": dtype}, [(value,) for value in [*DAYS, never]])
+    source = open_source(warehouse.monitor())
+    (skipped,) = source.skipped_rows()
+    assert (skipped.reason, skipped.rows, skipped.example[: len(never)]) == ("placeholder_time", 1, never)
+    source.close()
+
+
+def test_a_source_may_have_no_time_at_all(save):
+    with file_source(save([None, "N/A"])) as source:
+        assert (source.time_range(), source.count(day(1))) == (None, (0, 0))
+        assert counted(source) == {"no_time": 1, "placeholder_time": 1}
+
+
+@pytest.mark.parametrize("time", ["ts", ""])
+def test_comments_above_the_header_may_be_many_and_as_wide_as_it(tmp_path, time):
+    (tmp_path / "rows.csv").write_text("# by Ann, on Monday, v2\n" + "# a, b\n" * 5 + "ts,x,y\n2024-01-25,1,2\n")
+    with file_source(tmp_path / "rows.csv", time=time) as source:
+        assert source.schema.names == ["ts", "x", "y"]
 
 
 @pytest.mark.parametrize("stray", ["2024-1-3", "2024-01-3", "2024-01-03 7:05", "2024-01-02 11:05 PM -0500"])

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from fsops.data.spelling import Spelling
 from fsops.sources.text_numbers import cast_or_none, plain_numbers, undecorated, without_unit
-from fsops.sources.times import looks_like_time
+from fsops.sources.times import is_placeholder, looks_like_time
 
 # What tools write for a missing value, and nobody for a category.
 NEVER_VALUES = frozenset(
@@ -126,7 +126,11 @@ class Survey:
 
     @property
     def is_times(self) -> bool:
-        return self.words > self.numbers and all(map(looks_like_time, self.some_words))
+        if self.words <= self.numbers:
+            return False
+        words = pa.array(list(self.some_words))
+        dates = words.filter(pc.invert(is_placeholder(words))).to_pylist()
+        return bool(dates) and all(map(looks_like_time, dates))
 
     @property
     def decimal(self) -> str | None:

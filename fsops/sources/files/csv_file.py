@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from itertools import dropwhile, islice
 from pathlib import Path
 from typing import IO, Self
 
@@ -23,7 +23,7 @@ from fsops.errors import InputError, NeedsSettingError
 from fsops.settings.csv import CsvSettings
 from fsops.sources.base import SkippedRows
 from fsops.sources.files.csv_column import canonical
-from fsops.sources.files.csv_lines import DELIMITERS, find_headers, find_remarks, is_remark, is_value
+from fsops.sources.files.csv_lines import DELIMITERS, find_headers, find_remarks, is_comment, is_remark, is_value
 from fsops.sources.times import looks_like_time
 
 _HEAD_LINES = 200
@@ -238,7 +238,8 @@ def _split(lines: list[str], delimiter: str) -> list[_Row]:
 
 
 def _usual_width(rows: list[_Row]) -> int:
-    widths = Counter(len(row.cells) for row in reversed(rows))
+    table = [row for row in rows if not is_comment(row.cells[0])] or rows
+    widths = Counter(len(row.cells) for row in reversed(table))
     return max(widths, key=lambda width: (width > 1, widths[width]))
 
 
@@ -257,6 +258,10 @@ def _header_row(rows: list[_Row], width: int, time: str) -> _Row:
     wide = [row for row in rows if len(row.cells) >= width - 1 and sum(map(bool, row.cells)) > 1] or rows
     if named := [row for row in wide if _names_time(row, time)]:
         return named[0]
+    # A comment may be as wide as the header. But a header may also start as one does: "# of rooms".
+    uncommented = list(dropwhile(lambda row: is_comment(row.cells[0]), wide))
+    if uncommented and not any(map(is_value, uncommented[0].cells)):
+        wide = uncommented
     filled = [sum(map(bool, row.cells)) for row in wide]
     return next(row for row, count in zip(wide, filled, strict=True) if 2 * count > max(filled))
 

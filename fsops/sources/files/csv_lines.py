@@ -24,6 +24,10 @@ def is_value(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell)) or looks_like_time(cell)
 
 
+def is_comment(first_cell: str) -> bool:
+    return first_cell.startswith(("# ", "##", "// ", "-- ", "% "))
+
+
 def is_remark(line: str, delimiter: str, width: int) -> bool:
     """For a line that does not have `width` fields: whether it is plainly no row, as opposed to a damaged one."""
     cells = [cell.strip('" ') for cell in max(map(line.split, delimiter + DELIMITERS), key=len)]
@@ -39,8 +43,12 @@ def find_remarks(batch: pa.RecordBatch, time: str) -> pa.Array:
     remarks = pa.repeat(False, len(batch))
     if times.null_count or not start_with_digits(times):
         remarks = pc.and_not(_matches(times, _REMARK), is_placeholder(times))  # #N/A is no comment
+        undated = pc.invert(_matches(times, r"\d"))
         if batch.schema.names[0] != time:
-            remarks = pc.or_(remarks, pc.and_not(_matches(first, _REMARK), _matches(times, r"\d")))
+            remarks = pc.or_(remarks, pc.and_(undated, _matches(first, _REMARK)))
+        if (worded := pc.and_not(undated, is_placeholder(times))).true_count:  # as in Checked by,Ann,,
+            has_digit = reduce(pc.or_, (_matches(cells, r"\d") for cells in batch.columns))
+            remarks = pc.or_(remarks, pc.and_not(worded, has_digit))
     if all(cells.null_count for cells in others):
         # Spreadsheets pad a footer with empty cells.
         alone = reduce(pc.and_, (cells.is_null() for cells in others))
@@ -55,7 +63,8 @@ def find_headers(batch: pa.RecordBatch, header: list[str]) -> pa.Array:
     repeated = pa.repeat(any(header), len(batch))
     for cells, name in zip(batch.columns, header, strict=True):
         if name and repeated.true_count:
-            repeated = pc.and_(repeated, pc.equal(pc.utf8_trim(cells, ' "\ufeff'), name).fill_null(False))
+            names = pc.ascii_lower(pc.utf8_trim(cells, ' "\ufeff'))
+            repeated = pc.and_(repeated, pc.equal(names, pc.ascii_lower(name)).fill_null(False))
     return repeated
 
 

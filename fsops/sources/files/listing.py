@@ -49,6 +49,14 @@ def list_files(location: str) -> list[DataFile]:
     return _committed(files) if files[0].is_parquet else files
 
 
+def refuse_logged_table(folder: Path) -> None:
+    if any(any(folder.glob(log)) for log in _TABLE_LOGS):
+        raise InputError(
+            f"{folder} is a Delta, Iceberg, Hudi or Paimon table, whose files also hold deleted rows. "
+            "Read it as a table with `engine: spark`, or export it."
+        )
+
+
 def _list_folder(root: Path) -> list[DataFile]:
     paths = (path for path in _matches(root, ["**"]) if _DATA_NAME.search(path.name) or not path.suffix)
     files = (DataFile(path, _partition(path.relative_to(root))) for path in _each_once(paths))
@@ -105,11 +113,7 @@ def _committed(files: list[DataFile]) -> list[DataFile]:
     """Heeds the logs that lie beside or above the files."""
     folders = {file.path.resolve().parent for file in files}
     for folder in sorted(folders.union(*(folder.parents for folder in folders))):
-        if any(any(folder.glob(log)) for log in _TABLE_LOGS):
-            raise InputError(
-                f"{folder} is a Delta, Iceberg, Hudi or Paimon table, whose files also hold deleted rows. "
-                "Read it as a table with `engine: spark`, or export it."
-            )
+        refuse_logged_table(folder)
         # Spark's streaming jobs list their finished files here. Any other is left from a failed attempt.
         if logs := [log.read_text() for log in folder.glob("_spark_metadata/[0-9]*")]:
             finished = set(re.findall(r'([^/"]+)"', "".join(logs)))

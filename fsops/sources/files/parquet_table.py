@@ -169,12 +169,14 @@ class ParquetTable:
 
     def _complete(self, file: _File, batch: pa.RecordBatch, names: list[str]) -> pa.RecordBatch:
         """These columns, with the values of folders' names, null where the file lacks one, and periods as times."""
-        if file.stored.issuperset(names) and not file.periods:
+        if file.stored.issuperset(names) and not file.periods and pa.string_view() not in batch.schema.types:
             return batch.select(names)
 
         def column(name: str) -> pa.Array:
             if name not in file.stored:
                 return pa.repeat(file.partition.get(name, pa.scalar(None, self._types[name])), len(batch))
+            if pa.types.is_string_view(batch[name].type):  # Arrow cannot filter these
+                return batch[name].cast(pa.large_string())
             return period_starts(batch[name], file.periods[name]) if name in file.periods else batch[name]
 
         return pa.record_batch({name: column(name) for name in names})

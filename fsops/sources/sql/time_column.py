@@ -16,7 +16,7 @@ from fsops.sources.sql.schema import column
 from fsops.sources.sql.time_filter import TimeFilter, sortable_format
 from fsops.sources.sql.warehouse import Warehouse, by_position
 from fsops.sources.time_summary import POSSIBLE_TIMES, TimeSummary
-from fsops.sources.times import TimeParser, is_instant, is_placeholder
+from fsops.sources.times import NO_DATE_NUMBERS, TimeParser, is_instant, is_placeholder
 
 
 class TimeColumn:
@@ -56,7 +56,7 @@ class TimeColumn:
         parser = TimeParser.settle(given.column, given.zone, given.format or form, ())
         times, parts = TimeFilter(self._column, self._dtype, parser, self._warehouse.dialect, form), []
         for values, texts, counts in self._count_unusual(times):
-            dates = texts.filter(pc.invert(is_placeholder(texts))).to_pylist()
+            dates = list({*texts.filter(pc.invert(is_placeholder(texts))).to_pylist()} - {*NO_DATE_NUMBERS})
             if dates and sortable_format(dates) != form:
                 return None
             parts.append(TimeSummary.of(parser.to_utc(values), texts, counts.to_numpy()))
