@@ -1,7 +1,7 @@
 """The publishing stage. MLflow and scikit-learn load only for a monitor that publishes."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from fsops.errors import InputError, SettingsError, UnavailableError
 from fsops.history import publications
 from fsops.history.scores import stored_windows
+from fsops.history.selections import read_selection
 from fsops.outputs.mlflow.address import Address
 from fsops.pipeline.fit import fit
 from fsops.pipeline.job import Job
@@ -18,6 +19,8 @@ from fsops.windows import Window
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
+
+    from fsops.outputs.review import Review
 
 _log = logging.getLogger(__name__)
 
@@ -100,17 +103,29 @@ def _log_window(
 
     job.progress(f"Logging {job.describe(window)} to MLflow")
     reviewed = review(job, as_of, window)
+    if read_selection(job.history, job.monitor, window) is None:  # one that other settings made is not this run's
+        reviewed = replace(reviewed, selections={at: made for at, made in reviewed.selections.items() if at != window})
 
     def log_its_model(run: Any) -> str | None:
         if not (content := model_content(reviewed)):
             return None
         from fsops.outputs.mlflow.models import log_model
 
-        return log_model(
-            client, settings, content, partial(fit, job, window, reviewed.selections[window].features), run
-        )
+        return log_model(client, settings, content, partial(_fit_as_selected, job, reviewed), run)
 
     run_id, model_id = log_run(client, experiment_id, run_content(reviewed), log_its_model)
     state: publications.State = "early" if reviewed.awaits_labels else "complete"
     publications.record(job.history, job.monitor, [window], state, experiment_id=experiment_id, run_id=run_id)
     return run_id, model_id
+
+
+def _fit_as_selected(job: Job, reviewed: "Review") -> Any:
+    """None if the model's settings have changed since the selection, whose parameters and score the run shows."""
+    then, now = reviewed.selection_settings, job.monitor.public_settings()["selection"]
+    if then and (changed := [name for name in ("estimator", "max_rows") if then[name] != now[name]]):
+        _log.warning(
+            "%s gets no model, because selection.%s has changed since its features were chosen. Select it again.",
+            *(job.describe(reviewed.window), changed[0]),
+        )
+        return None
+    return fit(job, reviewed.window, reviewed.selections[reviewed.window].features)

@@ -108,7 +108,8 @@ def test_another_selection_updates_the_run_and_other_settings_replace_it(make_mo
     assert [size for size, _ in curve(client, run)] == [1, 2]
     assert [model.model_uri for model in models_of(client, run)] == [second.model_uri] != [first.model_uri]
 
-    third = publish_at(make_monitor(selection={"n_features": 2}), "2024-01-04")
+    prepare(edited := make_monitor(selection={"n_features": 2}), "2024-01-04")
+    third = publish_at(edited, "2024-01-04")
     assert [run.info.run_id for run in runs_of(client, monitor.name)] == [third.run_id] != [first.run_id]
 
 

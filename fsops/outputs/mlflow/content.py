@@ -29,6 +29,15 @@ DESCRIPTION_TAG = "mlflow.note.content"
 CURVE = "search_score"
 
 _PARAM_SECTIONS = ("source", "windows", "features", "scoring", "selection")
+# History does not record these, so by the time of logging they may not be those that made the results.
+_NOT_PARAMS = (
+    "source.conn_id",
+    "source.csv",
+    "windows.data_delay",
+    "windows.label_delay",
+    "segments",
+    "settings_digest",
+)
 _LONGEST_PARAM = 250
 # With these limits a description stays within the 5,000 characters that every MLflow store keeps.
 _LISTED_FEATURES, _LONGEST_FEATURE = 25, 60
@@ -39,6 +48,8 @@ _LISTED_ALERTS, _LONGEST_ALERT = 10, 200
 class RunContent:
     window: Window
     params: dict[str, str]
+    unknown_params: tuple[str, ...]
+    """How the names start of those that history cannot tell, as for a selection stored in format 0001."""
     tags: dict[str, str]
     metrics: dict[str, float]
     curve: dict[int, float]
@@ -51,7 +62,8 @@ class RunContent:
 
     def agrees_with(self, params: Mapping[str, str]) -> bool:
         """Whether a run with these parameters can take this content. It may gain parameters, but not change any."""
-        return all(self.params.get(key) == value for key, value in params.items() if is_setting(key))
+        known = (key for key in params if is_setting(key) and not key.startswith(self.unknown_params))
+        return all(self.params.get(key) == params[key] for key in known)
 
 
 @dataclass(frozen=True)
@@ -64,10 +76,11 @@ class ModelContent:
 
 def run_content(review: Review) -> RunContent:
     monitor, selection = review.monitor, review.own_selection
+    settings = monitor.public_settings() | {"selection": review.selection_settings if selection else None}
     files = {
         "report.html": render(review),
         "scores.csv": to_csv(review.table()),
-        "settings.json": _json(monitor.public_settings()),
+        "settings.json": _json(settings),
         "alerts.json": _json([asdict(alert) for alert in review.alerts]),
     }
     if selection:
@@ -87,7 +100,8 @@ def run_content(review: Review) -> RunContent:
     }
     return RunContent(
         window=review.window,
-        params=_params(monitor),
+        params=_params(monitor, settings),
+        unknown_params=(*_NOT_PARAMS, "selection.") if selection and not settings["selection"] else _NOT_PARAMS,
         tags=tags | ({"fsops.metric": selection.metric} if selection else {}),
         metrics=_window_metrics(review) | _selection_metrics(review),
         curve=_measured({step.size: step.score for step in selection.curve}) if selection else {},
@@ -112,16 +126,17 @@ def _window_tags(review: Review) -> dict[str, str]:
 
 
 def is_setting(param: str) -> bool:
-    return param.partition(".")[0] in (*_PARAM_SECTIONS, "segments")
+    """Whether fsops logs, or once logged, this parameter."""
+    return param in _NOT_PARAMS or param.partition(".")[0] in _PARAM_SECTIONS
 
 
-def _params(monitor: Monitor) -> dict[str, str]:
-    """The settings that shape scores and selection. Addresses are not among them, so a move keeps the runs."""
-    settings = monitor.public_settings()
-    values = {f"{section}.{key}": value for section in _PARAM_SECTIONS for key, value in settings[section].items()}
-    values |= {"source.conn_id": None, "source.csv": None}
+def _params(monitor: Monitor, settings: dict[str, Any]) -> dict[str, str]:
+    """The settings that history records with the scores and the selection."""
+    sections = {section: settings[section] or {} for section in _PARAM_SECTIONS}
+    values = {f"{section}.{key}": value for section, plain in sections.items() for key, value in plain.items()}
+    values |= dict.fromkeys(_NOT_PARAMS)
     values |= {"source.path": monitor.source.path and Path(monitor.source.path).name}
-    values |= {"scoring.combine": monitor.scoring.combination, "segments": settings["segments"]}
+    values |= {"scoring.combine": monitor.scoring.combination}
     params = {}
     for key, value in values.items():
         if isinstance(value, dict):

@@ -107,7 +107,7 @@ def _retire_run(client: MlflowClient, run: Run, successor: str) -> None:
     models = client.search_logged_models([run.info.experiment_id], f"source_run_id = '{run_id}'")
     holds_users_work = (
         run.data.metrics.keys() - owned.own_metrics()
-        or any(not is_setting(key) and key != "settings_digest" for key in run.data.params)
+        or not all(map(is_setting, run.data.params))
         or any(DIGEST_TAG not in model.tags for model in models)
         or owned.files()[1]
     )
