@@ -18,7 +18,7 @@ from fsops.onboarding.proposal_time import clock_column, dates_in_parts, epoch_u
 from fsops.settings.windows import WindowSettings
 from fsops.sources import open_source
 from fsops.sources.base import Source, describe_skipped
-from fsops.sources.files.csv_file import MissingHeaderError
+from fsops.sources.files.csv_header import MissingHeaderError
 from fsops.sources.files.listing import list_files
 from fsops.text import printable
 

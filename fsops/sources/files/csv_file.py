@@ -6,11 +6,10 @@ import lzma
 import shutil
 import tempfile
 import zipfile
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import dropwhile, islice
+from itertools import islice
 from pathlib import Path
 from typing import IO, Self
 
@@ -22,25 +21,13 @@ from fsops.data.columns import MAX_FEATURES
 from fsops.errors import InputError, NeedsSettingError
 from fsops.settings.csv import CsvSettings
 from fsops.sources.base import SkippedRows
-from fsops.sources.files.csv_column import canonical
-from fsops.sources.files.csv_lines import DELIMITERS, find_headers, find_remarks, is_comment, is_remark, is_value
-from fsops.sources.times import looks_like_time
+from fsops.sources.files.csv_header import checked_header, delimiter_fit, header_row, split_rows, usual_width
+from fsops.sources.files.csv_lines import DELIMITERS, find_headers, find_remarks, is_remark, is_value
 
 _HEAD_LINES = 200
 # Arrow reads some tens of blocks ahead. Wide files get larger ones, as every column of a block costs some Python.
 _BLOCK_BYTES = 4 << 20
 _MOST_COLUMNS = 2 * MAX_FEATURES
-
-
-class MissingHeaderError(NeedsSettingError):
-    """The first row holds values."""
-
-
-@dataclass(frozen=True)
-class _Row:
-    lines_above: int
-    last_line: int
-    cells: list[str]
 
 
 @dataclass(frozen=True)
@@ -63,12 +50,12 @@ class CsvFile:
                 islice(_lines(path, io.TextIOWrapper(stream, settings.encoding)), skipped, skipped + _HEAD_LINES)
             )
             lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
-            splits = {delimiter: _split(lines, delimiter) for delimiter in settings.delimiter or DELIMITERS}
+            splits = {delimiter: split_rows(lines, delimiter) for delimiter in settings.delimiter or DELIMITERS}
         if not any(splits.values()):
             return None
-        delimiter = max(splits, key=lambda candidate: _fit(splits[candidate], time))
+        delimiter = max(splits, key=lambda candidate: delimiter_fit(splits[candidate], time))
         rows = splits[delimiter]
-        width = _usual_width(rows)
+        width = usual_width(rows)
         if width == 1:
             raise NeedsSettingError(
                 f"{path} has one column only: {rows[0].cells[0][:60]!r}. Set source.csv.delimiter to the character "
@@ -81,11 +68,11 @@ class CsvFile:
             first = next(values, rows[0]) if settings.skip_rows is None else rows[0]
             titles = [lines[row.lines_above].strip() for row in rows[: rows.index(first)]]
             return cls(path, settings.encoding, delimiter, skipped + first.lines_above, [""] * width, titles)
-        first = _header_row(rows, width, time) if settings.skip_rows is None else rows[0]
+        first = header_row(rows, width, time) if settings.skip_rows is None else rows[0]
         if not "".join(lines[first.last_line :]).strip():
             return None
         below = rows[rows.index(first) + 1 :]
-        header = _checked_header(f"{path}, line {skipped + first.lines_above + 1}", first.cells, below, time)
+        header = checked_header(f"{path}, line {skipped + first.lines_above + 1}", first.cells, below, time)
         titles = [lines[row.lines_above].strip() for row in rows[: rows.index(first)]]
         return cls(path, settings.encoding, delimiter, skipped + first.last_line, header, titles)
 
@@ -221,85 +208,3 @@ def _row_too_long(path: Path) -> InputError:
         f"{path} has a row past the limit of {_BLOCK_BYTES >> 20} MB. Check that its lines end and that every double "
         "quote is closed, or save it as Parquet."
     )
-
-
-def _split(lines: list[str], delimiter: str) -> list[_Row]:
-    """The rows that hold anything."""
-    reader = csv.reader(lines, delimiter=delimiter)
-    rows, above = [], 0
-    try:
-        for cells in reader:
-            if "".join(cells).strip():
-                rows.append(_Row(above, reader.line_num, [cell.strip() for cell in cells]))
-            above = reader.line_num
-    except csv.Error:  # under a wrong delimiter, a very wide row is one overlong field
-        return rows
-    return rows
-
-
-def _usual_width(rows: list[_Row]) -> int:
-    table = [row for row in rows if not is_comment(row.cells[0])] or rows
-    widths = Counter(len(row.cells) for row in reversed(table))
-    return max(widths, key=lambda width: (width > 1, widths[width]))
-
-
-def _names_time(row: _Row, time: str) -> bool:
-    return bool(time) and time.casefold() in map(str.casefold, row.cells)
-
-
-def _fit(rows: list[_Row], time: str) -> tuple[bool, int]:
-    if not rows or (width := _usual_width(rows)) == 1:
-        return False, 0
-    return any(_names_time(row, time) for row in rows), sum(len(row.cells) == width for row in rows)
-
-
-def _header_row(rows: list[_Row], width: int, time: str) -> _Row:
-    """A title above it is narrower, or is padded with empty cells."""
-    wide = [row for row in rows if len(row.cells) >= width - 1 and sum(map(bool, row.cells)) > 1] or rows
-    if named := [row for row in wide if _names_time(row, time)]:
-        return named[0]
-    # A comment may be as wide as the header. But a header may also start as one does: "# of rooms".
-    uncommented = list(dropwhile(lambda row: is_comment(row.cells[0]), wide))
-    if uncommented and not any(map(is_value, uncommented[0].cells)):
-        wide = uncommented
-    filled = [sum(map(bool, row.cells)) for row in wide]
-    return next(row for row, count in zip(wide, filled, strict=True) if 2 * count > max(filled))
-
-
-def _has_row_names(header: list[str], rows: list[list[str]], time: str) -> bool:
-    """Whether the field that the header lacks is the first, as when R writes a name or a number for each row."""
-    names = [cells[0] for cells in rows]
-    if len(set(names)) < len(names) or not all(names) or looks_like_time(names[0]):
-        return False
-    folded = [name.casefold() for name in header]
-    if time and time.casefold() in folded:
-        unshifted, shifted = map(looks_like_time, rows[0][folded.index(time.casefold()) :][:2])
-        if unshifted != shifted:
-            return shifted
-    return any(cells[-1] for cells in rows)
-
-
-def _checked_header(place: str, header: list[str], below: list[_Row], time: str) -> list[str]:
-    width = _usual_width(below) if below else len(header)
-    sample = [row.cells for row in below if len(row.cells) == width] or [[""] * width]
-    if len(header) == width - 1 and _has_row_names(header, sample, time):
-        header = ["", *header]
-    # Some writers end every row with a delimiter but not the header, or the other way round.
-    if len(header) < width and not any(any(cells[len(header) :]) for cells in sample):
-        header = header + [""] * (width - len(header))
-    if len(header) != width and (len(header) < width or any(header[width:])):
-        raise NeedsSettingError(
-            f"{place}: The header has {len(header)} fields, but the rows below have {width}. Name every column, or "
-            "set source.csv.skip_rows to the number of lines above the header, or source.csv.delimiter."
-        )
-    header = canonical(pa.array(header[:width])).to_pylist()
-    values = [name for name in header if is_value(name)]
-    named = (name and not is_value(name) and is_value(cell) for name, cell in zip(header, sample[0], strict=True))
-    if values and time not in header and (any(map(looks_like_time, values)) or not any(named)):
-        raise MissingHeaderError(
-            f"{place}: The header is missing, as this row holds values such as {values[0]!r}. Set source.csv.header "
-            "to false, and call the columns column_1, column_2 and so on."
-        )
-    if repeated := [name for name, count in Counter(filter(None, header)).items() if count > 1]:
-        raise InputError(f"{place}: The header has more than one column named {repeated[0]!r}. Rename one of them.")
-    return header
