@@ -45,9 +45,10 @@ _RESPELLINGS: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
 _ISO_PLACEHOLDERS = {"0001-01-01", "1753-01-01", "1899-12-30", "1900-01-01", "1970-01-01", "9999-12-31"}
 
 
-def is_date(text: str) -> bool:
+def is_date(text: str, *, or_period: bool = True) -> bool:
     shape = _shape(_respelt(text))
-    return any(read_date(text, form) for form in _DATE_FORMATS if _shape(form) == shape)
+    formats = (form for form in _DATE_FORMATS if or_period or "%d" in form)
+    return any(read_date(text, form) for form in formats if _shape(form) == shape)
 
 
 def find_format(column: str, texts: Iterable[str]) -> str | None:

@@ -176,12 +176,12 @@ def start_with_digits(texts: pa.Array) -> bool:
     return least is None or (least >= "01" and greatest < "99")
 
 
-def looks_like_time(text: str) -> bool:
+def looks_like_time(text: str, *, or_period: bool = True) -> bool:
     """Whether the text is a date in a known spelling, with or without a time of day."""
     if not _MAY_BE_DATE.match(text):
         return False
     parts = re.match(_DATE_AND_CLOCK, text)
-    return is_date(parts["date"] if parts else text)
+    return is_date(parts["date"] if parts else text, or_period=or_period)
 
 
 def _decoded(values: pa.Array) -> pa.Array:

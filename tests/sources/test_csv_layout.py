@@ -28,6 +28,7 @@ SAVED = {
     "old mac line ends": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN.rstrip(),
     "titles": 'Prices, by city\n\n"Exported\ntoday"\n' + CLEAN,
+    "hundreds of comments and empty lines": "# a remark\n\n" * 300 + HEADER + "\n" * 300 + BODY,
     "padded titles": "Prices,,\nExported,today,\n,,\n" + CLEAN,
     "excel's hint": "sep=;\r\n" + CLEAN.replace(",", ";"),
     "empty rows": "\n" + CLEAN.replace("\n", "\n\n,,\n  \n"),
@@ -111,6 +112,11 @@ def test_a_missing_header_is_named_and_can_be_declared(read, tmp_path):
         read(BODY)
     rows = read_file(tmp_path / "rows.csv", time="column_1", csv={"header": False})
     assert rows == dict(zip(["column_1", "column_2", "column_3"], ROWS.values(), strict=True))
+
+
+def test_a_single_row_is_not_taken_for_a_header_without_rows(read):
+    with pytest.raises(InputError, match="The header is missing"):
+        read(BODY.splitlines()[0])
 
 
 def test_a_sparse_or_very_long_first_row_is_not_lost(read, tmp_path):

@@ -225,6 +225,7 @@ def test_codes_and_placeholders_score_the_same_from_csv_and_parquet(tmp_path):
     rows = daily_rows(days=2)
     codes = {"rooms": ["0", "1", "2", "3+"], "grade": ["0"] * 9 + ["a"], "region": ["NA", "EU", None]}
     codes |= {"wind": ["N", "NNE", "SW", None], "flag": [True, False, None], "area": [*map(str, range(40)), "X"]}
+    codes |= {"cohort": ["2019Q1", "2019Q2"], "opened": ["Jan-2020", "Feb-2020"]}
     rows = rows.assign(**{name: (values * 400)[: len(rows)] for name, values in codes.items()})
     rows["ts"] = rows.ts.astype(str).mask(rows.index % 50 == 0, "9999-12-31").mask(rows.index % 70 == 0, "N/A")
     rows.to_parquet(tmp_path / "rows.parquet")

@@ -2,6 +2,8 @@
 
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from fsops.errors import InputError
 from fsops.sources import open_source
@@ -39,6 +41,20 @@ def test_files_count_placeholders_and_rows_without_a_time(save, placeholder):
     with file_source(save([placeholder, *DAYS, None, placeholder])) as source:
         assert source.skipped_rows() == [SkippedRows("no_time", 1), SkippedRows("placeholder_time", 2, placeholder)]
         assert (source.time_range(), source.count(day(2))[0]) == (SPAN, 2)
+
+
+@settings(max_examples=25, derandomize=True, deadline=None)
+@given(st.lists(st.sampled_from([*DAYS, *WORDS, *DATES, None])), st.integers(1, 4))
+def test_each_row_of_several_files_is_in_a_window_or_counted(tmp_path_factory, times, files):
+    rows, found = pd.DataFrame({"ts": [*DAYS, *times], "x": 1}), []
+    for kind in ("csv", "parquet"):
+        folder = tmp_path_factory.mktemp(kind)
+        for part in range(files):
+            getattr(rows[part::files], f"to_{kind}")(folder / f"{part}.{kind}", index=False)
+        with file_source(folder) as source:
+            found.append({**counted(source), "read": source.count(day(1))[0] + source.count(day(2))[0]})
+    assert found[0] == found[1]
+    assert (sum(found[0].values()), found[0]["read"]) == (len(rows), rows.ts.isin(DAYS).sum())
 
 
 @pytest.mark.parametrize("zone", ["UTC", "America/Los_Angeles", "Asia/Tokyo"])

@@ -1,5 +1,6 @@
 """Decides the type of a CSV column from all its cells, and converts them. No window's values decide alone."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection
@@ -31,6 +32,7 @@ _NUMBERS_PER_WORD = 3
 _FEW_VALUES = 20
 _SOME_VALUES = 100
 _STRAY_SHARE = 0.01
+_MONTH = re.compile(r"\d{4}[-/]\d\d")
 _TWO_READINGS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
@@ -130,7 +132,8 @@ class Survey:
             return False
         words = pa.array(list(self.some_words))
         dates = words.filter(pc.invert(is_placeholder(words))).to_pylist()
-        return bool(dates) and all(map(looks_like_time, dates))
+        # Names of periods, such as 2024Q1, are fair categories. 2024-01 is how pandas writes a month.
+        return bool(dates) and all(looks_like_time(text, or_period=bool(_MONTH.fullmatch(text))) for text in dates)
 
     @property
     def decimal(self) -> str | None:

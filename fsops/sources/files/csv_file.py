@@ -22,9 +22,10 @@ from fsops.errors import InputError, NeedsSettingError
 from fsops.settings.csv import CsvSettings
 from fsops.sources.base import SkippedRows
 from fsops.sources.files.csv_header import checked_header, delimiter_fit, header_row, split_rows, usual_width
-from fsops.sources.files.csv_lines import DELIMITERS, find_headers, find_remarks, is_remark, is_value
+from fsops.sources.files.csv_lines import DELIMITERS, find_headers, find_remarks, is_comment, is_remark, is_value
 
 _HEAD_LINES = 200
+_MOST_HEAD_LINES = 10_000
 # Arrow reads some tens of blocks ahead. Wide files get larger ones, as every column of a block costs some Python.
 _BLOCK_BYTES = 4 << 20
 _MOST_COLUMNS = 2 * MAX_FEATURES
@@ -46,9 +47,7 @@ class CsvFile:
         """Read the layout off the first lines. None if the file holds no rows."""
         skipped = settings.skip_rows or 0
         with _opened(path, settings.encoding) as stream:
-            lines = list(
-                islice(_lines(path, io.TextIOWrapper(stream, settings.encoding)), skipped, skipped + _HEAD_LINES)
-            )
+            lines = _head(islice(_lines(path, io.TextIOWrapper(stream, settings.encoding)), skipped, None))
             lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
             splits = {delimiter: split_rows(lines, delimiter) for delimiter in settings.delimiter or DELIMITERS}
         if not any(splits.values()):
@@ -69,10 +68,10 @@ class CsvFile:
             titles = [lines[row.lines_above].strip() for row in rows[: rows.index(first)]]
             return cls(path, settings.encoding, delimiter, skipped + first.lines_above, [""] * width, titles)
         first = header_row(rows, width, time) if settings.skip_rows is None else rows[0]
-        if not "".join(lines[first.last_line :]).strip():
-            return None
         below = rows[rows.index(first) + 1 :]
         header = checked_header(f"{path}, line {skipped + first.lines_above + 1}", first.cells, below, time)
+        if not "".join(lines[first.last_line :]).strip():
+            return None
         titles = [lines[row.lines_above].strip() for row in rows[: rows.index(first)]]
         return cls(path, settings.encoding, delimiter, skipped + first.last_line, header, titles)
 
@@ -201,6 +200,17 @@ def _lines(path: Path, text: IO[str]) -> Iterator[str]:
         if len(line) == 2 * _BLOCK_BYTES:
             raise _row_too_long(path)
         yield line
+
+
+def _head(lines: Iterator[str]) -> list[str]:
+    """The first lines. Empty ones and comments do not count, as there may be hundreds above the header."""
+    head, counted = [], 0
+    for line in lines:
+        head.append(line)
+        counted += len(head) > _MOST_HEAD_LINES or bool(line.strip() and not is_comment(line))
+        if counted == _HEAD_LINES:
+            break
+    return head
 
 
 def _row_too_long(path: Path) -> InputError:
