@@ -51,11 +51,12 @@ class Columns:
     time: str | None = None
     segments: tuple[str, ...] = ()
     unscored: dict[str, Unscored] = field(default_factory=dict)
+    keys: tuple[str, ...] = ()  # those that are numbers or text, which are read to find repeated rows
 
     @property
     def needed(self) -> list[str]:
         """The columns to read."""
-        return list(dict.fromkeys([*filter(None, (self.time, self.label)), *self.segments, *self.features]))
+        return list(dict.fromkeys([*filter(None, (self.time, self.label)), *self.segments, *self.keys, *self.features]))
 
 
 def is_text(dtype: pa.DataType) -> bool:
@@ -148,7 +149,8 @@ def plan_columns(
     )
     if {label, time} & set(by):
         raise SettingsError("segments: Neither the label nor the time can be a segment. Choose another column.")
-    return Columns(features, label, time, by, unscored)
+    readable = tuple(name for name in unscored if name in key_columns and kind_of(types[name]))
+    return Columns(features, label, time, by, unscored, readable)
 
 
 def types_by_name(schema: pa.Schema) -> dict[str, pa.DataType]:

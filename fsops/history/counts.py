@@ -43,5 +43,5 @@ def prune_counts(db: Database, name: str, before: datetime) -> int:
     pruned = len(db.fetch(sa.select(windows.c.window_end).where(old).distinct()))
     if pruned:
         with db.write(name) as connection:
-            connection.execute(windows.update().where(old).values(counts=None))
+            connection.execute(windows.update().where(old).values(counts=None, summary=None))
     return pruned

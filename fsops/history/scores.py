@@ -76,6 +76,7 @@ def _row(scored: ScoredWindow, columns: dict[str, list[Any]]) -> dict[str, Any]:
         "reference_count": scored.reference_rows,
         "scores": pack_scores(columns),
         "counts": scored.comparison and pack_counts(scored.comparison),
+        "summary": scored.summary,
         "notes": json.dumps(scored.notes, ensure_ascii=False) if scored.notes else None,
     }
 
@@ -121,7 +122,7 @@ def read_windows(
     reads other settings than the monitor's present ones.
     """
     end = monitor.windows.current(as_of).end
-    query = sa.select(*(column for column in windows.c if counts or column.name != "counts"))
+    query = sa.select(*(column for column in windows.c if column.name not in ("summary", "" if counts else "counts")))
     query = query.where(of_monitor(windows, monitor, key), windows.c.window_end <= min(end, until or end))
     if since:
         query = query.where(windows.c.window_end > since, windows.c.window_start >= since)
@@ -155,8 +156,9 @@ def stored_windows(
     db: Database, monitor: Monitor, until: datetime | None = None, *, key: str | None = None
 ) -> dict[Window, StoredWindow]:
     """Every stored window that ends by `until`, oldest first."""
-    light = (column for column in windows.c if column.name not in ("scores", "counts", "notes"))
-    query = sa.select(*light, windows.c.counts.is_not(None).label("has_counts")).order_by(windows.c.window_end)
+    light = (column for column in windows.c if column.name not in ("scores", "counts", "summary", "notes"))
+    has_counts = windows.c.counts.is_not(None) & windows.c.summary.is_not(None)
+    query = sa.select(*light, has_counts.label("has_counts")).order_by(windows.c.window_end)
     query = query.where(of_monitor(windows, monitor, key), windows.c.segment == WHOLE)
     return {
         window_of(row): StoredWindow(

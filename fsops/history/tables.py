@@ -62,6 +62,7 @@ windows = sa.Table(
     sa.Column("reference_count", sa.BigInteger, nullable=False),
     sa.Column("scores", Blob, nullable=False),
     sa.Column("counts", Blob),
+    sa.Column("summary", Blob),  # what breaks are found from
     sa.Column("segment_column", Name(MAX_NAME_LENGTH)),
     sa.Column("notes", Prose),  # a JSON list
     # Goes up when the window is scored again on other rows, which tells the alerts to check it again.

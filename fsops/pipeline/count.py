@@ -1,9 +1,11 @@
 """Counts one window against its reference, and scores it on that one comparison."""
 
 import hashlib
+from dataclasses import replace
 
 import numpy as np
 
+from fsops.breaks.summary import summarise
 from fsops.data.columns import Unscored
 from fsops.data.sampling import Sample
 from fsops.data.schema import schema_difference
@@ -33,7 +35,16 @@ def count_window(job: Job, window: Window) -> Segments:
     changed = _came_or_went(job, window, references) if comparisons and references else {}
     samples = _model_samples(job, window, references) if comparisons else []
     parts = [_scored(job, window, references, changed, samples, *segment) for segment in comparisons.items()]
-    return {part.segment: part for part in parts}
+    segments = {part.segment: part for part in parts}
+    if whole := comparisons.get(None):
+        segments[WHOLE] = replace(segments[WHOLE], summary=_summary(job, window, whole))
+    return segments
+
+
+def _summary(job: Job, window: Window, comparison: Comparison) -> bytes:
+    sample, columns = job.sample(window), job.columns
+    summary = summarise(sample.rows, columns.features, weights=sample.weights, time=columns.time, keys=columns.keys)
+    return summary.with_exact_counts(comparison).to_bytes()
 
 
 def reference_before_gap(job: Job, empty: list[Window]) -> list[Window]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Self
 from urllib.parse import urlsplit
@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 import sqlalchemy as sa
 
 from fsops.data.columns import Columns, match_columns, plan_columns
+from fsops.data.sampling import Sample
 from fsops.databases import parse_url
 from fsops.engines import open_engine
 from fsops.engines.base import Engine, Segment
@@ -22,6 +23,9 @@ from fsops.profiles.profile import Comparison
 from fsops.sources import open_source
 from fsops.sources.base import Source
 from fsops.windows import Moment, Window, to_utc
+
+_SAMPLE_CELLS, _FEWEST_SAMPLED_ROWS, _MOST_SAMPLED_ROWS = 2_000_000, 1000, 20_000
+_SAMPLES_KEPT = 12
 
 
 class Job:
@@ -40,6 +44,7 @@ class Job:
         self._warehouse, self._history = warehouse, history
         self._cleanup = ExitStack()
         self._row_counts: dict[Window, tuple[int, int]] = {}
+        self.sample = lru_cache(maxsize=_SAMPLES_KEPT)(self._sample)
 
     def __enter__(self) -> Self:
         return self
@@ -123,6 +128,11 @@ class Job:
             if len(reference) == 1:
                 self._row_counts[reference[0]] = whole.reference.total_rows, whole.reference.labelled_rows
         return found
+
+    def _sample(self, window: Window) -> Sample:
+        """The window's one sample, of labelled and unlabelled rows."""
+        rows = min(max(_SAMPLE_CELLS // len(self.columns.needed), _FEWEST_SAMPLED_ROWS), _MOST_SAMPLED_ROWS)
+        return self.engine.sample([window], rows)
 
     def instant(self, moment: Moment | None) -> datetime:
         """A time as users give it: by default now, and without an offset in the monitor's zone."""

@@ -38,6 +38,7 @@ class ScoredWindow:
     scores: pd.DataFrame  # as `fsops.compare` gives them, without the verdicts on drift
     comparison: Comparison | None  # None if it was not asked for, or has been pruned
     notes: tuple[str, ...] = ()
+    summary: bytes | None = None  # a packed `fsops.breaks.summary.Summary` of all rows, on its way to history
 
     def early(self, settings: ScoringSettings) -> Self:
         """What could be known of this window before its labels were due."""

@@ -5,7 +5,7 @@ from typing import Any
 import sqlalchemy as sa
 from alembic import op
 
-from fsops.history.types import Name, Prose
+from fsops.history.types import Blob, Name, Prose
 
 revision = "0002"
 down_revision = "0001"
@@ -29,6 +29,7 @@ def upgrade() -> None:
         "fsops_windows",
         sa.Column("segment_column", Name(400)),
         sa.Column("notes", Prose),
+        sa.Column("summary", Blob),
         sa.Column("revision", sa.Integer, nullable=False, server_default="0"),
         sa.Column("outdated", sa.Boolean, nullable=False, server_default=sa.false()),
     )

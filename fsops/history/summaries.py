@@ -1,0 +1,26 @@
+"""What the stored windows hold for finding breaks."""
+
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from fsops.breaks.summary import Summary
+from fsops.history.database import Database
+from fsops.history.tables import of_monitor, of_window, window_of, windows
+from fsops.monitor import Monitor
+from fsops.scoring.window import WHOLE
+from fsops.windows import Window
+
+
+def summarised_windows(db: Database, monitor: Monitor, until: datetime) -> dict[Window, str]:
+    """Those that end by then, oldest first, each with its settings key: the present one if it has that."""
+    query = sa.select(windows.c.window_start, windows.c.window_end, windows.c.settings)
+    query = query.where(windows.c.monitor == monitor.name, windows.c.window_end <= until)
+    rows = db.fetch(query.where(windows.c.segment == WHOLE, windows.c.summary.is_not(None)))
+    rows = sorted(rows, key=lambda row: (row.window_end, row.settings == monitor.settings_key, row.settings))
+    return {window_of(row): row.settings for row in rows}
+
+
+def read_summary(db: Database, monitor: Monitor, window: Window, key: str) -> Summary:
+    query = sa.select(windows.c.summary).where(of_monitor(windows, monitor, key), of_window(windows, window))
+    return Summary.from_bytes(db.fetch(query.where(windows.c.segment == WHOLE))[0].summary)
