@@ -40,12 +40,15 @@ def alert(
     the monitor's webhook and to each of `send`. A sender is known by its position, and fails by raising.
     """
     windows = job.monitor.windows
-    senders = {} if backfill else channels_of(job, send)
+    senders = channels_of(job, send)
     targets: list[tuple[Window, CheckGroups]] = [(windows.current(as_of), (False, True))]
     if Length.parse(windows.label_delay).typical:
         targets = [(windows.current(as_of), (False,)), (windows.mature(as_of), (True,))]
-    found = [alert for last, groups in targets for alert in _Checks(job, as_of, last, groups).run(list(senders))]
-    deliver(job, windows.current(as_of), senders, review_url)
+    found = [
+        alert for last, groups in targets for alert in _Checks(job, as_of, last, groups).run(list(senders), backfill)
+    ]
+    if not backfill:
+        deliver(job, windows.current(as_of), senders, review_url)
     return sorted(found, key=lambda alert: alert.urgency)
 
 
@@ -58,24 +61,34 @@ class _Checks:
         self._stored = {own: known for own, known in stored.items() if True not in groups or known.stage != "early"}
         self._checked = checked_windows(job.history, job.monitor, needs_labels=groups[0])
 
-    def run(self, channels: list[str]) -> list[Alert]:
+    def run(self, channels: list[str], backfill: bool) -> list[Alert]:
         """Earlier windows come first, since an alert's state follows from the window before."""
         last, monitor = self._last, self._job.monitor
         until = checked_until(self._job.history, monitor, needs_labels=self._groups[0], by=last.start)
         verdict = self._verdict(last) if last in self._stored else None
         # A monitor's first run looks back only to learn when its alerts began.
         lookback = monitor.windows.lookback_of(last) if verdict and verdict[0] else []
+        newest = checked_until(self._job.history, monitor, needs_labels=self._groups[0]) or last.end
+        watched = monitor.windows.lookback_of(monitor.windows.calendar.last_complete(newest))
+
+        def channels_for(window: Window) -> list[str]:
+            """A backfill queues only what the next run would have found itself: faults in recent late rows."""
+            return channels if not backfill or (self._is_revised(window) and window in watched) else []
+
         revised: Window | None = None
         for window in (window for window in self._stored if window < last):
-            if self._stored[window].revision > self._checked.get(window, 0):
+            if self._is_revised(window):
                 revised = window
             was_skipped = until is not None and window.end > until
             follows_revised = revised and window in self._checked and revised in monitor.windows.lookback_of(window)
             if was_skipped or window == revised or follows_revised:
-                self._store(window, self._verdict(window), channels, only_news=True)
+                self._store(window, self._verdict(window), channels_for(window), only_news=True)
             elif not until and window in lookback:
                 self._store(window, self._verdict(window), [], only_news=True)
-        return self._store(last, verdict, channels, only_news=False) if verdict else []
+        return self._store(last, verdict, channels_for(last), only_news=backfill) if verdict else []
+
+    def _is_revised(self, window: Window) -> bool:
+        return self._stored[window].revision > self._checked.get(window, 0)
 
     def _verdict(self, window: Window) -> _Verdict:
         db, monitor, groups = self._job.history, self._job.monitor, self._groups

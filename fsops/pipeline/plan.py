@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from fsops.history.alerts import checked_until
+from fsops.history.monitors import Definition, read_definitions
 from fsops.history.scores import StoredWindow, stored_windows
+from fsops.monitor import Monitor
 from fsops.pipeline.job import Job
 from fsops.scoring.window import LOW_COVERAGE
 from fsops.settings.windows import WindowSettings
@@ -24,6 +26,8 @@ class Plan:
     """The other windows to count, newest first."""
     stored: dict[Window, StoredWindow]
     """All that history holds under these settings."""
+    before_edit: dict[Window, StoredWindow]
+    """What it holds under the other settings that ran last."""
 
     @property
     def windows(self) -> list[Window]:
@@ -40,18 +44,21 @@ def plan(job: Job, as_of: datetime, *, is_new_source: bool = False) -> Plan:
         own for last in (current, mature) for own in settings.calendar.ending_with(last, monitor.alerts.memory + 1)
     }
 
-    wanted = {
-        *settings.lookback_of(mature),
-        *_skipped(job, current, False),
-        *_skipped(job, mature, True),
-    } - stored.keys()
+    definitions = read_definitions(job.history, monitor.name)
+    other_key = next((each.key for each in definitions if each.key != monitor.settings_key), None)
+    before_edit = stored_windows(job.history, monitor, key=other_key) if other_key else {}
+    recent = {*settings.lookback_of(current), *settings.lookback_of(mature)}
+
+    wanted = {*recent, *_skipped(job, current, False), *_skipped(job, mature, True)} - stored.keys()
     wanted |= {window for window, known in stored.items() if known.is_outdated}
-    wanted |= {window for window in remembered & stored.keys() if is_new_source or not stored[window].has_counts}
+    # Alerts need the counts of every window that they remember, or a usual move would pass for news.
+    wanted |= {window for window in remembered & stored.keys() if not stored[window].has_counts}
+    if is_new_source or any(_is_edited(monitor, last) for last in definitions[:1]):
+        wanted |= remembered & {*stored, *before_edit}
     wanted |= _matured(job, stored, mature)
 
     # Rows may come late into any recent window. Further back, only those that lacked many labels are looked at.
-    watched = {*settings.lookback_of(current), *settings.lookback_of(mature)}
-    watched |= {window for window in remembered & stored.keys() if _lacks_labels(job, stored[window])}
+    watched = recent | {window for window in remembered & stored.keys() if _lacks_labels(job, stored[window])}
     newest = max(stored, default=None)
     grown = {
         window
@@ -59,7 +66,7 @@ def plan(job: Job, as_of: datetime, *, is_new_source: bool = False) -> Plan:
         if newest and window <= newest and _has_grown(job, window, stored.get(window))
     }
     wanted |= grown | set(dependents(settings, stored, grown))
-    return Plan(current, mature, sorted(wanted - {current, mature}, reverse=True), everything)
+    return Plan(current, mature, sorted(wanted - {current, mature}, reverse=True), everything, before_edit)
 
 
 def past_repeated_hour(job: Job, as_of: datetime) -> datetime:
@@ -85,6 +92,10 @@ def dependents(
             spans += settings.lookback_of(window)[:-1] if known.stage == "ranked" else []
             if any(span.start < other.end and other.start < span.end for span in spans for other in changed):
                 yield window
+
+
+def _is_edited(monitor: Monitor, last: Definition) -> bool:
+    return last.key != monitor.settings_key or not set(monitor.segments) <= set(last.settings["segments"])
 
 
 def _skipped(job: Job, last: Window, needs_labels: bool) -> list[Window]:

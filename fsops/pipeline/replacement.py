@@ -12,16 +12,20 @@ from fsops.scoring.window import WHOLE, ScoredWindow, Segments
 from fsops.windows import Window
 
 
-def source_has_dropped(job: Job, window: Window, stored: StoredWindow) -> bool:
+def source_has_dropped(
+    job: Job, window: Window, stored: StoredWindow, *, part_of_reference_suffices: bool = False
+) -> bool:
     """Whether the source no longer reaches back to the start of a stored window, or to that of its reference."""
 
     def lacks_start(span: Window, rows: int) -> bool:
         return job.row_counts(span)[0] < rows and not (job.time_range and job.time_range[0] <= span.start)
 
-    # An empty reference tells too, since one stray old row would hide where the source really starts.
-    reference = stored.reference
-    if reference and (lacks_start(reference, stored.reference_rows) or not job.row_counts(reference)[0]):
-        return True
+    if reference := stored.reference:
+        # An empty reference tells too, since one stray old row would hide where the source really starts.
+        if not job.row_counts(reference)[0]:
+            return True
+        if not part_of_reference_suffices and lacks_start(reference, stored.reference_rows):
+            return True
     return lacks_start(window, stored.rows)
 
 

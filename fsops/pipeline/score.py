@@ -1,12 +1,11 @@
 """The scoring stage: plan, count, rank and write. Nothing is stored unless all of it is."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace as with_fields
 from datetime import datetime
 
 from fsops.errors import EmptyWindowError, InputError
-from fsops.history.monitors import read_definitions
-from fsops.history.scores import StoredWindow, read_windows, stored_windows, write_windows
+from fsops.history.scores import read_windows, write_windows
 from fsops.pipeline.count import count_window
 from fsops.pipeline.job import Job
 from fsops.pipeline.origin import is_new_source
@@ -31,12 +30,11 @@ def score(job: Job, as_of: datetime, *, replace: bool = False, backfill: bool = 
     is_new = is_new_source(job, as_of, replace=replace)
     planned = plan(job, as_of, is_new_source=is_new)
     forced = planned.windows if is_new else [planned.current, planned.mature] if replace else []
-    elsewhere = _under_other_settings(job, planned)
-    fresh, kept = _count(job, planned, elsewhere, forced)
+    fresh, kept = _count(job, planned, forced)
     if not (backfill or any(known.stage != "early" for own, known in planned.stored.items() if own <= planned.mature)):
         check_two_classes(job, [segments[WHOLE] for segments in fresh.values()])
 
-    revised = _revised(job, as_of, planned, fresh, elsewhere)
+    revised = _revised(job, as_of, planned, fresh)
     for window in fresh.keys() & planned.stored.keys() - {planned.current, *forced}:
         fresh[window] = with_dropped_columns(fresh[window], _read(job, as_of, window, counts=bool(monitor.segments)))
     _rank(job, as_of, planned, fresh)
@@ -53,31 +51,24 @@ def score(job: Job, as_of: datetime, *, replace: bool = False, backfill: bool = 
     return _outcome(job, as_of, planned, fresh, kept)
 
 
-def _under_other_settings(job: Job, planned: Plan) -> dict[Window, StoredWindow]:
-    """The planned windows that these settings lack, as the settings that last scored them stored them."""
-    db, monitor, lacking = job.history, job.monitor, set(planned.windows) - planned.stored.keys()
-    others = [other.key for other in read_definitions(db, monitor.name)[:2] if other.key != monitor.settings_key]
-    return {
-        own: known
-        for key in others[:1]
-        for own, known in stored_windows(db, monitor, key=key).items()
-        if own in lacking
-    }
-
-
-def _count(
-    job: Job, planned: Plan, elsewhere: Mapping[Window, StoredWindow], forced: Collection[Window]
-) -> tuple[Windows, list[Window]]:
+def _count(job: Job, planned: Plan, forced: Collection[Window]) -> tuple[Windows, list[Window]]:
     """The windows to write, and those that stay as they are because the source has dropped rows of theirs."""
     fresh, kept = Windows(), []
     for window in planned.windows:
         is_asked_for = window in (planned.current, planned.mature)
         stored = None if window in forced else planned.stored.get(window)
-        # After an edit, what is left of an old window must not stand in for the whole of it either.
-        fullest = stored or (None if is_asked_for or window in forced else elsewhere.get(window))
+        before_edit = None if window in forced or stored else planned.before_edit.get(window)
         segments = count_window(job, window)
-        if fullest and source_has_dropped(job, window, fullest):
-            kept += [window] if stored and is_asked_for else []
+        if stored and source_has_dropped(job, window, stored):
+            kept += [window] * is_asked_for
+            continue
+        # After an edit, what is left of a window must not stand in for the whole of it either.
+        if before_edit and source_has_dropped(job, window, before_edit, part_of_reference_suffices=is_asked_for):
+            if window == planned.current:
+                raise EmptyWindowError(
+                    f"The source has dropped rows that {job.describe(window)} was scored on under earlier settings. "
+                    "To score what is left under the present ones, run with --replace."
+                )
             continue
         if not segments:
             if window == planned.current:
@@ -90,9 +81,7 @@ def _count(
     return fresh, kept
 
 
-def _revised(
-    job: Job, as_of: datetime, planned: Plan, fresh: Windows, elsewhere: Mapping[Window, StoredWindow]
-) -> set[Window]:
+def _revised(job: Job, as_of: datetime, planned: Plan, fresh: Windows) -> set[Window]:
     """The fresh windows that hold other rows than an earlier run found in them."""
     ranked = [own for own, known in planned.stored.items() if known.stage == "ranked" and own > min(fresh, default=own)]
     lookback = job.monitor.windows.lookback_of
@@ -100,7 +89,7 @@ def _revised(
     def is_revised(window: Window, whole: ScoredWindow) -> bool:
         if window in planned.stored:
             return differs(whole, _read(job, as_of, window, segment=WHOLE)[WHOLE])
-        if known := elsewhere.get(window):
+        if known := planned.before_edit.get(window):
             had_labels = known.labelled_rows is not None
             return whole.rows > known.rows or (had_labels and (whole.labelled_rows or 0) > (known.labelled_rows or 0))
         # A ranking has looked at its whole lookback, so a window that is missing there was empty at the time.
