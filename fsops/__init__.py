@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fsops.compare_tables import compare
     from fsops.errors import FsopsError, InputError, SettingsError, UnavailableError
+    from fsops.estimate_tables import estimate
     from fsops.history import History
     from fsops.monitor import Monitor
     from fsops.pipeline.result import Result
@@ -24,6 +25,7 @@ __all__ = [
     "UnavailableError",
     "backfill",
     "compare",
+    "estimate",
     "run",
 ]
 
@@ -40,6 +42,7 @@ _HOMES = {
     "UnavailableError": "fsops.errors",
     "backfill": "fsops.pipeline.runner",
     "compare": "fsops.compare_tables",
+    "estimate": "fsops.estimate_tables",
     "run": "fsops.pipeline.runner",
 }
 

@@ -41,7 +41,7 @@ class Sample:
         return self.filter(Strata().of(self.rows.column(label)) != UNLABELLED)
 
     @classmethod
-    def merge(cls, samples: Sequence[Self], time: str) -> Self:
+    def merge(cls, samples: Sequence[Self], time: str | None) -> Self:
         """Samples of different windows as one. The weights keep each window's share, however many rows it gave."""
         filled = [sample for sample in samples if len(sample)] or samples[:1]
         rows = _concatenate([sample.rows for sample in filled], {})

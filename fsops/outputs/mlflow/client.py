@@ -11,6 +11,7 @@ from threading import Lock
 from typing import Any, cast
 
 from mlflow import MlflowClient
+from mlflow.artifacts import download_artifacts
 from mlflow.exceptions import MlflowException
 
 from fsops.errors import FsopsError, SettingsError, UnavailableError
@@ -24,6 +25,7 @@ _environment_lock = Lock()
 _REFUSED = (401, 403)
 _WRONG_REQUEST = (400, 404)
 _LONGEST_CAUSE = 300
+_DOWNLOAD_SECONDS = 600
 
 
 class AlreadyExistsError(FsopsError):
@@ -32,6 +34,14 @@ class AlreadyExistsError(FsopsError):
 
 def connect(address: Address, timeout_seconds: float) -> MlflowClient:
     return cast(MlflowClient, _GuardedClient(address, timeout_seconds))
+
+
+def download(address: Address, timeout_seconds: float, uri: str, folder: str) -> str:
+    """Fetch what a `models:/`, `runs:/` or artifact store's URI names. That may take many requests."""
+    client = _GuardedClient(address, timeout_seconds)
+    client._seconds = max(client._seconds, _DOWNLOAD_SECONDS)
+    stores = {"tracking_uri": address.uri, "registry_uri": client._registry}
+    return str(client._call(download_artifacts, uri, dst_path=folder, **stores))
 
 
 class _GuardedClient:
@@ -50,8 +60,8 @@ class _GuardedClient:
         if address.file:
             self._call(prepare_store, address.file)
         # Left to itself, the registry would follow the caller's global setting.
-        registry = None if address.uri.startswith("databricks") else address.uri
-        self._client = self._call(MlflowClient, address.uri, registry)
+        self._registry = None if address.uri.startswith("databricks") else address.uri
+        self._client = self._call(MlflowClient, address.uri, self._registry)
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         return partial(self._call, getattr(self._client, name))

@@ -1,0 +1,160 @@
+"""How far `fsops.estimate` is from the realised score, beside NannyML and two rules of thumb. Prints Markdown tables.
+
+`performance.py [TABLE ...]` takes some tables alone. NannyML's answers are kept in .peers/answers.
+"""
+
+import hashlib
+import json
+import subprocess
+import sys
+import tempfile
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from environments import ROOT, peer_python
+from performance_data import HELD_OUT, TRAINED_ON, TUNING, Deployment, deploy
+from planted_faults import FAULTS, plant, suits
+from sklearn.metrics import mean_absolute_error, roc_auc_score
+
+import fsops
+
+SEEDS = (3, 4, 5)
+FAULTS_A_WINDOW = 5
+HARMFUL = 0.02
+KINDS = [name for name, fault in FAULTS.items() if fault.applies_to != "rows"]
+METHODS = {"fsops": "fsops", "nannyml": "NannyML", "last": "Last realised", "constant": "Constant"}
+
+
+def measure(deployment: Deployment, rows: pd.DataFrame) -> float:
+    """The AUC. For a number it is the mean absolute error, as NannyML does not estimate R²."""
+    return mean_absolute_error(rows["label"], deployment.predict(rows)) if deployment.numeric else deployment.score(rows)
+
+
+def cases(deployment: Deployment, strongest: list[str], window: pd.DataFrame, random: np.random.Generator):
+    """The window as it is, and with each harmful one of some faults in one of the model's two strongest features."""
+    yield "untouched", window, []
+    for kind in random.permutation(KINDS)[:FAULTS_A_WINDOW]:
+        if suitable := [name for name in strongest if suits(kind, window[name])][:2]:
+            spoiled, changed = plant(kind, window, random.choice(suitable), random)
+            if deployment.score(window) - deployment.score(spoiled) > HARMFUL:
+                yield kind, spoiled, changed
+
+
+def for_nannyml(deployment: Deployment, rows: pd.DataFrame) -> pd.DataFrame:
+    predicted = deployment.predict(rows)
+    if deployment.numeric:
+        return rows.assign(_predicted=predicted)
+    classes = deployment.model.classes_
+    codes = rows["label"].map({name: at for at, name in enumerate(classes)})
+    chances = {f"_chance_{at}": predicted[:, at] for at in range(len(classes))}
+    return pd.DataFrame({"label": codes, "_predicted": predicted.argmax(axis=1), **chances}).dropna().astype({"label": int})
+
+
+def write_step(folder: Path, reference: pd.DataFrame, windows: list[pd.DataFrame], features: list[str]) -> None:
+    folder.mkdir()
+    classes = [name.removeprefix("_chance_") for name in reference if name.startswith("_chance_")]
+    about = {"features": features, "classes": classes, "cases": list(range(len(windows)))}
+    (folder / "about.json").write_text(json.dumps(about))
+    reference.to_parquet(folder / "reference.parquet")
+    for at, window in enumerate(windows):
+        window.drop(columns="label").to_parquet(folder / f"{at}.parquet")
+
+
+def ask_nannyml(folder: Path) -> dict[str, float]:
+    """Its estimate for each "step/case" in the folder, where it gives one."""
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(folder.glob("*/*")))).hexdigest()
+    kept = ROOT / ".peers/answers" / f"{digest[:20]}.json"
+    if not kept.exists():
+        subprocess.run([peer_python("nannyml"), ROOT / "benchmarks/performance_peers.py", folder], check=True)
+        kept.parent.mkdir(exist_ok=True)
+        kept.write_bytes((folder / "answers.json").read_bytes())
+    return json.loads(kept.read_text())
+
+
+def replay(table: str, folder: Path) -> list[dict]:
+    results = []
+    for seed in SEEDS:
+        deployment = deploy(table, seed)
+        strongest, sign = deployment.strongest(deployment.features), -1 if deployment.numeric else 1
+        options = {"model": deployment.model, "metric": "neg_mean_absolute_error" if deployment.numeric else None}
+        for step, reference, window in deployment.steps():
+            random = np.random.default_rng([seed, step, *table.encode()])
+            tried = list(cases(deployment, strongest, window, random))
+            given = [for_nannyml(deployment, rows) for rows in (reference, *(rows for _, rows, _ in tried))]
+            write_step(folder / f"{seed}-{step}", given[0], given[1:], deployment.features)
+            for at, (kind, rows, changed) in enumerate(tried):
+                found = fsops.estimate(reference, rows.drop(columns="label"), "label", **options)
+                if found.estimated is None or np.isnan(truth := measure(deployment, rows)):
+                    continue
+                results.append(
+                    {
+                        "table": table,
+                        "case": f"{seed}-{step}/{at}",
+                        "kind": kind,
+                        "numeric": deployment.numeric,
+                        "truth": truth,
+                        "fsops": sign * found.estimated,
+                        "last": measure(deployment, deployment.windows[step - 1]),
+                        "constant": measure(deployment, deployment.windows[TRAINED_ON]),
+                        "covered": found.low <= sign * truth <= found.high,
+                        "blamed": any(name in changed for name in found.blame.index[:1]),
+                    }
+                )
+    answers = ask_nannyml(folder)
+    return [result | {"nannyml": answers.get(result["case"], np.nan)} for result in results]
+
+
+def census(folder: Path) -> pd.DataFrame:
+    """NannyML's own example: logged chances, its whole reference, and chunks of 5,000 rows."""
+    (data,) = Path(peer_python("nannyml")).parents[1].glob("lib/*/site-packages/nannyml/datasets/data")
+    reference, later, labels = (
+        pd.read_parquet(data / f"employment_MA_{part}.pq") for part in ("reference", "analysis", "analysis_target")
+    )
+    names = {"employed": "label", "prediction": "_predicted", "predicted_probability": "_chance_1"}
+    reference, later = (rows.rename(columns=names).assign(_chance_0=0) for rows in (reference, later.merge(labels)))
+    chunks = [later[start : start + 5000] for start in range(0, len(later) - 4999, 5000)]
+    features = [name for name in reference if name.isupper()]
+    write_step(folder / "census", reference[["label", "_predicted", "_chance_0", "_chance_1"]], chunks, features)
+    answers, results = ask_nannyml(folder), []
+    last = constant = roc_auc_score(reference["label"], reference["_chance_1"])
+    for at, chunk in enumerate(chunks):
+        found = fsops.estimate(reference, chunk.drop(columns="label"), "label", prediction="_chance_1", features=features)
+        truth = roc_auc_score(chunk["label"], chunk["_chance_1"])
+        estimates = {"fsops": found.estimated, "nannyml": answers[f"census/{at}"], "last": last, "constant": constant}
+        results.append({"table": "census", "kind": "untouched", "numeric": False, "truth": truth, **estimates})
+        results[-1]["covered"], last = found.low <= truth <= found.high, truth
+    return pd.DataFrame(results)
+
+
+def show(results: pd.DataFrame, by: list[str]) -> None:
+    """Errors are in points of AUC, or in percent of the realised error for a number. Only where all gave an answer."""
+    results = results.dropna(subset=list(METHODS))
+    scale = np.where(results["numeric"], results["truth"], 1) / 100
+    figures = {title: (results[name] - results["truth"]).abs() / scale for name, title in METHODS.items()}
+    figures["In the interval, %"] = 100 * results["covered"]
+    figures["Blamed first, %"] = 100 * results["blamed"].where(results["kind"] != "untouched").astype(float)
+    groups = pd.DataFrame(figures).groupby([results[name] for name in by])
+    table = groups.mean().round(2).assign(Windows=groups.size()).reset_index().astype(object).fillna("")
+    print(*(f"| {' | '.join(map(str, row))} |" for row in [table, ["---"] * table.shape[1], *table.values]), "", sep="\n")
+
+
+def main() -> None:
+    warnings.simplefilter("ignore")
+    parts = []
+    for table in sys.argv[1:] or [*TUNING, *HELD_OUT, "census"]:
+        with tempfile.TemporaryDirectory() as folder:
+            parts.append(census(Path(folder)) if table == "census" else pd.DataFrame(replay(table, Path(folder))))
+    results = pd.concat([*parts, pd.DataFrame(columns=["blamed"])], ignore_index=True)
+    results.to_pickle(ROOT / ".peers/answers/performance.pickle")
+    results["Label"] = results["numeric"].map({False: "Classes", True: "Number"})
+    results["Tables"] = results["table"].map(lambda name: "Tuning" if name in TUNING else "Held out" if name in HELD_OUT else name)
+    results["Window"] = np.where(results["kind"] == "untouched", "Untouched", "Harmful fault")
+    show(results, ["Label", "Window", "Tables"])
+    show(results, ["Window", "table"])
+    show(results[~results["numeric"].astype(bool)], ["kind"])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""A deployed model's score: realised, estimated before the labels come, and what changed features cost it."""

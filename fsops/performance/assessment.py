@@ -1,0 +1,169 @@
+"""Judges a model on the current rows, or on a segment of them, against earlier rows."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from fsops.breaks.signs import Break
+from fsops.data.columns import Columns
+from fsops.data.sampling import Sample
+from fsops.models.metrics import Metric
+from fsops.performance import scores
+from fsops.performance.costs import Changes, Costs
+from fsops.performance.estimation import Estimator
+from fsops.performance.pool import Donors, spread
+from fsops.performance.preparation import Watched, prepare
+from fsops.performance.result import Gap, Performance
+from fsops.performance.scores import Labelled, Z, are_enough, headline, standard_error
+from fsops.scoring.shift import psi
+from fsops.profiles.counting import profile_pair
+from fsops.data.spill import chunks
+from fsops.settings.scoring import ScoringSettings
+from fsops.stats.resampling import resample
+
+_REPLAYED_ROWS = 10_000
+# The first labels to come are rarely typical. A window is judged once its labelled share is this much of the usual.
+_LEAST_COVERAGE = 0.5
+
+
+class Assessment:
+    """Predicts all rows once. `judges` marks the earlier and current rows that the model was not trained on."""
+
+    def __init__(
+        self,
+        earlier: Sample,
+        current: Sample,
+        columns: Columns,
+        watched: Watched,
+        *,
+        min_cost: float | None = None,
+        judges: np.ndarray | None = None,
+        labels_are_due: bool = True,
+    ) -> None:
+        prepared = prepare(earlier, current, columns, watched)
+        self.pool, self._metric, self._predictions = prepared.pool, prepared.metric, prepared.predictions
+        self._invalid, self._watched, self._min_cost = prepared.invalid, watched, min_cost
+        self._judges = np.ones(len(self.pool.weights), bool) if judges is None else judges
+        self._labels_are_due = labels_are_due
+
+    def of(
+        self, changes: Changes, segment: np.ndarray | None = None, earlier_errors: Sequence[float] = ()
+    ) -> Performance:
+        """`segment` marks some of the pool's rows. `earlier_errors` are those of earlier estimates, oldest first."""
+        pool, metric, model = self.pool, self._metric, self._watched.model
+        result = Performance(metric and metric.name, self._watched.is_own, model and model.version)
+        if self._predictions is None:
+            return replace(result, why_not_realised=Gap.FEW_LABELS, why_not_estimated=Gap.FEW_LABELS)
+        within = np.ones(len(pool.weights), bool) if segment is None else segment
+        usable = within & self._predictions.known & self._judges
+        earlier, current = np.flatnonzero(usable & ~pool.is_current), np.flatnonzero(usable & pool.is_current)
+        unpredicted = within & pool.is_current & ~self._predictions.known
+        result = replace(
+            result,
+            missing_predictions=round(pool.weights[unpredicted & ~self._invalid].sum()),
+            invalid_predictions=round(pool.weights[unpredicted & self._invalid].sum()),
+            prediction_psi=self._prediction_psi(earlier, current),
+        )
+        if not len(current) or metric is None:
+            trained_on = not (within & pool.is_current & self._judges).any()
+            gap = Gap.NO_LABELS if len(current) else Gap.TRAINED_ON if trained_on else Gap.NO_PREDICTIONS
+            return replace(result, why_not_realised=gap, why_not_estimated=gap)
+
+        labelled = earlier[pool.is_labelled[earlier]]
+        judged = current[pool.is_labelled[current]] if self._has_its_labels(earlier, current) else current[:0]
+        basis = next((rows for rows in (labelled, judged) if are_enough(pool.truth[rows])), None)
+        if basis is not None:
+            result = _with(result, min_cost=self._min_cost or scores.default_min_cost(self._labelled(basis), metric))
+        result = _with(result, **self._realised(judged, metric), **self._retraining(judged, metric))
+        if basis is not labelled:
+            trained_on = (within & pool.is_labelled & ~pool.is_current & ~self._judges).any()
+            gap = Gap.TRAINED_ON if trained_on else Gap.FEW_LABELS if len(labelled) else Gap.NO_LABELS
+            broken = tuple(name for name in pool.kinds if name in changes.broken)
+            return replace(result, why_not_estimated=gap, broken=broken)
+
+        rows = labelled[spread(len(labelled), _REPLAYED_ROWS)]
+        costs = Costs(pool, self._predictions, metric, rows, self._labelled(rows), current)
+        blame = costs.blame(changes, result.min_cost or 0)
+        if result.realised is not None and pool.class_values is not None:
+            result = _with(result, class_mix_cost=costs.of_class_mix(pool.truth[judged], pool.weights[judged]))
+        rows, known = (rows, blame.replayed) if blame.donors else (labelled, self._labelled(labelled))
+        estimator = Estimator(pool, metric, rows, known, blame.donors, current, self._predictions.values[current])
+        estimate = estimator.estimate(with_features=segment is None, cost_of_breaks=blame.of_breaks or 0)
+        best, margin = scores.perfect_score(known, metric), estimate.half_width(earlier_errors)
+        score = np.minimum(estimate.score, best)
+        return _with(
+            result,
+            costs=blame.by_feature,
+            broken=tuple(blame.donors),
+            cost_of_breaks=blame.of_breaks,
+            reference=self._labelled(labelled).score(metric),
+            estimated=score,
+            low=score - margin,
+            high=np.minimum(score + margin, best),
+            why_not_estimated=None if np.isfinite(score) else Gap.UNDEFINED,
+        )
+
+    def _labelled(self, rows: np.ndarray) -> Labelled:
+        assert self._predictions
+        return Labelled(self.pool.truth[rows], self._predictions.values[rows], self.pool.weights[rows])
+
+    def _has_its_labels(self, earlier: np.ndarray, current: np.ndarray) -> bool:
+        pool = self.pool
+        usual, now = (np.average(pool.is_labelled[rows], weights=pool.weights[rows]) if len(rows) else 0 for rows in (earlier, current))
+        return self._labels_are_due and now >= _LEAST_COVERAGE * usual
+
+    def _realised(self, rows: np.ndarray, metric: Metric) -> dict[str, Any]:
+        known = self._labelled(rows)
+        if not are_enough(known.truth):
+            return {"why_not_realised": Gap.FEW_LABELS if len(rows) else Gap.NO_LABELS}
+        if not np.isfinite(score := known.score(metric)):
+            return {"why_not_realised": Gap.UNDEFINED}
+        margin, (error, actual) = Z * standard_error(known, metric), scores.calibration(known)
+        return {
+            "realised": score,
+            "realised_low": score - margin,
+            "realised_high": min(score + margin, scores.perfect_score(known, metric)),
+            "calibration_error": error,
+            "mean_predicted": np.average(headline(known.predicted), weights=known.weights),
+            "mean_actual": actual,
+        }
+
+    def _retraining(self, rows: np.ndarray, metric: Metric) -> dict[str, Any]:
+        if not are_enough(self.pool.truth[rows]) or self._retrained is None:
+            return {}
+        deployed = self._labelled(rows)
+        retrained = replace(deployed, predicted=self._retrained[rows - np.argmax(self.pool.is_current)])
+        gain = retrained.score(metric) - deployed.score(metric)
+        low = gain - Z * standard_error(retrained, metric, rival=deployed.predicted)
+        return {"retrained": retrained.score(metric), "retraining_gain": gain, "retraining_gain_low": low}
+
+    @cached_property
+    def _retrained(self) -> np.ndarray | None:
+        """For the current rows, the predictions of a model that is fitted to the earlier ones."""
+        pool = self.pool
+        (rows,) = np.nonzero(pool.is_labelled & ~pool.is_current)
+        if self._watched.is_own or not are_enough(pool.truth[rows]):
+            return None
+        return pool.fit(rows, pool.truth[rows], pool.class_values)(np.flatnonzero(pool.is_current), {})
+
+    def _prediction_psi(self, earlier: np.ndarray, current: np.ndarray) -> float | None:
+        """Of more than two classes, the largest among their chances."""
+        assert self._predictions
+        if not len(earlier) or not len(current):
+            return None
+        values = self._predictions.values.reshape(len(self.pool.weights), -1)
+        names = list(map(str, range(values.shape[1])))
+        sides = (values[rows[resample(self.pool.weights[rows])]] for rows in (earlier, current))
+        before, after = (pa.table(dict(zip(names, side.T, strict=True))) for side in sides)
+        comparison = profile_pair(chunks(before), chunks(after), Columns(dict.fromkeys(names, "number")), ScoringSettings())
+        return float(psi(comparison).max())
+
+
+def _with(result: Performance, **values: Any) -> Performance:
+    """What cannot be measured is None, never NaN."""
+    numbers = {name: value for name, value in values.items() if isinstance(value, float)}
+    return replace(result, **values | {name: float(value) if np.isfinite(value) else None for name, value in numbers.items()})

@@ -1,0 +1,82 @@
+"""What is known of a model's score in one window."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+import pandas as pd
+
+
+class Gap(StrEnum):
+    """Why a score was not measured."""
+
+    NO_LABELS = "no_labels"
+    FEW_LABELS = "few_labels"
+    UNDEFINED = "undefined"
+    TRAINED_ON = "trained_on"
+    NO_PREDICTIONS = "no_predictions"
+
+
+@dataclass(frozen=True)
+class Performance:
+    """Scores and costs are in the unit of `metric`, for which larger is better. Intervals hold 95% of the time."""
+
+    metric: str | None
+    """None where no row has a label."""
+    own_model: bool = False
+    """True where the user named no model, and fsops's own stands in."""
+    model_version: str | None = None
+    min_cost: float | None = None
+    """The smallest loss that matters."""
+
+    realised: float | None = None
+    realised_low: float | None = None
+    realised_high: float | None = None
+    why_not_realised: Gap | None = None
+    calibration_error: float | None = None
+    """The mean gap between what was predicted and what came true, over ten groups of like predictions."""
+    mean_predicted: float | None = None
+    """The mean number, the mean chance of the positive class, or of more classes that of the likeliest."""
+    mean_actual: float | None = None
+    """What `mean_predicted` turned out to be."""
+
+    estimated: float | None = None
+    """The score to expect, judged without this window's labels. `low` and `high` bound the realised score."""
+    low: float | None = None
+    high: float | None = None
+    why_not_estimated: Gap | None = None
+    reference: float | None = None
+    """The realised score of the earlier rows that the estimate rests on."""
+    prediction_psi: float | None = None
+    """How far the predictions' distribution is from that of the earlier rows."""
+
+    costs: dict[str, float] = field(default_factory=dict)
+    """What each changed feature takes from the score."""
+    broken: tuple[str, ...] = ()
+    """The features that the estimate takes to be broken."""
+    cost_of_breaks: float | None = None
+    """Of all those together."""
+    class_mix_cost: float | None = None
+
+    retrained: float | None = None
+    """The score of a model fitted to recent rows, on the newest labelled rows, which it has not seen."""
+    retraining_gain: float | None = None
+    """`retrained` less the deployed model's score on the same rows."""
+    retraining_gain_low: float | None = None
+
+    missing_predictions: int = 0
+    """Rows without a prediction. They are in no score."""
+    invalid_predictions: int = 0
+    """Rows whose chances lie outside 0 to 1. They are in no score."""
+
+    @property
+    def blame(self) -> pd.Series:
+        """`costs`, largest first."""
+        costs = pd.Series(self.costs, dtype=float, name="cost").rename_axis("feature")
+        return costs.sort_index().sort_values(ascending=False, kind="stable")
+
+    @property
+    def worth_retraining(self) -> bool:
+        """Whether retraining gains more than noise and `min_cost`, with no feature broken."""
+        if self.retraining_gain is None or self.retraining_gain_low is None or self.min_cost is None:
+            return False
+        return self.retraining_gain >= self.min_cost and self.retraining_gain_low > 0 and not self.broken

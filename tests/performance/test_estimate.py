@@ -1,0 +1,191 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import get_scorer, roc_auc_score
+
+import fsops
+from fsops.performance.result import Gap
+from tests.support.loans import FEATURES, fitted, loans
+
+REFERENCE, CURRENT = loans(4000, seed=1), loans(4000, seed=2)
+SOME = np.random.default_rng(0).random(len(CURRENT)) < 0.5
+
+
+@pytest.fixture(scope="module")
+def model():
+    return fitted(loans())
+
+
+def logged(model, rows):
+    return rows.assign(p=model.predict_proba(rows[FEATURES])[:, 1])
+
+
+def auc(model, rows):
+    return roc_auc_score(rows["label"] == "yes", logged(model, rows)["p"])
+
+
+def shuffled(values):
+    return np.random.default_rng(0).permutation(values)
+
+
+FAULTS = {
+    "missing": ("income", lambda values: values * np.nan),
+    "sentinel in half": ("income", lambda values: values.mask(SOME, -999)),
+    "new unit": ("income", lambda values: values * 100),
+    "new unit in half": ("income", lambda values: values.mask(SOME, values * 100)),
+    "shuffled": ("income", shuffled),
+    "shuffled in half": ("income", lambda values: values.mask(SOME, shuffled(values))),
+    "mirrored": ("income", lambda values: 100 - values),
+    "new code book": ("plan", lambda values: values.str.upper()),
+    "levels exchanged": ("plan", lambda values: values.replace({"free": "trial", "trial": "paid", "paid": "free"})),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("given", ["model", "prediction"])
+def test_a_broken_feature_is_blamed_and_the_estimate_falls_with_the_score(model, fault, given):
+    feature, spoil = FAULTS[fault]
+    broken = CURRENT.assign(**{feature: spoil(CURRENT[feature])})
+    options = {"model": model} if given == "model" else {"prediction": "p"}
+    found = fsops.estimate(logged(model, REFERENCE), logged(model, broken).drop(columns="label"), "label", **options)
+    loss = auc(model, CURRENT) - auc(model, broken)
+    assert loss > 0.02
+    assert found.estimated == pytest.approx(auc(model, broken), abs=0.03)
+    assert found.blame.index[0] == feature
+    assert found.blame.iloc[0] == pytest.approx(loss, abs=0.015, rel=0.3)
+    assert (found.broken, found.realised, found.why_not_realised) == ((feature,), None, Gap.NO_LABELS)
+
+
+@pytest.mark.parametrize(
+    ("label", "metric", "tolerance"),
+    [
+        ("two", "roc_auc", 0.02),
+        ("two", "accuracy", 0.02),
+        ("two", "neg_log_loss", 0.03),
+        ("many", "roc_auc_ovr", 0.02),
+        ("many", "f1_macro", 0.03),
+        ("number", "r2", 0.05),
+        ("number", "neg_mean_absolute_error", 0.05),
+    ],
+)
+def test_the_realised_score_is_scikit_learns_and_the_estimate_follows_an_ordinary_move(label, metric, tolerance):
+    model, current = fitted(loans(label=label)), loans(4000, 2, label, spread=0.6)
+    found = fsops.estimate(loans(4000, 1, label), current, "label", model=model, metric=metric)
+    truth = get_scorer(metric)(model, current[FEATURES], current["label"])
+    assert found.metric == metric
+    assert found.realised == pytest.approx(truth)
+    assert found.realised_low < truth < found.realised_high
+    assert found.estimated == pytest.approx(truth, abs=tolerance)
+    assert not found.broken
+
+
+def test_an_ordinary_move_costs_what_the_score_is_expected_to_lose(model):
+    current = loans(4000, 2, spread=0.6)
+    found = fsops.estimate(REFERENCE, current, "label", model=model)
+    assert found.blame.index[0] == "income"
+    assert found.blame.iloc[0] == pytest.approx(auc(model, REFERENCE) - auc(model, current), abs=0.02)
+    assert found.prediction_psi > 0.05
+
+
+def test_the_current_labels_have_no_say_in_the_estimate(model):
+    with_labels, without = (
+        fsops.estimate(REFERENCE, rows, "label", model=model) for rows in (CURRENT, CURRENT.drop(columns="label"))
+    )
+    assert (with_labels.estimated, with_labels.low, with_labels.high) == (without.estimated, without.low, without.high)
+    assert without.low < with_labels.realised < without.high
+    assert without.blame.empty
+    assert not with_labels.worth_retraining
+
+
+def test_retraining_is_worth_it_when_the_relation_changed_but_not_while_a_feature_is_broken(model):
+    reference, current = (loans(seed=seed, income_effect=-0.5) for seed in (1, 2))
+    found = fsops.estimate(reference, current, "label", model=model)
+    assert found.retrained == pytest.approx(auc(fitted(reference), current), abs=0.015)
+    assert found.retraining_gain == pytest.approx(found.retrained - auc(model, current))
+    assert found.worth_retraining
+    assert not fsops.estimate(reference, current.assign(debt=np.nan), "label", model=model).worth_retraining
+
+
+def test_calibration_shows_chances_that_are_too_high(model):
+    reference, current = (rows.assign(p=np.sqrt(logged(model, rows)["p"])) for rows in (REFERENCE, CURRENT))
+    found = fsops.estimate(reference, current, "label", prediction="p")
+    assert found.mean_predicted == pytest.approx(current["p"].mean())
+    assert found.mean_actual == pytest.approx((current["label"] == "yes").mean())
+    assert found.calibration_error == pytest.approx(found.mean_predicted - found.mean_actual, abs=0.01)
+
+
+def test_without_a_model_its_own_stands_in():
+    found = fsops.estimate(pl.from_pandas(REFERENCE), pl.from_pandas(CURRENT.assign(income=0.0)), "label")
+    assert found.own_model
+    assert found.blame.index[0] == "income"
+    assert found.estimated == pytest.approx(found.realised, abs=0.03)
+    assert found.retrained is None
+
+
+@pytest.mark.parametrize("prediction", [["p_top", "p_low", "p_middle"], {"top": "p_top", "low": "p_low", "middle": "p_middle"}])
+def test_logged_chances_are_matched_to_their_classes_by_name(prediction):
+    model = fitted(loans(label="many"))
+    reference, current = (
+        rows.join(pd.DataFrame(model.predict_proba(rows[FEATURES]), columns=["p_low", "p_middle", "p_top"]))
+        for rows in (loans(600, 1, "many"), loans(600, 2, "many"))
+    )
+    found = fsops.estimate(reference, current, "label", prediction=prediction)
+    assert found.realised == pytest.approx(get_scorer("roc_auc_ovr")(model, current[FEATURES], current["label"]))
+
+
+def test_logged_classes_are_scored_as_classes(model):
+    reference, current = (rows.assign(p=model.predict(rows[FEATURES])) for rows in (REFERENCE, CURRENT))
+    found = fsops.estimate(reference, current, "label", prediction="p", metric="accuracy")
+    assert found.realised == pytest.approx((current["p"] == current["label"]).mean())
+
+
+def test_a_rating_is_a_number_to_a_model_that_predicts_between_its_values():
+    rated = [loans(600, seed, "number").assign(p=lambda rows: rows["label"].clip(-2, 2) / 2) for seed in (1, 2)]
+    reference, current = (rows.assign(label=rows["label"].clip(-2, 2).round().astype(int)) for rows in rated)
+    assert fsops.estimate(reference, current, "label", prediction="p").metric == "r2"
+
+
+def test_a_few_missing_or_impossible_predictions_are_named_and_left_out(model):
+    current = logged(model, CURRENT)
+    current.loc[:99, "p"], current.loc[100:104, "p"] = np.nan, 7
+    with pytest.warns(UserWarning, match="100 rows have no prediction and 5 rows have an impossible one"):
+        found = fsops.estimate(logged(model, REFERENCE), current, "label", prediction="p")
+    assert found.realised == pytest.approx(auc(model, CURRENT[105:]))
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [(lambda p: p * 100, "lies outside 0 to 1"), (lambda p: p - 0.5, "not margins"), (lambda p: None, "is missing")],
+)
+def test_a_column_that_holds_no_chances_is_refused(model, spoil, message):
+    current = logged(model, CURRENT)
+    with pytest.raises(fsops.InputError, match=message):
+        fsops.estimate(logged(model, REFERENCE), current.assign(p=spoil(current["p"])), "label", prediction="p")
+
+
+def test_too_few_labels_give_no_figure_and_a_reason(model):
+    found = fsops.estimate(REFERENCE[:20], CURRENT[CURRENT["label"] == "no"], "label", model=model)
+    assert (found.estimated, found.realised, found.low) == (None, None, None)
+    assert found.why_not_estimated == found.why_not_realised == Gap.FEW_LABELS
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"current": CURRENT.drop(columns="debt")}, "There is no column 'debt'"),
+        ({"current": CURRENT[:0]}, "has no rows"),
+        ({"current": CURRENT.assign(debt="many")}, "'debt' held numbers and now holds text"),
+        ({"model": LogisticRegression()}, "The model raised NotFittedError"),
+        ({"reference": REFERENCE.assign(label=None)}, "No row of the reference has a value"),
+        ({"reference": REFERENCE.assign(label=REFERENCE["plan"])}, "predictions are for the classes no, yes"),
+        ({"model": object()}, "cannot predict"),
+        ({"prediction": "score"}, "model.prediction: There is no column 'score'"),
+        ({"metric": "rocauc"}, "Did you mean 'roc_auc'"),
+    ],
+)
+def test_bad_input_is_named(model, change, message):
+    arguments = {"reference": REFERENCE, "current": CURRENT.drop(columns="label"), "label": "label", "model": model}
+    with pytest.raises(fsops.FsopsError, match=message):
+        fsops.estimate(**arguments | change)

@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+from scipy.stats import bootstrap
+from sklearn.metrics import roc_auc_score
+
+from fsops.models.metrics import Metric
+from fsops.performance.falls import find_fall
+from fsops.performance.result import Performance
+from fsops.performance.scores import Labelled, standard_error
+
+
+def window(score, error=0.007, **more):
+    bounds = {"realised_low": score - 1.96 * error, "realised_high": score + 1.96 * error}
+    return Performance("roc_auc", min_cost=0.01, realised=score, **bounds, **more)
+
+
+def kinds(scores, **more):
+    series = [window(score, **more) for score in scores]
+    return [fall and fall.kind for fall in (find_fall(series[: at + 1], 0.005) for at in range(len(series)))]
+
+
+def test_the_standard_error_is_the_ordinary_bootstraps():
+    random = np.random.default_rng(0)
+    truth = (random.random(1000) < 0.2).astype(int)
+    chances = 1 / (1 + np.exp(-truth - random.standard_normal(1000)))
+    expected = bootstrap((truth, chances), roc_auc_score, paired=True, n_resamples=200, method="basic", rng=random)
+    rows = Labelled(truth, np.column_stack([1 - chances, chances]), np.ones(1000))
+    assert standard_error(rows, Metric.of(None, np.arange(2))) == pytest.approx(expected.standard_error, rel=0.25)
+
+
+def test_steady_runs_rarely_fall_and_five_points_nearly_always_do():
+    runs = 0.8 + 0.007 * np.random.default_rng(0).standard_normal((150, 12))
+    assert np.mean([kind is not None for scores in runs for kind in kinds(scores)]) < 0.01
+    assert np.mean([kinds([*scores[:6], scores[6] - 0.05])[-1] == "sudden" for scores in runs]) > 0.97
+
+
+def test_a_fall_lasts_until_the_score_is_back():
+    assert kinds([0.8] * 3 + [0.74] * 6 + [0.8]) == [None] * 3 + ["sudden"] * 6 + [None]
+
+
+def test_a_slow_fall_is_found():
+    found = kinds(0.8 - 0.004 * np.arange(14))
+    assert "slow" in found
+    assert "sudden" not in found[: found.index("slow")]
+
+
+def test_a_fall_within_noise_or_below_the_least_cost_is_none():
+    assert not any(kinds([0.8] * 5 + [0.75], error=0.03))
+    assert not any(kinds([0.8] * 5 + [0.792], error=0.0001))
+
+
+def test_a_new_version_is_not_held_against_the_old_one():
+    assert not find_fall([*[window(0.9, model_version="1")] * 5, window(0.8, model_version="2")], 0.005)
+
+
+def test_the_first_window_is_held_against_the_rows_before_it():
+    assert find_fall([window(0.8, reference=0.9)], 0.005).size == pytest.approx(0.1)
+
+
+def test_the_own_model_may_swing_as_it_always_has():
+    swings = [0.8, 0.74, 0.82, 0.75, 0.81, 0.73]
+    assert not any(kinds(swings, own_model=True))
+    assert kinds([*swings, 0.5], own_model=True)[-1] == "sudden"
+
+
+def test_min_score_takes_a_realised_score_at_its_word_and_an_estimate_by_its_interval():
+    assert find_fall([window(0.749)], 0.005, 0.75).kind == "min_score"
+    assert not find_fall([window(0.749)], 0.005, 0.75, segment=True)
+    assert not find_fall([Performance("roc_auc", estimated=0.74, high=0.76)], 0.005, 0.75)
+    assert not find_fall([Performance("roc_auc", estimated=0.7, high=0.72)], 0.005, 0.75).realised
