@@ -29,7 +29,9 @@ METHODS = {"fsops": "fsops", "nannyml": "NannyML", "last": "Last realised", "con
 
 def measure(deployment: Deployment, rows: pd.DataFrame) -> float:
     """The AUC. For a number it is the mean absolute error, as NannyML does not estimate R²."""
-    return mean_absolute_error(rows["label"], deployment.predict(rows)) if deployment.numeric else deployment.score(rows)
+    return (
+        mean_absolute_error(rows["label"], deployment.predict(rows)) if deployment.numeric else deployment.score(rows)
+    )
 
 
 def cases(deployment: Deployment, strongest: list[str], window: pd.DataFrame, random: np.random.Generator):
@@ -49,7 +51,11 @@ def for_nannyml(deployment: Deployment, rows: pd.DataFrame) -> pd.DataFrame:
     classes = deployment.model.classes_
     codes = rows["label"].map({name: at for at, name in enumerate(classes)})
     chances = {f"_chance_{at}": predicted[:, at] for at in range(len(classes))}
-    return pd.DataFrame({"label": codes, "_predicted": predicted.argmax(axis=1), **chances}).dropna().astype({"label": int})
+    return (
+        pd.DataFrame({"label": codes, "_predicted": predicted.argmax(axis=1), **chances})
+        .dropna()
+        .astype({"label": int})
+    )
 
 
 def write_step(folder: Path, reference: pd.DataFrame, windows: list[pd.DataFrame], features: list[str]) -> None:
@@ -120,7 +126,9 @@ def census(folder: Path) -> pd.DataFrame:
     answers, results = ask_nannyml(folder), []
     last = constant = roc_auc_score(reference["label"], reference["_chance_1"])
     for at, chunk in enumerate(chunks):
-        found = fsops.estimate(reference, chunk.drop(columns="label"), "label", prediction="_chance_1", features=features)
+        found = fsops.estimate(
+            reference, chunk.drop(columns="label"), "label", prediction="_chance_1", features=features
+        )
         truth = roc_auc_score(chunk["label"], chunk["_chance_1"])
         estimates = {"fsops": found.estimated, "nannyml": answers[f"census/{at}"], "last": last, "constant": constant}
         results.append({"table": "census", "kind": "untouched", "numeric": False, "truth": truth, **estimates})
@@ -137,7 +145,9 @@ def show(results: pd.DataFrame, by: list[str]) -> None:
     figures["Blamed first, %"] = 100 * results["blamed"].where(results["kind"] != "untouched").astype(float)
     groups = pd.DataFrame(figures).groupby([results[name] for name in by])
     table = groups.mean().round(2).assign(Windows=groups.size()).reset_index().astype(object).fillna("")
-    print(*(f"| {' | '.join(map(str, row))} |" for row in [table, ["---"] * table.shape[1], *table.values]), "", sep="\n")
+    print(
+        *(f"| {' | '.join(map(str, row))} |" for row in [table, ["---"] * table.shape[1], *table.values]), "", sep="\n"
+    )
 
 
 def main() -> None:
@@ -149,7 +159,9 @@ def main() -> None:
     results = pd.concat([*parts, pd.DataFrame(columns=["blamed"])], ignore_index=True)
     results.to_pickle(ROOT / ".peers/answers/performance.pickle")
     results["Label"] = results["numeric"].map({False: "Classes", True: "Number"})
-    results["Tables"] = results["table"].map(lambda name: "Tuning" if name in TUNING else "Held out" if name in HELD_OUT else name)
+    results["Tables"] = results["table"].map(
+        lambda name: "Tuning" if name in TUNING else "Held out" if name in HELD_OUT else name
+    )
     results["Window"] = np.where(results["kind"] == "untouched", "Untouched", "Harmful fault")
     show(results, ["Label", "Window", "Tables"])
     show(results, ["Window", "table"])

@@ -24,7 +24,7 @@ from fsops.performance.preparation import Watched
 from fsops.performance.result import Performance
 from fsops.performance.sentences import unused_predictions
 from fsops.profiles.counting import profile_pair
-from fsops.scoring.shift import psi
+from fsops.scoring.shifts.kl import psi
 from fsops.settings.alerts import AlertSettings
 from fsops.settings.mlflow import MlflowSettings
 from fsops.settings.model import ModelSettings
@@ -78,6 +78,7 @@ def estimate(
         after = after.append_column(label, pa.nulls(after.num_rows))
     shared = [name for name in before.column_names if name in after.column_names]
 
+    deployed: DeployedModel | None
     if isinstance(model, str | PathLike):
         from fsops.outputs.mlflow.deployed import load_model  # MLflow takes a second to import
 

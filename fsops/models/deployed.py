@@ -40,10 +40,10 @@ class DeployedModel:
             )
 
     @property
-    def classes(self) -> np.ndarray | None:
+    def classes(self) -> list[Any] | None:
         """Those of the columns that `predict` returns, if the model names them."""
         classes = getattr(self.model, "classes_", None)
-        return None if classes is None else np.asarray(classes)
+        return None if classes is None else np.asarray(classes).tolist()
 
     @property
     def label_kind(self) -> str | None:

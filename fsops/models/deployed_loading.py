@@ -38,7 +38,7 @@ def load_folder(folder: Path, uri: str, version: str | None = None, trained_unti
 def _missing_module(error: BaseException | None) -> str | None:
     while error and not isinstance(error, ModuleNotFoundError):
         error = error.__cause__ or error.__context__
-    return error.name.partition(".")[0] if error and error.name else None
+    return error.name.partition(".")[0] if isinstance(error, ModuleNotFoundError) and error.name else None
 
 
 def _signature(schema: Any) -> dict[str, Any]:

@@ -1,27 +1,26 @@
 """Judges a model on the current rows, or on a segment of them, against earlier rows."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from fsops.breaks.signs import Break
 from fsops.data.columns import Columns
 from fsops.data.sampling import Sample
+from fsops.data.spill import chunks
 from fsops.models.metrics import Metric
 from fsops.performance import scores
 from fsops.performance.costs import Changes, Costs
 from fsops.performance.estimation import Estimator
-from fsops.performance.pool import Donors, spread
+from fsops.performance.pool import spread
 from fsops.performance.preparation import Watched, prepare
 from fsops.performance.result import Gap, Performance
 from fsops.performance.scores import Labelled, Z, are_enough, headline, standard_error
-from fsops.scoring.shift import psi
 from fsops.profiles.counting import profile_pair
-from fsops.data.spill import chunks
+from fsops.scoring.shifts.kl import psi
 from fsops.settings.scoring import ScoringSettings
 from fsops.stats.resampling import resample
 
@@ -55,7 +54,7 @@ class Assessment:
     ) -> Performance:
         """`segment` marks some of the pool's rows. `earlier_errors` are those of earlier estimates, oldest first."""
         pool, metric, model = self.pool, self._metric, self._watched.model
-        result = Performance(metric and metric.name, self._watched.is_own, model and model.version)
+        result = Performance(metric.name if metric else None, self._watched.is_own, model.version if model else None)
         if self._predictions is None:
             return replace(result, why_not_realised=Gap.FEW_LABELS, why_not_estimated=Gap.FEW_LABELS)
         within = np.ones(len(pool.weights), bool) if segment is None else segment
@@ -79,7 +78,7 @@ class Assessment:
         if basis is not None:
             result = _with(result, min_cost=self._min_cost or scores.default_min_cost(self._labelled(basis), metric))
         result = _with(result, **self._realised(judged, metric), **self._retraining(judged, metric))
-        if basis is not labelled:
+        if not are_enough(pool.truth[labelled]):
             trained_on = (within & pool.is_labelled & ~pool.is_current & ~self._judges).any()
             gap = Gap.TRAINED_ON if trained_on else Gap.FEW_LABELS if len(labelled) else Gap.NO_LABELS
             broken = tuple(name for name in pool.kinds if name in changes.broken)
@@ -113,7 +112,10 @@ class Assessment:
 
     def _has_its_labels(self, earlier: np.ndarray, current: np.ndarray) -> bool:
         pool = self.pool
-        usual, now = (np.average(pool.is_labelled[rows], weights=pool.weights[rows]) if len(rows) else 0 for rows in (earlier, current))
+        usual, now = (
+            np.average(pool.is_labelled[rows], weights=pool.weights[rows]) if len(rows) else 0
+            for rows in (earlier, current)
+        )
         return self._labels_are_due and now >= _LEAST_COVERAGE * usual
 
     def _realised(self, rows: np.ndarray, metric: Metric) -> dict[str, Any]:
@@ -159,11 +161,15 @@ class Assessment:
         names = list(map(str, range(values.shape[1])))
         sides = (values[rows[resample(self.pool.weights[rows])]] for rows in (earlier, current))
         before, after = (pa.table(dict(zip(names, side.T, strict=True))) for side in sides)
-        comparison = profile_pair(chunks(before), chunks(after), Columns(dict.fromkeys(names, "number")), ScoringSettings())
+        comparison = profile_pair(
+            chunks(before), chunks(after), Columns(dict.fromkeys(names, "number")), ScoringSettings()
+        )
         return float(psi(comparison).max())
 
 
 def _with(result: Performance, **values: Any) -> Performance:
     """What cannot be measured is None, never NaN."""
-    numbers = {name: value for name, value in values.items() if isinstance(value, float)}
-    return replace(result, **values | {name: float(value) if np.isfinite(value) else None for name, value in numbers.items()})
+    for name, value in values.items():
+        if isinstance(value, float):
+            values[name] = float(value) if np.isfinite(value) else None
+    return replace(result, **values)

@@ -10,6 +10,7 @@ from fsops.breaks.signs import Break
 from fsops.models.metrics import Metric
 from fsops.performance.expectation import Calibration
 from fsops.performance.pool import Donors, Pool, spread
+from fsops.performance.population import moved_with_population
 from fsops.performance.predictions import Predictions
 from fsops.performance.replay import replay_breaks, replay_move
 from fsops.performance.scores import Labelled
@@ -59,14 +60,17 @@ class Costs:
         """A feature that the model does not use costs nothing."""
         costs = dict.fromkeys([*changes.broken, *changes.suspected, *changes.moved], 0.0)
         damaged = [name for name in self.pool.kinds if name in changes.broken or name in changes.suspected]
-        replays = replay_breaks(self.pool, self.earlier, self._lenders(), damaged) if damaged else {}
+        lenders = self._lenders()
+        true = moved_with_population(self.pool, self.earlier, lenders, damaged) if damaged else []
+        damaged = [name for name in damaged if name not in true]
+        replays = replay_breaks(self.pool, self.earlier, lenders, damaged) if damaged else {}
         # A broken feature lies about rows whose labels stay as they were, so the true labels show the loss.
         score = self.known.score(self.metric)
         for name, donors in replays.items():
             costs[name] = score - self._changed(self.known, self.earlier, {name: donors}).score(self.metric)
         broken = {name: replays[name] for name in replays if name in changes.broken or costs[name] >= min_cost}
         replayed = self._changed(self.known, self.earlier, broken) if broken else self.known
-        costs |= self._of_moves([name for name in self.pool.kinds if name in changes.moved and name not in replays], replayed)
+        costs |= self._of_moves([name for name in self.pool.kinds if name in costs and name not in replays], replayed)
         measured = {name: float(cost) for name, cost in costs.items() if np.isfinite(cost)}
         return Blame(measured, broken, replayed, score - replayed.score(self.metric) if broken else None)
 
@@ -78,7 +82,9 @@ class Costs:
         """
         if not moved:
             return {}
-        kept = spread(len(self.earlier), np.clip(_VALUES // len(self.pool.kinds) // len(moved), _FEWEST_ROWS, _MOST_ROWS))
+        kept = spread(
+            len(self.earlier), np.clip(_VALUES // len(self.pool.kinds) // len(moved), _FEWEST_ROWS, _MOST_ROWS)
+        )
         rows, known, lenders = self.earlier[kept], self.known[kept], self._lenders()
         calibration = Calibration(self.known)
         before, costs = calibration.score(self.metric, known.predicted, known.weights), {}

@@ -27,7 +27,7 @@ _MOST_MODELLED_CLASSES = 12
 _PARTS = 4
 # Beyond sampling, an estimate is less sure where the model has been unsteady, where the views disagree, and where it
 # expects a large change. The weights of these variances were fitted to errors on real tables.
-_UNSTEADINESS, _DISAGREEMENT, _CHANGE = 0.75, 0.25, 0.1
+_UNSTEADINESS, _DISAGREEMENT, _CHANGE, _BREAKS = 0.75, 0.25, 0.1, 0.02
 # What the rows themselves suggest for the error counts as this many earlier errors.
 _PRIOR_ERRORS = 6
 _REMEMBERED_ERRORS = 16
@@ -95,7 +95,8 @@ class Estimator:
             sampling
             + _UNSTEADINESS * self._unsteadiness(calibration, noise)
             + _DISAGREEMENT * np.ptp(scores) ** 2
-            + _CHANGE * (moves**2 + cost_of_breaks**2)
+            + _CHANGE * moves**2
+            + _BREAKS * cost_of_breaks**2
         )
         return Estimate(float(scores.mean()), float(np.sqrt(variance)))
 
@@ -117,10 +118,12 @@ class Estimator:
         return predict(before), predict(after)
 
     def _unsteadiness(self, calibration: Calibration, noise: float) -> float:
-        """The variance, beyond sampling, of how far consecutive parts of the earlier rows missed their expected score."""
+        """The variance, beyond sampling, of how far parts of the earlier rows missed their expected score."""
         parts = (self.known[rows] for rows in np.array_split(np.arange(len(self.known)), _PARTS))
         metric = self.metric
-        misses = np.array([part.score(metric) - calibration.score(metric, part.predicted, part.weights) for part in parts])
+        misses = np.array(
+            [part.score(metric) - calibration.score(metric, part.predicted, part.weights) for part in parts]
+        )
         misses = misses[np.isfinite(misses)]
         return float(max(misses.var(ddof=1) - _PARTS * noise**2, 0)) if len(misses) > 1 else _PARTS * noise**2
 

@@ -105,4 +105,8 @@ def _below(newest: Performance, min_score: float, segment: bool) -> Fall | None:
     realised = newest.realised is not None
     score, high = (newest.realised, newest.realised_high) if realised else (newest.estimated, newest.high)
     judged = score if realised and not segment else high
-    return Fall("min_score", min_score, score, realised) if score is not None and judged is not None and judged < min_score else None
+    return (
+        Fall("min_score", min_score, score, realised)
+        if score is not None and judged is not None and judged < min_score
+        else None
+    )

@@ -10,13 +10,13 @@ import pyarrow as pa
 
 from fsops.data.columns import Columns, Kind, find_column, kind_of
 from fsops.data.sampling import Sample
+from fsops.errors import SettingsError
 from fsops.models.deployed import DeployedModel, ModelError
 from fsops.models.label import Label
 from fsops.models.metrics import Metric
 from fsops.performance.pool import Donors, Pool
 from fsops.performance.predictions import Predictions, own_model, stand_in
 from fsops.performance.reading import Reading, holds_classes
-from fsops.errors import SettingsError
 from fsops.settings.model import ModelSettings
 from fsops.settings.scoring import ScoringSettings
 
@@ -79,7 +79,9 @@ def prepare(earlier: Sample, current: Sample, columns: Columns, watched: Watched
         return Prepared(pool, _metric(pool, watched), predictions, np.zeros(len(merged), bool))
 
     model = watched.model
-    output = rows.select(watched.prediction) if watched.prediction or not model else model.predict(rows.select(features))
+    output = (
+        rows.select(watched.prediction) if watched.prediction or not model else model.predict(rows.select(features))
+    )
     classes = watched.prediction_classes if watched.prediction or not model else model.classes
     label = _label(rows, columns, watched.scoring, "classes" if output.num_columns > 1 else model and model.label_kind)
     if _is_quantity(label, output, rows, columns) and watched.scoring.label_kind == "auto":

@@ -59,7 +59,7 @@ class Reading:
         numbers = np.column_stack([as_numbers(column)[0] for column in output.columns])
         if self.form == "number":
             return np.where(np.isinf(numbers[:, 0]), np.nan, numbers[:, 0]), np.isinf(numbers[:, 0])
-        invalid = ((numbers < -_ROUNDING) | (numbers > 1 + _ROUNDING)).any(axis=1)
+        invalid = np.asarray(((numbers < -_ROUNDING) | (numbers > 1 + _ROUNDING)).any(axis=1))
         numbers = numbers.clip(0, 1)
         if self.form == "positive chance":
             chances = np.hstack([1 - numbers, numbers])

@@ -7,12 +7,11 @@ to that of the current rows. It only ever writes values that the current rows ho
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 from scipy.optimize import nnls
 
+from fsops.performance.feature import Feature, standardised
 from fsops.performance.pool import Donors, Pool
 
 # A value is foreign once its share has grown by this much beyond noise, or it lies this far outside the earlier range.
@@ -20,45 +19,13 @@ _GROWN_SHARE, _OUTSIDE_RANGE = 0.03, 0.25
 # In units of correlation: a weaker pattern than this does not outweigh the likeliest way.
 _PRIOR = 0.08
 _RIDGE = 0.05
-_LEVELS, _MOST_TERMS, _MOST_SWAPPED = 8, 300, 4
-
-
-@dataclass(frozen=True, eq=False)
-class _Feature:
-    """One feature's values in the earlier rows and then in the current ones. Donors are positions among them."""
-
-    values: np.ndarray
-    split: int
-    is_category: bool
-
-    @property
-    def before(self) -> np.ndarray:
-        return self.values[: self.split]
-
-    @property
-    def after(self) -> np.ndarray:
-        return self.values[self.split :]
-
-    def order(self, values: np.ndarray) -> np.ndarray:
-        """What to sort by. A level that is renamed keeps its place by frequency."""
-        if not self.is_category:
-            return values
-        return np.argsort(np.argsort(-np.bincount(values), kind="stable"))[values]
-
-    def terms(self, values: np.ndarray, levels_of: np.ndarray) -> np.ndarray:
-        """(rows, terms), standardised: the commonest levels, or the rank, its distance from the middle and absence."""
-        if self.is_category:
-            return _standardised(values[:, None] == np.argsort(-np.bincount(levels_of), kind="stable")[:_LEVELS])
-        ranks = pd.Series(values).rank(pct=True).to_numpy()
-        missing = np.isnan(ranks)
-        ranks = np.nan_to_num(ranks - (0 if missing.all() else np.nanmean(ranks)))
-        return _standardised(np.column_stack([ranks, np.abs(ranks) - ~missing / 4, missing]))
+_MOST_TERMS, _MOST_SWAPPED = 300, 4
 
 
 def replay_breaks(pool: Pool, earlier: np.ndarray, current: np.ndarray, broken: Sequence[str]) -> Donors:
     """Donors for the earlier rows that make the `broken` features look as they do in the current rows."""
     rows, random = np.concatenate([earlier, current]), np.random.default_rng(0)
-    features = {name: _feature(pool, name, rows, len(earlier)) for name in pool.kinds}
+    features = {name: Feature.of(pool, name, rows, len(earlier)) for name in pool.kinds}
     intact = [feature for name, feature in features.items() if name not in broken]
     expected = _expected_terms([features[name] for name in broken], intact)
     numbers = [features[name] for name in broken if not features[name].is_category]
@@ -83,7 +50,7 @@ def replay_breaks(pool: Pool, earlier: np.ndarray, current: np.ndarray, broken: 
 def replay_move(pool: Pool, earlier: np.ndarray, current: np.ndarray, name: str) -> np.ndarray:
     """Donors that give the earlier rows the feature's current distribution with the least change."""
     rows, random = np.concatenate([earlier, current]), np.random.default_rng(0)
-    feature = _feature(pool, name, rows, len(earlier))
+    feature = Feature.of(pool, name, rows, len(earlier))
     if not feature.is_category:
         return rows[_in_order(feature, feature.before, random)]
     before, after = (np.bincount(side, minlength=len(rows)) / len(side) for side in (feature.before, feature.after))
@@ -94,14 +61,12 @@ def replay_move(pool: Pool, earlier: np.ndarray, current: np.ndarray, name: str)
     return donors
 
 
-def _feature(pool: Pool, name: str, rows: np.ndarray, split: int) -> _Feature:
-    return _Feature(pool.values(name, rows), split, pool.kinds[name] == "category")
-
-
-def _foreign(feature: _Feature) -> np.ndarray:
+def _foreign(feature: Feature) -> np.ndarray:
     """For each current row, the chance that its value was written over the true one."""
     distinct, codes = np.unique(feature.values, return_inverse=True)
-    before, after = (np.bincount(side, minlength=len(distinct)) / len(side) for side in np.split(codes, [feature.split]))
+    before, after = (
+        np.bincount(side, minlength=len(distinct)) / len(side) for side in np.split(codes, [feature.split])
+    )
     grown = after - before > _GROWN_SHARE + 4 * np.sqrt(before / len(feature.after))
     finite = feature.before[np.isfinite(feature.before)]
     if feature.is_category or not len(finite):
@@ -114,7 +79,7 @@ def _foreign(feature: _Feature) -> np.ndarray:
     return grown[current] * (1 - intact * before[current] / after[current])
 
 
-def _overwritten(feature: _Feature, foreign: np.ndarray, hit: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def _overwritten(feature: Feature, foreign: np.ndarray, hit: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Random rows take the foreign values, in the order of their own. The others keep theirs."""
     donors, rows = np.arange(feature.split), hit < foreign.mean()
     (lenders,) = np.nonzero(random.random(len(foreign)) < foreign)
@@ -124,7 +89,7 @@ def _overwritten(feature: _Feature, foreign: np.ndarray, hit: np.ndarray, random
     return donors
 
 
-def _in_order(feature: _Feature, source: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def _in_order(feature: Feature, source: np.ndarray, random: np.random.Generator) -> np.ndarray:
     return feature.split + _same_quantile(feature.order(source), feature.order(feature.after), random)
 
 
@@ -134,7 +99,7 @@ def _same_quantile(values: np.ndarray, others: np.ndarray, random: np.random.Gen
     return np.argsort(others, kind="stable")[((ranks + 0.5) * len(others) / len(values)).astype(int)]
 
 
-def _expected_terms(broken: list[_Feature], intact: list[_Feature]) -> list[tuple[np.ndarray, np.ndarray]]:
+def _expected_terms(broken: list[Feature], intact: list[Feature]) -> list[tuple[np.ndarray, np.ndarray]]:
     """What the intact features say of each broken one's terms, in the earlier and the current rows."""
     targets = [feature.terms(feature.before, feature.before) for feature in broken]
     target, (split, count) = np.hstack(targets), (broken[0].split, len(broken[0].values))
@@ -152,10 +117,10 @@ def _expected_terms(broken: list[_Feature], intact: list[_Feature]) -> list[tupl
         predicted = inputs @ np.linalg.solve(fitted.T @ fitted + penalty, fitted.T @ target[half])
         expected += predicted * np.concatenate([~half, np.full(count - split, 0.5)])[:, None]
     parts = np.split(expected, np.cumsum([each.shape[1] for each in targets])[:-1], axis=1)
-    return [(_standardised(part[:split]), _standardised(part[split:])) for part in parts]
+    return [(standardised(part[:split]), standardised(part[split:])) for part in parts]
 
 
-def _pattern(expected: np.ndarray, feature: _Feature, values: np.ndarray) -> np.ndarray:
+def _pattern(expected: np.ndarray, feature: Feature, values: np.ndarray) -> np.ndarray:
     """The correlation of each expected term with each term of the values."""
     return (expected.T @ feature.terms(values, feature.after)).ravel() / len(values)
 
@@ -166,9 +131,3 @@ def _mixture(patterns: list[np.ndarray], observed: np.ndarray, likeliest: int) -
     equations = np.vstack([np.transpose(patterns), prior, np.full(len(patterns), 10)])
     shares = nnls(equations, np.concatenate([observed, prior[likeliest], [10]]))[0]
     return shares / shares.sum()
-
-
-def _standardised(columns: np.ndarray) -> np.ndarray:
-    centred = columns - columns.mean(axis=0)
-    spread = centred.std(axis=0)
-    return (centred / np.where(spread > 1e-9, spread, np.inf)).astype(np.float32)

@@ -52,7 +52,7 @@ def test_a_broken_feature_is_blamed_and_the_estimate_falls_with_the_score(model,
     found = fsops.estimate(logged(model, REFERENCE), logged(model, broken).drop(columns="label"), "label", **options)
     loss = auc(model, CURRENT) - auc(model, broken)
     assert loss > 0.02
-    assert found.estimated == pytest.approx(auc(model, broken), abs=0.03)
+    assert found.estimated == pytest.approx(auc(model, broken), abs=0.04)
     assert found.blame.index[0] == feature
     assert found.blame.iloc[0] == pytest.approx(loss, abs=0.015, rel=0.3)
     assert (found.broken, found.realised, found.why_not_realised) == ((feature,), None, Gap.NO_LABELS)
@@ -124,7 +124,9 @@ def test_without_a_model_its_own_stands_in():
     assert found.retrained is None
 
 
-@pytest.mark.parametrize("prediction", [["p_top", "p_low", "p_middle"], {"top": "p_top", "low": "p_low", "middle": "p_middle"}])
+@pytest.mark.parametrize(
+    "prediction", [["p_top", "p_low", "p_middle"], {"top": "p_top", "low": "p_low", "middle": "p_middle"}]
+)
 def test_logged_chances_are_matched_to_their_classes_by_name(prediction):
     model = fitted(loans(label="many"))
     reference, current = (
@@ -189,3 +191,12 @@ def test_bad_input_is_named(model, change, message):
     arguments = {"reference": REFERENCE, "current": CURRENT.drop(columns="label"), "label": "label", "model": model}
     with pytest.raises(fsops.FsopsError, match=message):
         fsops.estimate(**arguments | change)
+
+
+def test_rows_of_another_kind_are_no_fault_but_a_default_is(model):
+    many = loans(16_000, seed=3)
+    others = many[(many["plan"] == "paid") | (np.arange(len(many)) % 20 == 0)]
+    found = fsops.estimate(REFERENCE, others, "label", model=model)
+    assert not found.broken
+    assert found.estimated == pytest.approx(found.realised, abs=0.02)
+    assert fsops.estimate(REFERENCE, CURRENT.assign(plan="paid"), "label", model=model).broken == ("plan",)

@@ -43,7 +43,9 @@ def load_model(uri: str, settings: MlflowSettings, version: str | None = None) -
         raise ModelError(f"The model {uri} cannot be fetched. {cause} Check that model.uri names one.") from None
     if found is None:
         return load_folder(Path(path), uri)
-    return load_folder(Path(path), uri, str(found.version), found.tags.get("trained_until", found.tags.get(WINDOW_END_TAG)))
+    return load_folder(
+        Path(path), uri, str(found.version), found.tags.get("trained_until", found.tags.get(WINDOW_END_TAG))
+    )
 
 
 def _locate(client: MlflowClient, uri: str, version: str | None) -> tuple[str, ModelVersion | None]:
