@@ -8,6 +8,8 @@ import pytest
 import sqlalchemy as sa
 
 from fsops.errors import UnavailableError
+from fsops.profiles.bins import Bins, CategoryBins
+from fsops.profiles.classes import Classes
 from fsops.windows import Window
 
 DAY = Window(datetime(2024, 1, 1, tzinfo=UTC), datetime(2024, 1, 2, tzinfo=UTC))
@@ -59,3 +61,9 @@ def test_a_window_that_is_emptied_is_empty(jobs):
     job, _ = jobs(ROWS)
     write_before_counting(job, iter(["DELETE FROM stored"]))
     assert job.engine.compare([], DAY) == {}
+
+
+def test_no_engine_counts_an_unknown_class_as_unlabelled(jobs):
+    job, _ = jobs(ROWS)
+    with pytest.raises(UnavailableError, match="kept changing"):
+        job.engine.count(job.source.within([DAY]), Bins({"shop": CategoryBins(("a",))}, Classes(("0",))), [])
