@@ -209,9 +209,7 @@ def _concatenate(tables: list[pa.Table], kinds: Mapping[str, Kind]) -> pa.Table:
         parts = [table.column(name) for table in tables]
         if len(types := {part.type for part in parts}) > 1:
             numeric = kinds[name] == "number" if name in kinds else set(map(kind_of, types)) == {"number"}
-            parts = [
-                pa.chunked_array([pa.array(as_numbers(part)[0], from_pandas=True)]) if numeric else as_text(part)
-                for part in parts
-            ]
-        joined[name] = pa.chunked_array([chunk for part in parts for chunk in part.chunks], parts[0].type)
+            parts = [pa.array(as_numbers(part)[0], from_pandas=True) if numeric else as_text(part) for part in parts]
+        pieces = [piece for part in parts for piece in (part.chunks if isinstance(part, pa.ChunkedArray) else [part])]
+        joined[name] = pa.chunked_array(pieces, parts[0].type)
     return pa.table(joined)

@@ -101,3 +101,8 @@ def test_batches_whose_types_differ_are_joined():
     times = [pa.array([at], pa.timestamp("us")) for at in range(3)]
     sampler.add([pa.record_batch({"ts": ts, "y": [1], "x": [x]}) for ts, x in zip(times, [1, 2.5, "3"], strict=True)])
     assert sampler.finish().rows["x"].to_pylist() == [1, 2.5, 3]
+
+
+def test_samples_merge_where_a_column_of_fractions_became_text():
+    parts = [sample_table(table([1], x), COLUMNS, 10) for x in ([2.5], ["high"])]
+    assert Sample.merge(parts, "ts").rows["x"].to_pylist() == ["2.5", "high"]
