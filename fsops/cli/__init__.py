@@ -1,12 +1,15 @@
 """The `fsops` command. Each subcommand is the object of its name in the module of its name."""
 
+import sys
 from importlib import import_module
+from io import TextIOWrapper
 from typing import Any
 
 import click
 
 from fsops.errors import FsopsError
 from fsops.redaction import redact
+from fsops.text import printable
 
 _COMMANDS = ["init", "check", "run", "history", "report", "prune", "demo"]
 
@@ -19,10 +22,12 @@ class _Commands(click.Group):
         return getattr(import_module(f"fsops.cli.{cmd_name}"), cmd_name) if cmd_name in _COMMANDS else None
 
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, TextIOWrapper):  # a letter that the terminal lacks must not fail a finished run
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
         except FsopsError as error:
-            click.echo(f"Error: {error}", err=True)
+            click.echo("\n".join(map(printable, f"Error: {error}".split("\n"))), err=True)
             ctx.exit(error.exit_code)
         except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError):
             raise

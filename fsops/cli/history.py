@@ -44,19 +44,20 @@ def history(
 
     monitor = Monitor.from_yaml(monitor_file)
     start, end = (moment and to_utc(moment, monitor.windows.zone) for moment in (since, as_of))
-    scores = History(monitor.history.address).scores(monitor.name, since=start, as_of=end, segment=None)
+    stored = History(monitor.history.address)
+    scores = stored.scores(monitor.name, since=start, as_of=end, segment=segment)
     if scores.empty:
+        segments = stored.windows(monitor.name, since=start, as_of=end, segment=None)["segment"].unique()
+        if len(segments):
+            raise InputError(f"There is no segment {segment!r}. {did_you_mean(segment, segments)}")
         raise InputError(f"History has no scores of {monitor.name!r} in that time. `fsops run` stores some.")
-    if segment not in (segments := scores["segment"].unique()):
-        raise InputError(f"There is no segment {segment!r}. {did_you_mean(segment, segments)}")
-    scores = scores[scores["segment"] == segment]
     if feature is not None:
         scores = scores[scores["feature"] == find_column(feature, set(scores["feature"]), "--feature")]
 
     if as_json:
         terminal.print_json(scores.astype(object).where(scores.notna(), None).to_dict("records"))
     elif as_csv:
-        click.echo(to_csv(scores), nl=False, color=True)  # or click would strip escapes out of the data
+        click.echo(to_csv(scores).encode(), nl=False)  # as UTF-8, whatever letters the terminal has
     elif feature is not None:
         _print_feature(scores, monitor)
     else:
@@ -79,8 +80,6 @@ def _print_feature(scores: "pd.DataFrame", monitor: "Monitor") -> None:
 def _print_windows(scores: "pd.DataFrame", score: str, monitor: "Monitor") -> None:
     from fsops.cli import terminal
 
-    # Other settings give scores on another scale, which must not stand in one row with the newest.
-    scores = scores[scores["settings"] == scores["settings"].iloc[-1]]
     windows = list(scores.groupby(_window_names(scores, monitor), sort=False))[-_WINDOWS_SHOWN:]
     features = windows[-1][1]["feature"]
     shown = features[:_FEATURES_SHOWN]

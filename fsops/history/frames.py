@@ -15,12 +15,13 @@ from fsops.history.alerts import alerts
 from fsops.history.counts import prune_counts
 from fsops.history.database import Database
 from fsops.history.monitors import monitors, read_definitions
-from fsops.history.packing import unpack_scores
+from fsops.history.packing import unpack_columns
 from fsops.history.selections import key_in_use, reasons, selections
 from fsops.history.types import Blob, Instant
 from fsops.scoring.window import WHOLE
 from fsops.windows import Moment, to_utc
 
+_FIRST = ["monitor", "segment", "window_start", "window_end"]
 _BEST_FIRST = ["window_end", "segment", "rank", "feature"]
 
 
@@ -43,23 +44,30 @@ class History:
         return {each.key: each.settings for each in read_definitions(self._db, monitor)}
 
     def scores(
-        self, monitor: str, *, since: Moment | None = None, as_of: Moment | None = None, segment: str | None = WHOLE
+        self,
+        monitor: str,
+        *,
+        since: Moment | None = None,
+        as_of: Moment | None = None,
+        segment: str | None = WHOLE,
+        settings: str | None = None,
     ) -> pd.DataFrame:
         """A row for each window and feature, oldest window first, then best first. `segment=None` gives them all."""
-        table = self._frame(tables.scores, monitor, None, since, as_of, segment)
-        return table.sort_values(_BEST_FIRST, ignore_index=True)
+        columns = _shown(tables.scores)
+        keys = [tables.windows.c[name] for name in (*_FIRST, "settings")]
+        query = self._query(tables.windows, [*keys, tables.windows.c.scores], monitor, settings, since, as_of, segment)
+        values: dict[str, list[Any]] = {column.name: [] for column in columns}
+        for row in self._db.fetch(query):
+            own = unpack_columns(row.scores)
+            for name, column in values.items():
+                column += own[name] if name in own else [getattr(row, name)] * len(own["feature"])
+        return _typed(pd.DataFrame(values), columns).sort_values(_BEST_FIRST, ignore_index=True)
 
     def scores_under(self, monitor: str, settings: str) -> pd.DataFrame:
-        """The scores made under one settings key, also of windows that other settings have scored since."""
-        record = tables.windows
-        query = sa.select(record.c.segment, record.c.window_start, record.c.window_end, record.c.scores)
-        rows = self._db.fetch(query.where(record.c.monitor == monitor, record.c.settings == settings))
-        if not rows:
-            known = self.settings(monitor)
+        """The scores of all segments that were made under one settings key."""
+        if settings not in (known := self.settings(monitor)):
             raise InputError(f"{monitor!r} has no scores under the key {settings!r}. {did_you_mean(settings, known)}")
-        parts = {(row.segment, row.window_start, row.window_end): unpack_scores(row.scores) for row in rows}
-        table = pd.concat(parts, names=["segment", "window_start", "window_end"]).reset_index()
-        return table.sort_values(_BEST_FIRST, ignore_index=True)
+        return self.scores(monitor, segment=None, settings=settings)
 
     def windows(
         self,
@@ -109,9 +117,20 @@ class History:
         as_of: Moment | None,
         segment: str | None = None,
     ) -> pd.DataFrame:
-        first = ["monitor", "segment", "window_start", "window_end"]
-        names = dict.fromkeys([*(name for name in first if name in table.c), *table.c.keys()])
-        columns = [table.c[name] for name in names if not isinstance(table.c[name].type, Blob)]
+        columns = _shown(table)
+        rows = self._db.fetch(self._query(table, columns, monitor, settings, since, as_of, segment))
+        return _typed(pd.DataFrame(rows, columns=[column.name for column in columns]), columns)
+
+    def _query(
+        self,
+        table: sa.Table,
+        columns: list[sa.Column[Any]],
+        monitor: str,
+        settings: str | None,
+        since: Moment | None,
+        as_of: Moment | None,
+        segment: str | None,
+    ) -> sa.Select[Any]:
         query = sa.select(*columns).where(table.c.monitor == monitor).order_by(table.c.window_end, *table.primary_key)
         query = query.where(table.c.settings == (settings or next(iter(self.settings(monitor)), None)))
         if since is not None:
@@ -120,17 +139,20 @@ class History:
             query = query.where(table.c.window_end <= _utc(as_of))
         if segment is not None:
             query = query.where(table.c.segment == segment)
-        frame = pd.DataFrame(self._db.fetch(query), columns=[column.name for column in columns])
-        # Without this, a column's type would depend on whether it happens to hold a null.
-        dtypes = {Instant: "datetime64[us, UTC]", sa.Double: "float64", sa.Integer: "Int64"}
-        return frame.astype(
-            {
-                column.name: dtype
-                for column in columns
-                for kind, dtype in dtypes.items()
-                if isinstance(column.type, kind)
-            }
-        )
+        return query
+
+
+def _shown(table: sa.Table) -> list[sa.Column[Any]]:
+    names = dict.fromkeys([*(name for name in _FIRST if name in table.c), *table.c.keys()])
+    return [table.c[name] for name in names if not isinstance(table.c[name].type, Blob)]
+
+
+def _typed(frame: pd.DataFrame, columns: list[sa.Column[Any]]) -> pd.DataFrame:
+    """Without this, a column's type would depend on whether it happens to hold a null."""
+    dtypes = {Instant: "datetime64[us, UTC]", sa.Double: "float64", sa.Integer: "Int64"}
+    return frame.astype(
+        {own.name: dtype for own in columns for kind, dtype in dtypes.items() if isinstance(own.type, kind)}
+    )
 
 
 def _utc(moment: Moment) -> datetime:

@@ -26,6 +26,11 @@ def pack_scores(columns: dict[str, list[Any]]) -> bytes:
     return _pack(columns)
 
 
+def unpack_columns(packed: bytes) -> dict[str, list[Any]]:
+    """As `plain_columns` gave them."""
+    return _unpack(packed)
+
+
 def unpack_scores(packed: bytes) -> pd.DataFrame:
     columns = _unpack(packed)
     index = pd.Index(columns.pop("feature"), name="feature")

@@ -10,11 +10,14 @@ import sqlalchemy as sa
 from fsops.history import tables
 from fsops.history.database import Database
 from fsops.history.monitors import record_run
-from fsops.history.packing import pack_counts, pack_scores, plain_columns, unpack_counts, unpack_scores
+from fsops.history.packing import pack_counts, pack_scores, plain_columns, unpack_columns, unpack_counts, unpack_scores
 from fsops.history.tables import key_values, of_monitor, of_window, window_of, windows
 from fsops.monitor import Monitor
 from fsops.scoring.window import WHOLE, ScoredWindow, Segments, Stage
 from fsops.windows import Window
+
+# A listed score takes about 400 bytes, so a window's segments share this many rows of `fsops_scores`.
+MAX_LISTED = 10_000
 
 
 class StoredWindow(NamedTuple):
@@ -86,10 +89,11 @@ def _list(connection: sa.Connection, monitor: Monitor, window: Window, segments:
     listing = tables.scores
     overlap = (listing.c.window_end > window.start) & (listing.c.window_start < window.end)
     connection.execute(listing.delete().where(listing.c.monitor == monitor.name, overlap))
+    share = max(MAX_LISTED // max(len(segments) - 1, 1), 1)
     for segment, columns in segments.items():
         key = key_values(monitor, window) | {"segment": segment}
         rows = [key | dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
-        connection.execute(listing.insert(), rows)
+        connection.execute(listing.insert(), rows if segment == WHOLE else rows[:share])
 
 
 def _list_again(connection: sa.Connection, monitor: Monitor) -> None:
@@ -102,7 +106,7 @@ def _list_again(connection: sa.Connection, monitor: Monitor) -> None:
     for window in held(windows) - held(tables.scores):
         query = sa.select(windows.c.segment, windows.c.scores)
         parts = connection.execute(query.where(of_monitor(windows, monitor), of_window(windows, window))).all()
-        _list(connection, monitor, window, {part.segment: plain_columns(unpack_scores(part.scores)) for part in parts})
+        _list(connection, monitor, window, {part.segment: unpack_columns(part.scores) for part in parts})
 
 
 def read_windows(

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import os
 import subprocess
 import sys
 
@@ -62,7 +63,7 @@ def test_a_backfill_then_its_history(fsops):
     assert (lines[1].split()[-1], lines[3].split()) == ("2024-01-05", ["strong", *"11111"])
     assert fsops("history", "--feature", "weak", "--since", "2024-01-04").stdout.count("2024-") == 2
     exported = list(csv.DictReader(io.StringIO(fsops("history", "--csv").stdout)))
-    assert {row["feature"] for row in exported} == {"strong", "weak", "shop", f"'{HOSTILE}"}
+    assert {row["feature"] for row in exported} == {"strong", "weak", "shop", r"'=[red]\x1b[2J:smile:"}
     assert (
         fsops("prune", "--before", "2024-01-03").stdout
         == "Dropped the counts of 0 windows. Those that alerts still need are kept.\n"
@@ -98,3 +99,18 @@ def test_bad_input_gets_one_message_and_exit_code_2(fsops, tmp_path, arguments, 
 def test_nothing_heavy_loads_before_it_is_needed(code, heavy):
     loaded = subprocess.check_output([sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"], text=True)
     assert not set(heavy.split()) & set(loaded.splitlines()[-1].split())
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "ascii"])
+def test_a_terminal_that_lacks_a_letter_fails_no_command(tmp_path, encoding):
+    daily_rows().rename(columns={"strong": "wartość"}).to_parquet(tmp_path / "rows.parquet")
+    (tmp_path / "m.yaml").write_text(
+        "name: 价格\nsource: {path: rows.parquet, time: ts, label: y}\nwindows: {every: 1d}\n"
+        "history: {url: 'sqlite:///history.db'}\n",
+        encoding="utf-8",
+    )
+    for words in (["run", "--as-of", "2024-01-05", "--no-select"], ["history"], ["history", "--csv"]):
+        command = [sys.executable, "-m", "fsops", words[0], tmp_path / "m.yaml", *words[1:]]
+        done = subprocess.run(command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": encoding})
+        assert (done.returncode, b"warto" in done.stdout) == (0, True), done.stderr
+    assert "wartość".encode() in done.stdout

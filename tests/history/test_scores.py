@@ -87,3 +87,14 @@ def test_reading_creates_nothing(tmp_path, database_url):
 def test_a_wrong_address_is_a_settings_error(tmp_path, url, words):
     with pytest.raises(fsops.SettingsError, match=words):
         run(daily_monitor(tmp_path, history=url.format(folder=tmp_path)))
+
+
+def test_the_listing_has_the_best_features_of_many_segments_and_the_reader_has_all(tmp_path, database_url, monkeypatch):
+    monkeypatch.setattr("fsops.history.scores.MAX_LISTED", 6)
+    run(monitor := daily_monitor(tmp_path, history=database_url, segments=["shop"], windows={"lookback": 1}))
+    scores = stored_scores(monitor)
+    with sa.create_engine(database_url, poolclass=sa.NullPool).connect() as connection:
+        listed = connection.execute(sa.text("SELECT segment, feature, fges FROM fsops_scores")).all()
+    expected = scores[(scores.segment == "") | (scores["rank"] <= 2)].set_index(["segment", "feature"]).fges
+    assert len(scores) == 5 + 3 * 4
+    assert {(segment, feature): fges for segment, feature, fges in listed} == pytest.approx(expected.to_dict())
