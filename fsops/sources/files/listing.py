@@ -17,7 +17,7 @@ _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _HIDDEN_START = re.compile(r"^(\.|~\$|_(?!.*=))")
 _HIDDEN_END = re.compile(r"(?i)(\.(te?mp|part|partial|filepart|inprogress|crdownload|crc|bak)|_COPYING_|\$folder\$|~)$")
 # These formats keep deleted and replaced rows in their Parquet files, and only their logs tell which.
-_TABLE_LOGS = ("_delta_log", ".hoodie", "metadata/*.metadata.json*", "snapshot/snapshot-*")
+_TABLE_LOGS = {"_delta_log": "", ".hoodie": "", "metadata": "*.metadata.json*", "snapshot": "snapshot-*"}
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,8 @@ def list_files(location: str) -> list[DataFile]:
 
 
 def refuse_logged_table(folder: Path) -> None:
-    if any(any(folder.glob(log)) for log in _TABLE_LOGS):
+    logs = ((folder / name, files) for name, files in _TABLE_LOGS.items())
+    if any(log.exists() and (not files or any(log.glob(files))) for log, files in logs):
         raise InputError(
             f"{folder} is a Delta, Iceberg, Hudi or Paimon table, whose files also hold deleted rows. "
             "Read it as a table with `engine: spark`, or export it."
@@ -115,7 +116,8 @@ def _committed(files: list[DataFile]) -> list[DataFile]:
     for folder in sorted(folders.union(*(folder.parents for folder in folders))):
         refuse_logged_table(folder)
         # Spark's streaming jobs list their finished files here. Any other is left from a failed attempt.
-        if logs := [log.read_text() for log in folder.glob("_spark_metadata/[0-9]*")]:
+        if (stream := folder / "_spark_metadata").exists():
+            logs = [log.read_text() for log in stream.glob("[0-9]*")]
             finished = set(re.findall(r'([^/"]+)"', "".join(logs)))
             files = [file for file in files if file.path.name in finished or folder not in file.path.resolve().parents]
             if not files:

@@ -57,12 +57,13 @@ class ParquetTable:
         self._files: list[_File] = []
         self._types: dict[str, pa.DataType] = {}
         partitions = _partition_values(files)
-        previous, stored, periods = pa.schema([]), frozenset[str](), dict[str, str]()
+        previous, stored = pa.schema([]), frozenset[str]()
         for number, file in enumerate(files):
             with opened(file.path) as parquet:
                 schema = parquet.schema_arrow
-            if not schema.equals(previous, check_metadata=True):
-                previous, stored, periods = schema, frozenset(schema.names).difference(partitions), period_types(schema)
+            periods = period_types(schema)
+            if not schema.equals(previous):
+                previous, stored = schema, frozenset(schema.names).difference(partitions)
                 self._merge_types(file.path, schema, periods)
             partition = {name: values[number] for name, values in partitions.items()}
             self._files.append(_File(file.path, stored, partition, periods))
