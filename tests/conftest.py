@@ -1,4 +1,5 @@
 import os
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,10 @@ from tests.support import databases
 from tests.support.programs import ROOT
 
 os.environ.update(DO_NOT_TRACK="1", MLFLOW_DISABLE_TELEMETRY="true", MLFLOW_MODEL_CATALOG_URI="")
+# No test may use the developer's own cloud account, or ask a metadata server for one.
+for name in [name for name in os.environ if name.startswith(("AWS_", "AZURE_", "GOOGLE_"))]:
+    del os.environ[name]
+os.environ.update(AWS_EC2_METADATA_DISABLED="true", AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.devnull)
 
 settings.register_profile("fsops", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("fsops")
@@ -52,3 +57,22 @@ def sqlite_url(tmp_path):
 def database_url(request):
     """An empty database of each kind that history supports."""
     return request.getfixturevalue(f"{request.param}_url")
+
+
+@pytest.fixture(scope="session")
+def stores(tmp_path_factory):
+    from tests.support.stores import Stores
+
+    with ExitStack() as cleanup:
+        yield Stores(tmp_path_factory, cleanup)
+
+
+@pytest.fixture
+def s3_folder(stores, monkeypatch):
+    """The address of an empty folder on an S3 server, whose endpoint and keys are in the environment."""
+    return stores.new_folder("s3", monkeypatch)
+
+
+@pytest.fixture(params=["s3", "gs", "abfs"])
+def remote_folder(request, stores, monkeypatch):
+    return stores.new_folder(request.param, monkeypatch)
