@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from fsops.estimate_tables import estimate
     from fsops.history import History
     from fsops.monitor import Monitor
+    from fsops.on_call import accept, incidents, snooze, status
     from fsops.pipeline.result import Result
     from fsops.pipeline.runner import backfill, run
     from fsops.selection.selectors import FCBFSelector, FGESSelector
@@ -23,10 +24,14 @@ __all__ = [
     "Result",
     "SettingsError",
     "UnavailableError",
+    "accept",
     "backfill",
     "compare",
     "estimate",
+    "incidents",
     "run",
+    "snooze",
+    "status",
 ]
 
 # Airflow parses DAG files every 30 seconds, so nothing loads before it is used.
@@ -40,10 +45,14 @@ _HOMES = {
     "Result": "fsops.pipeline.result",
     "SettingsError": "fsops.errors",
     "UnavailableError": "fsops.errors",
+    "accept": "fsops.on_call",
     "backfill": "fsops.pipeline.runner",
     "compare": "fsops.compare_tables",
     "estimate": "fsops.estimate_tables",
+    "incidents": "fsops.on_call",
     "run": "fsops.pipeline.runner",
+    "snooze": "fsops.on_call",
+    "status": "fsops.on_call",
 }
 
 

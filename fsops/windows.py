@@ -55,6 +55,9 @@ class Window:
     start: datetime
     end: datetime
 
+    def overlaps(self, other: Self) -> bool:
+        return self.start < other.end and other.start < self.end
+
     def describe(self, zone: ZoneInfo) -> str:
         """For people: '2013-06-01 to 2013-07-01', with times only where they are not midnight."""
         bounds = [moment.astimezone(zone) for moment in (self.start, self.end)]

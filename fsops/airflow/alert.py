@@ -16,15 +16,15 @@ from fsops.airflow.stage import StageOperator
 if TYPE_CHECKING:
     from fsops.pipeline.job import Job
 
-_ALERTS_SHOWN = 10
-_MESSAGE_LENGTH = 300
+_SHOWN = 10
+_MESSAGE_LENGTH, _SUMMARY_LENGTH = 300, 1000
 
 
 class DriftAlertOperator(StageOperator):
-    """Judge the window's drift, store the alerts, and send one digest of those that are new. A backfill sends none.
+    """Check the window, and send one digest of the incidents that opened, worsened or closed. A backfill sends none.
 
     :param notifiers: Airflow notifiers. Their templates get the alerts as `digest`.
-    :param fail_on_drift: Fail, without retries, once the alerts are stored and sent.
+    :param fail_on_drift: Fail, without retries, while an incident is open. The digest is sent first.
     """
 
     reads_source = False
@@ -38,11 +38,21 @@ class DriftAlertOperator(StageOperator):
         self.fail_on_drift = fail_on_drift
 
     def run_stage(self, job: "Job", as_of: datetime, context: Context) -> dict[str, Any]:
-        from fsops.pipeline.alert import alert
+        from fsops.pipeline.alert import alert, open_incidents
 
         send = [partial(notify, notifier, context) for notifier in self.notifiers]
         alerts = alert(job, as_of, backfill=is_backfill(context["dag_run"]), send=send)
-        worst = [each.message[:_MESSAGE_LENGTH] for each in alerts[:_ALERTS_SHOWN]]
-        if alerts and self.fail_on_drift:
-            raise AirflowFailException("\n".join([f"Drift, with fail_on_drift set. Alerts: {len(alerts)}.", *worst]))
-        return {"alert_count": len(alerts), "kinds": dict(Counter(each.kind for each in alerts)), "worst": worst}
+        incidents = open_incidents(job, as_of)
+        lines = [f"Incident {each.id} ({each.state}): {each.summary}"[:_SUMMARY_LENGTH] for each in incidents[:_SHOWN]]
+        for line in lines or ["No incident is open."]:
+            self.log.info("%s", line)
+        if incidents and self.fail_on_drift:
+            mend = "Mend the data, or accept it with `fsops accept`."
+            raise AirflowFailException("\n".join([f"Drift, with fail_on_drift set. {mend}", *lines]))
+        return {
+            "alert_count": len(alerts),
+            "kinds": dict(Counter(each.kind for each in alerts)),
+            "worst": [each.message[:_MESSAGE_LENGTH] for each in alerts[:_SHOWN]],
+            "incident_count": len(incidents),
+            "incidents": [each.id for each in incidents[:_SHOWN]],
+        }

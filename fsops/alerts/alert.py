@@ -3,12 +3,22 @@
 import hashlib
 import json
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from typing import Literal
 
-Kind = Literal["distribution", "relationship", "schema", "volume"]
-State = Literal["new", "worse", "lasting"]
+from fsops.windows import Window
 
+Kind = Literal["distribution", "relationship", "schema", "volume", "rule", "performance", "incident"]
+State = Literal["new", "worse", "lasting"]
+# Why an alert opens an incident. `segment` is a large move in one segment alone, `cost` a move that costs
+# `min_cost`, `no_cost` one whose cost cannot be had, and `earlier` one that was sent before there were incidents.
+Reason = Literal["break", "rule", "schema", "volume", "score", "segment", "cost", "no_cost", "all", "earlier", ""]
+
+# The check of the one message that is no finding: it tells a channel that an incident has closed.
+CLOSED = "closed"
+# The check of a fall that is only estimated.
+EXPECTED_FALL = "expected_fall"
 # Ends the name of a check that was made against an older window.
 CREEP = "_creep"
 
@@ -27,7 +37,7 @@ class Alert:
     check: str = ""
     """What fired, within the kind: `missing`, `values`, `class_mix` and so on."""
     severity: float = 1.0
-    """The effect as a multiple of its threshold."""
+    """The effect as a multiple of its threshold. For a broken feature, the percentage of rows that it touches."""
     state: State = "new"
     """Against the window before. A lasting alert is not sent again."""
     window_start: str = ""
@@ -39,11 +49,31 @@ class Alert:
     """Whether its check has to wait for the labels."""
     direction: str = ""
     """Such as 'up'. An alert that goes another way than the last is a new event. Empty where there is no clear one."""
+    sign: str = ""
+    """For a break, what shows it: `missing`, `fill`, `scale`, `agreement` and so on."""
+    cost: float | None = None
+    """What it takes from the model's score, where that is known."""
+    reason: Reason = ""
+    """Why it keeps an incident open. Empty for a finding that is only recorded."""
+    incident: str = ""
+    """The id of the incident that it belongs to, also as a mere side effect."""
 
     @cached_property
     def key(self) -> str:
         """The same for the same trouble in any window."""
-        return hashlib.sha256(json.dumps([self.segment, self.feature, self.kind, self.check]).encode()).hexdigest()[:16]
+        subject = self.incident if self.check == CLOSED else self.feature
+        return hashlib.sha256(json.dumps([self.segment, subject, self.kind, self.check]).encode()).hexdigest()[:16]
+
+    @property
+    def window(self) -> Window:
+        return Window(datetime.fromisoformat(self.window_start), datetime.fromisoformat(self.window_end))
+
+    @property
+    def is_one_off(self) -> bool:
+        """Whether it tells of a step, and not of a state that could be mended. Its incident closes without a word."""
+        of_segment_rows = bool(self.segment) and self.check == "row_count"
+        is_step = self.check.endswith(CREEP) or self.check in ("added", EXPECTED_FALL) or of_segment_rows
+        return is_step or self.reason == "all"
 
     @property
     def urgency(self) -> tuple[bool, bool, float, str]:

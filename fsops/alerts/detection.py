@@ -17,7 +17,7 @@ from fsops.settings.alerts import AlertSettings
 
 # Of the false alarms allowed.
 _CREEP_SHARE = 0.2
-_PRECEDENCE = ("distribution", "relationship", "schema")
+_PRECEDENCE = ("rule", "distribution", "relationship", "schema")
 
 
 def detect(

@@ -1,21 +1,24 @@
-"""One run's alerts as one message. Names and values from the data stay text in every form of it."""
+"""What has happened to a monitor's incidents, as one message. Names and values from the data stay text in it."""
 
 import hashlib
 import json
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from datetime import datetime
 from html import escape
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from fsops.alerts.alert import Alert
+from fsops.alerts.alert import CLOSED, Alert
+from fsops.alerts.incident import Incident
+from fsops.alerts.wording import NAMES_TOLD
 from fsops.text import printable
 from fsops.windows import Window
 
 MAX_LINES = 50
 MAX_LISTED = 500
+# An incident has passed if it closed before its opening could be sent.
+_HEADINGS = {"new": "New", "worse": "Worse", "passed": "Over already", "closed": "Closed"}
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class Digest:
     slack: str
     """The text, escaped for Slack's markup."""
     data: dict[str, Any]
-    """Plain JSON: id, monitor, window_start, window_end, subject, review_url, count, and the worst alerts."""
+    """Plain JSON: id, monitor, window_start, window_end, subject, review_url, count, alerts and incidents."""
 
 
 def digest_id(monitor: str, alerts: Sequence[Alert]) -> str:
@@ -42,16 +45,37 @@ def build_digest(
     window: Window,
     zone: ZoneInfo,
     alerts: Sequence[Alert],
+    incidents: Sequence[Incident],
+    *,
+    others: Sequence[Alert] = (),
     review_url: str | None = None,
     known_id: str | None = None,
 ) -> Digest:
-    alerts = sorted(alerts, key=lambda alert: alert.urgency)
-    count = f"{len(alerts):,} alert{'s' * (len(alerts) != 1)}"
-    subject = f"[fsops] {printable(monitor)}: {count} for {window.describe(zone)}"
-    lines = [_line(alert, window, zone) for alert in alerts[:MAX_LINES]]
-    if rest := Counter(alert.kind for alert in alerts[MAX_LINES:]):
+    """`alerts` are what is due, each of one of the `incidents`. `others` are new findings that open none."""
+    due: dict[str, list[Alert]] = {incident.id: [] for incident in incidents}
+    for alert in sorted(alerts, key=lambda alert: alert.urgency):
+        due[alert.incident] += [alert] if alert.check != CLOSED else []
+    incidents = sorted(incidents, key=lambda incident: (not incident.is_open, incident.urgency))
+    events = {incident.id: _event(incident, due[incident.id]) for incident in incidents}
+    counts = [(event, number) for event in _HEADINGS if (number := list(events.values()).count(event))]
+    told = ", ".join(f"{number:,} {event}" for event, number in counts)
+    subject = f"[fsops] {printable(monitor)}: {told} incident{'s' * (len(events) != 1)} for {window.describe(zone)}"
+
+    lines = [f"{_HEADINGS[events[each.id]]} {each.id}: {printable(each.summary)}" for each in incidents[:MAX_LINES]]
+    # An incident's sentence has room for only a few of its alerts.
+    untold = [alert for each in incidents for alert in due[each.id] if not _is_told(alert, each)]
+    shown = untold[: MAX_LINES - len(lines)]
+    lines += [_line(alert, window, zone) for alert in shown]
+    if len(incidents) > MAX_LINES:
+        lines.append(f"... and {len(incidents) - MAX_LINES:,} more incidents")
+    if rest := Counter(alert.kind for alert in untold[len(shown) :]):
         kinds = ", ".join(f"{number:,} {kind}" for kind, number in rest.most_common())
         lines.append(f"... and {rest.total():,} more: {kinds}")
+    if others:
+        lines.append(f"{len(others):,} other finding{'s are' if len(others) > 1 else ' is'} in history and the report.")
+    findings = sorted(
+        (each for each in (*alerts, *others) if each.check != CLOSED), key=lambda each: (not each.reason, each.urgency)
+    )
     data = {
         "id": known_id or digest_id(monitor, alerts),
         "monitor": monitor,
@@ -59,15 +83,31 @@ def build_digest(
         "window_end": window.end.isoformat(),
         "subject": subject,
         "review_url": review_url,
-        "count": len(alerts),
-        "alerts": [asdict(alert) for alert in alerts[:MAX_LISTED]],
+        "count": len(findings),
+        "alerts": [asdict(alert) for alert in findings[:MAX_LISTED]],
+        "incidents": [
+            {name: value for name, value in each.to_dict().items() if name != "alerts"} | {"event": events[each.id]}
+            for each in incidents[:MAX_LISTED]
+        ],
     }
     text, html, slack = (form(subject, lines, review_url) for form in (_text, _html, _slack))
     return Digest(subject, text, html, slack, data)
 
 
+def _event(incident: Incident, due: Sequence[Alert]) -> str:
+    if not due:
+        return "closed"
+    if not incident.is_open and not all(alert.is_one_off for alert in due):
+        return "passed"
+    return "worse" if any(alert.state == "worse" for alert in due) else "new"
+
+
+def _is_told(alert: Alert, incident: Incident) -> bool:
+    return alert.message in incident.summary or (bool(alert.sign) and len(incident.features) <= NAMES_TOLD)
+
+
 def _line(alert: Alert, window: Window, zone: ZoneInfo) -> str:
-    own = Window(datetime.fromisoformat(alert.window_start), datetime.fromisoformat(alert.window_end))
+    own = alert.window
     notes = {"selected": alert.selected, "worse": alert.state == "worse", own.describe(zone): own != window}
     tags = ", ".join([alert.kind, *(note for note, holds in notes.items() if holds)])
     return f"{printable(alert.message)} [{tags}]"

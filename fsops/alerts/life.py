@@ -37,12 +37,16 @@ class Delivery:
 
 def track(alert: Alert, window: Window, previous: Sequence[Tracked]) -> Tracked:
     """The alert with its state against the `previous` ones, which are in the order of their windows."""
-    before = next((other for other in reversed(previous) if _same_event(alert, other.alert)), None)
-    state: State = "new" if not before else "worse" if _is_worse(alert, before.announced_severity) else "lasting"
+    before = next((other for other in reversed(previous) if is_same_event(alert, other.alert)), None)
+    state: State = (
+        "new" if not before else "worse" if _is_worse(alert, before.alert, before.announced_severity) else "lasting"
+    )
     return Tracked(
         replace(alert, state=state, window_start=window.start.isoformat(), window_end=window.end.isoformat()),
         before.since if before else window.start,
-        before.announced_severity if before and state == "lasting" else alert.severity,
+        before.announced_severity
+        if before and state == "lasting" and _same_scale(alert, before.alert)
+        else alert.severity,
     )
 
 
@@ -51,7 +55,12 @@ def news(now: Sequence[Tracked], before: Sequence[Tracked]) -> list[Tracked]:
 
     def was_known(own: Alert, other: Alert) -> bool:
         now_begins_here = own.state == "new" and other.state == "lasting"
-        return _same_event(own, other) and not _is_worse(own, other.severity) and not now_begins_here
+        return (
+            other.reason != ""
+            and is_same_event(own, other)
+            and not _is_worse(own, other, other.severity)
+            and not now_begins_here
+        )
 
     return [own for own in now if not any(was_known(own.alert, other.alert) for other in before)]
 
@@ -60,15 +69,17 @@ def revise_deliveries(
     deliveries: Sequence[Delivery], window: Window, now: Sequence[Tracked], before: Sequence[Tracked]
 ) -> list[Delivery]:
     """The deliveries once a window's alerts are `now` in place of `before`. What no longer holds is never sent."""
-    holding = {tracked.alert.key: tracked for tracked in now}
-    checked_again = holding.keys() | {tracked.alert.key for tracked in before}
+    holding = {tracked.alert.key: tracked for tracked in now if tracked.alert.reason}
+    checked_again = {tracked.alert.key for tracked in (*now, *before)}
     revised = []
     for delivery in deliveries:
         tracked = holding.get(delivery.alert.key)
         if delivery.window != window or delivery.alert.key not in checked_again:
             revised.append(delivery)
         elif delivery.is_sent:
-            revised.append(replace(delivery, is_withdrawn=not (tracked and _same_event(tracked.alert, delivery.alert))))
+            revised.append(
+                replace(delivery, is_withdrawn=not (tracked and is_same_event(tracked.alert, delivery.alert)))
+            )
         elif tracked:
             revised.append(replace(delivery, alert=tracked.alert, since=tracked.since))
     return revised
@@ -84,21 +95,30 @@ def due_deliveries(
 
     def serves(delivery: Delivery, tracked: Tracked) -> bool:
         in_its_run = delivery.window.end >= tracked.since and delivery.since <= window.end and not delivery.is_withdrawn
-        is_same = _same_event(tracked.alert, delivery.alert) and not _is_worse(tracked.alert, delivery.alert.severity)
+        is_same = is_same_event(tracked.alert, delivery.alert) and not _is_worse(
+            tracked.alert, delivery.alert, delivery.alert.severity
+        )
         return is_same and (in_its_run or delivery.window == window)
 
     return [
         Delivery(channel, window, tracked.alert, tracked.since)
         for channel in channels
         for tracked in alerts
-        if not any(delivery.channel == channel and serves(delivery, tracked) for delivery in deliveries)
+        if tracked.alert.reason
+        and not any(delivery.channel == channel and serves(delivery, tracked) for delivery in deliveries)
     ]
 
 
-def _same_event(alert: Alert, other: Alert) -> bool:
+def is_same_event(alert: Alert, other: Alert) -> bool:
     same_way = alert.direction == other.direction or not (alert.direction and other.direction)
-    return alert.key == other.key and same_way
+    # A break is news even in a feature that was already moving.
+    same_nature = _same_scale(alert, other) or other.reason == "earlier"
+    return alert.key == other.key and same_way and same_nature
 
 
-def _is_worse(alert: Alert, announced_severity: float) -> bool:
-    return alert.severity >= _WORSE * announced_severity
+def _same_scale(alert: Alert, other: Alert) -> bool:
+    return bool(alert.sign) == bool(other.sign)
+
+
+def _is_worse(alert: Alert, other: Alert, announced_severity: float) -> bool:
+    return _same_scale(alert, other) and alert.severity >= _WORSE * announced_severity

@@ -22,9 +22,9 @@ def changed_columns(scores: pd.DataFrame) -> dict[str, Unscored]:
 
 
 def with_schema(alerts: list[Alert], changed: Mapping[str, Unscored], settings: AlertSettings) -> list[Alert]:
-    """A changed column has missing values as a result, so its alert replaces the one about those."""
-    silent = muted(changed, settings)
-    others = [alert for alert in alerts if not (alert.check == "missing" and alert.feature in changed)]
+    """A changed column has missing values as a result, so its alert replaces those on them and on a break."""
+    silent = muted([name for name, change in changed.items() if change.status == "added"], settings)
+    others = [alert for alert in alerts if not (alert.feature in changed and (alert.check == "missing" or alert.sign))]
     return [_alert(name, change) for name, change in changed.items() if name not in silent] + others
 
 

@@ -3,12 +3,17 @@
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from datetime import datetime
+from functools import lru_cache
 
 from fsops.alerts.alert import Alert
 from fsops.alerts.checks.base import Change
 from fsops.alerts.detection import detect
+from fsops.alerts.findings import find, to_alerts
+from fsops.alerts.past import unusual
 from fsops.monitor import Monitor
 from fsops.profiles.profile import Comparison, Profile
+from fsops.profiles.rebinning import across
 from fsops.scoring.window import WHOLE
 from fsops.text import printable
 from fsops.windows import Window, is_near_clock_change
@@ -44,6 +49,7 @@ class WindowChecker:
         self._predecessors = {own: predecessor(own) for own in remembered}
         self._first = calendar.before(remembered[0])
         self._whole = read_counts(WHOLE, self._first, window)
+        self._changes = lru_cache(maxsize=1)(self._read_changes)
 
     @property
     def predecessor(self) -> Window:
@@ -62,17 +68,39 @@ class WindowChecker:
         return whole + _beyond_the_whole(parts, whole, segments)
 
     def _alerts(self, segment: str, rate: float, labels: bool) -> list[Alert]:
-        window = self._window
-        stored = self._whole if segment == WHOLE else self._read_counts(segment, self._first, window)
-        changes = {own: change for own in self._predecessors if (change := self._change(own, stored, labels))}
-        if not (change := changes.pop(window, None)):
+        window, changes = self._window, self._changes(segment, labels)
+        if not (change := changes.get(window)):
             return []
         chain = []
         while (window := self._predecessors[window]) in changes and changes[window].comparison.reference.total_rows:
             chain.append(changes[window])
-        found = detect(change, self._monitor.alerts, rate, list(changes.values()), chain)
-        prefix = f"[{printable(segment)}] " if segment else ""
-        return [replace(alert, segment=segment, message=prefix + alert.message) for alert in found]
+        found = detect(change, self._monitor.alerts, rate, list(self._usual(changes).values()), chain)
+        return [in_segment(alert, segment) for alert in found]
+
+    def against(self, opening: Comparison, since: datetime, segment: str, rate: float, *, labels: bool) -> list[Alert]:
+        """How the window differs, by more than usual, from the reference of the window that began at `since`."""
+        changes = self._changes(segment, labels)
+        if not (now := changes.get(self._window)):
+            return []
+        comparison = across(opening, now.comparison)
+        expected = opening.reference.total_rows // self._monitor.windows.reference.last
+        change = Change(comparison if labels else comparison.without_labels(), expected)
+        usual = [each for own, each in self._usual(changes).items() if own.start != since]
+        findings = unusual(find(change, self._monitor.alerts, rate), usual)
+        return [in_segment(alert, segment) for alert in to_alerts(findings)]
+
+    def _read_changes(self, segment: str, labels: bool) -> dict[Window, Change]:
+        stored = self._whole if segment == WHOLE else self._read_counts(segment, self._first, self._window)
+        return {own: change for own in self._predecessors if (change := self._change(own, stored, labels))}
+
+    def _usual(self, changes: Mapping[Window, Change]) -> dict[Window, Change]:
+        """The earlier ones that show what is usual. Those into or out of a known event do not."""
+        events = self._monitor.alerts.events(self._monitor.windows.zone)
+        earlier = (own for own in changes if own != self._window)
+        return {own: changes[own] for own in earlier if not any(map(self._span(own).overlaps, events))}
+
+    def _span(self, window: Window) -> Window:
+        return Window(self._predecessors[window].start, window.end)
 
     def _change(self, window: Window, stored: Mapping[Window, Comparison], labels: bool) -> Change | None:
         """None without a reference, and where the counts have been pruned."""
@@ -102,6 +130,10 @@ class WindowChecker:
             # A short window then gains or loses an hour's rows, which is at most a factor of two.
             return min(max(comparison.current.total_rows, expected // 2), expected * 2)
         return expected
+
+
+def in_segment(alert: Alert, segment: str) -> Alert:
+    return replace(alert, segment=segment, message=f"[{printable(segment)}] {alert.message}") if segment else alert
 
 
 def _beyond_the_whole(parts: list[Alert], whole: list[Alert], columns: Mapping[str, str]) -> list[Alert]:

@@ -4,17 +4,19 @@ import numpy as np
 
 from fsops.profiles.bins import MISSING, RARE, CategoryBins, FeatureBins
 
+# The most features that an incident's sentence names.
+NAMES_TOLD = 10
 _LONGEST_VALUE = 40
 
 
+def percent(share: float) -> str:
+    """With decimals where whole percents would mislead."""
+    edge = min(share, 1 - share)
+    digits = 0 if edge <= 0 or edge >= 0.015 else 1 - int(np.floor(np.log10(100 * edge)))
+    return f"{round(100 * share, digits):g}%"
+
+
 def share_change(before: float, after: float) -> str:
-    """'2% -> 31%', with decimals where whole percents would mislead."""
-
-    def percent(share: float) -> str:
-        edge = min(share, 1 - share)
-        digits = 0 if edge <= 0 or edge >= 0.015 else 1 - int(np.floor(np.log10(100 * edge)))
-        return f"{round(100 * share, digits):g}%"
-
     return f"{percent(before)} -> {percent(after)}"
 
 

@@ -23,6 +23,7 @@ def agreement(baseline: Baseline, broken: Collection[str | None]) -> Iterator[Br
     current = baseline.current
     usable = np.array([name not in broken for name in current.features], bool)
     usable &= (baseline.now["present"] >= baseline.policy.fewest_rows) & ~baseline.follows_clock
+    usable &= baseline.has_values.sum(axis=0) >= baseline.policy.agreement_windows
     places = [positions(current.terms["key"], summary.terms["key"]) for summary in baseline.past]
     width = current.correlations.shape[1]
     for start in range(0, len(current.terms), max(width, 1)):

@@ -45,6 +45,7 @@ class Policy:
 
     swap_distance: float = 0.35  # from the other feature's past, as a share of the distance from its own
 
+    agreement_windows: int = 1  # the fewest good windows against which agreement is judged
     weakest_correlation: float = 0.08
     firm_correlation: float = 0.3
     sparse_share: float = 0.9  # of a number's rows, at its least or greatest value

@@ -37,3 +37,9 @@ class Break:
     def certain(self) -> bool:
         """Otherwise it is only suspected, and matters only if it would cost the model something."""
         return self.severity >= 1
+
+    @property
+    def is_outage(self) -> bool:
+        """Whether values were lost, replaced or repeated, which no change in the world would explain."""
+        is_placeholder = self.sign == "fill" and (self.before == 0 or self.after == 1)
+        return is_placeholder or self.sign in ("missing", "swapped", "duplicates")

@@ -59,8 +59,9 @@ def fill(baseline: Baseline) -> Iterator[Break]:
     limit = (policy.fill_steps * step + policy.fill_margin) * baseline.caution[owner] + baseline.noise[owner]
     severity = (angle(now) - angle(greatest(at_most))) / limit
     before = mean(listed)
-    at_rest = (greatest(listed) >= policy.resting_share) & (before > 0.5)
-    severity[at_rest] = severity[at_rest].clip(max=policy.suspect)
+    # Snow in summer: the usual value of a sparse feature may take all the rows, unless its share was steady.
+    severity[(before > 0.5) & baseline.is_number[owner] & (step > baseline.noise[owner]) & (severity < 1)] = 0
+    severity[(before > 0.5) & (greatest(listed) >= policy.resting_share)] = 0
     by_clock = baseline.follows_clock[owner] & ~is_placeholder
     severity[by_clock | (baseline.now["present"] < policy.fewest_rows)[owner]] = 0
     for at in sorted(np.flatnonzero(severity >= policy.suspect).tolist(), key=lambda at: before[at] - now[at]):

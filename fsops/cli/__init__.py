@@ -11,7 +11,7 @@ from fsops.errors import FsopsError
 from fsops.redaction import redact
 from fsops.text import printable
 
-_COMMANDS = ["init", "check", "run", "history", "report", "prune", "demo"]
+_COMMANDS = ["init", "check", "run", "status", "incidents", "accept", "snooze", "history", "report", "prune", "demo"]
 
 
 class _Commands(click.Group):
@@ -44,5 +44,5 @@ class _Commands(click.Group):
 def main() -> None:
     """Drift-aware feature selection and monitoring.
 
-    Exit codes: 0 done, 1 failed, 2 wrong settings or input, 3 drift found under --fail-on-drift.
+    Exit codes: 0 done, 1 failed, 2 wrong settings or input, 3 an open incident under --fail-on-drift.
     """

@@ -15,7 +15,7 @@ DRIFT_EXIT_CODE = 3
 @click.option("--as-of", metavar="TIME", help="Score the last window complete at this time.  [default: now]")
 @click.option("--since", metavar="TIME", help="Backfill: run every window from this time on, and send no alerts.")
 @click.option("--no-select", is_flag=True, help="Skip the search for a subset.")
-@click.option("--fail-on-drift", is_flag=True, help="Exit with 3 if the last window has an alert.")
+@click.option("--fail-on-drift", is_flag=True, help="Exit with 3 while an incident is open.")
 @click.option("--replace", is_flag=True, help="Replace stored scores even if the source has lost rows or changed.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON: an object, or with --since a list of them.")
 def run(
@@ -56,7 +56,7 @@ def run(
             terminal.print_table(["window", "rows", "alerts", "selected"], rows)
             terminal.say()
         terminal.print_result(results[-1])
-    if fail_on_drift and results[-1].alerts:
+    if fail_on_drift and results[-1].incidents:
         raise SystemExit(DRIFT_EXIT_CODE)
 
 

@@ -85,6 +85,9 @@ def print_result(result: Result) -> None:
         say(f"... and {len(scores) - len(shown):,} more: see `fsops history`, or add --json")
     say()
     _print_selection(result)
+    say(f"Open incidents: {len(result.incidents) or 'none'}", "bold")
+    for incident in result.incidents:
+        say(f"  {incident.id}  {incident.summary}" + " (snoozed)" * (incident.state == "snoozed"))
     say(f"Alerts: {len(result.alerts) or 'none'}", "bold")
     for alert in result.alerts[:_ALERTS_SHOWN]:
         say(f"  {alert.kind:<12}  {alert.message}")

@@ -14,6 +14,7 @@ from fsops.history.alerts import read_alerts
 from fsops.history.publications import known_ids
 from fsops.history.scores import read_windows
 from fsops.history.selections import read_selection
+from fsops.pipeline.alert import open_incidents
 from fsops.pipeline.job import Job
 from fsops.pipeline.links import review_link
 from fsops.pipeline.publish import Publication
@@ -76,4 +77,12 @@ def last_result(job: Job) -> Result:
     alerts = read_alerts(job.history, monitor, as_of, since=window.start)
     _, run_id = known_ids(job.history, monitor, window)
     publication = Publication(run_id, review_link(job, window)) if run_id else None
-    return Result(monitor, as_of, scored, alerts, read_selection(job.history, monitor, window), publication)
+    return Result(
+        monitor,
+        as_of,
+        scored,
+        alerts,
+        open_incidents(job, as_of),
+        read_selection(job.history, monitor, window),
+        publication,
+    )

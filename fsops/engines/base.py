@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 from fsops.data.columns import Columns
+from fsops.data.rules import Rule, Violation
 from fsops.data.sampling import Sample
 from fsops.data.values import as_text
 from fsops.errors import InputError
@@ -48,6 +49,9 @@ class Engine(Protocol):
 
         It holds the time, the label, the segments, and the features that `columns` names, by default all.
         """
+
+    def count_violations(self, window: Window, rules: Sequence[Rule]) -> list[Violation]:
+        """For each rule in turn, over all the window's rows."""
 
     def close(self) -> None: ...
 

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 import numpy as np
 
 from fsops.data.columns import Columns
+from fsops.data.rules import Rule, Violation, count_violations
 from fsops.data.sampling import Sample, Sampler
 from fsops.data.spill import MemoryBudget, SpilledRows
 from fsops.data.values import as_text, encode
@@ -60,6 +61,9 @@ class LocalEngine:
                 self._make_room()
             sampler.add(self._rows(window).chunks)
         return sampler.finish()
+
+    def count_violations(self, window: Window, rules: Sequence[Rule]) -> list[Violation]:
+        return [count_violations(self._rows(window).chunks, rule) for rule in rules]
 
     def close(self) -> None:
         while self._kept:

@@ -1,14 +1,15 @@
 """Alerts: keyed writes and as-of reads."""
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import fields, replace
 from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
 
 from fsops.alerts.alert import CREEP, Alert
+from fsops.alerts.incident import Incident
 from fsops.alerts.life import Tracked
 from fsops.data.columns import MAX_NAME_LENGTH
 from fsops.data.schema import ColumnKinds
@@ -46,6 +47,10 @@ alerts = sa.Table(
     sa.Column("since", Instant, nullable=False),
     sa.Column("announced_severity", sa.Double, nullable=False),
     sa.Column("direction", Prose),
+    sa.Column("sign", Name(16), nullable=False, server_default=""),
+    sa.Column("cost", sa.Double),
+    sa.Column("reason", Name(16), nullable=False, server_default=""),
+    sa.Column("incident", Name(16), nullable=False, server_default=""),
 )
 
 # Tells a window without alerts from one not yet checked. Checks that need labels may come later than the others.
@@ -57,6 +62,7 @@ checks = sa.Table(
     # As the run saw them, in JSON. The window's scores cannot tell, as they may be counted again under a later schema.
     sa.Column("column_kinds", Prose),
     sa.Column("revision", sa.Integer, nullable=False, server_default="0"),  # of the window, when it was checked
+    sa.Column("rhythms", Prose),  # a JSON list of the features that broke as the calendar has them do
 )
 
 
@@ -75,13 +81,15 @@ def write_alerts(
     *,
     revision: int,
     columns: ColumnKinds | None,
+    rhythms: Collection[str | None] = (),
 ) -> None:
     """Replace what these checks found in the window."""
     key, kinds = key_values(monitor, window), columns and json.dumps(columns)
     for table in (alerts, checks):
         made = table.c.needs_labels.in_(groups)
         connection.execute(table.delete().where(of_monitor(table, monitor), of_window(table, window), made))
-    done = [{"needs_labels": labels, "column_kinds": None if labels else kinds} for labels in groups]
+    seen = {"column_kinds": kinds, "rhythms": json.dumps(sorted(rhythms, key=str)) if rhythms else None}
+    done = [{"needs_labels": labels} | (dict.fromkeys(seen) if labels else seen) for labels in groups]
     connection.execute(checks.insert(), [key | row | {"revision": revision} for row in done])
     if found:
         connection.execute(alerts.insert(), [key | _row(tracked) for tracked in found])
@@ -123,6 +131,37 @@ def previous_alerts(connection: sa.Connection, monitor: Monitor, window: Window)
     last = sa.select(sa.func.max(windows.c.window_end)).where(scored).scalar_subquery()
     may_go_on = (alerts.c.window_end == last) | alerts.c.check_name.endswith(CREEP, autoescape=True)
     return _tracked(connection, monitor, alerts.c.window_end.between(oldest.start, window.start) & may_go_on)
+
+
+def incident_alerts(db: Database, monitor: Monitor, until: datetime, since: datetime | None = None) -> list[Alert]:
+    """Those that kept an incident open, in the windows that end by `until` and after `since`."""
+    where = (alerts.c.reason != "") & (alerts.c.window_end <= until)
+    with db.connect() as connection:
+        found = _tracked(connection, monitor, where & (alerts.c.window_end > since) if since else where)
+    return [tracked.alert for tracked in found]
+
+
+def with_alerts(db: Database, name: str, found: Iterable[Incident], until: datetime | None = None) -> list[Incident]:
+    """The costliest first, each with the alerts of the last window in which it held, of those that end by `until`."""
+    complete = []
+    for incident in found:
+        own = (alerts.c.monitor == name) & (alerts.c.incident == incident.id)
+        end = min(incident.until, until or incident.until)
+        rows = db.fetch(alerts.select().where(own, alerts.c.window_end == end).order_by(alerts.c.settings))
+        members = {row.alert_key: _alert(row._mapping) for row in rows}.values()
+        complete.append(replace(incident, alerts=sorted(members, key=lambda alert: (not alert.reason, alert.urgency))))
+    return sorted(complete, key=lambda incident: incident.urgency)
+
+
+def read_rhythms(db: Database, monitor: Monitor, until: datetime) -> dict[Window, set[str | None]]:
+    query = sa.select(checks.c.window_start, checks.c.window_end, checks.c.rhythms).where(checks.c.rhythms.is_not(None))
+    rows = db.fetch(query.where(checks.c.monitor == monitor.name, checks.c.window_end <= until))
+    return {window_of(row): set(json.loads(row.rhythms)) for row in rows}
+
+
+def has_later_check(connection: sa.Connection, monitor: Monitor, window: Window, groups: CheckGroups) -> bool:
+    later = (checks.c.monitor == monitor.name) & (checks.c.window_start >= window.end)
+    return bool(connection.scalar(sa.select(sa.func.count()).where(later, checks.c.needs_labels == groups[0])))
 
 
 def read_alerts(db: Database, monitor: Monitor, as_of: datetime, *, since: datetime | None = None) -> list[Alert]:

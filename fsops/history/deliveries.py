@@ -12,6 +12,7 @@ from fsops.alerts.alert import Alert
 from fsops.alerts.digest import digest_id
 from fsops.alerts.life import Delivery
 from fsops.history.database import Database
+from fsops.history.incidents import incidents
 from fsops.history.tables import key_values, metadata, of_window, window_key, window_of
 from fsops.history.types import Instant, Name, Prose
 from fsops.monitor import Monitor
@@ -30,6 +31,7 @@ deliveries = sa.Table(
     sa.Column("withdrawn", sa.Boolean, nullable=False, server_default=sa.false()),
     # The id of the digest that carried it. Without `sent_at`, a run was killed while sending that digest.
     sa.Column("digest_id", Name(16)),
+    sa.Column("incident", Name(16), nullable=False, server_default=""),
 )
 
 
@@ -78,6 +80,7 @@ def _values(delivery: Delivery) -> dict[str, Any]:
         "severity": delivery.alert.severity,
         "alert": json.dumps(asdict(delivery.alert)),
         "withdrawn": delivery.is_withdrawn,
+        "incident": delivery.alert.incident,
     }
 
 
@@ -85,13 +88,30 @@ def _pending(monitor: Monitor, channel: str) -> sa.ColumnElement[bool]:
     return (deliveries.c.monitor == monitor.name) & (deliveries.c.channel == channel) & deliveries.c.sent_at.is_(None)
 
 
-def has_pending(db: Database, monitor: Monitor, channel: str) -> bool:
-    return bool(db.fetch(sa.select(deliveries.c.alert_key).where(_pending(monitor, channel)).limit(1)))
+def _due(monitor: Monitor, channel: str, as_of: datetime) -> sa.ColumnElement[bool]:
+    """What concerns a snoozed incident waits."""
+    snoozed = sa.select(incidents.c.id).where(incidents.c.monitor == monitor.name, incidents.c.snoozed_until > as_of)
+    is_known = deliveries.c.window_end <= monitor.windows.current(as_of).end
+    return _pending(monitor, channel) & is_known & deliveries.c.incident.not_in(snoozed)
 
 
-def begin_digest(db: Database, monitor: Monitor, channel: str, until: Window) -> tuple[str, list[Alert]] | None:
+def has_due(db: Database, monitor: Monitor, channel: str, as_of: datetime) -> bool:
+    return bool(db.fetch(sa.select(deliveries.c.alert_key).where(_due(monitor, channel, as_of)).limit(1)))
+
+
+def has_sent(db: Database, monitor: Monitor, channel: str, window: Window) -> bool:
+    own = (deliveries.c.monitor == monitor.name) & (deliveries.c.channel == channel) & of_window(deliveries, window)
+    return bool(db.fetch(sa.select(deliveries.c.alert_key).where(own, deliveries.c.sent_at.is_not(None)).limit(1)))
+
+
+def drop_pending(connection: sa.Connection, name: str, incident: str) -> None:
+    own = (deliveries.c.monitor == name) & (deliveries.c.incident == incident)
+    connection.execute(deliveries.delete().where(own, deliveries.c.sent_at.is_(None)))
+
+
+def begin_digest(db: Database, monitor: Monitor, channel: str, as_of: datetime) -> tuple[str, list[Alert]] | None:
     """The id and the alerts of the next digest to send: one that a killed run left, or else all that is pending."""
-    pending = _pending(monitor, channel) & (deliveries.c.window_end <= until.end)
+    pending = _due(monitor, channel, as_of)
     with db.write(monitor.name) as connection:
         rows = connection.execute(deliveries.select().where(pending)).all()
         if not rows:

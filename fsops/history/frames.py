@@ -9,11 +9,14 @@ from zoneinfo import ZoneInfo
 import pandas as pd
 import sqlalchemy as sa
 
+from fsops.alerts.incident import Incident
 from fsops.errors import InputError, did_you_mean
 from fsops.history import tables
 from fsops.history.alerts import alerts
 from fsops.history.counts import prune_counts
 from fsops.history.database import Database
+from fsops.history.decisions import accept_incident, snooze_incident
+from fsops.history.incidents import incidents
 from fsops.history.monitors import monitors, read_definitions
 from fsops.history.packing import unpack_columns
 from fsops.history.selections import key_in_use, reasons, selections
@@ -100,6 +103,20 @@ class History:
         """A row for each window and feature, saying why it was selected or not."""
         return self._frame(reasons, monitor, settings or self._key_in_use(monitor), since, as_of)
 
+    def incidents(self, monitor: str, *, since: Moment | None = None, as_of: Moment | None = None) -> pd.DataFrame:
+        """A row for each incident, under any settings. `window_end` is that of the last window in which it held."""
+        table = self._frame(incidents, monitor, None, since, None)
+        table = table if as_of is None else table[table["since"] < _utc(as_of)].reset_index(drop=True)
+        return table.assign(features=table["features"].map(json.loads))
+
+    def accept(self, monitor: str, incident: str) -> Incident:
+        """Take what an incident found as the new normal."""
+        return accept_incident(self._db, monitor, incident)
+
+    def snooze(self, monitor: str, incident: str, until: Moment) -> Incident:
+        """Send nothing of an open incident before that time. It still fails `fail_on_drift`."""
+        return snooze_incident(self._db, monitor, incident, _utc(until))
+
     def prune(self, monitor: str, before: Moment) -> int:
         """Drop the counts of windows that end by `before`, unless alerts need them. Returns how many lost them."""
         return prune_counts(self._db, monitor, _utc(before))
@@ -132,7 +149,8 @@ class History:
         segment: str | None,
     ) -> sa.Select[Any]:
         query = sa.select(*columns).where(table.c.monitor == monitor).order_by(table.c.window_end, *table.primary_key)
-        query = query.where(table.c.settings == (settings or next(iter(self.settings(monitor)), None)))
+        if "settings" in table.c:
+            query = query.where(table.c.settings == (settings or next(iter(self.settings(monitor)), None)))
         if since is not None:
             query = query.where(table.c.window_end > _utc(since))
         if as_of is not None:

@@ -80,6 +80,7 @@ def _row(scored: ScoredWindow, columns: dict[str, list[Any]]) -> dict[str, Any]:
         "scores": pack_scores(columns),
         "counts": scored.comparison and pack_counts(scored.comparison),
         "summary": scored.summary,
+        "violations": json.dumps(scored.violations) if scored.violations else None,
         "notes": json.dumps(scored.notes, ensure_ascii=False) if scored.notes else None,
     }
 
@@ -160,7 +161,9 @@ def stored_windows(
     db: Database, monitor: Monitor, until: datetime | None = None, *, key: str | None = None
 ) -> dict[Window, StoredWindow]:
     """Every stored window that ends by `until`, oldest first."""
-    light = (column for column in windows.c if column.name not in ("scores", "counts", "summary", "notes"))
+    light = (
+        column for column in windows.c if column.name not in ("scores", "counts", "summary", "violations", "notes")
+    )
     has_counts = windows.c.counts.is_not(None) & windows.c.summary.is_not(None)
     query = sa.select(*light, has_counts.label("has_counts")).order_by(windows.c.window_end)
     query = query.where(of_monitor(windows, monitor, key), windows.c.segment == WHOLE)

@@ -1,10 +1,12 @@
-"""What the stored windows hold for finding breaks."""
+"""What the stored windows hold for finding breaks and broken rules."""
 
+import json
 from datetime import datetime
 
 import sqlalchemy as sa
 
 from fsops.breaks.summary import Summary
+from fsops.data.rules import Rule, Violation
 from fsops.history.database import Database
 from fsops.history.tables import of_monitor, of_window, window_of, windows
 from fsops.monitor import Monitor
@@ -24,3 +26,12 @@ def summarised_windows(db: Database, monitor: Monitor, until: datetime) -> dict[
 def read_summary(db: Database, monitor: Monitor, window: Window, key: str) -> Summary:
     query = sa.select(windows.c.summary).where(of_monitor(windows, monitor, key), of_window(windows, window))
     return Summary.from_bytes(db.fetch(query.where(windows.c.segment == WHOLE))[0].summary)
+
+
+def read_violations(db: Database, monitor: Monitor, window: Window) -> tuple[list[Violation], int]:
+    """With the number of the window's rows."""
+    query = sa.select(windows.c.violations, windows.c.row_count).where(windows.c.segment == WHOLE)
+    row = db.fetch(query.where(of_monitor(windows, monitor), of_window(windows, window)))[0]
+    return [
+        Violation(Rule(*rule), count, example) for rule, count, example in json.loads(row.violations or "[]")
+    ], row.row_count

@@ -63,6 +63,7 @@ windows = sa.Table(
     sa.Column("scores", Blob, nullable=False),
     sa.Column("counts", Blob),
     sa.Column("summary", Blob),  # what breaks are found from
+    sa.Column("violations", Prose),  # of the user's rules, a JSON list
     sa.Column("segment_column", Name(MAX_NAME_LENGTH)),
     sa.Column("notes", Prose),  # a JSON list
     # Goes up when the window is scored again on other rows, which tells the alerts to check it again.

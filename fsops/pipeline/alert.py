@@ -3,32 +3,40 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
-from functools import partial
+
+import sqlalchemy as sa
 
 from fsops.alerts import life
 from fsops.alerts.alert import Alert
-from fsops.alerts.schema import with_schema
-from fsops.alerts.window import WindowChecker
-from fsops.data.schema import ColumnKinds
+from fsops.alerts.grouping import assign_incidents
+from fsops.alerts.incident import Incident
+from fsops.alerts.incident_life import CheckedWindow, advance, closings, reopened
 from fsops.history.alerts import (
     CheckGroups,
     checked_until,
     checked_windows,
+    has_later_check,
     previous_alerts,
     window_alerts,
+    with_alerts,
     write_alerts,
 )
-from fsops.history.counts import read_counts, segment_columns
 from fsops.history.deliveries import read_deliveries, write_deliveries
+from fsops.history.incidents import (
+    accepted_incidents,
+    held_since,
+    is_open,
+    named_incidents,
+    read_incidents,
+    with_snooze,
+    write_incidents,
+)
 from fsops.history.scores import stored_windows
-from fsops.history.selections import selection_in_use
-from fsops.pipeline.columns import column_changes
 from fsops.pipeline.deliver import Sender, channels_of, deliver
 from fsops.pipeline.job import Job
+from fsops.pipeline.verdict import Examiner, Verdict
+from fsops.scoring.window import WHOLE
 from fsops.windows import Length, Window
-
-# A window's alerts, and its columns if the schema was checked.
-_Verdict = tuple[list[Alert], ColumnKinds | None]
 
 
 def alert(
@@ -36,8 +44,9 @@ def alert(
 ) -> list[Alert]:
     """The alerts for the window scored at `as_of`, lasting ones included, the most urgent first.
 
-    Under a label delay, those that need labels are for the newest mature window. What is new goes, as one digest, to
-    the monitor's webhook and to each of `send`. A sender is known by its position, and fails by raising.
+    Under a label delay, those that need labels are for the newest mature window. What has happened to incidents
+    goes, as one digest, to the monitor's webhook and to each of `send`. A sender is known by its position, and fails
+    by raising.
     """
     windows = job.monitor.windows
     senders = channels_of(job, send)
@@ -48,26 +57,40 @@ def alert(
         alert for last, groups in targets for alert in _Checks(job, as_of, last, groups).run(list(senders), backfill)
     ]
     if not backfill:
-        deliver(job, windows.current(as_of), senders, review_url)
+        deliver(
+            job, as_of, senders, [each for each in found if not each.reason and each.state != "lasting"], review_url
+        )
     return sorted(found, key=lambda alert: alert.urgency)
+
+
+def open_incidents(job: Job, as_of: datetime) -> list[Incident]:
+    """Those that are open in the windows judged at `as_of`, and that nobody has accepted. The costliest come first."""
+    db, name, windows = job.history, job.monitor.name, job.monitor.windows
+    found = []
+    for needs_labels, window in ((False, windows.current(as_of)), (True, windows.mature(as_of))):
+        holding = read_incidents(db, name, held_since(name, window, needs_labels)).values()
+        found += with_alerts(db, name, (with_snooze(each, as_of) for each in holding), window.end)
+    return sorted(found, key=lambda incident: incident.urgency)
 
 
 class _Checks:
     """The checks that need labels, the others, or both, on the windows up to a last one."""
 
     def __init__(self, job: Job, as_of: datetime, last: Window, groups: CheckGroups) -> None:
-        self._job, self._as_of, self._last, self._groups = job, as_of, last, groups
+        self._job, self._last, self._groups = job, last, groups
         stored = stored_windows(job.history, job.monitor, until=last.end)
         self._stored = {own: known for own, known in stored.items() if True not in groups or known.stage != "early"}
         self._checked = checked_windows(job.history, job.monitor, needs_labels=groups[0])
+        references = {own: known.reference for own, known in self._stored.items()}
+        self._examiner = Examiner(job, as_of, last, groups, references)
 
     def run(self, channels: list[str], backfill: bool) -> list[Alert]:
         """Earlier windows come first, since an alert's state follows from the window before."""
         last, monitor = self._last, self._job.monitor
         until = checked_until(self._job.history, monitor, needs_labels=self._groups[0], by=last.start)
-        verdict = self._verdict(last) if last in self._stored else None
-        # A monitor's first run looks back only to learn when its alerts began.
-        lookback = monitor.windows.lookback_of(last) if verdict and verdict[0] else []
+        # A monitor's first run looks back only to learn when its alerts began, and which windows were broken.
+        looks_back = not until and last in self._stored and self._examiner.finds_anything(last)
+        lookback = monitor.windows.calendar.ending_with(last, max(monitor.windows.lookback, monitor.alerts.memory) + 1)
         newest = checked_until(self._job.history, monitor, needs_labels=self._groups[0]) or last.end
         watched = monitor.windows.lookback_of(monitor.windows.calendar.last_complete(newest))
 
@@ -82,47 +105,87 @@ class _Checks:
             was_skipped = until is not None and window.end > until
             follows_revised = revised and window in self._checked and revised in monitor.windows.lookback_of(window)
             if was_skipped or window == revised or follows_revised:
-                self._store(window, self._verdict(window), channels_for(window), only_news=True)
-            elif not until and window in lookback:
-                self._store(window, self._verdict(window), [], only_news=True)
-        return self._store(last, verdict, channels_for(last), only_news=backfill) if verdict else []
+                self._check(window, channels_for(window), only_news=True)
+            elif looks_back and window in lookback:
+                self._check(window, [], only_news=True, is_background=True)
+        return self._check(last, channels_for(last), only_news=backfill) if last in self._stored else []
 
     def _is_revised(self, window: Window) -> bool:
         return self._stored[window].revision > self._checked.get(window, 0)
 
-    def _verdict(self, window: Window) -> _Verdict:
-        db, monitor, groups = self._job.history, self._job.monitor, self._groups
-        references = {own: known.reference for own, known in self._stored.items()}
-        checker = WindowChecker(monitor, window, references, partial(read_counts, db, monitor))
-        now, before = (
-            segment_columns(db, monitor, own) if monitor.segments else {} for own in (window, checker.predecessor)
-        )
-        # A segment has gone only if its column still divides the rows.
-        segments = now | {name: column for name, column in before.items() if column in now.values()}
-        rate = monitor.alerts.false_alarm_rate * len(groups) / 2
-        found = [
-            alert for alert in checker.alerts(rate, segments, labels=True in groups) if alert.needs_labels in groups
-        ]
-        columns = None
-        if False in groups:
-            changed, columns = column_changes(self._job, self._as_of, window, {*before.values()} - {*now.values()})
-            found = with_schema(found, changed, monitor.alerts)
-        if found and (in_use := selection_in_use(db, monitor, monitor.windows.mature(self._as_of))):
-            found = [replace(alert, selected=alert.feature in in_use.features) for alert in found]
-        return found, columns
-
-    def _store(self, window: Window, verdict: _Verdict, channels: list[str], *, only_news: bool) -> list[Alert]:
+    def _check(
+        self, window: Window, channels: list[str], *, only_news: bool, is_background: bool = False
+    ) -> list[Alert]:
         """With `only_news`, an alert that an earlier check of this window found is not queued now."""
-        monitor, (found, columns) = self._job.monitor, verdict
+        monitor, verdict = self._job.monitor, self._examiner.verdict(window, is_background=is_background)
         with self._job.history.write(monitor.name) as connection:
             before = window_alerts(connection, monitor, window, self._groups)
-            previous = previous_alerts(connection, monitor, window) if found else []
-            now = [life.track(alert, window, previous) for alert in found]
-            revision = self._stored[window].revision
-            write_alerts(connection, monitor, window, self._groups, now, revision=revision, columns=columns)
-            if now or before:
-                old = read_deliveries(connection, monitor, min([window.start, *(tracked.since for tracked in now)]))
-                kept = life.revise_deliveries(old, window, now, before)
-                new = life.due_deliveries(kept, window, life.news(now, before) if only_news else now, channels)
-                write_deliveries(connection, monitor, old, kept, new)
-        return [tracked.alert for tracked in now]
+            if is_background and before:  # another run has checked it meanwhile
+                return []
+            accepted = accepted_incidents(connection, monitor.name).keys()
+            now = self._tracked(connection, window, verdict, before, set(accepted)) if verdict.alerts else []
+            write_alerts(
+                connection,
+                monitor,
+                window,
+                self._groups,
+                now,
+                revision=self._stored[window].revision,
+                columns=verdict.columns,
+                rhythms=verdict.rhythms,
+            )
+            alerts, is_newest = (
+                [each.alert for each in now],
+                not has_later_check(connection, monitor, window, self._groups),
+            )
+            checked = CheckedWindow(
+                window, monitor.windows.zone, alerts, verdict.breaks, verdict.costs, self._groups, is_newest
+            )
+            known = read_incidents(connection, monitor.name, is_open(monitor.name))
+            known |= named_incidents(connection, monitor.name, {each.alert.incident for each in (*now, *before)})
+            changed = advance(known, checked)
+            write_incidents(connection, monitor.name, changed)
+            if not (now or before or changed):
+                return []
+
+            since = min([window.start, *(each.since for each in now), *(each.since for each in changed)])
+            old = read_deliveries(connection, monitor, since)
+            kept = life.revise_deliveries(old, window, now, before)
+            kept = reopened(kept, {each.id for each in changed if each.is_open})
+            due = [
+                each for each in (life.news(now, before) if only_news else now) if each.alert.incident not in accepted
+            ]
+            new = life.due_deliveries(
+                [each for each in kept if each.alert.incident not in accepted], window, due, channels
+            )
+            for incident in changed:
+                was_open = incident.id in known and known[incident.id].is_open
+                if was_open and not incident.is_open and not verdict.has_dropped(incident):
+                    new += closings(kept, incident, checked)
+            write_deliveries(connection, monitor, old, kept, new)
+        return alerts
+
+    def _tracked(
+        self,
+        connection: sa.Connection,
+        window: Window,
+        verdict: Verdict,
+        before: list[life.Tracked],
+        accepted: set[str],
+    ) -> list[life.Tracked]:
+        """The alerts with their states and incidents."""
+        monitor, costs = self._job.monitor, verdict.costs.get(WHOLE)
+        previous = previous_alerts(connection, monitor, window)
+        # A break from a state that was accepted is a new one.
+        previous = [each for each in previous if not (each.alert.sign and each.alert.incident in accepted)]
+        tracked = {alert.key: life.track(alert, window, previous) for alert in verdict.alerts}
+        beside = window_alerts(connection, monitor, window, (False,)) if False not in self._groups else []
+        assigned = assign_incidents(
+            monitor.name,
+            [each.alert for each in tracked.values()],
+            known=[each.alert for each in (*previous, *before)],
+            beside=[each.alert for each in beside],
+            accepted=accepted,
+            min_cost=costs.min_cost if costs else 0,
+        )
+        return [replace(tracked[alert.key], alert=alert) for alert in assigned]

@@ -1,14 +1,16 @@
 """Sends each channel what it is due. No transaction is open while a channel is waited for."""
 
 from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
 from functools import partial
 
+from fsops.alerts.alert import Alert
 from fsops.alerts.digest import Digest, build_digest
 from fsops.errors import FsopsError, UnavailableError
-from fsops.history.deliveries import begin_digest, end_digest, has_pending
+from fsops.history.deliveries import begin_digest, end_digest, has_due, has_sent
+from fsops.history.incidents import named_incidents
 from fsops.pipeline.job import Job
 from fsops.pipeline.links import review_link
-from fsops.windows import Window
 
 Sender = Callable[[Digest], object]
 
@@ -22,27 +24,39 @@ def channels_of(job: Job, send: Sequence[Sender]) -> dict[str, Sender]:
     return senders
 
 
-def deliver(job: Job, window: Window, senders: Mapping[str, Sender], review_url: str | None) -> None:
-    """A channel that fails holds back no other."""
+def deliver(
+    job: Job, as_of: datetime, senders: Mapping[str, Sender], others: Sequence[Alert], review_url: str | None
+) -> None:
+    """A channel that fails holds back no other. `others` are the findings that a digest only counts."""
     db, monitor, failures = job.history, job.monitor, []
     for channel, sender in senders.items():
-        if has_pending(db, monitor, channel):
+        if has_due(db, monitor, channel, as_of):
+            url = review_url or review_link(job, monitor.windows.current(as_of))
             with db.exclusive(monitor.name, f"send to {channel}"):
-                if cause := _send_pending(job, window, channel, sender, review_url or review_link(job, window)):
+                if cause := _send_due(job, as_of, channel, sender, others, url):
                     failures.append(f"Alerts were not delivered to {channel}: {cause.rstrip('.')}.")
     if failures:
         raise UnavailableError(" ".join([*failures, "They are stored, and the next try or run sends them."]))
 
 
-def _send_pending(job: Job, window: Window, channel: str, sender: Sender, review_url: str | None) -> str | None:
+def _send_due(
+    job: Job, as_of: datetime, channel: str, sender: Sender, others: Sequence[Alert], review_url: str | None
+) -> str | None:
     """Why the channel failed, if it did."""
     db, monitor = job.history, job.monitor
-    while begun := begin_digest(db, monitor, channel, window):
+    window, zone = monitor.windows.current(as_of), monitor.windows.zone
+    others = () if has_sent(db, monitor, channel, window) else others
+    while begun := begin_digest(db, monitor, channel, as_of):
         digest_id, alerts = begun
+        told = list(named_incidents(db, monitor.name, {alert.incident for alert in alerts}).values())
+        digest = build_digest(
+            monitor.name, window, zone, alerts, told, others=others, review_url=review_url, known_id=digest_id
+        )
         try:
-            sender(build_digest(monitor.name, window, monitor.windows.zone, alerts, review_url, digest_id))
+            sender(digest)
         except Exception as error:  # a notifier may raise anything
             end_digest(db, monitor, channel, digest_id, is_sent=False)
             return str(error) if isinstance(error, FsopsError) else f"{type(error).__name__}: {error}"
         end_digest(db, monitor, channel, digest_id, is_sent=True)
+        others = ()
     return None

@@ -11,13 +11,14 @@ from urllib.parse import urlsplit
 import sqlalchemy as sa
 
 from fsops.data.columns import Columns, match_columns, plan_columns
+from fsops.data.rules import Rule, check_rules, rules_of
 from fsops.data.sampling import Sample
 from fsops.databases import parse_url
 from fsops.engines import open_engine
 from fsops.engines.base import Engine, Segment
 from fsops.errors import SettingsError
 from fsops.history.database import Database
-from fsops.history.scores import stored_windows
+from fsops.history.scores import features_ever_scored, stored_windows
 from fsops.monitor import Monitor
 from fsops.profiles.profile import Comparison
 from fsops.sources import open_source
@@ -133,6 +134,17 @@ class Job:
         """The window's one sample, of labelled and unlabelled rows."""
         rows = min(max(_SAMPLE_CELLS // len(self.columns.needed), _FEWEST_SAMPLED_ROWS), _MOST_SAMPLED_ROWS)
         return self.engine.sample([window], rows)
+
+    @cached_property
+    def rules(self) -> list[Rule]:
+        """The user's rules. One for a column that has gone since an earlier run is no mistake."""
+        settings, features = self.monitor.alerts, self.columns.features
+        try:
+            check_rules(settings, features)
+        except SettingsError:
+            gone = features_ever_scored(self.history, self.monitor) - features.keys()
+            check_rules(settings, features, gone)
+        return rules_of(settings, features)
 
     def instant(self, moment: Moment | None) -> datetime:
         """A time as users give it: by default now, and without an offset in the monitor's zone."""

@@ -10,6 +10,7 @@ import pandas as pd
 
 from fsops.alerts.alert import Alert
 from fsops.alerts.detection import with_verdicts
+from fsops.alerts.incident import Incident
 from fsops.files import write_atomically
 from fsops.history.packing import plain_columns
 from fsops.monitor import Monitor
@@ -31,6 +32,9 @@ class Result:
     as_of: datetime
     scored: ScoredWindow
     alerts: list[Alert]
+    """Every finding, whether or not it is part of an incident."""
+    incidents: list[Incident]
+    """The open ones, snoozed or not, the costliest first."""
     selection: Selection | None
     publication: Publication | None
 
@@ -80,6 +84,7 @@ class Result:
             "selected": self.selected,
             "selection": selection and asdict(selection),
             "alerts": [asdict(alert) for alert in self.alerts],
+            "incidents": [incident.to_dict() for incident in self.incidents],
             "notes": self.notes,
             "mlflow": self.publication and asdict(self.publication),
         }
@@ -94,7 +99,9 @@ class Result:
 
     def _summary(self) -> list[str]:
         selected = [f"Selected: {', '.join(self.selected)}"] if self.selected else []
-        return [self.title, *selected, *([alert.message for alert in self.alerts] or ["No alerts."]), *self.notes]
+        incidents = [f"Incident {incident.id}: {incident.summary}" for incident in self.incidents]
+        others = [alert.message for alert in self.alerts if not alert.reason]
+        return [self.title, *selected, *([*incidents, *others] or ["No alerts."]), *self.notes]
 
     def __repr__(self) -> str:
         return "\n".join(self._summary())

@@ -8,7 +8,7 @@ from typing import TypeVar
 from fsops.errors import EmptyWindowError, FsopsError, SettingsError, UnavailableError
 from fsops.history.scores import stored_windows
 from fsops.monitor import Monitor
-from fsops.pipeline.alert import alert
+from fsops.pipeline.alert import alert, open_incidents
 from fsops.pipeline.job import Job
 from fsops.pipeline.plan import past_repeated_hour
 from fsops.pipeline.publish import Publication, mark_pending, publish
@@ -78,7 +78,7 @@ def run_window(
     if failures:
         causes = "\n".join(map(str, failures))
         raise type(failures[0])(f"{causes}\nThe scores of {job.describe(scored.window)} are stored.")
-    return Result(job.monitor, as_of, scored, alerts or [], selection, publication)
+    return Result(job.monitor, as_of, scored, alerts or [], open_incidents(job, as_of), selection, publication)
 
 
 def backfill_windows(job: Job, since: datetime, as_of: datetime) -> list[Window]:

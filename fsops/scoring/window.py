@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 import pandas as pd
 
+from fsops.data.rules import Violation
 from fsops.profiles.profile import Comparison
 from fsops.scoring.ranking import rank_scores
 from fsops.scoring.scores import withhold_labels
@@ -38,7 +39,9 @@ class ScoredWindow:
     scores: pd.DataFrame  # as `fsops.compare` gives them, without the verdicts on drift
     comparison: Comparison | None  # None if it was not asked for, or has been pruned
     notes: tuple[str, ...] = ()
-    summary: bytes | None = None  # a packed `fsops.breaks.summary.Summary` of all rows, on its way to history
+    # Of all rows together, on their way to history: the packed `fsops.breaks.summary.Summary`, and the broken rules.
+    summary: bytes | None = None
+    violations: tuple[Violation, ...] = ()
 
     def early(self, settings: ScoringSettings) -> Self:
         """What could be known of this window before its labels were due."""

@@ -1,11 +1,15 @@
 """When drift is worth an alert, and where the alert goes."""
 
 import re
+from typing import Literal, Self
+from zoneinfo import ZoneInfo
 
-from pydantic import Field, field_validator
+from pydantic import Field, StrictBool, StrictFloat, StrictInt, field_validator, model_validator
 
 from fsops.redaction import keep_secret
 from fsops.settings.base import Settings
+from fsops.settings.windows import MomentText
+from fsops.windows import Window, to_utc
 
 
 class FeatureThresholds(Settings):
@@ -14,10 +18,55 @@ class FeatureThresholds(Settings):
     relationship: float | None = Field(None, gt=0)
     """In place of `alerts.relationship`."""
     mute: bool | None = None
-    """True raises no alert of any kind. The feature is still scored."""
+    """True raises no alert on its values. Its rules still hold, and its removal or a new type is still sent."""
+    min: float | None = Field(None, allow_inf_nan=False)
+    """A rule: no value may be less."""
+    max: float | None = Field(None, allow_inf_nan=False)
+    """A rule: no value may be greater."""
+    allowed: tuple[StrictBool | StrictInt | StrictFloat | str, ...] | None = Field(
+        None, min_length=1, max_length=10_000
+    )
+    """A rule: every value that is not missing must be one of these."""
+    max_missing: float | None = Field(None, ge=0, le=1)
+    """A rule: at most this share of a window's values may be missing."""
+
+    @model_validator(mode="after")
+    def _check_rules(self) -> Self:
+        low, high = float("-inf") if self.min is None else self.min, float("inf") if self.max is None else self.max
+        if low > high:
+            raise ValueError(f"`min` ({low:g}) is above `max` ({high:g}), so no value could pass. Change one of them.")
+        for value in self.allowed or ():
+            if not isinstance(value, str) and not low <= value <= high:
+                raise ValueError(f"`allowed` holds {value:g}, which `min` and `max` rule out. Change one of them.")
+        return self
+
+
+class KnownEvent(Settings):
+    start: MomentText
+    """When it begins. Without an offset, in the windows' time zone."""
+    end: MomentText
+    """When it is over. This moment is not part of it."""
+    note: str = ""
+    """What it is, such as Black Friday."""
+
+    @model_validator(mode="after")
+    def _check_order(self) -> Self:
+        period = self.period(ZoneInfo("UTC"))
+        if period.start >= period.end:
+            raise ValueError("`end` must be after `start`. For one whole day, give the next day as `end`.")
+        return self
+
+    def period(self, zone: ZoneInfo) -> Window:
+        return Window(to_utc(self.start, zone), to_utc(self.end, zone))
 
 
 class AlertSettings(Settings):
+    send: Literal["important", "all"] = "important"
+    """Which findings open an incident, and so are sent and fail `fail_on_drift`."""
+    min_cost: float | None = Field(None, gt=0, allow_inf_nan=False)
+    """The smallest loss of the model's score that matters, in its metric's unit. By default about a point of AUC."""
+    known_events: tuple[KnownEvent, ...] = ()
+    """Periods that are expected to be unusual. Their moves and row counts are not sent, and teach nothing."""
     psi: float = Field(0.1, gt=0)
     """The smallest change of a feature's distribution that matters, as PSI."""
     relationship: float = Field(0.05, gt=0)
@@ -33,11 +82,14 @@ class AlertSettings(Settings):
     memory: int = Field(16, ge=0, le=400)
     """How many earlier windows show what is usual for a feature, and reveal creep. 0 judges each window alone."""
     features: dict[str, FeatureThresholds] = Field({})
-    """Thresholds by name or pattern. A name wins over a pattern, and a later pattern over an earlier one."""
+    """Thresholds and rules by name or pattern. A name wins over a pattern, and a later pattern over an earlier one."""
     webhook: str | None = Field(None, repr=False)
     """Each digest is posted here as JSON, in a form that a Slack incoming webhook also takes."""
     webhook_headers: dict[str, str] = Field({}, repr=False)
     """Sent with each post, such as Authorization."""
+
+    def events(self, zone: ZoneInfo) -> list[Window]:
+        return [event.period(zone) for event in self.known_events]
 
     @field_validator("webhook")
     @classmethod

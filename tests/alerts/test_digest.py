@@ -9,6 +9,7 @@ import pytest
 import fsops
 from fsops.alerts.alert import Alert
 from fsops.alerts.digest import MAX_LINES, MAX_LISTED, build_digest
+from fsops.alerts.incident import Incident
 from fsops.outputs import webhook
 from fsops.settings.alerts import AlertSettings
 from fsops.windows import Window
@@ -20,14 +21,15 @@ HOSTILE = "<script>x</script> <!channel> ``` *a* & {{ 7*7 }}\r\nBcc: someone"
 
 
 def digest_of(*messages, monitor="flights", review_url="https://mlflow.example/?a=1&b=2"):
-    alerts = [Alert("x", "distribution", "", message, **BOUNDS) for message in messages]
-    return build_digest(monitor, WINDOW, ZoneInfo("UTC"), alerts, review_url)
+    alerts = [Alert("x", "distribution", "", message, incident="ab12", **BOUNDS) for message in messages]
+    incident = Incident("ab12", f"{messages[0]}.", ["x"], None, WINDOW.start, WINDOW.end)
+    return build_digest(monitor, WINDOW, ZoneInfo("UTC"), alerts, [incident], review_url=review_url)
 
 
 def test_a_digest_reads_as_a_list_with_a_link():
     assert digest_of("wind_speed: missing 2% -> 31%").text == (
-        "[fsops] flights: 1 alert for 2013-06-01 to 2013-07-01\n\n"
-        "- wind_speed: missing 2% -> 31% [distribution]\n\n"
+        "[fsops] flights: 1 new incident for 2013-06-01 to 2013-07-01\n\n"
+        "- New ab12: wind_speed: missing 2% -> 31%.\n\n"
         "Review: https://mlflow.example/?a=1&b=2"
     )
 
@@ -36,7 +38,7 @@ def test_hostile_text_stays_text_in_html_slack_and_mail_headers():
     digest = digest_of(HOSTILE, monitor=HOSTILE)
     page = ElementTree.fromstring(f"<body>{digest.html}</body>")
     assert [element.tag for element in page.iter()] == ["body", "h3", "ul", "li", "a"]
-    assert page.find("ul/li").text.startswith("<script>x</script> <!channel>")
+    assert page.find("ul/li").text.startswith("New ab12: <script>x</script> <!channel>")
     assert page.find("ul/li/a").get("href") == "https://mlflow.example/?a=1&b=2"
 
     assert (digest.slack.count("<"), digest.slack.count("`")) == (1, 6)

@@ -141,6 +141,6 @@ def test_an_unknown_setting_or_feature_is_an_error(three_moved, alerts, said):
         fsops.compare(*three_moved, alerts=alerts)
 
 
-def test_a_muted_column_may_go():
+def test_muting_a_column_does_not_hide_its_removal():
     before = pd.DataFrame({"a": [1, 2], "b": [1, 2]})
-    assert not drifted(fsops.compare(before, before[["a"]], alerts={"features": {"b": {"mute": True}}}))
+    assert "b" in drifted(fsops.compare(before, before[["a"]], alerts={"features": {"b": {"mute": True}}}))

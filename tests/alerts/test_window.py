@@ -33,9 +33,9 @@ def test_a_run_gives_the_verdicts_of_compare(days):
     assert [(alert.kind, alert.message) for alert in result.alerts] == [("distribution", "x: missing 0% -> 29%")]
 
 
-def test_a_lasting_step_alerts_once_and_is_never_announced_as_a_recovery(days):
+def test_a_lasting_step_alerts_once_and_lasts(days):
     assert checks(days.write([{}] * 3 + [{"shift": 1}] * 5).replay()) == {3: [("x", "values")]}
-    assert days.run(7) == []
+    assert [alert.state for alert in days.run(7)] == ["lasting"]
 
 
 @pytest.mark.parametrize(
@@ -139,7 +139,7 @@ WEEKS = [{"shift": float(day % 7 >= 5), "rows": 600 if day % 7 >= 5 else 1500} f
 
 
 def test_weekends_page_day_to_day_until_they_are_usual(days):
-    assert list(days.write(WEEKS).replay()) == [5, 7, 12]
+    assert list(days.write(WEEKS).replay()) == [5, 12]
 
 
 def test_weekends_never_page_with_a_lag_of_a_week(days):
@@ -163,7 +163,7 @@ def test_a_column_that_came_went_or_changed_kind_alerts_once(days):
         "extra: column added",
     ]
     assert days.run(2) == alerts
-    assert days.run(3) == []
+    assert [alert.state for alert in days.run(3)] == ["lasting", "lasting"]
     # A replay of the past reads today's columns, but the change stays where it happened.
     assert [days.run(day) for day in (0, 1, 2)] == [[], [], alerts]
     assert len(days.sent) == 1

@@ -59,7 +59,7 @@ def test_forty_drifting_features_make_one_message_with_the_selection_first_and_t
     assert [alert.severity for alert in rest] == sorted((alert.severity for alert in rest), reverse=True)
     (digest,) = days.sent
     assert features(digest) == [alert.feature for alert in (first, *rest)]
-    assert all(f"- {name}: mean" in digest.text for name in names)
+    assert all(f" {name}" in digest.text for name in names)
     assert digest.text.endswith("Review: https://mlflow.example/run")
 
 
@@ -90,7 +90,7 @@ def test_the_next_window_sends_what_failed_and_says_which_window_it_is_about(day
     days.run(3)
     days.run(4)
     (digest,) = days.sent
-    assert "[distribution, 2024-01-03 to 2024-01-04]" in digest.text
+    assert "since 3 January 2024" in digest.text
 
 
 def test_a_run_that_dies_while_sending_leaves_the_alert_owed(days):
@@ -105,7 +105,7 @@ def test_a_run_that_dies_while_sending_leaves_the_alert_owed(days):
 
 def test_a_step_in_a_window_that_no_run_covered_is_still_sent(days):
     days.write(STEP).run(1)
-    assert days.run(4) == []
+    assert [alert.state for alert in days.run(4)] == ["lasting"]
     assert list(map(features, days.sent)) == [["x"]]
 
 
@@ -142,13 +142,13 @@ def test_eight_runs_at_once_on_an_empty_history_send_once(tmp_path, database_url
 
 def test_with_late_labels_drift_alerts_at_once_and_the_rest_when_the_window_matures(days):
     fault = {"slope": -1, "positives": 0.35, "missing": 0.3}
-    news = days.write([{}, {}, *[fault] * 4], {"label_delay": "2d"}).replay()
+    news = days.write([{}, {}, *[fault] * 4], {"label_delay": "2d"}, alerts={"send": "all"}).replay()
     checks = {day: [alert["check"] for alert in alerts] for day, alerts in news.items()}
     assert checks == {2: ["missing"], 4: ["class_mix", "relationship"]}
     assert {alert["window_start"] for alerts in news.values() for alert in alerts} == {"2024-01-03T00:00:00+00:00"}
     # With all of it in history, a replay still knows only what could be known then.
-    assert [alert.check for alert in days.run(2)] == [alert.check for alert in stored(days, 3)] == ["missing"]
-    assert len(stored(days, 4)) == 3
+    assert {alert.check for alert in days.run(2)} == {alert.check for alert in stored(days, 3)} == {"missing"}
+    assert {alert.check for alert in stored(days, 4)} == {"missing", "class_mix", "relationship"}
     assert len(days.sent) == 2
 
 

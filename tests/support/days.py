@@ -50,11 +50,12 @@ class Days:
             return alert(job, after(day), **{"send": [self.sent.append]} | options)
 
     def replay(self):
-        """Run each day in turn. Gives the alerts sent, by day."""
+        """Run each day in turn. Gives the alerts that opened or worsened incidents, by day."""
         news = {}
         for day in range(self.count):
             before = len(self.sent)
             self.run(day)
             for digest in self.sent[before:]:
-                news[day] = digest.data["alerts"]
+                if due := [alert for alert in digest.data["alerts"] if alert["reason"]]:
+                    news[day] = due
         return news

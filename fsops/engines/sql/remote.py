@@ -13,9 +13,11 @@ import pyarrow.compute as pc
 
 from fsops.data.columns import Columns
 from fsops.data.label import class_names
+from fsops.data.rules import Rule, Violation
 from fsops.data.sampling import Sample
 from fsops.data.values import Column, as_text
 from fsops.engines.base import MAX_SEGMENT_VALUES, Segment, check_segment_values
+from fsops.engines.sql.rules import count_violations
 from fsops.engines.sql.sampling import count_labels, count_values, draw, sample_windows
 from fsops.engines.sql.table import SqlTable
 from fsops.engines.sql.values import as_category, category_type, is_level
@@ -112,6 +114,9 @@ class RemoteEngine(ABC):
         labelled_only: bool = False,
     ) -> Sample:
         return sample_windows(self._source, self._columns, windows, max_rows, columns, labelled_only=labelled_only)
+
+    def count_violations(self, window: Window, rules: Sequence[Rule]) -> list[Violation]:
+        return count_violations(self._source, window, rules)
 
     def close(self) -> None:
         self._whole.cache_clear()

@@ -51,9 +51,17 @@ def is_level(dialect: Dialect, category: Expression, dtype: pa.DataType, level: 
     """Whether `as_category` of a column of that type is the value that scoring spells as `level`."""
     if level is None:
         return category.is_(None)
-    with suppress(ValueError):  # a loosely typed column of numbers may hold anything
-        if _TYPES.is_integer(category_type(dtype)) and level.lstrip("-").isdecimal():
-            return category == sa.literal_column(str(int(level)))
-        if category_type(dtype) != pa.string():
-            return category == dialect.double(float(level))
-    return category == dialect.text(level)
+    spelled = spelled_level(dialect, dtype, level)
+    # A loosely typed column of numbers may hold anything.
+    return category == (dialect.text(level) if spelled is None else spelled)
+
+
+def spelled_level(dialect: Dialect, dtype: pa.DataType, level: str) -> Expression | None:
+    """The level as a literal of the type of `as_category`. None where that is a number and the level is not."""
+    if category_type(dtype) == pa.string():
+        return dialect.text(level)
+    if _TYPES.is_integer(category_type(dtype)) and level.lstrip("-").isdecimal():
+        return sa.literal_column(str(int(level)))
+    with suppress(ValueError):
+        return dialect.double(float(level))
+    return None

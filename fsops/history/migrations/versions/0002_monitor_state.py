@@ -1,14 +1,20 @@
 """What a monitor keeps across edits and late rows: its source, each window's revision, and the state of deliveries."""
 
+import hashlib
+import json
+from collections import defaultdict
 from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
 
-from fsops.history.types import Blob, Name, Prose
+from fsops.history.types import Blob, Instant, Name, Prose
 
 revision = "0002"
 down_revision = "0001"
+
+_NEEDING_LABELS = ("relationship", "class_mix", "label_coverage")
+_DELIVERY_KEY = ("monitor", "settings", "window_end", "channel", "alert_key")
 
 
 def _add(table: str, *columns: sa.Column[Any]) -> None:
@@ -30,19 +36,28 @@ def upgrade() -> None:
         sa.Column("segment_column", Name(400)),
         sa.Column("notes", Prose),
         sa.Column("summary", Blob),
+        sa.Column("violations", Prose),
         sa.Column("revision", sa.Integer, nullable=False, server_default="0"),
         sa.Column("outdated", sa.Boolean, nullable=False, server_default=sa.false()),
     )
-    _add("fsops_alerts", sa.Column("direction", Prose))
+    _add(
+        "fsops_alerts",
+        sa.Column("direction", Prose),
+        sa.Column("cost", sa.Double),
+        *(sa.Column(name, Name(16), nullable=False, server_default="") for name in ("sign", "reason", "incident")),
+    )
+    _add("fsops_alert_checks", sa.Column("rhythms", Prose))
     _add("fsops_alert_checks", sa.Column("revision", sa.Integer, nullable=False, server_default="0"))
     _add(
         "fsops_deliveries",
         sa.Column("withdrawn", sa.Boolean, nullable=False, server_default=sa.false()),
         sa.Column("digest_id", Name(16)),
+        sa.Column("incident", Name(16), nullable=False, server_default=""),
     )
     _add("fsops_selections", sa.Column("selection_settings", Prose))
     _number_the_settings(op.get_bind())
     _fill_in_segment_columns(op.get_bind())
+    _make_incidents(op.get_bind())
 
 
 def _number_the_settings(connection: sa.Connection) -> None:
@@ -60,3 +75,59 @@ def _fill_in_segment_columns(connection: sa.Connection) -> None:
     for name in names:
         column = name.partition("=")[0] if "=" in name else name.removesuffix(" is missing")
         connection.execute(sa.text(update), {"column": column, "name": name})
+
+
+def _make_incidents(connection: sa.Connection) -> None:
+    """The alerts that were sent, or were due, and that began in one window become one incident."""
+    metadata = sa.MetaData()
+    incidents = sa.Table(
+        "fsops_incidents",
+        metadata,
+        sa.Column("monitor", Name(120), primary_key=True),
+        sa.Column("id", Name(16), primary_key=True),
+        sa.Column("state", Name(16), nullable=False),
+        sa.Column("summary", Prose, nullable=False),
+        sa.Column("features", Prose, nullable=False),
+        sa.Column("cost", sa.Double),
+        sa.Column("cause", Name(16), nullable=False),
+        sa.Column("since", Instant, nullable=False),
+        sa.Column("window_end", Instant, nullable=False),
+        sa.Column("needs_labels", sa.Boolean, nullable=False),
+        sa.Column("snoozed_until", Instant),
+        sa.Column("is_new_normal", sa.Boolean, nullable=False),
+    )
+    incidents.create(connection, checkfirst=True)
+    connection.execute(incidents.delete())
+
+    def table(name: str, *others: str) -> sa.TableClause:
+        times = (sa.column(column, Instant) for column in ("window_end", "since"))
+        return sa.table(name, *times, *map(sa.column, ("monitor", "alert_key", "incident", *others)))
+
+    alerts, deliveries = table("fsops_alerts", "reason"), table("fsops_deliveries", "alert", "channel", "settings")
+    checks = table("fsops_alert_checks", "needs_labels")
+    newest = sa.select(checks.c.monitor, checks.c.needs_labels, sa.func.max(checks.c.window_end))
+    checked = {tuple(key): end for *key, end in connection.execute(newest.group_by(*newest.selected_columns[:2]))}
+
+    groups = defaultdict(list)
+    for row in connection.execute(deliveries.select().order_by(deliveries.c.window_end, deliveries.c.alert_key)).all():
+        groups[row.monitor, row.since, json.loads(row.alert)["check"].startswith(_NEEDING_LABELS)].append(row)
+    for (monitor, since, needs_labels), rows in groups.items():
+        id_ = hashlib.sha256(json.dumps([monitor, since.isoformat(), needs_labels]).encode()).hexdigest()[:8]
+        marks, sent = {"reason": "earlier", "incident": id_}, {row.alert_key: json.loads(row.alert) for row in rows}
+        for row in rows:
+            same = (deliveries.c[name] == row._mapping[name] for name in _DELIVERY_KEY)
+            marked = json.dumps(json.loads(row.alert) | marks)
+            connection.execute(deliveries.update().where(*same).values(incident=id_, alert=marked))
+        own = (alerts.c.monitor == monitor) & (alerts.c.since == since) & alerts.c.alert_key.in_(list(sent))
+        connection.execute(alerts.update().where(own).values(marks))
+        until = connection.scalar(sa.select(sa.func.max(alerts.c.window_end)).where(own)) or rows[-1].window_end
+        messages = [alert["message"] for alert in sorted(sent.values(), key=lambda alert: -alert["severity"])]
+        values = {
+            "state": "open" if until >= checked.get((monitor, needs_labels), until) else "closed",
+            "summary": "; ".join(messages[:3]) + (f"; and {len(messages) - 3:,} more." if messages[3:] else "."),
+            "features": json.dumps(sorted({alert["feature"] for alert in sent.values()} - {None})),
+            "cause": "moves",
+            "is_new_normal": False,
+        }
+        key = {"monitor": monitor, "id": id_, "since": since, "window_end": until, "needs_labels": needs_labels}
+        connection.execute(incidents.insert(), key | values)

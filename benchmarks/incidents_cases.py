@@ -1,0 +1,71 @@
+"""Which faults are planted where in a real table, and what each costs a model that fsops knows nothing of."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import lightgbm
+import numpy as np
+import pandas as pd
+from planted_faults import FAULTS, NOT_FEATURES, plant, suits
+from sklearn.metrics import r2_score, roc_auc_score
+
+# A monitor's first run scores this many windows, so it never starts without a past.
+FIRST = 6
+HARMFUL = 0.02
+# Outages, sentinels, new units and double loads are to be sent whatever they cost.
+ALWAYS = [
+    name for name in FAULTS if name.startswith(("outage", "failed", "sentinel", "unit", "Celsius")) or "twice" in name
+]
+_FEWEST_ROWS, _TRAINING_WINDOWS = 80, 5
+
+
+class Case(NamedTuple):
+    window: int
+    fault: str
+    features: list[str]
+    cost: float  # the fall of the AUC, or of R2 for a numeric label
+    rows: pd.DataFrame
+
+
+def cases(windows: list[pd.DataFrame]) -> Iterator[Case]:
+    """In two windows: into the model's strongest feature that suits the fault, and then into its second strongest."""
+    usable = [at for at in range(FIRST, len(windows)) if len(windows[at]) >= _FEWEST_ROWS]
+    for place, at in enumerate([usable[len(usable) // 3], usable[2 * len(usable) // 3]]):
+        rows = windows[at]
+        strongest, score = _model(pd.concat(windows[at - _TRAINING_WINDOWS : at]))
+        untouched = score(rows)
+        for fault in FAULTS:
+            suitable = [name for name in strongest if suits(fault, rows[name])] or [None]
+            feature = suitable[min(place, len(suitable) - 1)]
+            if feature is None and FAULTS[fault].applies_to != "rows":
+                continue
+            spoiled, changed = plant(fault, rows, feature, np.random.default_rng(at))
+            cost = untouched - score(spoiled) if changed else 0.0
+            if (changed or len(spoiled) != len(rows)) and (cost > HARMFUL or fault in ALWAYS):
+                yield Case(at, fault, changed, cost, spoiled)
+
+
+def _model(training: pd.DataFrame):
+    training = training.dropna(subset="label")
+    features = list(training.columns.drop(NOT_FEATURES))
+    levels = {name: pd.Index(training[name].dropna().unique()) for name in features if training[name].dtype != float}
+    is_numeric, commonest = training["label"].nunique() > 10, training["label"].mode()[0]
+
+    def matrix(rows: pd.DataFrame) -> np.ndarray:
+        return np.column_stack(
+            [levels[name].get_indexer(rows[name]) if name in levels else rows[name] for name in features]
+        )
+
+    def target(rows: pd.DataFrame) -> np.ndarray:
+        return (rows["label"] if is_numeric else rows["label"] == commonest).to_numpy(float)
+
+    def score(rows: pd.DataFrame) -> float:
+        rows = rows.dropna(subset="label")
+        if rows["label"].nunique() < 2:
+            return np.nan
+        return (r2_score if is_numeric else roc_auc_score)(target(rows), model.predict(matrix(rows)))
+
+    options = {"objective": "l2" if is_numeric else "binary", "num_leaves": 15, "learning_rate": 0.15, "verbose": -1}
+    data = lightgbm.Dataset(matrix(training), target(training), categorical_feature=list(map(features.index, levels)))
+    model = lightgbm.train(options | {"num_threads": 1}, data, 40)
+    return [features[at] for at in np.argsort(-model.feature_importance("gain"), kind="stable")], score

@@ -1,0 +1,88 @@
+"""Breaks as alerts, and in words."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fsops.alerts.alert import Alert, Kind
+from fsops.alerts.wording import percent, quoted
+from fsops.breaks.signs import Break
+from fsops.settings.alerts import AlertSettings
+from fsops.text import printable
+
+_CHECKS: dict[str, tuple[Kind, str]] = {
+    "missing": ("distribution", "missing"),
+    "duplicates": ("volume", "duplicates"),
+    "rows": ("volume", "row_count"),
+}
+_LEAST_MENTIONED = 0.01
+
+
+def with_breaks(alerts: Sequence[Alert], breaks: Sequence[Break], settings: AlertSettings) -> list[Alert]:
+    """Where a check has found the same move, its alert becomes the break's, so that a feature is listed once."""
+    merged = {alert.key: alert for alert in alerts}
+    for each in breaks:
+        alert = _alert(each, settings)
+        known = merged.get(alert.key)
+        if known and each.sign == "rows":  # a step the other way is a new event, even if the count is still wrong
+            alert = replace(alert, message=known.message, direction=known.direction)
+        elif known and each.sign != "fill" and alert.direction in ("", known.direction):
+            alert = replace(alert, message=known.message)
+        merged[alert.key] = alert
+    return list(merged.values())
+
+
+def _alert(found: Break, settings: AlertSettings) -> Alert:
+    kind, check = _CHECKS.get(found.sign, ("distribution", "values"))
+    message = f"{found.feature} {symptom(found)}" if found.feature is not None else symptom(found)
+    severity, direction = 100 * min(found.share, 1), "up" if found.sign == "missing" else ""
+    if found.sign == "rows":
+        severity = abs(np.log(found.after / found.before)) / np.log(settings.row_count)
+    severity = round(max(float(severity), 1.0), 2)
+    return Alert(found.feature, kind, "", printable(message), check, severity, direction=direction, sign=found.sign)
+
+
+def symptom(found: Break) -> str:
+    """What follows the feature's name in a sentence. For a break of the whole table, the sentence itself."""
+    before, after = found.before, found.after
+    usually = f" (usually {percent(before)})" if before >= _LEAST_MENTIONED and before <= 1 else ""
+    match found.sign:
+        case "missing":
+            return f"is missing in {rows(after)}{usually}"
+        case "fill":
+            return f"is {spelled(found.value)} in {rows(after)}{usually}"
+        case "swapped":
+            return f"seems to hold the values of {found.partners[0]}"
+        case "categories":
+            return f"has levels never seen before, such as {spelled(found.value)}, in {rows(after)}"
+        case "outliers":
+            return f"has values far outside all earlier ones: {_number(after)}, where they ended at {_number(before)}"
+        case "scale":
+            times = (
+                f"{_number(max(after / before, before / after), 2)} times {'wider' if after > before else 'narrower'}"
+            )
+            return f"is spread {times} than before, as if its unit had changed"
+        case "level":
+            return f"has jumped from about {_number(before)} to {_number(after)}, as if its unit or origin had changed"
+        case "agreement":
+            other = found.partners[0] if found.partners else "its own value in the row before"
+            cause = "it had been reversed" if found.share > 1.5 else "rows were paired wrongly"
+            return f"no longer agrees with {other} (correlation {before:.2f} -> {after:.2f}), as if {cause}"
+        case "duplicates":
+            return f"{percent(after)} of rows are there more than once{usually}, as if a load had run twice"
+        case "rows":
+            cause = "run twice" if after > before else "been cut short"
+            return f"There are {after:,.0f} rows in place of about {before:,.0f}, as if a load had {cause}"
+
+
+def rows(share: float) -> str:
+    return "all rows" if share >= 1 else f"{percent(share)} of rows"
+
+
+def spelled(value: float | str | None) -> str:
+    return quoted(value) if isinstance(value, str) else f"{value:.12g}"
+
+
+def _number(number: float, digits: int = 3) -> str:
+    return f"{float(f'{number:.{digits}g}'):,.12g}"

@@ -1,0 +1,103 @@
+"""Gives each of a window's alerts its incident: the one that it continues, or a new one for each cause."""
+
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+
+from fsops.alerts.alert import Alert
+from fsops.alerts.life import is_same_event
+
+_SIGN_CAUSES = {"scale": "units", "level": "units", "outliers": "units", "duplicates": "rows"}
+# These touch some of the rows. Features share such a cause only if it touches about as many rows of each.
+_PARTIAL = ("missing", "fill")
+_SAME_SHARE, _SAME_PERCENTAGE = 0.75, 3
+# A load that ran twice or was cut short changes the features like this, but blanks none.
+_FOLLOWS_ROWS = ("units", "agreement", "moves")
+
+
+def cause_of(alert: Alert) -> str:
+    if alert.sign:
+        return _SIGN_CAUSES.get(alert.sign, alert.sign)
+    if alert.kind in ("schema", "rule"):
+        return alert.kind
+    return {"row_count": "rows", "label_coverage": "labels"}.get(alert.check, "moves")
+
+
+def assign_incidents(
+    monitor: str,
+    alerts: Sequence[Alert],
+    *,
+    known: Sequence[Alert],
+    beside: Sequence[Alert] = (),
+    accepted: Collection[str] = (),
+    min_cost: float = 0,
+) -> list[Alert]:
+    """`known` are the alerts of the window before, and then those of an earlier check of this one.
+
+    `beside` are this window's alerts from the checks that were made at another time, before its labels were due.
+    """
+    continued = [replace(alert, incident=_continued(alert, known, accepted)) for alert in alerts]
+    is_first = [bool(alert.reason) and (bool(alert.sign) or alert.kind == "schema") for alert in continued]
+    first = _opened(monitor, [alert for alert, holds in zip(continued, is_first, strict=True) if holds])
+    causes = [alert for alert in (*beside, *first) if alert.reason and alert.incident not in accepted]
+    rest = [_joined(alert, causes, min_cost) for alert, holds in zip(continued, is_first, strict=True) if not holds]
+    rest = _opened(monitor, rest)
+    # Findings that are only recorded still show under the incident that explains them.
+    causes += [alert for alert in rest if alert.reason]
+    return first + [_joined(alert, causes, min_cost) for alert in rest]
+
+
+def _continued(alert: Alert, known: Sequence[Alert], accepted: Collection[str]) -> str:
+    """An accepted incident covers what lasts as it was."""
+    for other in reversed(known) if alert.reason else ():
+        if other.reason and is_same_event(alert, other):
+            is_news = other.window_end != alert.window_end and alert.state == "worse"
+            return "" if is_news and other.incident in accepted else other.incident
+    return ""
+
+
+def _joined(alert: Alert, causes: Sequence[Alert], min_cost: float) -> Alert:
+    """A side effect joins the incident of its cause, and is not sent by itself unless the user asked for that."""
+    if alert.incident:
+        return alert
+    if alert.kind == "performance":
+        fitting = [other for other in causes if other.kind != "performance" and (other.cost or 0) >= min_cost > 0]
+    elif alert.feature is not None:
+        fitting = [other for other in causes if other.feature == alert.feature and (other.sign or not alert.reason)]
+        fitting += [other for other in causes if other.feature == alert.feature and other.kind == "schema"]
+        if alert.kind == "relationship" and not alert.reason:
+            fitting = fitting or [other for other in causes if other.kind == "performance"]
+    else:
+        fitting = [other for other in causes if cause_of(other) == cause_of(alert) == "rows"]
+    if not fitting:
+        return alert
+    cause = max(fitting, key=lambda other: (bool(other.sign), other.cost or 0))
+    is_sent_anyway = alert.reason in ("all", "rule") or alert.check == "min_score"
+    return replace(alert, incident=cause.incident, reason=alert.reason if is_sent_anyway else "")
+
+
+def _opened(monitor: str, alerts: Sequence[Alert]) -> list[Alert]:
+    """With an incident for each that needs one. Its id follows from what opened it, so that a retry gives the same."""
+    new = [alert for alert in alerts if alert.reason and not alert.incident]
+    ids: dict[str, str] = {}
+    for group in _groups(new):
+        origin = json.dumps([monitor, group[0].window_start, min((alert.key, alert.sign) for alert in group)])
+        ids |= dict.fromkeys((alert.key for alert in group), hashlib.sha256(origin.encode()).hexdigest()[:8])
+    return [replace(alert, incident=ids.get(alert.key, alert.incident)) for alert in alerts]
+
+
+def _groups(alerts: Sequence[Alert]) -> Iterator[list[Alert]]:
+    by_cause: dict[tuple[str, str | None], list[Alert]] = defaultdict(list)
+    has_rows = any(cause_of(alert) == "rows" and not alert.segment for alert in alerts)
+    for alert in sorted(alerts, key=lambda alert: alert.severity):
+        cause = "rows" if has_rows and cause_of(alert) in _FOLLOWS_ROWS else cause_of(alert)
+        by_cause[cause, alert.feature if cause == "rule" else None].append(alert)
+    for (cause, _), group in by_cause.items():
+        start = 0
+        for at in range(1, len(group)) if cause in _PARTIAL else ():
+            if group[at - 1].severity < min(_SAME_SHARE * group[at].severity, group[at].severity - _SAME_PERCENTAGE):
+                yield group[start:at]
+                start = at
+        yield group[start:]

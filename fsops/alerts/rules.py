@@ -1,0 +1,24 @@
+"""The user's broken rules as alerts."""
+
+from fsops.alerts.alert import Alert
+from fsops.alerts.wording import percent, quoted
+from fsops.data.rules import Violation
+from fsops.text import printable
+
+
+def rule_alert(violation: Violation, rows: int) -> Alert:
+    """`rows` are all the window's. The severity is the percentage of them that break the rule."""
+    rule, share = violation.rule, violation.rows / rows
+    some = f"{violation.rows:,} row{'s' * (violation.rows != 1)} ({percent(share)})"
+    example = quoted(violation.example or "") if rule.kind == "category" else violation.example
+    match rule.name:
+        case "min":
+            words = f"is below its min of {rule.limit:.12g} in {some}, down to {example}"
+        case "max":
+            words = f"is above its max of {rule.limit:.12g} in {some}, up to {example}"
+        case "allowed":
+            words = f"has values that are not allowed, such as {example}, in {some}"
+        case "max_missing":
+            words = f"is missing in {some}, over its max_missing of {percent(rule.limit)}"
+    message = printable(f"{rule.feature} {words}")
+    return Alert(rule.feature, "rule", "", message, rule.name, round(max(100 * share, 1.0), 2))

@@ -1,0 +1,91 @@
+"""Decides which of a window's findings open an incident, and why. The rest are only recorded."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from fsops.alerts.alert import Alert, Reason
+from fsops.scoring.window import WHOLE
+
+# As a multiple of the threshold. By default that is a PSI of 1.
+_SEGMENT_SEVERITY = 10
+
+
+@dataclass(frozen=True)
+class Costs:
+    """What changes take from the model's score in one segment of one window, in the metric's unit."""
+
+    metric: str
+    is_own_model: bool
+    min_cost: float
+    by_feature: Mapping[str, float]
+    of_breaks: float | None = None
+    of_class_mix: float | None = None
+    unexplained: float = 0.0
+    """How far the realised score fell short of the estimate, where that is more than the estimate's margin."""
+
+    def of(self, alert: Alert) -> float | None:
+        if alert.kind == "relationship":
+            return self.unexplained if alert.direction == "down" and self.unexplained else None
+        if alert.check == "class_mix":
+            return self.of_class_mix
+        return None if alert.feature is None else self.by_feature.get(alert.feature)
+
+
+@dataclass(frozen=True)
+class Circumstances:
+    send_all: bool = False
+    costs: Mapping[str, Costs] = field(default_factory=dict)
+    """By segment. Empty where no cost can be had."""
+    can_find_breaks: bool = True
+    in_known_event: bool = False
+    """Whether the window or its reference lies in one."""
+    expected: Collection[str | None] = ()
+    """The features, and None for the row count, whose moves are a calendar's rhythm."""
+    in_reference: Sequence[Alert] = ()
+    """The incidents' alerts in the reference. A move against that is the data's return, and no news."""
+
+
+def triage(alerts: Sequence[Alert], circumstances: Circumstances) -> list[Alert]:
+    """With their costs and reasons. One that comes with a reason keeps it."""
+    moving = Counter(alert.feature for alert in alerts if alert.kind == "distribution")
+    returning = {_subject(alert) for alert in circumstances.in_reference if not alert.is_one_off}
+    decided = []
+    for alert in alerts:
+        costs = circumstances.costs.get(alert.segment)
+        if costs and not (alert.reason and not alert.sign) and (cost := costs.of(alert)) is not None:
+            alert = replace(alert, cost=cost)
+        is_return = _subject(alert) in returning or _subject(replace(alert, segment=WHOLE)) in returning
+        reason = alert.reason or _reason(alert, circumstances, is_return, is_alone=moving[alert.feature] == 1)
+        decided.append(replace(alert, reason=reason))
+    return decided
+
+
+def _subject(alert: Alert) -> tuple[str, str | None, str]:
+    check = "row_count" if alert.check == "duplicates" else alert.check
+    return alert.segment, alert.feature, check if alert.feature is None else ""
+
+
+def _reason(alert: Alert, circumstances: Circumstances, is_return: bool, *, is_alone: bool) -> Reason:
+    if alert.sign:
+        return "break"
+    if alert.kind == "rule":
+        return "rule"
+    if alert.kind == "schema" and not (is_return and alert.check == "added"):
+        return "schema"
+    if circumstances.in_known_event and alert.check not in ("label_coverage", "min_score"):
+        return ""
+    if alert.kind == "performance":
+        return "score"
+    if circumstances.send_all:
+        return "all"
+    if is_return or (alert.feature in circumstances.expected and not alert.needs_labels):
+        return ""
+    if alert.check in ("row_count", "label_coverage"):
+        return "volume"
+    if alert.segment and is_alone and alert.check in ("missing", "values") and alert.severity >= _SEGMENT_SEVERITY:
+        return "segment"
+    costs = circumstances.costs.get(alert.segment) or circumstances.costs.get(WHOLE)
+    if costs is None or not circumstances.can_find_breaks:
+        return "no_cost"
+    return "cost" if (alert.cost or 0) >= costs.min_cost else ""

@@ -1,0 +1,45 @@
+"""What a person decides about an incident. A decision that is refused changes nothing."""
+
+from dataclasses import replace
+from datetime import datetime
+
+from fsops.alerts.incident import Incident
+from fsops.errors import InputError, did_you_mean
+from fsops.history.database import Database
+from fsops.history.deliveries import drop_pending
+from fsops.history.incidents import Reader, read_incidents, write_incidents
+
+
+def accept_incident(db: Database, name: str, id_: str) -> Incident:
+    """Its windows then count as good ones. If it was open, they take the place of those before it."""
+    _find(db, name, id_)  # before the write, which would create a history
+    with db.write(name) as connection:
+        incident = _find(connection, name, id_)
+        is_new_normal = incident.is_open or incident.is_new_normal
+        accepted = replace(incident, state="accepted", snoozed_until=None, is_new_normal=is_new_normal)
+        write_incidents(connection, name, [accepted])
+        drop_pending(connection, name, id_)
+    return accepted
+
+
+def snooze_incident(db: Database, name: str, id_: str, until: datetime) -> Incident:
+    _find(db, name, id_)
+    with db.write(name) as connection:
+        incident = _find(connection, name, id_)
+        if not incident.is_open:
+            raise InputError(f"Incident {id_} is {incident.state}, and only an open one can be snoozed.")
+        if until <= incident.until:
+            checked = f"{incident.until:%Y-%m-%d %H:%M} UTC"
+            raise InputError(f"Incident {id_} has been checked up to {checked}. Snooze it until a later time.")
+        snoozed = replace(incident, state="snoozed", snoozed_until=until)
+        write_incidents(connection, name, [snoozed])
+    return snoozed
+
+
+def _find(reader: Reader, name: str, id_: str) -> Incident:
+    known = read_incidents(reader, name)
+    if id_ not in known:
+        open_ids = [each.id for each in known.values() if each.is_open]
+        advice = did_you_mean(id_, open_ids) if open_ids else "None is open."
+        raise InputError(f"{name!r} has no incident {id_!r}. {advice} `fsops incidents` lists them.")
+    return known[id_]

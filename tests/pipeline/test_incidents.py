@@ -1,0 +1,193 @@
+"""Incidents from opening to closing, as the person on call meets them."""
+
+import json
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+from click.testing import CliRunner
+
+import fsops
+from fsops.cli import main
+from fsops.pipeline.alert import open_incidents
+from fsops.pipeline.job import Job
+from tests.support.days import Days, after, one_day
+
+GOOD = [{}] * 5
+
+
+@pytest.fixture
+def days(tmp_path, sqlite_url):
+    return Days(tmp_path, sqlite_url)
+
+
+def fahrenheit(day):
+    return one_day(day).assign(x=lambda rows: rows["x"] * 1.8 + 32)
+
+
+def told(days, first=4, last=None):
+    """Run the days in turn, and give what happened to incidents by day."""
+    events = {}
+    for day in range(first, days.count if last is None else last + 1):
+        before = len(days.sent)
+        days.run(day)
+        for digest in days.sent[before:]:
+            events[day] = [(each["event"], *each["features"]) for each in digest.data["incidents"]]
+    return events
+
+
+def open_at(days, day):
+    with Job(days.monitor) as job:
+        return open_incidents(job, after(day))
+
+
+def test_an_incident_is_sent_when_it_opens_worsens_and_closes(tmp_path, database_url):
+    days = Days(tmp_path, database_url).write([*GOOD, *({"missing": share} for share in (0.3, 0.3, 0.9, 0.9, 0, 0))])
+    assert told(days) == {5: [("new", "x")], 7: [("worse", "x")], 9: [("closed", "x")]}
+    assert [len(open_at(days, day)) for day in range(4, 11)] == [0, 1, 1, 1, 1, 0, 0]
+    (row,) = fsops.History(database_url).incidents("shop").itertuples()
+    assert (row.state, row.since, row.window_end) == ("closed", after(4), after(8))
+
+
+def test_columns_that_break_together_are_one_incident_and_other_faults_are_others(days):
+    names = [f"weather{at}" for at in range(9)]
+    frames = [
+        one_day(day).assign(**dict(zip(names, np.random.default_rng(day).random((9, 1500)), strict=True)))
+        for day in range(6)
+    ]
+    frames[5].loc[:209, names] = -999
+    frames[5]["noise"] *= 100
+    days.write(frames).run(5)
+    columns, unit = sorted((each.summary for each in open_at(days, 5)), key=len, reverse=True)
+    assert columns.startswith(
+        f"The 9 columns {', '.join(names)} are -999 together in 14% of rows, since 6 January 2024."
+    )
+    assert re.match(r"noise is spread 1\d0 times wider than before, as if its unit had changed", unit)
+
+
+def test_a_fault_is_held_against_the_last_good_data_through_edits_and_pruning(days):
+    frames, settings = (
+        [*GOOD, *map(fahrenheit, range(5, 13)), {}],
+        {"alerts": {"memory": 3}, "windows": {"lookback": 2}},
+    )
+    assert told(days.write(frames, **settings), last=9) == {5: [("new", "x")]}
+    (incident,) = open_at(days, 9)
+    fsops.History(days.history_url).prune("shop", after(9))
+    days.write(frames, features={"exclude": "noise"}, **settings)
+    assert told(days, 10) == {13: [("closed", "x")]}
+    assert [each.id for each in open_at(days, 12)] == [incident.id]
+
+
+def test_an_accepted_change_is_the_new_normal(days):
+    days.write([*GOOD, *map(fahrenheit, range(5, 10)), {}])
+    told(days, last=6)
+    fsops.accept(days.monitor, fsops.incidents(days.monitor)[0].id)
+    assert told(days, 6, 9) == {}
+    assert open_at(days, 6) == open_at(days, 9) == []
+    assert told(days, 10) == {10: [("new", "x")]}
+
+
+def test_an_outage_becomes_usual_only_once_it_is_accepted(days):
+    days.write([*GOOD, *[{"missing": 1}, {}] * 4])
+    assert [day for day, (event,) in told(days, last=10).items() if event[0] == "new"] == [5, 7, 9]
+    fsops.accept(days.monitor, fsops.incidents(days.monitor, closed=True)[0].id)
+    days.run(11)
+    assert not [alert for alert in days.sent[-1].data["alerts"] if alert["sign"] and alert["window_end"] > "2024-01-12"]
+
+
+def test_a_snoozed_incident_is_silent_and_stays_open(days):
+    days.write([*GOOD, {"missing": 0.3}, *[{"missing": 0.9}] * 3])
+    told(days, last=5)
+    fsops.snooze(days.monitor, fsops.incidents(days.monitor)[0].id, after(8))
+    assert told(days, 6, 7) == {}
+    assert [each.state for each in open_at(days, 7)] == ["snoozed"]
+    assert told(days, 8) == {8: [("worse", "x")]}
+
+
+def test_what_happens_each_weekend_becomes_usual_and_is_still_a_fault_on_a_tuesday(days):
+    days.write([{"missing": 1, "rows": 500} if day % 7 >= 5 else {"missing": day == 15} for day in range(16)])
+    assert set(told(days)) == {5, 7, 15}
+
+
+def test_a_known_event_hides_moves_and_row_counts_but_no_outage_or_rule(days):
+    event = {"known_events": [{"start": "2024-01-06", "end": "2024-01-08", "note": "sale"}]}
+    sale = one_day(6, rows=5000, shift=6)
+    days.write([*GOOD, {"rows": 5000, "shift": 6}, sale, {}, {"shift": 6}], alerts=event)
+    assert told(days) == {8: [("new", "x")]}
+    frames = [*GOOD, {"rows": 5000, "shift": 6}, sale.assign(noise=np.nan)]
+    days.write(frames, alerts=event | {"features": {"x": {"max": 5}}}).run(6)
+    assert {each.cause for each in open_at(days, 6)} == {"missing", "rule"}
+
+
+def test_one_row_breaks_a_rule_until_it_is_mended_even_in_a_muted_feature(days):
+    frames = [one_day(day) for day in range(8)]
+    frames[5].loc[7, "x"] = frames[6].loc[7, "x"] = 6.5
+    days.write(frames, alerts={"features": {"x": {"max": 6, "mute": True}}})
+    assert told(days) == {5: [("new", "x")], 7: [("closed", "x")]}
+    assert "x is above its max of 6 in 1 row (0.067%), up to 6.5" in days.sent[0].text
+
+
+def test_a_misspelt_rule_is_refused_before_anything_is_stored(days):
+    with pytest.raises(fsops.SettingsError, match="steady"):
+        days.write(GOOD, alerts={"features": {"stedy": {"min": 0}}}).run(4)
+    assert fsops.History(days.history_url).monitors() == []
+
+
+def test_a_removed_column_stays_an_incident_until_it_returns_even_if_muted(days):
+    settings = {"alerts": {"features": {"noise": {"mute": True}}}}
+    told(days.write(GOOD, **settings))
+    days.write([one_day(day).drop(columns="noise") for day in range(7)], **settings)
+    assert told(days, 5) == {5: [("new", "noise")]}
+    assert len(open_at(days, 6)) == 1
+    days.write([{}] * 8, **settings).run(7)
+    assert open_at(days, 7) == []
+
+
+def test_a_rerun_on_mended_rows_closes_the_incident_and_one_on_broken_rows_opens_it_again(days):
+    for rows, event in [({"missing": 0.5}, "new"), ({}, "closed"), ({"missing": 0.5}, "new")]:
+        assert told(days.write([*GOOD, rows]), 5) == {5: [(event, "x")]}
+        assert told(days, 5) == {}
+
+
+def test_under_send_all_a_move_gates_for_its_one_window(days):
+    days.write([*GOOD, {"shift": 0.6}, {"shift": 0.6}], alerts={"send": "all"})
+    assert told(days) == {5: [("new", "x")]}
+    assert [len(open_at(days, day)) for day in (5, 6)] == [1, 0]
+
+
+def test_the_commands(days, tmp_path):
+    days.write([*GOOD, {"missing": 0.5}])
+    (folder := tmp_path / "monitors").mkdir()
+    source = {"path": str(days.path), "time": "ts", "label": "y"}
+    settings = {"source": source, "windows": {"every": "1d"}, "history": {"url": days.history_url}}
+    for name in ("shop", "unused"):
+        (folder / f"{name}.yaml").write_text(yaml.safe_dump({"name": name, **settings}))
+    file = str(folder / "shop.yaml")
+
+    def command(*words):
+        return CliRunner().invoke(main, words)
+
+    run = ["run", file, "--as-of", "2024-01-07", "--no-select", "--fail-on-drift"]
+    assert command(*run).exit_code == 3
+    (incident,) = json.loads(command("incidents", file, "--json").stdout)
+    shop, unused = command("status", str(folder)).stdout.splitlines()[-2:]
+    assert "2024-01-06 to 2024-01-07" in shop
+    assert "x is missing in" in shop
+    assert "not run yet" in unused
+
+    before = fsops.History(days.history_url).incidents("shop")
+    for words in (["accept", file, "nope"], ["snooze", file, incident["id"], "--until", "2020-01-01"]):
+        refused = command(*words)
+        assert (refused.exit_code, incident["id"] in refused.output) == (2, True)
+    pd.testing.assert_frame_equal(fsops.History(days.history_url).incidents("shop"), before)
+
+    assert command("snooze", file, incident["id"], "--until", "2099-01-01").exit_code == 0
+    assert "snoozed until 2099" in command("incidents", file).stdout
+    assert command(*run).exit_code == 3
+    assert command("accept", file, incident["id"]).exit_code == 0
+    assert command(*run).exit_code == 0
+
+    (folder / "broken.yaml").write_text("name: [")
+    assert fsops.status(folder)["error"].notna().tolist() == [True, False, False]
