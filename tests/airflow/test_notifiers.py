@@ -24,7 +24,7 @@ def test_one_mail_goes_out_for_drift_with_names_as_text_and_none_for_a_quiet_day
 
     (mail,) = inbox.mails
     assert states == ["success"] * 3
-    assert mail["Subject"] == "[fsops] orders: 1 alert for 2024-01-08 to 2024-01-09"
+    assert mail["Subject"] == "[fsops] orders: 1 new incident for 2024-01-08 to 2024-01-09"
     assert escape(HOSTILE) in mail.get_body(["html"]).get_content()
 
 
@@ -49,4 +49,4 @@ def test_slack_gets_the_digest_in_place_of_its_default_message(airflow, monitor)
         write(airflow, monitor, f"[SlackNotifier(channel='#ml', base_url='{url}/')]").run(DRIFT_DAY)
 
     (post,) = posts
-    assert json.loads(post.body)["text"].startswith("[fsops] orders: 1 alert")
+    assert json.loads(post.body)["text"].startswith("[fsops] orders: 1 new incident")
