@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from os import PathLike
 from typing import Any
 
@@ -14,17 +13,14 @@ from fsops.breaks.summary import Summary, summarise
 from fsops.data.columns import Columns, find_column, is_text, kind_of, plan_columns, types_by_name
 from fsops.data.frames import to_table
 from fsops.data.sampling import Sample, sample_table
-from fsops.data.spill import chunks
 from fsops.data.values import Column, as_text
 from fsops.errors import InputError, SettingsError
-from fsops.models.deployed import DeployedModel, ModelError
+from fsops.models.deployed import DeployedModel
 from fsops.performance.assessment import Assessment
-from fsops.performance.costs import Changes
+from fsops.performance.changes import Changes, moved_features
 from fsops.performance.preparation import Watched
 from fsops.performance.result import Performance
 from fsops.performance.sentences import unused_predictions
-from fsops.profiles.counting import profile_pair
-from fsops.scoring.shifts.kl import psi
 from fsops.settings.alerts import AlertSettings
 from fsops.settings.mlflow import MlflowSettings
 from fsops.settings.model import ModelSettings
@@ -86,13 +82,10 @@ def estimate(
     else:
         deployed = None if model is None else DeployedModel(model)
     settings = ModelSettings(prediction=prediction, features=features, metric=metric)
-    watched = Watched.of(settings, deployed, shared, ScoringSettings(positive=positive, label_kind=label_kind))
+    watched = Watched.of(settings, deployed, shared, label, ScoringSettings(positive=positive, label_kind=label_kind))
     wanted = FeatureSettings(include=watched.features, exclude=watched.prediction, categorical=categorical)
     columns = plan_columns(before.select(shared).schema, wanted, label=label, time=time)
-    if not watched.features:  # a model that knows no names takes the columns as they stand
-        watched = replace(watched, features=[name for name in shared if name in columns.features])
-    if label in watched.features:
-        raise ModelError(f"The model takes the label {label!r} as an input. Name the column that it predicts.")
+    watched = watched.with_features(columns.features, shared)
 
     needed = [*columns.needed, *watched.features, *watched.prediction]
     earlier, later = (_sample(table, columns) for table in _typed_alike(before, after, needed))
@@ -133,6 +126,4 @@ def _changes(earlier: Sample, current: Sample, columns: Columns) -> Changes:
 
     parts = np.array_split(np.arange(len(earlier)), np.clip(len(earlier) // _FEWEST_ROWS_A_PART, 1, _MOST_PARTS))
     found = find_breaks(summary(current, np.arange(len(current))), [summary(earlier, rows) for rows in parts])
-    comparison = profile_pair(chunks(earlier.rows), chunks(current.rows), Columns(columns.features), ScoringSettings())
-    moved = np.array(list(comparison.bins.features), object)[psi(comparison) >= AlertSettings().psi]
-    return Changes.of(found, moved.tolist())
+    return Changes.of(found, moved_features(earlier, current, columns.features, AlertSettings().psi))

@@ -15,6 +15,7 @@ from fsops.settings.alerts import AlertSettings
 from fsops.settings.base import Names, Settings
 from fsops.settings.history import HistorySettings
 from fsops.settings.mlflow import MlflowSettings
+from fsops.settings.model import ModelSettings
 from fsops.settings.scoring import ScoringSettings
 from fsops.settings.selection import SelectionSettings
 from fsops.settings.source import FeatureSettings, SourceSettings
@@ -39,6 +40,8 @@ class Monitor(Settings):
     """Columns whose values are each scored and alerted on apart, beside the whole."""
     scoring: ScoringSettings = ScoringSettings()
     """Which formulas score a feature."""
+    model: ModelSettings = ModelSettings()
+    """The deployed model to watch: give `uri`, `prediction` or both. Without either, fsops's own model stands in."""
     selection: SelectionSettings = SelectionSettings()
     """How a subset of the features is chosen."""
     alerts: AlertSettings = AlertSettings()
@@ -76,6 +79,8 @@ class Monitor(Settings):
         )
         if self.source.path:
             shaping["source"]["path"] = Path(self.source.path).name
+        if self.model.prediction:  # those columns are no features
+            shaping["prediction"] = sorted(self.model.prediction_columns)
         return hashlib.sha256(json.dumps(shaping, sort_keys=True).encode()).hexdigest()[:16]
 
     def public_settings(self) -> dict[str, Any]:

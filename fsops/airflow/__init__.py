@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from fsops.airflow.factory import monitor_dags
     from fsops.airflow.group import FeatureMonitorTaskGroup
     from fsops.airflow.publish import LogToMLflowOperator
-    from fsops.airflow.score import ScoreFeaturesOperator
+    from fsops.airflow.score import ScoreFeaturesOperator, retrain_asset
     from fsops.airflow.select import SelectFeaturesOperator, selection_asset
     from fsops.airflow.sensor import WindowReadySensor
 
@@ -22,6 +22,7 @@ __all__ = [
     "SelectFeaturesOperator",
     "WindowReadySensor",
     "monitor_dags",
+    "retrain_asset",
     "selection_asset",
 ]
 
@@ -34,6 +35,7 @@ _HOMES = {
     "SelectFeaturesOperator": "select",
     "WindowReadySensor": "sensor",
     "monitor_dags": "factory",
+    "retrain_asset": "score",
     "selection_asset": "select",
 }
 

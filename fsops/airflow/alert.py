@@ -39,6 +39,7 @@ class DriftAlertOperator(StageOperator):
 
     def run_stage(self, job: "Job", as_of: datetime, context: Context) -> dict[str, Any]:
         from fsops.pipeline.alert import alert, open_incidents
+        from fsops.pipeline.stored_performance import raise_model_failure
 
         send = [partial(notify, notifier, context) for notifier in self.notifiers]
         alerts = alert(job, as_of, backfill=is_backfill(context["dag_run"]), send=send)
@@ -46,6 +47,7 @@ class DriftAlertOperator(StageOperator):
         lines = [f"Incident {each.id} ({each.state}): {each.summary}"[:_SUMMARY_LENGTH] for each in incidents[:_SHOWN]]
         for line in lines or ["No incident is open."]:
             self.log.info("%s", line)
+        raise_model_failure(job, as_of)
         if incidents and self.fail_on_drift:
             mend = "Mend the data, or accept it with `fsops accept`."
             raise AirflowFailException("\n".join([f"Drift, with fail_on_drift set. {mend}", *lines]))

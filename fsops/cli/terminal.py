@@ -14,6 +14,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn
 from rich.table import Table
 from rich.text import Text
 
+from fsops.performance.sentences import describe_performance
 from fsops.pipeline.result import HEADLINE_COLUMNS, Result
 from fsops.text import printable
 
@@ -84,6 +85,8 @@ def print_result(result: Result) -> None:
     if len(shown) < len(scores):
         say(f"... and {len(scores) - len(shown):,} more: see `fsops history`, or add --json")
     say()
+    for at, line in enumerate(describe_performance(result.performance) if result.performance else ()):
+        say(f"  {line}" if at else line, "" if at else "bold")
     _print_selection(result)
     say(f"Open incidents: {len(result.incidents) or 'none'}", "bold")
     for incident in result.incidents:

@@ -52,11 +52,13 @@ class Columns:
     segments: tuple[str, ...] = ()
     unscored: dict[str, Unscored] = field(default_factory=dict)
     keys: tuple[str, ...] = ()  # those that are numbers or text, which are read to find repeated rows
+    model_inputs: tuple[str, ...] = ()  # what the user's model takes or has predicted, features or not
 
     @property
     def needed(self) -> list[str]:
         """The columns to read."""
-        return list(dict.fromkeys([*filter(None, (self.time, self.label)), *self.segments, *self.keys, *self.features]))
+        roles = [*filter(None, (self.time, self.label)), *self.segments, *self.keys]
+        return list(dict.fromkeys([*roles, *self.features, *self.model_inputs]))
 
 
 def is_text(dtype: pa.DataType) -> bool:

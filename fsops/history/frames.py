@@ -19,6 +19,7 @@ from fsops.history.decisions import accept_incident, snooze_incident
 from fsops.history.incidents import incidents
 from fsops.history.monitors import monitors, read_definitions
 from fsops.history.packing import unpack_columns
+from fsops.history.performance import performance
 from fsops.history.selections import key_in_use, reasons, selections
 from fsops.history.types import Blob, Instant
 from fsops.scoring.window import WHOLE
@@ -117,6 +118,13 @@ class History:
         """Send nothing of an open incident before that time. It still fails `fail_on_drift`."""
         return snooze_incident(self._db, monitor, incident, _utc(until))
 
+    def performance(
+        self, monitor: str, *, since: Moment | None = None, as_of: Moment | None = None, segment: str | None = WHOLE
+    ) -> pd.DataFrame:
+        """A row for each window, with the model's realised and estimated score, whichever settings made it."""
+        table = self._frame(performance, monitor, None, since, as_of, segment)
+        return table.assign(costs=table["costs"].map(json.loads), broken=table["broken"].map(json.loads))
+
     def prune(self, monitor: str, before: Moment) -> int:
         """Drop the counts of windows that end by `before`, unless alerts need them. Returns how many lost them."""
         return prune_counts(self._db, monitor, _utc(before))
@@ -149,7 +157,7 @@ class History:
         segment: str | None,
     ) -> sa.Select[Any]:
         query = sa.select(*columns).where(table.c.monitor == monitor).order_by(table.c.window_end, *table.primary_key)
-        if "settings" in table.c:
+        if "settings" in table.c and table is not performance:
             query = query.where(table.c.settings == (settings or next(iter(self.settings(monitor)), None)))
         if since is not None:
             query = query.where(table.c.window_end > _utc(since))

@@ -20,6 +20,7 @@ from fsops.onboarding.check_columns import ColumnReport, describe_columns, numbe
 from fsops.onboarding.check_windows import WindowCount, best_window, count_windows, present, sample_of, window_warnings
 from fsops.pipeline.job import Job
 from fsops.pipeline.score import score
+from fsops.pipeline.stored_performance import raise_model_failure
 from fsops.redaction import redact
 from fsops.scoring.status import OF_THE_WINDOW
 from fsops.scoring.window import ScoredWindow
@@ -156,6 +157,7 @@ def _try_out(check: Check, job: Job, asked: datetime | None, windows: int) -> No
     check.sql = counting_sql(job.engine, scored.window)
     check.columns = describe_columns(job, scored)
     check.warnings += _column_warnings(job, scored)
+    raise_model_failure(job, check.as_of)
 
 
 def _column_warnings(job: Job, scored: ScoredWindow) -> Iterator[str]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,9 +12,10 @@ from fsops.data.sampling import Sample
 from fsops.data.spill import chunks
 from fsops.models.metrics import Metric
 from fsops.performance import scores
-from fsops.performance.costs import Changes, Costs
+from fsops.performance.changes import Changes
+from fsops.performance.costs import Costs
 from fsops.performance.estimation import Estimator
-from fsops.performance.pool import spread
+from fsops.performance.pool import Predict, spread
 from fsops.performance.preparation import Watched, prepare
 from fsops.performance.result import Gap, Performance
 from fsops.performance.scores import Labelled, Z, are_enough, headline, standard_error
@@ -25,6 +25,7 @@ from fsops.settings.scoring import ScoringSettings
 from fsops.stats.resampling import resample
 
 _REPLAYED_ROWS = 10_000
+_RETRAINING_SHARE = 2 / 3
 # The first labels to come are rarely typical. A window is judged once its labelled share is this much of the usual.
 _LEAST_COVERAGE = 0.5
 
@@ -42,19 +43,22 @@ class Assessment:
         min_cost: float | None = None,
         judges: np.ndarray | None = None,
         labels_are_due: bool = True,
+        estimates: bool = True,
     ) -> None:
         prepared = prepare(earlier, current, columns, watched)
         self.pool, self._metric, self._predictions = prepared.pool, prepared.metric, prepared.predictions
         self._invalid, self._watched, self._min_cost = prepared.invalid, watched, min_cost
         self._judges = np.ones(len(self.pool.weights), bool) if judges is None else judges
-        self._labels_are_due = labels_are_due
+        self._labels_are_due, self._estimates = labels_are_due, estimates
+        self._retrained: dict[int, Predict] = {}  # by the position of the first row that it has not seen
+        self.metric_name = self._metric.name if self._metric else None
 
     def of(
         self, changes: Changes, segment: np.ndarray | None = None, earlier_errors: Sequence[float] = ()
     ) -> Performance:
         """`segment` marks some of the pool's rows. `earlier_errors` are those of earlier estimates, oldest first."""
         pool, metric, model = self.pool, self._metric, self._watched.model
-        result = Performance(metric.name if metric else None, self._watched.is_own, model.version if model else None)
+        result = Performance(self.metric_name, self._watched.is_own, model.version if model else None)
         if self._predictions is None:
             return replace(result, why_not_realised=Gap.FEW_LABELS, why_not_estimated=Gap.FEW_LABELS)
         within = np.ones(len(pool.weights), bool) if segment is None else segment
@@ -77,7 +81,7 @@ class Assessment:
         basis = next((rows for rows in (labelled, judged) if are_enough(pool.truth[rows])), None)
         if basis is not None:
             result = _with(result, min_cost=self._min_cost or scores.default_min_cost(self._labelled(basis), metric))
-        result = _with(result, **self._realised(judged, metric), **self._retraining(judged, metric))
+        result = _with(result, **self._realised(judged, metric), **self._retraining(labelled, judged, metric))
         if not are_enough(pool.truth[labelled]):
             trained_on = (within & pool.is_labelled & ~pool.is_current & ~self._judges).any()
             gap = Gap.TRAINED_ON if trained_on else Gap.FEW_LABELS if len(labelled) else Gap.NO_LABELS
@@ -89,22 +93,21 @@ class Assessment:
         blame = costs.blame(changes, result.min_cost or 0)
         if result.realised is not None and pool.class_values is not None:
             result = _with(result, class_mix_cost=costs.of_class_mix(pool.truth[judged], pool.weights[judged]))
+        reference = self._labelled(labelled).score(metric)
+        result = _with(result, reference=reference, cost_of_breaks=blame.of_breaks)
+        result = replace(result, costs=blame.by_feature, broken=tuple(blame.donors))
+        if not self._estimates:
+            return replace(result, why_not_estimated=Gap.NOT_IN_TIME)
+
         rows, known = (rows, blame.replayed) if blame.donors else (labelled, self._labelled(labelled))
         estimator = Estimator(pool, metric, rows, known, blame.donors, current, self._predictions.values[current])
-        estimate = estimator.estimate(with_features=segment is None, cost_of_breaks=blame.of_breaks or 0)
+        # A fit for each segment, or in each run of a monitor that names no model, would take too long.
+        with_features = segment is None and not self._watched.is_own
+        estimate = estimator.estimate(with_features=with_features, cost_of_breaks=blame.of_breaks or 0)
         best, margin = scores.perfect_score(known, metric), estimate.half_width(earlier_errors)
         score = np.minimum(estimate.score, best)
-        return _with(
-            result,
-            costs=blame.by_feature,
-            broken=tuple(blame.donors),
-            cost_of_breaks=blame.of_breaks,
-            reference=self._labelled(labelled).score(metric),
-            estimated=score,
-            low=score - margin,
-            high=np.minimum(score + margin, best),
-            why_not_estimated=None if np.isfinite(score) else Gap.UNDEFINED,
-        )
+        result = replace(result, why_not_estimated=None if np.isfinite(score) else Gap.UNDEFINED)
+        return _with(result, estimated=score, low=score - margin, high=np.minimum(score + margin, best))
 
     def _labelled(self, rows: np.ndarray) -> Labelled:
         assert self._predictions
@@ -134,23 +137,27 @@ class Assessment:
             "mean_actual": actual,
         }
 
-    def _retraining(self, rows: np.ndarray, metric: Metric) -> dict[str, Any]:
-        if not are_enough(self.pool.truth[rows]) or self._retrained is None:
+    def _retraining(self, earlier: np.ndarray, current: np.ndarray, metric: Metric) -> dict[str, Any]:
+        """Of labelled rows. Without current ones, the newest earlier rows judge a model of those before them."""
+        if self._watched.is_own or not self._labels_are_due:
             return {}
+        pool = self.pool
+        (known,) = np.nonzero(pool.is_labelled & ~pool.is_current)
+        start = int(
+            known[int(_RETRAINING_SHARE * len(known))]
+            if len(known) and not len(current)
+            else np.argmax(pool.is_current)
+        )
+        training, rows = known[known < start], current if len(current) else earlier[earlier >= start]
+        if not (are_enough(pool.truth[training]) and are_enough(pool.truth[rows])):
+            return {}
+        if start not in self._retrained:
+            self._retrained[start] = pool.fit(training, pool.truth[training], pool.class_values)
         deployed = self._labelled(rows)
-        retrained = replace(deployed, predicted=self._retrained[rows - np.argmax(self.pool.is_current)])
+        retrained = replace(deployed, predicted=self._retrained[start](rows, {}))
         gain = retrained.score(metric) - deployed.score(metric)
         low = gain - Z * standard_error(retrained, metric, rival=deployed.predicted)
         return {"retrained": retrained.score(metric), "retraining_gain": gain, "retraining_gain_low": low}
-
-    @cached_property
-    def _retrained(self) -> np.ndarray | None:
-        """For the current rows, the predictions of a model that is fitted to the earlier ones."""
-        pool = self.pool
-        (rows,) = np.nonzero(pool.is_labelled & ~pool.is_current)
-        if self._watched.is_own or not are_enough(pool.truth[rows]):
-            return None
-        return pool.fit(rows, pool.truth[rows], pool.class_values)(np.flatnonzero(pool.is_current), {})
 
     def _prediction_psi(self, earlier: np.ndarray, current: np.ndarray) -> float | None:
         """Of more than two classes, the largest among their chances."""

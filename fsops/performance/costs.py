@@ -1,13 +1,12 @@
 """What changed features take from a model's score."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 
-from fsops.breaks.signs import Break
 from fsops.models.metrics import Metric
+from fsops.performance.changes import Changes
 from fsops.performance.expectation import Calibration
 from fsops.performance.pool import Donors, Pool, spread
 from fsops.performance.population import moved_with_population
@@ -18,21 +17,6 @@ from fsops.stats.resampling import resample
 
 # The model is called on about this many values for all moves together, within these bounds on the rows for each.
 _VALUES, _FEWEST_ROWS, _MOST_ROWS = 10_000_000, 500, 5000
-
-
-@dataclass(frozen=True)
-class Changes:
-    """The features that have changed since the earlier rows."""
-
-    broken: Collection[str] = ()
-    suspected: Collection[str] = ()
-    """Costed as breaks. The estimate takes them for broken only if they would cost `min_cost`."""
-    moved: Collection[str] = ()
-
-    @classmethod
-    def of(cls, breaks: Sequence[Break], moved: Collection[str]) -> Self:
-        broken = [each.feature for each in breaks if each.feature and each.certain]
-        return cls(broken, [each.feature for each in breaks if each.feature and not each.certain], moved)
 
 
 @dataclass(frozen=True, eq=False)

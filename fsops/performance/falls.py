@@ -65,7 +65,7 @@ def find_fall(
         if len(seen) == 1 and each.reference is not None:
             good.append(_Level(each.reference, seen[0].variance))
         fall = _realised_fall(each, seen, good, z) if good else None
-        if not fall and not each.broken:
+        if not fall and not each.is_harmed:
             good.append(seen[-1])
     return fall
 
@@ -94,7 +94,7 @@ def _realised_fall(newest: Performance, seen: list[_Level], good: list[_Level], 
 
 def _expected_fall(newest: Performance) -> Fall | None:
     """A broken feature is an alert of its own, which names its cost."""
-    if newest.broken or newest.estimated is None or newest.high is None or newest.reference is None:
+    if newest.is_harmed or newest.estimated is None or newest.high is None or newest.reference is None:
         return None
     fell = newest.reference - newest.high > (newest.min_cost or 0)
     return Fall("sudden", newest.reference, newest.estimated, realised=False) if fell else None

@@ -9,14 +9,14 @@ import pyarrow as pa
 
 from fsops.data.columns import Kind
 from fsops.data.values import as_numbers, encode
-from fsops.models import estimators
-from fsops.models.encoding import Encoder
 
 # For some features, the position of the row that lends its value to each of the rows in question.
 Donors = Mapping[str, np.ndarray]
 # Predictions for rows, given by position, with those features changed.
 Predict = Callable[[np.ndarray, Donors], np.ndarray]
 
+# The codes of a category: one for each of its commonest levels, and a last for all others.
+LEVELS = 63
 # A fit takes about this many values at most, within these bounds on its rows.
 _FITTED_VALUES, _FEWEST_FITTED_ROWS, _MOST_FITTED_ROWS = 1_000_000, 2000, 20_000
 
@@ -43,36 +43,53 @@ class Pool:
         codes, levels = encode(column)
         return encode(levels)[0][codes]
 
-    def fit(
-        self, rows: np.ndarray, target: np.ndarray, class_values: np.ndarray | None, rounds: int = estimators.ROUNDS
-    ) -> Predict:
+    def fit(self, rows: np.ndarray, target: np.ndarray, class_values: np.ndarray | None) -> Predict:
         """The default trees, fitted to `target`, which has one entry for each of `rows`."""
-        predict = self.fit_inputs(self.inputs(rows, {}), target, self.weights[rows], class_values, rounds)
+        predict = self.fit_inputs(self.inputs(rows, {}), target, self.weights[rows], class_values)
         return lambda rows, donors: predict(self.inputs(rows, donors))
 
     def fit_inputs(
-        self, inputs: np.ndarray, target: np.ndarray, weights: np.ndarray, class_values: np.ndarray | None, rounds: int
+        self,
+        inputs: np.ndarray,
+        target: np.ndarray,
+        weights: np.ndarray,
+        class_values: np.ndarray | None,
+        rounds: int | None = None,
     ) -> Callable[[np.ndarray], np.ndarray]:
         """The same on what `inputs` gave, to which columns of numbers may be added."""
-        kept = spread(len(inputs), np.clip(_FITTED_VALUES // len(self.kinds), _FEWEST_FITTED_ROWS, _MOST_FITTED_ROWS))
+        from fsops.models import estimators  # scikit-learn takes a second to import, and not every run needs it
+
+        kept = self.fitted_rows(len(inputs))
         fitted = inputs[kept]
         fitted[:, np.isnan(fitted).all(axis=0)] = 0  # the trees refuse a column that has no value
-        is_category = np.pad(self._encoder.is_category, (0, inputs.shape[1] - len(self.kinds)))
-        trees = estimators.make_estimator(None, class_values is None, is_category, rounds)
+        is_category = np.pad(self.is_category, (0, inputs.shape[1] - len(self.kinds)))
+        trees = estimators.make_estimator(None, class_values is None, is_category, rounds or estimators.ROUNDS)
         estimators.fit(trees, fitted, target[kept], class_values, weights[kept])
         return lambda inputs: estimators.predict(trees, inputs, class_values)
 
+    def fitted_rows(self, count: int) -> np.ndarray:
+        """Which of that many rows a fit takes."""
+        return spread(count, np.clip(_FITTED_VALUES // len(self.kinds), _FEWEST_FITTED_ROWS, _MOST_FITTED_ROWS))
+
     def inputs(self, rows: np.ndarray, donors: Donors) -> np.ndarray:
-        """(rows, features), encoded for trees."""
-        inputs = self._encoder.inputs[rows].astype(float, copy=False)
-        for name, lenders in donors.items():
-            (column,) = np.flatnonzero(self._encoder.owners == name)
-            inputs[:, column] = self._encoder.inputs[lenders, column]
-        return inputs
+        """(rows, features): finite numbers or NaN, and the codes of categories."""
+        return np.array([column[donors.get(name, rows)] for name, column in self._columns.items()]).T
+
+    @property
+    def is_category(self) -> np.ndarray:
+        return np.array([kind == "category" for kind in self.kinds.values()])
 
     @cached_property
-    def _encoder(self) -> Encoder:
-        return Encoder(self.rows, self.kinds)
+    def _columns(self) -> dict[str, np.ndarray]:
+        columns = {}
+        for name, kind in self.kinds.items():
+            values = self.values(name, np.arange(len(self.weights)))
+            if kind == "category":
+                # By the earlier rows, so that a new code book takes no code from the levels that a model learns.
+                sizes = np.bincount(values, ~self.is_current + 1e-9)
+                values = np.argsort(np.argsort(-sizes, kind="stable")).clip(max=LEVELS - 1)[values]
+            columns[name] = np.where(np.isinf(values), np.nan, values)
+        return columns
 
 
 def spread(count: int, most: int) -> np.ndarray:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import softmax
 
+from fsops.performance.own_model import OwnModel
 from fsops.performance.pool import Donors, Pool, Predict
 from fsops.performance.scores import are_enough
 
@@ -41,7 +42,13 @@ def own_model(pool: Pool, earlier: np.ndarray) -> Predictions | None:
     training, judging = np.split(earlier, [int(_TRAINING_SHARE * len(earlier))])
     if not are_enough(pool.truth[training]):
         return None
-    model = pool.fit(training, pool.truth[training], pool.class_values, rounds=25)
+    training = training[pool.fitted_rows(len(training))]
+    classes = None if pool.class_values is None else len(pool.class_values)
+    own = OwnModel(pool.inputs(training, {}), pool.is_category, pool.truth[training], pool.weights[training], classes)
+
+    def model(rows: np.ndarray, donors: Donors) -> np.ndarray:
+        return own.predict(pool.inputs(rows, donors))
+
     rows = np.arange(judging[0], len(pool.weights))
     predicted = model(rows, {})
     values = np.full((len(pool.weights), *predicted.shape[1:]), np.nan)

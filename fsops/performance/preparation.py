@@ -1,7 +1,7 @@
 """From two samples and a model to a pool of rows with labels and predictions."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
 
@@ -33,23 +33,34 @@ class Watched:
     """The columns of logged predictions."""
     prediction_classes: Sequence[str] | None = None
     features: Sequence[str] = ()
-    """The columns that the model takes, in its order. By default, all features."""
+    """The columns that the model takes, in its order."""
     scorer: Any = None
     scoring: ScoringSettings = field(default_factory=ScoringSettings)
 
     @classmethod
     def of(
-        cls, settings: ModelSettings, model: DeployedModel | None, columns: Collection[str], scoring: ScoringSettings
+        cls,
+        settings: ModelSettings,
+        model: DeployedModel | None,
+        names: Collection[str],
+        label: str | None,
+        scoring: ScoringSettings,
     ) -> Self:
-        """With the names as `columns` spells them."""
+        """`names` are those of the table's columns."""
         try:
-            prediction = [find_column(name, columns, "model.prediction") for name in settings.prediction_columns]
-            features = [find_column(name, columns, "model.features") for name in settings.features]
+            prediction = [find_column(name, names, "model.prediction") for name in settings.prediction_columns]
+            features = [find_column(name, names, "model.features") for name in settings.features]
         except SettingsError as error:
             raise ModelError(str(error)) from None
+        features = (model and model.features(names)) or features
+        if label in (*features, *prediction):
+            raise ModelError(f"The label {label!r} is also the model's input or its prediction. Name another column.")
         classes = list(settings.prediction) if isinstance(settings.prediction, dict) else None
-        features = (model and model.features(columns)) or features
         return cls(model, prediction, classes, features, settings.metric, scoring)
+
+    def with_features(self, features: Collection[str], names: Sequence[str]) -> Self:
+        """A model that names no inputs takes all features, as they stand among the table's `names`."""
+        return self if self.features else replace(self, features=[name for name in names if name in features])
 
     @property
     def is_own(self) -> bool:
@@ -70,7 +81,7 @@ class Prepared:
 def prepare(earlier: Sample, current: Sample, columns: Columns, watched: Watched) -> Prepared:
     merged = Sample.merge([earlier, current], None)
     rows, is_current = merged.rows, np.arange(len(merged)) >= len(earlier)
-    features = watched.features or list(columns.features)
+    features = watched.features
     kinds = _kinds(rows, features, columns.features)
     if watched.is_own:
         label = _label(rows, columns, watched.scoring, None)

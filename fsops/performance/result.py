@@ -1,9 +1,16 @@
 """What is known of a model's score in one window."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from typing import Any, Self
 
 import pandas as pd
+
+# The fields that need the window's own labels.
+FROM_LABELS = (
+    *("realised", "realised_low", "realised_high", "calibration_error", "mean_predicted", "mean_actual"),
+    *("class_mix_cost", "retrained", "retraining_gain", "retraining_gain_low"),
+)
 
 
 class Gap(StrEnum):
@@ -14,6 +21,8 @@ class Gap(StrEnum):
     UNDEFINED = "undefined"
     TRAINED_ON = "trained_on"
     NO_PREDICTIONS = "no_predictions"
+    NOT_IN_TIME = "not_in_time"
+    MODEL_FAILED = "model_failed"
 
 
 @dataclass(frozen=True)
@@ -73,6 +82,18 @@ class Performance:
         """`costs`, largest first."""
         costs = pd.Series(self.costs, dtype=float, name="cost").rename_axis("feature")
         return costs.sort_index().sort_values(ascending=False, kind="stable")
+
+    def without_labels(self) -> Self:
+        """What could be known before the window's labels came."""
+        if self.realised is None:
+            return self
+        unknown: dict[str, Any] = dict.fromkeys(FROM_LABELS)
+        return replace(self, why_not_realised=Gap.NO_LABELS, **unknown)
+
+    @property
+    def is_harmed(self) -> bool:
+        """Whether broken features cost `min_cost` or more, or an unknown amount."""
+        return bool(self.broken) and (self.cost_of_breaks is None or self.cost_of_breaks >= (self.min_cost or 0))
 
     @property
     def worth_retraining(self) -> bool:

@@ -1,16 +1,92 @@
 """A model's score in words."""
 
-from fsops.performance.result import Performance
+from fsops.performance.falls import Fall
+from fsops.performance.result import Gap, Performance
+
+_METRICS = {"roc_auc": "AUC", "roc_auc_ovr": "AUC", "r2": "R²"}
+_FEATURES_BLAMED = 3
+_GAPS = {
+    Gap.NO_LABELS: "no labels have come",
+    Gap.FEW_LABELS: "too few rows have labels, or too few lie outside the commonest class",
+    Gap.UNDEFINED: "the metric is undefined on these rows",
+    Gap.TRAINED_ON: "the labelled rows are those that the model was trained on",
+    Gap.NO_PREDICTIONS: "no row has a prediction",
+    Gap.NOT_IN_TIME: "the window was first run after its labels had come",
+    Gap.MODEL_FAILED: "the model failed",
+}
+
+
+def metric_title(metric: str | None) -> str:
+    return _METRICS.get(metric or "", metric or "score")
+
+
+def model_title(performance: Performance) -> str:
+    if performance.own_model:
+        return "fsops's own model"
+    version = performance.model_version
+    return f"The model (version {version[:10]})" if version else "The model"
+
+
+def describe_performance(performance: Performance) -> list[str]:
+    """Its score, the features to blame, whether to retrain, and the rows that were left out."""
+    lines = describe_score(performance), _blame(performance), retraining(performance), unused_predictions(performance)
+    return [line for line in lines if line]
+
+
+def describe_score(found: Performance) -> str:
+    name, metric = model_title(found), metric_title(found.metric)
+    if found.realised is not None:
+        text = f"{name} scored {metric} {_interval(found.realised, found.realised_low, found.realised_high)}"
+    elif found.estimated is not None:
+        text = f"{name} is estimated at {metric} {_interval(found.estimated, found.low, found.high)}"
+    else:
+        gap = found.why_not_realised if found.why_not_realised != Gap.NO_LABELS else found.why_not_estimated
+        text = f"{name} has no score yet: {_GAPS[gap or Gap.NO_LABELS]}"
+    before = "" if found.reference is None else f", against {figure(found.reference)} on earlier rows"
+    drift = "" if found.prediction_psi is None else f" Its predictions moved by a PSI of {found.prediction_psi:.2f}."
+    return f"{text}{before}.{drift}"
+
+
+def describe_fall(fall: Fall, performance: Performance) -> str:
+    """Without a full stop."""
+    subject = "The model's" if not performance.own_model else "In fsops's own model, the"
+    subject += f"{'' if fall.realised else ' estimated'} {metric_title(performance.metric)}"
+    if fall.kind == "min_score":
+        return f"{subject} is {figure(fall.after)}, below the min_score of {fall.before:g}"
+    verb = "has fallen slowly" if fall.kind == "slow" else "fell"
+    return f"{subject} {verb} from {figure(fall.before)} to {figure(fall.after)}"
+
+
+def retraining(found: Performance) -> str | None:
+    if found.retraining_gain is None or found.retrained is None:
+        return None
+    gain = f"{figure(found.retraining_gain)} {metric_title(found.metric)}"
+    if found.worth_retraining:
+        return f"Retrain it: on unseen rows, a model of recent ones gains {gain}, to {figure(found.retrained)}."
+    if found.broken and found.retraining_gain >= (found.min_cost or 0):
+        return f"A model of recent rows gains {gain}, but mend the broken features before you retrain."
+    return "Retraining on recent rows would gain nothing that matters."
 
 
 def unused_predictions(performance: Performance) -> str | None:
-    counts = {"no prediction": performance.missing_predictions, "an impossible one": performance.invalid_predictions}
+    counts = {"missing": performance.missing_predictions, "impossible": performance.invalid_predictions}
     if not any(counts.values()):
         return None
-    if not performance.missing_predictions:
-        counts = {"an impossible prediction": performance.invalid_predictions}
-    found = " and ".join(
-        f"{rows:,} {'row has' if rows == 1 else 'rows have'} {what}" for what, rows in counts.items() if rows
-    )
+    found = " and ".join(f"{what} in {rows:,} row{'s' * (rows > 1)}" for what, rows in counts.items() if rows)
     bounds = " Chances lie between 0 and 1, and numbers are finite." if performance.invalid_predictions else ""
-    return f"{found}. The model's scores leave them out.{bounds}"
+    return f"The prediction is {found}, which the model's scores leave out.{bounds}"
+
+
+def figure(value: float) -> str:
+    """Three decimals, or as many digits as a very small or a large value needs."""
+    return f"{value:.2g}" if 0 < abs(value) < 0.001 else f"{value:,.{3 if abs(value) < 10 else 1}f}"
+
+
+def _interval(value: float, low: float | None, high: float | None) -> str:
+    return figure(value) if low is None or high is None else f"{figure(value)} ({figure(low)} to {figure(high)})"
+
+
+def _blame(found: Performance) -> str | None:
+    costly = found.blame[found.blame >= (found.min_cost or 0) / 2].head(_FEATURES_BLAMED)
+    parts = [f"{name}{' (broken)' * (name in found.broken)} {figure(cost)}" for name, cost in costly.items()]
+    return f"Changed features cost it: {', '.join(parts)}." if parts else None

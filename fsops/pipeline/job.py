@@ -1,7 +1,8 @@
 """What the stages of one run share. Each part opens when a stage first needs it."""
 
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -19,7 +20,9 @@ from fsops.engines.base import Engine, Segment
 from fsops.errors import SettingsError
 from fsops.history.database import Database
 from fsops.history.scores import features_ever_scored, stored_windows
+from fsops.models.deployed import ModelError
 from fsops.monitor import Monitor
+from fsops.pipeline.model import ModelVersions
 from fsops.profiles.profile import Comparison
 from fsops.sources import open_source
 from fsops.sources.base import Source
@@ -73,15 +76,28 @@ class Job:
         asked_for = match_columns(monitor.features.include, schema.names, "features.include", strict=False)
         keys = [*monitor.source.key, *(set(primary) - asked_for if len(primary) == 1 else ())]
         source = monitor.source
+        # A prediction column that is not there is the model's failure, which must not stop the scores.
+        exclude = match_columns(monitor.model.prediction_columns, schema.names, "model.prediction", strict=False)
         return plan_columns(
             schema,
-            monitor.features,
+            monitor.features.model_copy(update={"exclude": (*monitor.features.exclude, *exclude)}),
             label=source.label,
             time=source.time,
             keys=keys,
             segments=monitor.segments,
             strict=strict,
         )
+
+    @cached_property
+    def model(self) -> ModelVersions:
+        return ModelVersions(self.monitor, self.source.schema.names, self.columns)
+
+    def include_model_inputs(self) -> None:
+        """Have the engine, which must not be open yet, also read the model's columns. This loads the model."""
+        columns = self.columns
+        with suppress(ModelError):  # the performance stage reports it
+            watched = self.model.watched()
+            self.columns = replace(columns, model_inputs=(*watched.features, *watched.prediction))
 
     @cached_property
     def engine(self) -> Engine:

@@ -15,6 +15,8 @@ from fsops.files import write_atomically
 from fsops.history.packing import plain_columns
 from fsops.monitor import Monitor
 from fsops.outputs.notes import window_notes
+from fsops.performance.result import Performance
+from fsops.performance.sentences import describe_performance
 from fsops.pipeline.job import Job
 from fsops.pipeline.publish import Publication
 from fsops.pipeline.review import report
@@ -37,6 +39,8 @@ class Result:
     """The open ones, snoozed or not, the costliest first."""
     selection: Selection | None
     publication: Publication | None
+    performance: Performance | None = None
+    """The model's score in this window. None for a monitor with neither a label nor a model."""
 
     @property
     def window(self) -> Window:
@@ -85,6 +89,7 @@ class Result:
             "selection": selection and asdict(selection),
             "alerts": [asdict(alert) for alert in self.alerts],
             "incidents": [incident.to_dict() for incident in self.incidents],
+            "performance": self.performance and asdict(self.performance),
             "notes": self.notes,
             "mlflow": self.publication and asdict(self.publication),
         }
@@ -101,7 +106,8 @@ class Result:
         selected = [f"Selected: {', '.join(self.selected)}"] if self.selected else []
         incidents = [f"Incident {incident.id}: {incident.summary}" for incident in self.incidents]
         others = [alert.message for alert in self.alerts if not alert.reason]
-        return [self.title, *selected, *([*incidents, *others] or ["No alerts."]), *self.notes]
+        model = describe_performance(self.performance) if self.performance else []
+        return [self.title, *model, *selected, *([*incidents, *others] or ["No alerts."]), *self.notes]
 
     def __repr__(self) -> str:
         return "\n".join(self._summary())

@@ -15,6 +15,7 @@ from fsops.pipeline.publish import Publication, mark_pending, publish
 from fsops.pipeline.result import Result
 from fsops.pipeline.score import check_two_classes, score
 from fsops.pipeline.select import select as select_stage
+from fsops.pipeline.stored_performance import performance_at, raise_model_failure
 from fsops.windows import Moment, Window
 
 Outcome = TypeVar("Outcome")
@@ -75,10 +76,12 @@ def run_window(
     alerts = attempt(lambda: alert(job, as_of, backfill=backfill))
     selection = attempt(lambda: select_stage(job, as_of)) if select else None
     publication = attempt(lambda: publisher(job, as_of))
+    attempt(lambda: raise_model_failure(job, as_of))
     if failures:
         causes = "\n".join(map(str, failures))
         raise type(failures[0])(f"{causes}\nThe scores of {job.describe(scored.window)} are stored.")
-    return Result(job.monitor, as_of, scored, alerts or [], open_incidents(job, as_of), selection, publication)
+    incidents, performance = open_incidents(job, as_of), performance_at(job, as_of)
+    return Result(job.monitor, as_of, scored, alerts or [], incidents, selection, publication, performance)
 
 
 def backfill_windows(job: Job, since: datetime, as_of: datetime) -> list[Window]:

@@ -9,6 +9,7 @@ from fsops.history.scores import read_windows, write_windows
 from fsops.pipeline.count import count_window
 from fsops.pipeline.job import Job
 from fsops.pipeline.origin import is_new_source
+from fsops.pipeline.performance import judge_model
 from fsops.pipeline.plan import Plan, dependents, plan
 from fsops.pipeline.replacement import differs, has_fewer_rows, source_has_dropped, with_dropped_columns
 from fsops.scoring.ranking import rank_scores
@@ -27,6 +28,7 @@ def score(job: Job, as_of: datetime, *, replace: bool = False, backfill: bool = 
     With `replace`, the window is replaced even if the source has since dropped some of its rows, or is another one.
     """
     monitor = job.monitor
+    job.include_model_inputs()
     is_new = is_new_source(job, as_of, replace=replace)
     planned = plan(job, as_of, is_new_source=is_new)
     forced = planned.windows if is_new else [planned.current, planned.mature] if replace else []
@@ -48,6 +50,7 @@ def score(job: Job, as_of: datetime, *, replace: bool = False, backfill: bool = 
         own: True for own in dependents(monitor.windows, planned.stored, revised) if own not in planned.windows
     }
     write_windows(job.history, monitor, job.location, fresh, revised=revised, outdated=outdated)
+    judge_model(job, as_of, fresh)
     return _outcome(job, as_of, planned, fresh, kept)
 
 

@@ -23,6 +23,11 @@ class ModelSettings(Settings):
     """Alert when the score is below this."""
 
     @property
+    def is_given(self) -> bool:
+        """Otherwise fsops's own model stands in."""
+        return bool(self.uri or self.prediction)
+
+    @property
     def prediction_columns(self) -> tuple[str, ...]:
         return tuple(self.prediction.values()) if isinstance(self.prediction, dict) else self.prediction
 

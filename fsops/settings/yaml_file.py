@@ -94,6 +94,8 @@ def _as_data(node: yaml.Node, place: tuple[str, ...], folder: Path) -> Any:
     # Beside the monitor file, because a scheduler's working directory is anyone's guess.
     if place in _PATHS and "://" not in text:
         return str(folder / Path(text).expanduser())
+    if place == ("model", "uri") and text and not re.match(r"\w\w+:/", text):
+        return str(folder / Path(text).expanduser())
     if place in _URLS and (file_url := _FILE_URL.fullmatch(text)):
         return f"{file_url[1]}{folder / file_url[2]}"
     return text

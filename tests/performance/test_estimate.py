@@ -152,7 +152,7 @@ def test_a_rating_is_a_number_to_a_model_that_predicts_between_its_values():
 def test_a_few_missing_or_impossible_predictions_are_named_and_left_out(model):
     current = logged(model, CURRENT)
     current.loc[:99, "p"], current.loc[100:104, "p"] = np.nan, 7
-    with pytest.warns(UserWarning, match="100 rows have no prediction and 5 rows have an impossible one"):
+    with pytest.warns(UserWarning, match="missing in 100 rows and impossible in 5 rows"):
         found = fsops.estimate(logged(model, REFERENCE), current, "label", prediction="p")
     assert found.realised == pytest.approx(auc(model, CURRENT[105:]))
 

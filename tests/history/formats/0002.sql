@@ -50,7 +50,7 @@ CREATE TABLE fsops_deliveries (
 	sent_at DATETIME, withdrawn BOOLEAN DEFAULT 0 NOT NULL, digest_id VARCHAR(16), incident VARCHAR(16) DEFAULT '' NOT NULL, 
 	PRIMARY KEY (monitor, settings, window_end, window_start, channel, alert_key)
 );
-INSERT INTO "fsops_deliveries" VALUES('shop','ce261e3a3c12c885','2024-01-05 00:00:00.000000','2024-01-04 00:00:00.000000','webhook','d545d6ccaafde23e','2024-01-04 00:00:00.000000',100.0,'{"feature": "noise", "kind": "distribution", "segment": "", "message": "noise: mean 0 -> 3 (+2.9 sd), 48% outside the earlier range", "check": "values", "severity": 100.0, "state": "new", "window_start": "2024-01-04T00:00:00+00:00", "window_end": "2024-01-05T00:00:00+00:00", "selected": false, "needs_labels": false, "direction": "", "sign": "level", "cost": null, "reason": "break", "incident": "4405ff7a"}','2027-01-02 11:48:34.982736',0,'60b96e28d794a600','4405ff7a');
+INSERT INTO "fsops_deliveries" VALUES('shop','ce261e3a3c12c885','2024-01-05 00:00:00.000000','2024-01-04 00:00:00.000000','webhook','d545d6ccaafde23e','2024-01-04 00:00:00.000000',100.0,'{"feature": "noise", "kind": "distribution", "segment": "", "message": "noise: mean 0 -> 3 (+2.9 sd), 48% outside the earlier range", "check": "values", "severity": 100.0, "state": "new", "window_start": "2024-01-04T00:00:00+00:00", "window_end": "2024-01-05T00:00:00+00:00", "selected": false, "needs_labels": false, "direction": "", "sign": "level", "cost": null, "reason": "break", "incident": "4405ff7a"}','2027-01-02 11:51:23.333453',0,'60b96e28d794a600','4405ff7a');
 CREATE TABLE fsops_incidents (
 	monitor VARCHAR(120) NOT NULL, 
 	id VARCHAR(16) NOT NULL, 
@@ -73,7 +73,49 @@ CREATE TABLE fsops_monitors (
 	definition TEXT NOT NULL, run_number BIGINT DEFAULT '0' NOT NULL, location TEXT, 
 	PRIMARY KEY (monitor, settings)
 );
-INSERT INTO "fsops_monitors" VALUES('shop','ce261e3a3c12c885','{"name": "shop", "source": {"conn_id": null, "path": "rows.parquet", "table": null, "query": null, "where": null, "time": "ts", "label": "y", "key": [], "timezone": null, "time_format": null, "time_parts": {}, "csv": {"delimiter": null, "decimal": null, "encoding": "utf-8", "skip_rows": null, "header": true, "missing": [], "time_of_day": null}}, "windows": {"every": "1d", "timezone": "UTC", "origin": null, "reference": {"lag": null, "last": 1, "start": null, "end": null}, "lookback": 2, "data_delay": "0", "label_delay": "0"}, "history": {"conn_id": null}, "features": {"include": [], "exclude": [], "categorical": [], "numeric": []}, "segments": ["shop"], "scoring": {"relevance": "mutual_info", "shift": "information_loss", "combine": null, "bins": null, "decay": 0.7, "label_kind": "auto", "positive": null, "min_class_rows": 15, "class_weights": null, "mean_weight": 0.5, "variance_weight": 0.5, "estimator": null}, "selection": {"search": "auto", "n_features": 20, "keep": [], "exclude": [], "allow_leaks": [], "estimator": null, "scorer": null, "target_score": null, "max_rows": 50000, "max_fits": null, "max_seconds": null}, "alerts": {"send": "important", "min_cost": null, "known_events": [], "psi": 0.1, "relationship": 0.05, "class_mix": 1.5, "row_count": 1.5, "label_coverage": 0.1, "false_alarm_rate": 0.005, "memory": 16, "features": {}}, "mlflow": {"conn_id": null, "ui_url": null, "experiment": null, "registered_model": null, "alias": null, "timeout_seconds": 30.0}, "engine": "auto"}',2,'rows.parquet');
+INSERT INTO "fsops_monitors" VALUES('shop','ce261e3a3c12c885','{"name": "shop", "source": {"conn_id": null, "path": "rows.parquet", "table": null, "query": null, "where": null, "time": "ts", "label": "y", "key": [], "timezone": null, "time_format": null, "time_parts": {}, "csv": {"delimiter": null, "decimal": null, "encoding": "utf-8", "skip_rows": null, "header": true, "missing": [], "time_of_day": null}}, "windows": {"every": "1d", "timezone": "UTC", "origin": null, "reference": {"lag": null, "last": 1, "start": null, "end": null}, "lookback": 2, "data_delay": "0", "label_delay": "0"}, "history": {"conn_id": null}, "features": {"include": [], "exclude": [], "categorical": [], "numeric": []}, "segments": ["shop"], "scoring": {"relevance": "mutual_info", "shift": "information_loss", "combine": null, "bins": null, "decay": 0.7, "label_kind": "auto", "positive": null, "min_class_rows": 15, "class_weights": null, "mean_weight": 0.5, "variance_weight": 0.5, "estimator": null}, "model": {"uri": null, "prediction": [], "features": [], "trained_until": null, "metric": null, "min_score": null}, "selection": {"search": "auto", "n_features": 20, "keep": [], "exclude": [], "allow_leaks": [], "estimator": null, "scorer": null, "target_score": null, "max_rows": 50000, "max_fits": null, "max_seconds": null}, "alerts": {"send": "important", "min_cost": null, "known_events": [], "psi": 0.1, "relationship": 0.05, "class_mix": 1.5, "row_count": 1.5, "label_coverage": 0.1, "false_alarm_rate": 0.005, "memory": 16, "features": {}}, "mlflow": {"conn_id": null, "ui_url": null, "experiment": null, "registered_model": null, "alias": null, "timeout_seconds": 30.0}, "engine": "auto"}',2,'rows.parquet');
+CREATE TABLE fsops_performance (
+	monitor VARCHAR(120) NOT NULL, 
+	settings VARCHAR(16) NOT NULL, 
+	window_end DATETIME NOT NULL, 
+	window_start DATETIME NOT NULL, 
+	segment VARCHAR(200) NOT NULL, 
+	label TEXT, 
+	model TEXT, 
+	model_version TEXT, 
+	metric TEXT, 
+	realised DOUBLE, 
+	realised_low DOUBLE, 
+	realised_high DOUBLE, 
+	calibration_error DOUBLE, 
+	mean_predicted DOUBLE, 
+	mean_actual DOUBLE, 
+	class_mix_cost DOUBLE, 
+	retrained DOUBLE, 
+	retraining_gain DOUBLE, 
+	retraining_gain_low DOUBLE, 
+	estimated DOUBLE, 
+	low DOUBLE, 
+	high DOUBLE, 
+	reference DOUBLE, 
+	prediction_psi DOUBLE, 
+	cost_of_breaks DOUBLE, 
+	min_cost DOUBLE, 
+	why_not_realised VARCHAR(16), 
+	why_not_estimated VARCHAR(16), 
+	costs TEXT NOT NULL, 
+	broken TEXT NOT NULL, 
+	missing_predictions BIGINT NOT NULL, 
+	invalid_predictions BIGINT NOT NULL, 
+	error TEXT, 
+	PRIMARY KEY (monitor, window_end, window_start, segment)
+);
+INSERT INTO "fsops_performance" VALUES('shop','ce261e3a3c12c885','2024-01-04 00:00:00.000000','2024-01-03 00:00:00.000000','','y',NULL,NULL,'roc_auc',8.95513392857142931369e-01,8.65619757701311720587e-01,9.2540702801297414215e-01,1.94959317863156872396e-01,5.50547438504832120642e-01,5.33333333333333325931e-01,0.0,NULL,NULL,NULL,9.37105759583236941345e-01,8.59983027441116432143e-01,1.0,9.03360597439544776854e-01,6.27407219738293220334e-02,NULL,0.01,NULL,NULL,'{}','[]',0,0,NULL);
+INSERT INTO "fsops_performance" VALUES('shop','ce261e3a3c12c885','2024-01-04 00:00:00.000000','2024-01-03 00:00:00.000000','shop=south','y',NULL,NULL,'roc_auc',8.98832885767403499954e-01,8.62262834674346390073e-01,9.35402936860460609835e-01,1.81033196154862796589e-01,0.548295379127094,5.22842639593908642403e-01,1.11022302462515654042e-16,NULL,NULL,NULL,9.14273028567758383466e-01,0.82155370069169,1.0,8.79432624113475225335e-01,1.61911037315368155908e-01,NULL,0.01,NULL,NULL,'{}','[]',0,0,NULL);
+INSERT INTO "fsops_performance" VALUES('shop','ce261e3a3c12c885','2024-01-04 00:00:00.000000','2024-01-03 00:00:00.000000','shop=north','y',NULL,NULL,'roc_auc',8.9244851258581237019e-01,8.26334424297138658843e-01,9.58562600874486081536e-01,2.37048305277049287109e-01,5.54854775372932707e-01,5.53398058252427160752e-01,-2.22044604925031308084e-16,NULL,NULL,NULL,9.53407941451493323725e-01,8.42130064828775171115e-01,1.0,9.46969696969696905775e-01,2.37105150432959273232e-02,NULL,0.01,NULL,NULL,'{}','[]',0,0,NULL);
+INSERT INTO "fsops_performance" VALUES('shop','ce261e3a3c12c885','2024-01-05 00:00:00.000000','2024-01-04 00:00:00.000000','','y',NULL,NULL,'roc_auc',8.97288888888888913619e-01,8.65940290433698245387e-01,9.28637487344079581852e-01,1.90520855286559237518e-01,5.3856022901723010765e-01,0.5,1.11022302462515654042e-16,NULL,NULL,NULL,9.06709235019979464809e-01,0.801574792543669,1.0,8.79196428571428656439e-01,0.0475139154636399,0.0,0.01,NULL,NULL,'{"noise": 0.0}','["noise"]',0,0,NULL);
+INSERT INTO "fsops_performance" VALUES('shop','ce261e3a3c12c885','2024-01-05 00:00:00.000000','2024-01-04 00:00:00.000000','shop=south','y',NULL,NULL,'roc_auc',0.888495145631068,8.47668911861847673705e-01,9.29321379400288360983e-01,1.77151319346867897053e-01,5.35304709039590931318e-01,4.92610837438423654344e-01,0.0,NULL,NULL,NULL,8.93039831171892561911e-01,7.28205834956354269849e-01,1.0,8.62607514712539602541e-01,1.10414206729968863984e-01,0.0,0.01,NULL,NULL,'{"noise": 0.0}','["noise"]',0,0,NULL);
+INSERT INTO "fsops_performance" VALUES('shop','ce261e3a3c12c885','2024-01-05 00:00:00.000000','2024-01-04 00:00:00.000000','shop=north','y',NULL,NULL,'roc_auc',9.15531914893617071449e-01,8.51353645729170827038e-01,9.79710184058063315859e-01,2.08645796552897055953e-01,5.45373327527134854619e-01,5.15463917525773140937e-01,1.11022302462515654042e-16,NULL,NULL,NULL,9.36787795918527788074e-01,8.24617919016812250809e-01,1.0,9.20948616600790637143e-01,1.16930311863202726629e-01,0.0,0.01,NULL,NULL,'{"noise": 0.0}','["noise"]',0,0,NULL);
 CREATE TABLE fsops_publications (
 	monitor VARCHAR(120) NOT NULL, 
 	settings VARCHAR(16) NOT NULL, 
@@ -84,8 +126,8 @@ CREATE TABLE fsops_publications (
 	run_id VARCHAR(64), 
 	PRIMARY KEY (monitor, settings, window_end, window_start)
 );
-INSERT INTO "fsops_publications" VALUES('shop','ce261e3a3c12c885','2024-01-04 00:00:00.000000','2024-01-03 00:00:00.000000','complete','1','e1181b69fa1642eb83fa7b665b07b342');
-INSERT INTO "fsops_publications" VALUES('shop','ce261e3a3c12c885','2024-01-05 00:00:00.000000','2024-01-04 00:00:00.000000','complete','1','f7f0533e7a2c43e2be794e75a68eb024');
+INSERT INTO "fsops_publications" VALUES('shop','ce261e3a3c12c885','2024-01-04 00:00:00.000000','2024-01-03 00:00:00.000000','complete','1','615e12121a054b13b08ccf5c5eee3c49');
+INSERT INTO "fsops_publications" VALUES('shop','ce261e3a3c12c885','2024-01-05 00:00:00.000000','2024-01-04 00:00:00.000000','complete','1','4e8db2922e0a4de6bd7b03a851ea8d00');
 CREATE TABLE fsops_scores (
 	monitor VARCHAR(120) NOT NULL, 
 	settings VARCHAR(16) NOT NULL, 

@@ -55,9 +55,33 @@ def upgrade() -> None:
         sa.Column("incident", Name(16), nullable=False, server_default=""),
     )
     _add("fsops_selections", sa.Column("selection_settings", Prose))
+    _create_performance()
     _number_the_settings(op.get_bind())
     _fill_in_segment_columns(op.get_bind())
     _make_incidents(op.get_bind())
+
+
+def _create_performance() -> None:
+    scores = (
+        *("realised", "realised_low", "realised_high", "calibration_error", "mean_predicted", "mean_actual"),
+        *("class_mix_cost", "retrained", "retraining_gain", "retraining_gain_low", "estimated", "low", "high"),
+        *("reference", "prediction_psi", "cost_of_breaks", "min_cost"),
+    )
+    op.create_table(
+        "fsops_performance",
+        sa.Column("monitor", Name(120), primary_key=True),
+        sa.Column("settings", Name(16), nullable=False),
+        sa.Column("window_end", Instant, primary_key=True),
+        sa.Column("window_start", Instant, primary_key=True),
+        sa.Column("segment", Name(200), primary_key=True),
+        *(sa.Column(name, Prose) for name in ("label", "model", "model_version", "metric")),
+        *(sa.Column(name, sa.Double) for name in scores),
+        *(sa.Column(name, Name(16)) for name in ("why_not_realised", "why_not_estimated")),
+        *(sa.Column(name, Prose, nullable=False) for name in ("costs", "broken")),
+        *(sa.Column(name, sa.BigInteger, nullable=False) for name in ("missing_predictions", "invalid_predictions")),
+        sa.Column("error", Prose),
+        if_not_exists=True,
+    )
 
 
 def _number_the_settings(connection: sa.Connection) -> None:

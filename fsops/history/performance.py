@@ -1,0 +1,129 @@
+"""A model's score in each window and segment. These rows belong to the monitor, so they outlive its settings."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, fields, replace
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from fsops.history.database import Database
+from fsops.history.tables import MAX_SEGMENT_LENGTH, key_values, metadata, of_window, window_key, window_of
+from fsops.history.types import Name, Prose
+from fsops.monitor import Monitor
+from fsops.performance.result import FROM_LABELS, Gap, Performance
+from fsops.redaction import redact
+from fsops.scoring.window import WHOLE
+from fsops.windows import Window
+
+_ESTIMATED = ("estimated", "low", "high")
+
+performance = sa.Table(
+    "fsops_performance",
+    metadata,
+    *window_key(settings_in_key=False),
+    sa.Column("segment", Name(MAX_SEGMENT_LENGTH), primary_key=True),
+    sa.Column("label", Prose),
+    sa.Column("model", Prose),  # its URI, or else the columns of its predictions. Null for fsops's own
+    sa.Column("model_version", Prose),
+    sa.Column("metric", Prose),
+    *(
+        sa.Column(name, sa.Double)
+        for name in (*FROM_LABELS, *_ESTIMATED, "reference", "prediction_psi", "cost_of_breaks", "min_cost")
+    ),
+    sa.Column("why_not_realised", Name(16)),
+    sa.Column("why_not_estimated", Name(16)),
+    sa.Column("costs", Prose, nullable=False),  # a JSON object
+    sa.Column("broken", Prose, nullable=False),  # a JSON list
+    sa.Column("missing_predictions", sa.BigInteger, nullable=False),
+    sa.Column("invalid_predictions", sa.BigInteger, nullable=False),
+    sa.Column("error", Prose),  # why the model failed, the last time that the window was run
+)
+
+
+class Judged(NamedTuple):
+    window: Window
+    performance: Performance
+
+
+def write_performance(db: Database, monitor: Monitor, window: Window, segments: Mapping[str, Performance]) -> None:
+    """In place of any window that overlaps it. A score that the same model had before is never lost."""
+    overlap = (performance.c.window_end > window.start) & (performance.c.window_start < window.end)
+    with db.write(monitor.name) as connection:
+        query = sa.select(performance).where(_of_model(monitor), of_window(performance, window))
+        stored = {row.segment: _performance(row) for row in connection.execute(query)}
+        connection.execute(performance.delete().where(performance.c.monitor == monitor.name, overlap))
+        rows = [_row(monitor, window, name, _fuller(new, stored.get(name))) for name, new in segments.items()]
+        connection.execute(performance.insert(), rows)
+
+
+def write_failure(db: Database, monitor: Monitor, window: Window, error: str) -> None:
+    """Whatever scores the window has stay."""
+    here = (performance.c.monitor == monitor.name) & of_window(performance, window) & (performance.c.segment == WHOLE)
+    gap = Gap.MODEL_FAILED
+    with db.write(monitor.name) as connection:
+        if not connection.execute(sa.select(performance.c.segment).where(here)).first():
+            empty = Performance(None, why_not_realised=gap, why_not_estimated=gap)
+            connection.execute(performance.insert(), _row(monitor, window, WHOLE, empty))
+        connection.execute(performance.update().where(here).values(error=error))
+
+
+def read_failure(db: Database, monitor: Monitor, window: Window) -> str | None:
+    query = sa.select(performance.c.error).where(performance.c.monitor == monitor.name, of_window(performance, window))
+    return next((error for (error,) in db.fetch(query.where(performance.c.segment == WHOLE))), None)
+
+
+def read_performance(db: Database, monitor: Monitor, window: Window) -> dict[str, Performance]:
+    """By segment. Empty if the model that the monitor now names was not judged on this window."""
+    query = sa.select(performance).where(_of_model(monitor), of_window(performance, window))
+    return {row.segment: _performance(row) for row in db.fetch(query)}
+
+
+def read_series(
+    db: Database, monitor: Monitor, since: datetime | None, until: datetime | None, segment: str | None = None
+) -> dict[str, list[Judged]]:
+    """Each segment's windows within these times, oldest first, of the model that the monitor now names."""
+    query = sa.select(performance).where(_of_model(monitor)).order_by(performance.c.window_end)
+    query = query.where(performance.c.window_end > since) if since else query
+    query = query.where(performance.c.window_end <= until) if until else query
+    series: dict[str, list[Judged]] = {}
+    for row in db.fetch(query if segment is None else query.where(performance.c.segment == segment)):
+        series.setdefault(row.segment, []).append(Judged(window_of(row), _performance(row)))
+    return series
+
+
+def _fuller(new: Performance, old: Performance | None) -> Performance:
+    if old is None:
+        return new
+    if (new.model_version, new.metric) != (old.model_version, old.metric):
+        return old if new.realised is None and old.realised is not None else new
+    if new.realised is None and old.realised is not None:
+        new = replace(new, why_not_realised=None, **{name: getattr(old, name) for name in FROM_LABELS})
+    if new.estimated is None and old.estimated is not None:
+        new = replace(new, why_not_estimated=None, **{name: getattr(old, name) for name in _ESTIMATED})
+    return new
+
+
+def _model(monitor: Monitor) -> str | None:
+    settings = monitor.model
+    return redact(settings.uri) if settings.uri else ", ".join(settings.prediction_columns) or None
+
+
+def _of_model(monitor: Monitor) -> sa.ColumnElement[bool]:
+    same_model = (performance.c.model == _model(monitor)) & (performance.c.label == monitor.source.label)
+    return (performance.c.monitor == monitor.name) & same_model
+
+
+def _row(monitor: Monitor, window: Window, segment: str, found: Performance) -> dict[str, Any]:
+    values = {name: value for name, value in asdict(found).items() if name in performance.c}
+    lists = {name: json.dumps(values[name], ensure_ascii=False) for name in ("costs", "broken")}
+    about = {"segment": segment, "label": monitor.source.label, "model": _model(monitor)}
+    return key_values(monitor, window) | about | values | lists
+
+
+def _performance(row: sa.Row[Any]) -> Performance:
+    values = {field.name: getattr(row, field.name) for field in fields(Performance) if field.name in performance.c}
+    values |= {name: values[name] and Gap(values[name]) for name in ("why_not_realised", "why_not_estimated")}
+    values |= {"costs": json.loads(row.costs), "broken": tuple(json.loads(row.broken)), "own_model": row.model is None}
+    return Performance(**values)

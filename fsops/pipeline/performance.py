@@ -1,0 +1,154 @@
+"""The performance stage: judge the model on the samples of the windows that were just scored."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+
+import numpy as np
+
+from fsops.data.sampling import Sample
+from fsops.data.values import as_text, encode
+from fsops.engines.base import Segment
+from fsops.errors import FsopsError
+from fsops.history.performance import Judged, read_series, write_failure, write_performance
+from fsops.history.scores import stored_windows
+from fsops.models.deployed import ModelError, describe_error
+from fsops.performance.assessment import Assessment
+from fsops.performance.changes import Changes, moved_features
+from fsops.performance.preparation import Watched
+from fsops.performance.result import Performance
+from fsops.pipeline.breaks import window_breaks
+from fsops.pipeline.count import segment_name
+from fsops.pipeline.job import Job
+from fsops.pipeline.stored_performance import recent_series
+from fsops.scoring.window import WHOLE
+from fsops.windows import Window, to_utc
+
+_MOST_EARLIER_WINDOWS = 4
+
+
+def judge_model(job: Job, as_of: datetime, scored: Collection[Window]) -> None:
+    """Store the model's score in the `scored` windows. A failure is stored too, for `raise_model_failure`."""
+    monitor = job.monitor
+    if not (monitor.source.label or monitor.model.is_given):
+        return
+    try:
+        for window in sorted(scored):
+            _judge(job, as_of, window)
+    except Exception as error:  # whatever went wrong, the alerts must still go out
+        cause = (
+            error
+            if isinstance(error, FsopsError)
+            else ModelError(f"The model was not judged: {describe_error(error)}.")
+        )
+        write_failure(job.history, monitor, monitor.windows.current(as_of), str(cause))
+
+
+def _judge(job: Job, as_of: datetime, window: Window) -> None:
+    monitor, settings = job.monitor, job.monitor.windows
+    current, mature = settings.current(as_of), settings.mature(as_of)
+    series = recent_series(job, window)
+    past = {each.window: each.performance for each in series.get(WHOLE, ())}
+    # A first run looks back over several windows. They need their realised scores, which take no fit.
+    is_lookback = window not in (current, mature) and not any(each.reference is not None for each in past.values())
+    if is_lookback and (window > mature or not monitor.model.is_given):
+        return
+
+    watched = _watched(job, window, window == current, past.get(window))
+    on_time = settings.mature(settings.due(window))
+    # Once late labels are in, the rows that an estimate had are not at hand, and one from newer rows would flatter.
+    has_hindsight = window <= mature and on_time != window
+    basis = [] if is_lookback else _basis(job, window, window if has_hindsight else on_time, past)
+    rows = job.sample(window)
+    earlier = Sample.merge([*map(job.sample, basis), rows.filter(np.zeros(len(rows), bool))], job.columns.time)
+    assessment = Assessment(
+        earlier,
+        rows,
+        job.columns,
+        watched,
+        min_cost=monitor.alerts.min_cost,
+        judges=_unseen(job, watched, earlier, rows),
+        labels_are_due=window <= mature,
+        estimates=not (has_hindsight or is_lookback),
+    )
+    breaks = [] if is_lookback else window_breaks(job, window)
+    found = {}
+    for name, within in _segments(job, assessment):
+        before, now = earlier, rows
+        if within is not None:
+            before, now = earlier.filter(within[: len(earlier)]), rows.filter(within[len(earlier) :])
+        changes = Changes.of(breaks, moved_features(before, now, job.columns.features, monitor.alerts.psi))
+        known = [each for each in series.get(name, ()) if each.window <= on_time and each.window < window]
+        found[name] = assessment.of(changes, within, _errors(known, assessment.metric_name))
+        if window > mature and known and known[-1].window == on_time:
+            found[name] = _with_retraining(found[name], known[-1].performance)
+    write_performance(job.history, monitor, window, found)
+
+
+def _watched(job: Job, window: Window, is_current: bool, stored: Performance | None) -> Watched:
+    """A window is judged by the version that served it. Only the newest one follows an alias that has moved."""
+    newest = job.model.watched()
+    if not (stored and stored.model_version and newest.model) or stored.model_version == newest.model.version:
+        return newest
+    if is_current and not read_series(job.history, job.monitor, window.end, None, WHOLE):
+        return newest
+    with suppress(ModelError):  # that version may have been deleted
+        served = job.model.watched(stored.model_version)
+        if set(served.features) <= set(job.columns.needed):
+            return served
+    return newest
+
+
+def _basis(job: Job, window: Window, mature: Window, past: dict[Window, Performance]) -> list[Window]:
+    """The earlier windows that the model is judged against: those that the run has read anyway, unless broken."""
+    settings, stored = job.monitor.windows, stored_windows(job.history, job.monitor, until=mature.end)
+    reference = stored[mature].reference if mature in stored else None
+    windows = (
+        []
+        if not reference
+        else [reference]
+        if settings.fixed_reference
+        else settings.calendar.between(reference.start, reference.end)
+    )
+    windows = [*windows, *([mature] if mature != window and mature in stored else [])][-_MOST_EARLIER_WINDOWS:]
+    good = [each for each in windows if not (each in past and past[each].is_harmed)]
+    if good or not windows:
+        return good
+    # Broken rows would hide what a lasting fault costs, and go on lowering the estimate after it is mended.
+    last_good = [each for each, found in past.items() if each < windows[0] and not found.is_harmed][-1:]
+    return last_good if last_good and len(job.sample(last_good[0])) else windows
+
+
+def _unseen(job: Job, watched: Watched, *samples: Sample) -> np.ndarray | None:
+    """Marks the rows that the model was not trained on."""
+    known = [job.monitor.model.trained_until, watched.model.trained_until if watched.model else None]
+    until = max((to_utc(moment, job.monitor.windows.zone) for moment in known if moment), default=None)
+    if until is None:
+        return None
+    return np.concatenate(
+        [(sample.rows[job.columns.time].to_pandas() >= until).to_numpy() for sample in samples if len(sample)]
+    )
+
+
+def _segments(job: Job, assessment: Assessment) -> Iterator[tuple[str, np.ndarray | None]]:
+    """Each segment that has current rows, with its rows among those of the assessment."""
+    yield WHOLE, None
+    pool = assessment.pool
+    for column in job.columns.segments:
+        codes, levels = encode(as_text(pool.rows[column]))
+        for code in np.unique(codes[pool.is_current]):
+            yield segment_name(Segment(column, levels[code].as_py())), codes == code
+
+
+def _errors(series: Sequence[Judged], metric: str | None) -> list[float]:
+    scores = [(each.estimated, each.realised) for _, each in series if each.metric == metric and not each.is_harmed]
+    return [estimated - realised for estimated, realised in scores if estimated is not None and realised is not None]
+
+
+def _with_retraining(early: Performance, mature: Performance) -> Performance:
+    """A window without labels shows what retraining gained on the newest one that has them."""
+    if mature.broken or (mature.model_version, mature.metric) != (early.model_version, early.metric):
+        return early
+    gain, low = mature.retraining_gain, mature.retraining_gain_low
+    return replace(early, retrained=mature.retrained, retraining_gain=gain, retraining_gain_low=low)

@@ -1,0 +1,71 @@
+"""What later stages ask about the model's score. It reads history alone."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from fsops.history.performance import Judged, read_failure, read_performance, read_series
+from fsops.history.summaries import read_violations
+from fsops.models.deployed import ModelError
+from fsops.performance.falls import Fall, find_fall
+from fsops.performance.result import Performance
+from fsops.pipeline.breaks import window_breaks
+from fsops.pipeline.job import Job
+from fsops.scoring.window import WHOLE
+from fsops.windows import Window
+
+# In windows: how far back a slow fall, and the errors of earlier estimates, are looked for.
+_MEMORY = 120
+_LONGEST_MEMORY = timedelta(days=36_500)
+
+
+def performance_at(job: Job, as_of: datetime) -> Performance | None:
+    """Of the window that is complete at `as_of`, without labels that were not due by then."""
+    settings = job.monitor.windows
+    found = read_performance(job.history, job.monitor, settings.current(as_of)).get(WHOLE)
+    return found.without_labels() if found and settings.current(as_of) > settings.mature(as_of) else found
+
+
+def is_time_to_retrain(job: Job, as_of: datetime) -> bool:
+    """Never for a window that has a later one, and never while anything is broken in its rows."""
+    window, found = job.monitor.windows.current(as_of), performance_at(job, as_of)
+    if not (found and found.worth_retraining) or read_series(job.history, job.monitor, window.end, None, WHOLE):
+        return False
+    is_broken = any(each.certain for each in window_breaks(job, window))
+    return not (is_broken or read_violations(job.history, job.monitor, window))
+
+
+def raise_model_failure(job: Job, as_of: datetime) -> None:
+    """Called once the alerts are out, so that a model which fails holds none of them back."""
+    if error := read_failure(job.history, job.monitor, job.monitor.windows.current(as_of)):
+        raise ModelError(error)
+
+
+def window_falls(job: Job, window: Window, *, labels: bool, since: datetime | None = None) -> dict[str, Fall]:
+    """By segment: falls of the realised score, or without `labels` of the estimate.
+
+    Windows that end by `since` set no baseline.
+    """
+    monitor, falls = job.monitor, {}
+    segments = recent_series(job, window, since)
+    for name, series in segments.items():
+        *past, newest = (each.performance for each in series)
+        if series[-1].window != window or (labels and newest.realised is None):
+            continue
+        if not labels:
+            if newest.realised is not None and monitor.windows.mature(monitor.windows.due(window)) == window:
+                continue
+            newest = replace(newest, realised=None)
+        if since:
+            first, *rest = *past, newest
+            *past, newest = replace(first, reference=None) if labels else first, *rest
+        rate = monitor.alerts.false_alarm_rate / (
+            1 if len(segments) == 1 else 2 if name == WHOLE else 2 * len(segments)
+        )
+        if fall := find_fall([*past, newest], rate, monitor.model.min_score, segment=name != WHOLE):
+            falls[name] = fall
+    return falls
+
+
+def recent_series(job: Job, last: Window, since: datetime | None = None) -> dict[str, list[Judged]]:
+    earliest = last.end - min(_MEMORY * (last.end - last.start), _LONGEST_MEMORY)
+    return read_series(job.history, job.monitor, max(since or earliest, earliest), last.end)

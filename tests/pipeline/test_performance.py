@@ -1,0 +1,190 @@
+from collections import Counter
+
+import mlflow
+import numpy as np
+import pandas as pd
+import pytest
+import sqlalchemy as sa
+from sklearn.metrics import roc_auc_score
+
+import fsops
+from fsops.sources.files.source import FileSource
+from tests.support.loans import FEATURES, fitted, loans
+
+MODEL = fitted(loans())
+
+
+def day(number):
+    return pd.Timestamp("2024-01-01") + pd.Timedelta(days=number)
+
+
+def days(count, rows=1500, **by_day):
+    """`day3=f` makes that day's rows with f, from a seed."""
+    parts = [by_day.get(f"day{at}", loans)(rows, 10 + at).assign(ts=day(at)) for at in range(count)]
+    table = pd.concat(parts, ignore_index=True)
+    return table.assign(p=MODEL.predict_proba(table[FEATURES])[:, 1])
+
+
+def outage(rows, seed):
+    return loans(rows, seed).assign(income=np.nan)
+
+
+def changed_relation(rows, seed):
+    return loans(rows, seed, income_effect=-0.5)
+
+
+def auc(table, number):
+    rows = table[table["ts"] == day(number)]
+    return roc_auc_score(rows["label"] == "yes", rows["p"])
+
+
+def save(model, path):
+    mlflow.sklearn.save_model(model, path, serialization_format="cloudpickle", pip_requirements=[])
+    return str(path)
+
+
+@pytest.fixture
+def watch(tmp_path):
+    def make(table, delay="0", **settings):
+        table.to_parquet(tmp_path / "rows.parquet")
+        defaults = {
+            "source": {"path": str(tmp_path / "rows.parquet"), "time": "ts", "label": "label"},
+            "windows": {"every": "1d", "label_delay": delay},
+            "history": {"url": f"sqlite:///{tmp_path}/history.db"},
+            "model": {"prediction": "p"},
+        }
+        return fsops.Monitor(name="loans", **defaults | settings)
+
+    return make
+
+
+def run(monitor, number):
+    return fsops.run(monitor, day(number + 1), select=False)
+
+
+def stored(monitor, **options):
+    return fsops.History(monitor.history.url).performance("loans", **options)
+
+
+def test_the_estimate_is_kept_beside_the_score_that_comes_later(watch, database_url):
+    table = days(6)
+    monitor = watch(table, "2d", history={"url": database_url})
+    early = run(monitor, 3)
+    assert "p" not in early.scores.index
+    assert early.performance.realised is None
+    assert early.performance.low < auc(table, 3) < early.performance.high
+    run(monitor, 5)
+    assert run(monitor, 3).performance.realised is None
+    row = stored(monitor).set_index("window_start").loc[day(3).tz_localize("UTC")]
+    assert (row["estimated"], row["realised"]) == pytest.approx((early.performance.estimated, auc(table, 3)))
+
+
+def test_a_lasting_outage_keeps_its_cost_and_the_estimate_recovers_with_the_feature(watch):
+    table = days(8, day4=outage, day5=outage, day6=outage)
+    monitor = watch(table, "1d")
+    results = fsops.backfill(monitor, day(3), day(8), select=False)
+    for number, result in enumerate(results, 3):
+        found = result.performance
+        assert found.estimated == pytest.approx(auc(table, number), abs=0.05)
+        assert found.broken == (("income",) if 4 <= number <= 6 else ())
+        assert (found.costs.get("income", 0) > 0.1) == (4 <= number <= 6)
+        assert not found.worth_retraining
+    assert "income (broken)" in repr(results[1])
+
+
+def test_retraining_is_advised_before_the_newest_labels_come(watch):
+    monitor = watch(days(6, **{f"day{at}": changed_relation for at in range(2, 6)}), "2d")
+    assert not run(monitor, 3).performance.worth_retraining
+    assert run(monitor, 5).performance.worth_retraining
+
+
+def test_each_segment_has_its_score(watch):
+    table = days(2)
+    monitor = watch(table, segments=["plan"])
+    run(monitor, 1)
+    newest = stored(monitor, segment=None, since=day(1)).set_index("segment")
+    for plan, rows in table.groupby("plan"):
+        assert newest.loc[f"plan={plan}", "realised"] == pytest.approx(auc(rows, 1))
+    assert newest["estimated"].notna().all()
+
+
+def test_without_a_model_its_own_stands_in_and_is_called_that(watch):
+    result = run(watch(days(3, day2=outage).drop(columns="p"), model={}), 2)
+    assert result.performance.own_model
+    assert result.performance.costs["income"] > 0.05
+    assert "fsops's own model scored" in repr(result)
+
+
+def test_without_a_label_the_predictions_drift_is_still_measured(watch):
+    monitor = watch(days(2, day1=outage).drop(columns="label"))
+    monitor = monitor.model_copy(update={"source": monitor.source.model_copy(update={"label": None})})
+    found = run(monitor, 1).performance
+    assert found.prediction_psi > 0.25
+    assert (found.metric, found.realised, found.estimated) == (None, None, None)
+
+
+def test_rows_that_the_model_was_trained_on_never_judge_it(watch):
+    monitor = watch(days(3), model={"prediction": "p", "trained_until": "2024-01-03"})
+    found = run(monitor, 2).performance
+    assert (found.estimated, found.why_not_estimated) == (None, "trained_on")
+    assert stored(monitor)["realised"].notna().tolist() == [False, False, True]
+
+
+def test_a_model_reads_each_window_once_with_the_columns_that_are_no_features(watch, tmp_path, monkeypatch):
+    table, reads, read = days(5), Counter(), FileSource.read
+    monkeypatch.setattr(FileSource, "read", lambda self, own, names: reads.update([own]) or read(self, own, names))
+    monitor = watch(table, "1d", model={"uri": save(MODEL, tmp_path / "model")}, features={"exclude": ["p", "debt"]})
+    assert run(monitor, 4).performance.estimated == pytest.approx(auc(table, 4), abs=0.04)
+    assert set(reads.values()) == {1}
+    assert stored(monitor)["realised"].dropna().tolist() == pytest.approx([auc(table, at) for at in range(4)])
+
+
+def test_a_warehouse_that_counts_gives_the_same_score(watch, postgres_url):
+    table = days(2)
+    engine = sa.create_engine(postgres_url)
+    table.to_sql("loans", engine, index=False)
+    engine.dispose()
+    source = {"url": postgres_url, "table": "loans", "time": "ts", "label": "label"}
+    assert run(watch(table, source=source, engine="pushdown"), 1).performance.realised == pytest.approx(auc(table, 1))
+
+
+def test_an_alias_is_followed_and_a_window_is_judged_by_the_version_that_served_it(watch, tmp_path):
+    uri, table = f"sqlite:///{tmp_path}/mlflow.db", days(4, rows=600)
+    client = mlflow.MlflowClient(uri, uri)
+    client.create_registered_model("loans")
+    monitor = watch(
+        table.drop(columns="p"), "1d", model={"uri": "models:/loans@champion"}, mlflow={"tracking_uri": uri}
+    )
+    for number, model in ((2, MODEL), (3, fitted(changed_relation(600, 0)))):
+        version = client.create_model_version("loans", save(model, tmp_path / str(number))).version
+        client.set_registered_model_alias("loans", "champion", version)
+        result = run(monitor, number)
+        assert result.performance.model_version == str(version)
+    served = stored(monitor).iloc[2]
+    assert (served["model_version"], served["realised"]) == ("1", pytest.approx(auc(table, 2)))
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        ({"uri": "nowhere"}, "no MLflow model at nowhere"),
+        ({"prediction": "score"}, "model.prediction: There is no column 'score'"),
+        ({"prediction": "age"}, "lies outside 0 to 1"),
+        ({"prediction": "p", "metric": "r3"}, "model.metric: Unknown scorer"),
+    ],
+)
+def test_a_model_that_fails_holds_back_neither_scores_nor_alerts(watch, model, message):
+    table = days(3, rows=600, day2=outage)
+    monitor = watch(table, model=model)
+    with pytest.raises(fsops.InputError, match=message):
+        run(monitor, 2)
+    history = fsops.History(monitor.history.url)
+    assert "income" in set(history.alerts("loans")["feature"])
+    assert run(watch(table), 2).performance.realised == pytest.approx(auc(table, 2))
+
+
+def test_a_models_folder_lies_beside_the_monitor_file(tmp_path):
+    rest = "name: a\nsource: {path: a.csv, time: ts}\nwindows: {every: 1d}\n"
+    for uri, expected in (("model", str(tmp_path / "model")), ("models:/a@b", "models:/a@b")):
+        (tmp_path / "a.yaml").write_text(f"{rest}model: {{uri: '{uri}'}}")
+        assert fsops.Monitor.from_yaml(tmp_path / "a.yaml").model.uri == expected
