@@ -10,6 +10,7 @@ from airflow.sdk import BaseSensorOperator, Context
 from fsops.airflow.base import MonitorTask
 from fsops.airflow.compat import AirflowSensorTimeout, AirflowSkipException, conf
 from fsops.errors import SettingsError, UnavailableError
+from fsops.windows import Window
 
 if TYPE_CHECKING:
     from fsops.pipeline.job import Job
@@ -66,17 +67,19 @@ class WindowReadySensor(MonitorTask, BaseSensorOperator):
         if not str(self.min_rows).isdecimal():
             raise SettingsError(f"min_rows is {self.min_rows!r}. Give a whole number.")
         from fsops.pipeline.plan import past_repeated_hour
+        from fsops.sources.time_summary import USUAL_TIMES
 
         windows = job.monitor.windows
         if windows.due(windows.current(as_of)) > datetime.now(UTC):
             return False
         try:
             window = windows.current(past_repeated_hour(job, as_of))
+            if self.until_later_row and not job.source.has_rows(Window(window.end, USUAL_TIMES.end)):
+                self.log.info("No row comes after %s yet", job.describe(window))
+                return False
             rows, _ = job.source.count(window)
             self.log.info("%s holds %d rows, and needs %s", job.describe(window), rows, self.min_rows)
-            if rows < int(self.min_rows):
-                return False
-            return not self.until_later_row or any(last >= window.end for last in job.source.time_range() or ())
+            return rows >= int(self.min_rows)
         except UnavailableError as error:
             self.log.warning("%s", error)
             return False

@@ -42,7 +42,7 @@ def count_windows(
     """Oldest first, the newest windows that lie within the source's span and are complete at `as_of`."""
     last = min(settings.current(as_of), settings.calendar.containing(min(span[1], as_of)))
     windows = [window for window in settings.calendar.ending_with(last, most) if window.end > span[0]]
-    return [WindowCount(window, *source.count(window)) for window in windows]
+    return [WindowCount(window, *count) for window, count in zip(windows, source.counts(windows), strict=True)]
 
 
 def best_window(counts: Sequence[WindowCount], span: tuple[datetime, datetime]) -> Window | None:

@@ -87,6 +87,12 @@ class Source(Protocol):
     def count(self, window: Window) -> tuple[int, int]:
         """The window's rows, and those of them that have a label."""
 
+    def counts(self, windows: Sequence[Window]) -> list[tuple[int, int]]:
+        """`count` of each of some windows that do not overlap. A database is asked once for them all."""
+
+    def has_rows(self, window: Window) -> bool:
+        """Stops at the first row, however long the window is."""
+
     def time_range(self) -> tuple[datetime, datetime] | None:
         """The first and the last time, in UTC, apart from placeholders. None where no row has one."""
 

@@ -70,6 +70,17 @@ def test_a_table_gives_its_schema_key_counts_and_time_range(warehouse):
     assert (batch["x"][0].as_py(), batch["c"].to_pylist()) == (0.1, ["a", None])
 
 
+def test_many_windows_are_counted_in_one_statement(warehouse):
+    days = [Window(DAY.start + timedelta(days=day), DAY.end + timedelta(days=day)) for day in range(6)]
+    rows = [(f"2024-01-0{day + 1} 00:00:00", label) for day in (0, 1, 1, 2, 4, 5) for label in ("a", " ", None)]
+    warehouse.create({"ts": "TIMESTAMP", "y": "TEXT"}, rows)
+    source, statements = open_source(warehouse.monitor({"label": "y"})), []
+    assert (source.has_rows(days[2]), source.has_rows(days[3]), source.counts([])) == (True, False, [])
+    sa.event.listen(source.warehouse.engine, "before_cursor_execute", lambda *given: statements.append(given[2]))
+    assert source.counts([days[4], days[0], days[3], days[1]]) == [(3, 1), (3, 1), (0, 0), (6, 2)]
+    assert sum("events" in statement for statement in statements) == 1
+
+
 def test_an_empty_table_has_types_but_no_rows(warehouse):
     warehouse.create({"ts": "TIMESTAMP", "x": "FLOAT8", "c": "TEXT"}, [])
     source = open_source(warehouse.monitor())

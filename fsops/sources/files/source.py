@@ -80,6 +80,12 @@ class FileSource:
         label = self._settings.label and find_column(self._settings.label, self.schema.names, "source.label")
         return count_by_reading(self, window, self._time, label)
 
+    def counts(self, windows: Sequence[Window]) -> list[tuple[int, int]]:
+        return list(map(self.count, windows))
+
+    def has_rows(self, window: Window) -> bool:
+        return any(batch.num_rows for batch in self.read(window, [self._time]))
+
     def time_range(self) -> tuple[datetime, datetime] | None:
         if not self._filter:
             return self._times.time_range()

@@ -76,12 +76,26 @@ class SqlSource:
         return set()  # every row of a table has every column
 
     def count(self, window: Window) -> tuple[int, int]:
+        return self.counts([window])[0]
+
+    def counts(self, windows: Sequence[Window]) -> list[tuple[int, int]]:
         labels = [find_column(self._settings.label, self.schema.names, "label")] if self._settings.label else []
+        tests = [test for window in windows if (test := self.time_filter.exact(window)) is not None]
+        if not tests:
+            return [count_by_reading(self, window, self.time_column, *labels) for window in windows]
+        position = sa.case(*((test, at) for at, test in enumerate(tests)))
+        values = by_position([position, *map(self.label_or_null, labels)])
+        within = [self.time_filter.covering(span) for span in _spans(windows)]
+        rows = self.rows_where(sa.or_(*within)).add_columns(*values).subquery("fsops_windows")
+        counts = [sa.func.count(), *(sa.func.count(label) for label in list(rows.c)[1:])]
+        statement = sa.select(*by_position([rows.c[0], *counts])).group_by(rows.c[0])
+        found = {row[0]: (row[1], sum(row[2:])) for row in self.warehouse.rows(statement)}
+        return [found.get(at, (0, 0)) for at in range(len(windows))]
+
+    def has_rows(self, window: Window) -> bool:
         if (within := self.time_filter.exact(window)) is None:
-            return count_by_reading(self, window, self.time_column, *labels)
-        counts = [sa.func.count(), *(sa.func.count(self.label_or_null(name)) for name in labels)]
-        found = self.warehouse.rows(self.rows_where(within).add_columns(*by_position(counts)))[0]
-        return found[0], sum(found[1:])
+            return any(self.read(window, [self.time_column]))
+        return bool(self.warehouse.rows(self.select([self.time_column], within).limit(1)))
 
     def time_range(self) -> tuple[datetime, datetime] | None:
         return self._times.summary().time_range()
@@ -173,3 +187,11 @@ class SqlSource:
             )
         inside = values.filter(is_inside(times.parser.to_utc(values), window)).to_pylist()
         return times.column.in_(inside) if inside else sa.literal_column("1") == 0
+
+
+def _spans(windows: Sequence[Window]) -> list[Window]:
+    """With those that touch joined, so that an index is searched for few ranges."""
+    spans: list[Window] = []
+    for window in sorted(windows):
+        spans.append(Window(spans.pop().start, window.end) if spans and spans[-1].end == window.start else window)
+    return spans

@@ -87,9 +87,10 @@ class TimeColumn:
             yield batch.columns
 
     def _extremes(self, condition: Expression) -> list[Any]:
-        # Asked one at a time, since SQLite uses an index only then.
-        selects = (self._rows.where(condition).add_columns(end(self._column)) for end in (sa.func.min, sa.func.max))
-        return [end for select in selects if (end := self._warehouse.rows(select)[0][0]) is not None]
+        ends = by_position([sa.func.min(self._column), sa.func.max(self._column)])
+        asked = [ends] if self._warehouse.dialect.finds_both_ends_at_once else [ends[:1], ends[1:]]
+        found = (self._warehouse.rows(self._rows.where(condition).add_columns(*each))[0] for each in asked)
+        return [end for row in found for end in row if end is not None]
 
     def _distinct(self, *conditions: Expression) -> Iterator[pa.Array]:
         select = self._rows.where(*conditions).add_columns(*by_position([self._value])).distinct()

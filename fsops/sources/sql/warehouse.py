@@ -59,7 +59,7 @@ class Warehouse:
     def render(self, statement: sa.ClauseElement) -> str:
         return render(statement, self.engine.dialect)
 
-    def rows(self, statement: sa.Select[Any]) -> Sequence[sa.Row[Any]]:
+    def rows(self, statement: sa.Select[Any]) -> Sequence[Sequence[Any]]:
         with self.connect() as connection:
             return execute(connection, self.render(statement)).all()
 

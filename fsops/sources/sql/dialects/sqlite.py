@@ -30,6 +30,7 @@ _TOKENS = re.compile(r"""'[^']*'|`[^`]*`|\[[^\]]*\]|--[^\n]*|/\*.*?\*/|"((?:[^"]
 
 class Sqlite(Dialect):
     enforces_types = False
+    finds_both_ends_at_once = False
     hash_function = "fsops_hash"
 
     def open(self, url: sa.URL) -> sa.Engine:

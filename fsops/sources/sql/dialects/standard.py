@@ -47,6 +47,8 @@ class Dialect:
     """Statements that start each transaction, to make it read-only and put it in UTC."""
     enforces_types = True
     """Whether every value is of its column's declared type."""
+    finds_both_ends_at_once = True
+    """Whether an index still serves where one statement asks for both the least and the greatest value."""
     timestamp_keywords = ("TIMESTAMP", "TIMESTAMP")
     """What introduces a time without an offset, and one with."""
     hash_function: str | None = None
