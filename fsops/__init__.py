@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from fsops.history import History
     from fsops.monitor import Monitor
     from fsops.on_call import accept, incidents, snooze, status
+    from fsops.pipeline.backtest import backtest
     from fsops.pipeline.result import Result
     from fsops.pipeline.runner import backfill, run
     from fsops.selection.selectors import FCBFSelector, FGESSelector
@@ -26,6 +27,7 @@ __all__ = [
     "UnavailableError",
     "accept",
     "backfill",
+    "backtest",
     "compare",
     "estimate",
     "incidents",
@@ -47,6 +49,7 @@ _HOMES = {
     "UnavailableError": "fsops.errors",
     "accept": "fsops.on_call",
     "backfill": "fsops.pipeline.runner",
+    "backtest": "fsops.pipeline.backtest",
     "compare": "fsops.compare_tables",
     "estimate": "fsops.estimate_tables",
     "incidents": "fsops.on_call",

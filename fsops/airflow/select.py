@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from fsops.pipeline.job import Job
 
 _MAX_LIST_BYTES = 40_000
+_SCORES = ("metric", "score", "score_in_use")
 
 
 def selection_asset(monitor_name: str) -> Asset:
@@ -44,7 +45,7 @@ class SelectFeaturesOperator(StageOperator):
         from fsops.pipeline.select import select
 
         if not (selection := select(job, as_of)):
-            return {"features": [], "feature_count": 0, "changed": False, "metric": None, "score": None}
+            return {"features": [], "feature_count": 0, "changed": False, **dict.fromkeys(_SCORES)}
         features = list(selection.features)
         for note in selection.notes:
             self.log.info("%s", note)
@@ -53,10 +54,10 @@ class SelectFeaturesOperator(StageOperator):
             "features": features if len(json.dumps(features)) <= _MAX_LIST_BYTES else None,
             "feature_count": len(features),
             "changed": selection.changed,
-            "metric": selection.metric,
-            "score": selection.score,
+            **{name: getattr(selection, name) for name in _SCORES},
         }
         # Neither a backfill nor an old run that is cleared may set training off on features of the past.
+        # Nor may a list that is worse than the one in use, whose window is not among these.
         is_newest = job.monitor.windows.mature(as_of) in list(selected_windows(job.history, job.monitor))[-1:]
         if features and is_newest and not is_backfill(context["dag_run"]):
             self._announce(context, features, {"monitor": job.monitor.name, "as_of": as_of.isoformat(), **summary})

@@ -11,7 +11,20 @@ from fsops.errors import FsopsError
 from fsops.redaction import redact
 from fsops.text import printable
 
-_COMMANDS = ["init", "check", "run", "status", "incidents", "accept", "snooze", "history", "report", "prune", "demo"]
+_COMMANDS = [
+    "init",
+    "check",
+    "run",
+    "backtest",
+    "status",
+    "incidents",
+    "accept",
+    "snooze",
+    "history",
+    "report",
+    "prune",
+    "demo",
+]
 
 
 class _Commands(click.Group):

@@ -107,9 +107,14 @@ def _print_selection(result: Result) -> None:
         return
     say(f"Selected (*): {', '.join(selection.features) or 'none'}", "bold")
     compared = {
-        "selected": selection.score,
-        "all features": selection.score_all_features,
-        "the previous selection": selection.score_in_use,
+        "selected": (selection.score, selection.margin),
+        "all features": (selection.score_all_features, selection.margin_all_features),
+        "the previous selection": (selection.score_in_use, selection.margin_in_use),
     }
-    if measured := [f"{score:.4g} with {name}" for name, score in compared.items() if score is not None]:
+    measured = [
+        f"{score:.4g}{f' ± {margin:.2g}' if margin else ''} with {name}"
+        for name, (score, margin) in compared.items()
+        if score is not None
+    ]
+    if measured:
         say(f"  {selection.metric} on unseen rows: {', '.join(measured)}")

@@ -30,6 +30,14 @@ selections = sa.Table(
     sa.Column("features", Prose, nullable=False),  # a JSON list, best first
     sa.Column("notes", Prose, nullable=False),  # a JSON list
     sa.Column("selection_settings", Prose),  # JSON of the `selection` section that made it
+    # Half the width of the 95% interval of each score, and of the first score less each of the others.
+    sa.Column("margin", sa.Double),
+    sa.Column("margin_all_features", sa.Double),
+    sa.Column("margin_in_use", sa.Double),
+    sa.Column("noise_all_features", sa.Double),
+    sa.Column("noise_in_use", sa.Double),
+    sa.Column("no_worse", sa.Boolean, nullable=False, server_default=sa.true()),
+    sa.Column("note_codes", Prose),  # a JSON list
 )
 
 # One row a feature. `position` counts from 1 among the chosen, and is null for the rest.
@@ -40,6 +48,7 @@ reasons = sa.Table(
     sa.Column("feature", Name(MAX_NAME_LENGTH), primary_key=True),
     sa.Column("position", sa.Integer),
     sa.Column("reason", Prose, nullable=False),
+    sa.Column("code", Name(32)),
 )
 
 steps = sa.Table(
@@ -53,7 +62,11 @@ steps = sa.Table(
     sa.Column("features", Prose, nullable=False),  # a JSON list
 )
 
-_AS_THEY_ARE = ("candidate", "changed", "metric", "score", "score_all_features", "score_in_use")
+_AS_THEY_ARE = (
+    *("candidate", "changed", "no_worse", "metric", "score", "score_all_features", "score_in_use"),
+    *("margin", "margin_all_features", "margin_in_use", "noise_all_features", "noise_in_use"),
+)
+_LISTS = ("features", "notes", "note_codes")
 
 
 def write_selection(db: Database, monitor: Monitor, window: Window, selection: Selection) -> None:
@@ -62,9 +75,14 @@ def write_selection(db: Database, monitor: Monitor, window: Window, selection: S
     summary = {name: getattr(selection, name) for name in _AS_THEY_ARE}
     summary["selection_settings"] = json.dumps(monitor.public_settings()["selection"])
     contents: dict[sa.Table, list[dict[str, Any]]] = {
-        selections: [summary | {"features": _json(selection.features), "notes": _json(selection.notes)}],
+        selections: [summary | {name: _json(getattr(selection, name)) for name in _LISTS}],
         reasons: [
-            {"feature": name, "position": position.get(name), "reason": reason}
+            {
+                "feature": name,
+                "position": position.get(name),
+                "reason": reason,
+                "code": selection.reason_codes.get(name),
+            }
             for name, reason in selection.reasons.items()
         ],
         steps: [
@@ -111,7 +129,7 @@ def selection_in_use(db: Database, monitor: Monitor, before: Window) -> Selectio
 
 
 def selected_windows(db: Database, monitor: Monitor) -> dict[Window, str]:
-    """The windows for which something could be selected, each with its settings key. The last holds today's list."""
+    """The windows whose selection came into use, each with its settings key. The last holds today's list."""
     return dict(_selected(db, monitor.name, monitor.source.label, monitor.settings_key))
 
 
@@ -126,7 +144,7 @@ def _selected(db: Database, name: str, label: str | None, own_key: str | None) -
     keys += [own_key] if own_key else []
     column = selections.c
     query = sa.select(column.window_start, column.window_end, column.settings).where(column.monitor == name)
-    rows = db.fetch(query.where(column.settings.in_(keys), column.candidate.is_not(None)))
+    rows = db.fetch(query.where(column.settings.in_(keys), column.candidate.is_not(None), column.no_worse))
     return sorted(
         ((window_of(row), row.settings) for row in rows), key=lambda made: (made[0].end, -keys.index(made[1]))
     )
@@ -147,11 +165,11 @@ def _read(
     summaries, features, trace = map(by_window, (selections, reasons, steps))
     return {
         window: Selection(
-            features=tuple(json.loads(summary.features)),
             reasons={row.feature: row.reason for row in features[window]},
-            notes=tuple(json.loads(summary.notes)),
+            reason_codes={row.feature: row.code for row in features[window] if row.code},
             steps=tuple(Step(row.candidate, tuple(json.loads(row.features)), row.score) for row in trace[window]),
             **{name: getattr(summary, name) for name in _AS_THEY_ARE},
+            **{name: tuple(json.loads(getattr(summary, name) or "[]")) for name in _LISTS},  # type: ignore[arg-type]
         )
         for window, (summary,) in summaries.items()
     }

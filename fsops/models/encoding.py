@@ -36,6 +36,7 @@ class Encoder:
 
     Trees get one column a feature, with a code for each level. A user's estimator gets an indicator for each level,
     and the median for a missing number unless it takes those itself. An unknown level counts as missing.
+    With `spellings`, the transformer also takes values as the source writes them, which is slower.
     """
 
     def __init__(
@@ -49,7 +50,7 @@ class Encoder:
         groups: dict[tuple[Kind, str, Spelling | None], list[str]] = {}
         for name, kind in kinds.items():
             storage = _storage(rows[name], kind)
-            spelling = spellings.get(name) if spellings and storage == "number" else None
+            spelling = None if spellings is None else Spelling() if storage == "text" else spellings.get(name)
             groups.setdefault((kind, storage, spelling), []).append(name)
         parts = [
             (f"{kind}_{at}", make_pipeline(*_readers(storage, spelling, rows, names), *_coders(kind, estimator)), names)
@@ -70,12 +71,17 @@ class Encoder:
         return self.transformer.transform(self.frame(rows))
 
     def frame(self, rows: pa.Table) -> pd.DataFrame:
-        """The features as pandas gives them to a user. Numbers that arrived as text are read first."""
-        columns = {
-            name: as_numbers(rows[name])[0] if kind == "number" and is_text(rows[name].type) else rows[name]
-            for name, kind in self._kinds.items()
-        }
-        return pa.table(columns).to_pandas()
+        """The features as pandas gives them to a user."""
+        return pa.table({name: _as_read(rows[name], kind) for name, kind in self._kinds.items()}).to_pandas()
+
+
+def _as_read(column: Column, kind: Kind) -> Column | np.ndarray:
+    """Text as the numbers that it stands for, or as levels without padding."""
+    if not is_text(column.type.value_type if pa.types.is_dictionary(column.type) else column.type):
+        return column
+    if kind == "number":
+        return as_numbers(column)[0]
+    return pc.replace_substring(pc.utf8_trim_whitespace(as_text(column)), "\xa0", " ")
 
 
 def _storage(column: Column, kind: Kind) -> str:
@@ -98,7 +104,7 @@ def _readers(storage: str, spelling: Spelling | None, rows: pa.Table, names: Seq
         aliases = {name: found for name in names if (found := _aliases(rows[name]))}
         return [
             _call("astype", "string"),
-            *_substitute({r"^\s+|\s+$": "", "\xa0": " "}),
+            *(_substitute({r"^\s+|\s+$": "", "\xa0": " "}) if spelling else []),
             *([_call("replace", aliases)] if aliases else []),
             _call("to_numpy", "object", False, np.nan),
         ]
@@ -141,7 +147,7 @@ def _plain_number(spelling: Spelling) -> dict[str, str]:
 
 def _aliases(column: Column) -> dict[str, str]:
     """Other spellings of the levels. pandas reads '07' as 7, or as 7.0 beside a gap, and 'TRUE' as True."""
-    counted = pc.utf8_trim_whitespace(as_text(column)).drop_null().value_counts()
+    counted = as_text(_as_read(column, "category")).drop_null().value_counts()
     commonest = counted.field("values").take(np.argsort(-counted.field("counts").to_numpy(), kind="stable"))
     levels = commonest.to_pylist()
     aliases: dict[str, str] = {}

@@ -120,11 +120,16 @@ class Review:
             return "Not measured"
         if selection.score_in_use is not None and not selection.changed:
             return "Same features as before"
-        for other, name in ((selection.score_in_use, "before"), (selection.score_all_features, "all features")):
+        for other, noise, name in (
+            (selection.score_in_use, selection.noise_in_use, "before"),
+            (selection.score_all_features, selection.noise_all_features, "all features"),
+        ):
             if other is not None:
                 gain = selection.score - other
-                if abs(gain) < _LEVEL:
-                    return f"As good as {name}"
+                if noise is None:
+                    return f"{gain:+,.3f} against {name}, with unknown noise"
+                if abs(gain) <= max(noise, _LEVEL):
+                    return f"As good as {name}, within noise"
                 return f"{abs(gain):,.3f} {'better' if gain > 0 else 'worse'} than {name}"
         return "Nothing to compare with yet"
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from fsops.pipeline.job import Job
-from fsops.pipeline.select import model_windows
+from fsops.pipeline.select import model_windows, timed_sample
 from fsops.windows import Window
 
 if TYPE_CHECKING:
@@ -17,20 +17,16 @@ def fit(job: Job, window: Window, features: Sequence[str]) -> "tuple[Any, pd.Dat
     None where the source no longer has the rows or the columns, as it may not for a window that is published late.
     """
     # scikit-learn takes longer to load than a small run takes.
-    from fsops.models.label import Label
-    from fsops.models.model import Model
+    from fsops.selection.broken_rows import find_episodes, without_broken_rows
+    from fsops.selection.validation import fit_model
 
-    monitor, columns, estimator = job.monitor, job.columns, job.monitor.selection.estimator
-    if columns.label is None or not set(features) <= set(columns.features):
+    settings, windows = job.monitor.selection, model_windows(job.monitor, window)
+    if job.columns.label is None or not set(features) <= set(job.columns.features):
         return None
-    sample = job.engine.sample(model_windows(monitor, window), monitor.selection.max_rows, features, labelled_only=True)
-    if not len(sample):
+    drawn = job.engine.sample(windows, settings.max_rows, features, labelled_only=True)
+    if not len(drawn):
         return None
-    label = Label.of(sample.rows, columns.label, monitor.scoring, estimator)
-    sample, label = sample.filter(label.known), label.take(label.known)
-    kinds = {name: columns.features[name] for name in features}
-    spellings = job.source.spellings
-    model = Model(
-        sample.rows, kinds, label.target, label.class_values, sample.weights, estimator=estimator, spellings=spellings
-    )
-    return model.pipeline(), model.encode.frame(sample.rows)
+    sample = timed_sample(job, drawn, windows)
+    sample = without_broken_rows(sample, find_episodes(sample, features) if settings.search == "auto" else {})
+    model = fit_model(sample, features, slice(None), settings.estimator, spellings=job.source.spellings)
+    return model.pipeline(), model.encode.frame(sample.rows)[list(features)]

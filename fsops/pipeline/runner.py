@@ -34,7 +34,7 @@ def run(
         select: False skips the search for a subset.
         replace: Replace the stored window even if the source has since dropped some of its rows, or is another one.
     """
-    with Job(_load(monitor)) as job:
+    with Job(load_monitor(monitor)) as job:
         return run_window(job, job.instant(as_of), select=select, replace=replace)
 
 
@@ -47,7 +47,7 @@ def backfill(
     replace: bool = False,
 ) -> list[Result]:
     """`run` for each window from the one that holds `since`. It sends no alerts, and passes over empty windows."""
-    with Job(_load(monitor)) as job:
+    with Job(load_monitor(monitor)) as job:
         windows = backfill_windows(job, job.instant(since), job.instant(as_of))
         return [result for result in run_windows(job, windows, select=select, replace=replace) if result]
 
@@ -134,5 +134,5 @@ def run_windows(job: Job, windows: list[Window], *, select: bool, replace: bool 
         raise UnavailableError(f"{outages[0]} The same goes for the later windows. All their scores are stored.")
 
 
-def _load(monitor: Monitor | str | PathLike[str]) -> Monitor:
+def load_monitor(monitor: Monitor | str | PathLike[str]) -> Monitor:
     return monitor if isinstance(monitor, Monitor) else Monitor.from_yaml(monitor)

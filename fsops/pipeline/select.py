@@ -5,14 +5,18 @@ from datetime import datetime, timedelta
 
 import pyarrow as pa
 
+from fsops.data.sampling import Sample
 from fsops.errors import InputError
 from fsops.history.scores import features_ever_scored, read_windows, stored_windows
 from fsops.history.selections import read_selection, selection_in_use, write_selection
+from fsops.models.label import Label
 from fsops.monitor import Monitor
 from fsops.pipeline.job import Job
 from fsops.pipeline.replacement import source_has_dropped
 from fsops.scoring.status import COMPETING
 from fsops.selection.result import Selection, no_selection
+from fsops.selection.sample import TimedSample, rows_to_sample
+from fsops.selection.wording import Note
 from fsops.settings.selection import SelectionSettings
 from fsops.windows import Length, Window
 
@@ -39,10 +43,22 @@ def model_windows(monitor: Monitor, window: Window) -> list[Window]:
     return monitor.windows.calendar.ending_with(window, monitor.windows.lookback + 1)
 
 
+def timed_sample(job: Job, sample: Sample, windows: Sequence[Window]) -> TimedSample:
+    """The labelled rows of a sample of those windows."""
+    monitor, columns = job.monitor, job.columns
+    assert columns.label is not None
+    label = Label.of(sample.rows, columns.label, monitor.scoring, monitor.selection.estimator)
+    sample, label = sample.filter(label.known), label.take(label.known)
+    times = sample.rows[columns.time].cast(pa.int64()).to_numpy()
+    starts = pa.array([each.start for each in windows], pa.timestamp("us", "UTC")).cast(pa.int64()).to_numpy()
+    gap = Length.parse(monitor.windows.label_delay).typical / timedelta.resolution
+    return TimedSample(sample.rows, columns, label, sample.weights, times, starts, gap, monitor.windows.zone)
+
+
 def _settings(job: Job) -> SelectionSettings:
     """Without the names of features that the source has since dropped. Any other unknown name stays an error."""
     settings = job.monitor.selection
-    lists = {setting: getattr(settings, setting) for setting in ("keep", "exclude", "allow_leaks")}
+    lists = {setting: getattr(settings, setting) for setting in ("keep", "exclude", "allow_leaks", "current")}
     gone = {name for names in lists.values() for name in names} - set(job.source.schema.names)
     gone = gone and gone & features_ever_scored(job.history, job.monitor)
     kept = {setting: tuple(name for name in names if name not in gone) for setting, names in lists.items()}
@@ -51,30 +67,21 @@ def _settings(job: Job) -> SelectionSettings:
 
 def _select(job: Job, as_of: datetime, window: Window, in_use: Sequence[str]) -> Selection:
     # scikit-learn takes longer to load than a small run takes, and `model_windows` is used without it.
-    from fsops.models.label import Label
-    from fsops.selection.sample import Sample, rows_to_sample
     from fsops.selection.search import search
 
     monitor, columns = job.monitor, job.columns
-    assert columns.label is not None
     scored = read_windows(job.history, monitor, as_of, since=window.start, until=window.end)
     if not scored:
         if job.source.count(window)[0]:
             raise InputError(f"History has no scores of {job.describe(window)}. Score it before selecting.")
-        return no_selection(f"The newest window whose labels are due, {job.describe(window)}, is empty.", [], in_use)
+        return no_selection(Note.EMPTY_WINDOW(window=job.describe(window)), [], in_use)
     ranking = scored[0].scores
     # Where two windows hold too few rows of a class for a ranking, the default search may find enough in all.
     usable = [*COMPETING, "insufficient_data"] if monitor.selection.search == "auto" else COMPETING
     if not ranking["status"].isin(usable).any():
-        return no_selection(f"No feature can be ranked: {ranking['reason'].mode()[0]}.", ranking.index, in_use)
+        return no_selection(Note.UNRANKED(cause=ranking["reason"].mode()[0]), ranking.index, in_use)
 
     windows = model_windows(monitor, window)
     most = rows_to_sample(monitor.selection.max_rows, len(columns.features))
-    sample = job.engine.sample(windows, most, labelled_only=True)
-    label = Label.of(sample.rows, columns.label, monitor.scoring, monitor.selection.estimator)
-    sample, label = sample.filter(label.known), label.take(label.known)
-    times = sample.rows[columns.time].cast(pa.int64()).to_numpy()
-    starts = pa.array([each.start for each in windows], pa.timestamp("us", "UTC")).cast(pa.int64()).to_numpy()
-    gap = Length.parse(monitor.windows.label_delay).typical / timedelta.resolution
-    labelled = Sample(sample.rows, columns, label, sample.weights, times, starts, gap)
-    return search(labelled, _settings(job), monitor.scoring, in_use, ranking)
+    sample = timed_sample(job, job.engine.sample(windows, most, labelled_only=True), windows)
+    return search(sample, _settings(job), monitor.scoring, in_use, ranking)

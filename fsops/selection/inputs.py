@@ -14,7 +14,7 @@ from fsops.data.frames import to_table
 from fsops.data.sampling import sample_positions
 from fsops.errors import InputError, SettingsError
 from fsops.models.label import Label
-from fsops.selection.sample import Sample, equal_starts
+from fsops.selection.sample import TimedSample, equal_starts
 from fsops.windows import Calendar, Length
 
 _MOST_WINDOWS = 400
@@ -31,7 +31,7 @@ def label_table(y: Any, rows: int) -> pa.Table:
 
 def make_sample(
     rows: pa.Table, columns: Columns, label: Label, time: Any, windows: int | str, gap: float | str, most: int
-) -> Sample:
+) -> TimedSample:
     """At most `most` of the rows that have a label and a time, in an order that does not depend on theirs."""
     times, is_instant = (np.arange(rows.num_rows), False) if time is None else _as_numbers(time, rows.num_rows)
     usable = np.flatnonzero(label.known & ~pd.isna(times))
@@ -44,7 +44,16 @@ def make_sample(
     order = usable[drawn]
     times = times[order]
     starts = _window_starts(times, windows, is_instant)
-    return Sample(rows.take(order), columns, label.take(order), weights, times, starts, _gap(gap, is_instant))
+    return TimedSample(
+        rows.take(order),
+        columns,
+        label.take(order),
+        weights,
+        times,
+        starts,
+        _gap(gap, is_instant),
+        UTC if is_instant else None,
+    )
 
 
 def _gap(gap: float | str, is_instant: bool) -> float:

@@ -1,10 +1,12 @@
 """The labelled rows that a search works on, and how they are cut in time."""
 
 from dataclasses import dataclass, replace
+from datetime import tzinfo
 from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from fsops.data.columns import Columns
@@ -14,6 +16,7 @@ from fsops.profiles.matrix import Matrix
 # Rows times features. The search holds a few copies of its sample, at 8 bytes a cell.
 _MOST_CELLS = 20_000_000
 _PERIODS = 6
+_FEWEST_NEWEST_ROWS = 200
 _TRAINING_PERIODS = 2
 _FOLD_DECAY = 0.8
 _HELD_OUT_EVERY = 3
@@ -39,8 +42,8 @@ class Fold(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
-    """Rows in time order. All times are numbers in one unit."""
+class TimedSample:
+    """Labelled rows in time order. All times are numbers in one unit."""
 
     rows: pa.Table
     columns: Columns
@@ -51,6 +54,8 @@ class Sample:
     window_starts: np.ndarray
     gap: float = 0
     """How long a row waits for its label. So long before a validation row, the training rows end."""
+    zone: tzinfo | None = None
+    """Set where the times are instants, in microseconds since 1970."""
 
     @cached_property
     def names(self) -> list[str]:
@@ -63,6 +68,23 @@ class Sample:
     def take(self, rows: np.ndarray) -> Self:
         taken = {"weights": self.weights[rows], "times": self.times[rows]}
         return replace(self, rows=self.rows.take(rows), label=self.label.take(rows), **taken)
+
+    def describe_time(self, row: int) -> str:
+        if self.zone is None:
+            return f"time {self.times[row]:.10g}"
+        return f"{pd.Timestamp(int(self.times[row]), unit='us', tz=self.zone):%Y-%m-%d %H:%M}".removesuffix(" 00:00")
+
+    @cached_property
+    def windows(self) -> list[slice]:
+        """Those that have rows."""
+        bounds = np.unique([*self.times.searchsorted(self.window_starts), len(self.times)]).tolist()
+        return list(map(slice, bounds, bounds[1:]))
+
+    @property
+    def newest_rows(self) -> slice:
+        """The last eighth of the rows, or the newest window where that is shorter."""
+        rows = len(self.times)
+        return slice(rows - min(-(-rows // 8), max(rows - self.windows[-1].start, _FEWEST_NEWEST_ROWS)), rows)
 
     def folds(self) -> list[Fold]:
         """Newest first: each sixth of the rows, with a model of the two sixths before it. Recent ones weigh more."""

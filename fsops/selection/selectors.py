@@ -21,12 +21,12 @@ from fsops.errors import InputError
 from fsops.models.label import Label
 from fsops.profiles.matrix import Matrix
 from fsops.scoring.generalisation import rounded
-from fsops.selection.faults import find_leaks
 from fsops.selection.fcbf import NOBODY, Information, Measure, Pearson, fcbf
 from fsops.selection.inputs import label_table, make_sample
-from fsops.selection.reasons import IRRELEVANT, NO_ROOM, redundant_with
+from fsops.selection.leaks import find_leaks
 from fsops.selection.sample import rows_to_sample
 from fsops.selection.search import search
+from fsops.selection.wording import Note, Reason
 from fsops.settings.base import Settings
 from fsops.settings.scoring import ScoringSettings
 from fsops.settings.selection import SelectionSettings
@@ -35,7 +35,8 @@ from fsops.stats.significance import discovery_level
 
 _FCBF_FALSE_DISCOVERIES = 0.01
 # Few users of a transformer will read its notes, so those that put the result in doubt are also warnings.
-_WORTH_A_WARNING = ("Nothing is selected", "cannot be scored", "label leaks")
+_WORTH_A_WARNING = (Note.NOTHING_SELECTED, Note.NOTHING_NEW, Note.NO_FOLDS, Note.LEAKS)
+_FILTER_SIZE = 10
 
 
 class _Selector(SelectorMixin, BaseEstimator):
@@ -87,12 +88,13 @@ class FGESSelector(_Selector):
     """Choose the features that should serve best on the rows to come.
 
     Args:
-        n_features: The most features to choose.
+        n_features: The most features to choose. By default "auto" keeps all that earn their place, and the others 10.
         estimator: The model that judges subsets. By default, boosted trees.
-        search: "auto" judges several lists forward in time, "prefix" the first 1, 2, ... of the FGES ranking, and
+        search: "auto" drops features on evidence, "prefix" tries the first 1, 2, ... of the FGES ranking, and
             "none" keeps the top of it.
         windows: A count of consecutive windows with equal rows, or a length such as "7d".
-        scorer, target_score, keep, exclude, allow_leaks, max_rows, max_fits, max_seconds: As in `selection:`.
+        scorer, tolerance, current, target_score, keep, exclude, allow_leaks, max_rows, max_fits, max_seconds:
+            As in a monitor's `selection`.
         gap: How long a row waits for its label: a length such as "30d", or a number in the unit of `time`.
         categorical: Names or patterns of columns that are categories, although their type is a number's.
         relevance, shift, combine, bins, decay, label_kind, min_class_rows: As in a monitor's `scoring`.
@@ -105,12 +107,14 @@ class FGESSelector(_Selector):
 
     def __init__(
         self,
-        n_features: int = 10,
+        n_features: int | None = None,
         estimator: Any = None,
         search: str = "auto",
         windows: int | str = 6,
         *,
         scorer: Any = None,
+        tolerance: float = 0,
+        current: Sequence[str] = (),
         target_score: float | None = None,
         keep: Sequence[str] = (),
         exclude: Sequence[str] = (),
@@ -129,7 +133,7 @@ class FGESSelector(_Selector):
         min_class_rows: int = 15,
     ) -> None:
         self.n_features, self.estimator, self.search, self.windows = n_features, estimator, search, windows
-        self.scorer, self.target_score = scorer, target_score
+        self.scorer, self.tolerance, self.current, self.target_score = scorer, tolerance, current, target_score
         self.keep, self.exclude, self.allow_leaks = keep, exclude, allow_leaks
         self.max_rows, self.max_fits, self.max_seconds = max_rows, max_fits, max_seconds
         self.gap, self.categorical = gap, categorical
@@ -139,6 +143,8 @@ class FGESSelector(_Selector):
     def fit(self, X: Any, y: Any, time: Any = None) -> Self:
         """`time` holds each row's date, time or number. Without it, row order is time."""
         params = self.get_params(deep=False)
+        if self.n_features is None and self.search != "auto":
+            params["n_features"] = _FILTER_SIZE
         settings = SelectionSettings(**{name: params.pop(name) for name in SelectionSettings.model_fields})
         scoring = ScoringSettings(**{name: params[name] for name in ScoringSettings.model_fields if name in params})
         X, names, labels = self._read(X, y)
@@ -155,8 +161,8 @@ class FGESSelector(_Selector):
             rows_to_sample(settings.max_rows, len(columns.features)),
         )
         self.selection_ = search(sample, settings, scoring)
-        for note in self.selection_.notes:
-            if any(words in note for words in _WORTH_A_WARNING):
+        for code, note in zip(self.selection_.note_codes, self.selection_.notes, strict=True):
+            if Note[code.upper()] in _WORTH_A_WARNING:
                 warnings.warn(note, stacklevel=2)
         return self._keep(names, self.selection_.features, self.selection_.reasons)
 
@@ -201,7 +207,7 @@ class FCBFSelector(_Selector):
         else:
             columns = plan_columns(X.schema, FeatureSettings())
             usable, matrix = list(columns.features), Matrix.of_table(X, columns.features)
-            reasons = {name: f"held out: {column.reason}" for name, column in columns.unscored.items()}
+            reasons = {name: Reason.UNUSABLE(cause=column.reason) for name, column in columns.unscored.items()}
         if not label.known.all():
             matrix, label = replace(matrix, values=matrix.values[:, label.known]), label.take(label.known)
 
@@ -217,15 +223,18 @@ class FCBFSelector(_Selector):
 
         self.scores_ = pd.Series(measure.relevance, usable).reindex(names).to_numpy()
         self.displaced_by_ = {usable[at]: usable[by] for at, by in enumerate(found.displaced_by) if by != NOBODY}
-        reasons |= {name: NO_ROOM if passed else IRRELEVANT for name, passed in zip(usable, relevant, strict=True)}
-        reasons |= {name: redundant_with(by) for name, by in self.displaced_by_.items()}
-        reasons |= {usable[at]: "chosen" for at in found.kept}
-        reasons |= {usable[at]: f"chosen to fill up n_features, though {reasons[usable[at]]}" for at in fillers}
+        for name, passed, p_value in zip(usable, relevant, measure.p_values, strict=True):
+            reasons[name] = Reason.NO_ROOM() if passed else Reason.IRRELEVANT(p_value=p_value)
+        reasons |= {name: Reason.DISPLACED(other=by) for name, by in self.displaced_by_.items()}
+        reasons |= {usable[at]: Reason.CHOSEN() for at in found.kept}
+        reasons |= {usable[at]: Reason.FILLER(reason=reasons[usable[at]]) for at in fillers}
         if not found.kept:
             warnings.warn("No feature says more about the label than noise would, or than the threshold.", stacklevel=2)
         elif find_leaks(matrix.take(found.kept[:1]), label)[0]:
             warnings.warn(f"A suspected label leak ranks first: {usable[found.kept[0]]}. Drop it if so.", stacklevel=2)
-        return self._keep(names, [usable[at] for at in [*found.kept, *fillers]], reasons)
+        return self._keep(
+            names, [usable[at] for at in [*found.kept, *fillers]], {name: str(why) for name, why in reasons.items()}
+        )
 
 
 class _FCBFSettings(Settings):

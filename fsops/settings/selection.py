@@ -6,12 +6,18 @@ from pydantic import Field, field_serializer, model_validator
 
 from fsops.settings.base import Names, Settings, describe_estimator
 
+_FILTER_SIZE = 20
+
 
 class SelectionSettings(Settings):
     search: Literal["auto", "prefix", "none"] = "auto"
-    """`none` keeps the top of the ranking, `prefix` tries its first 1, 2, ... N, and `auto` judges several lists."""
-    n_features: int = Field(20, ge=1)
-    """The most features to choose."""
+    """`none` keeps the top of the ranking, `prefix` tries its first 1, 2, ... N, and `auto` drops on evidence."""
+    n_features: int | None = Field(None, ge=1)
+    """The most features to choose. By default `auto` keeps all that earn their place, and the other searches 20."""
+    tolerance: float = Field(0, ge=0, allow_inf_nan=False)
+    """Accept this much less score, in the scorer's unit, for a shorter list."""
+    current: Names = ()
+    """Names or patterns of the features that your model uses now: the list to beat, until fsops has chosen one."""
     keep: Names = ()
     """Names or patterns of features that are always chosen. They count toward `n_features`."""
     exclude: Names = ()
@@ -36,6 +42,10 @@ class SelectionSettings(Settings):
         if self.target_score is not None and self.search == "none":
             raise ValueError("`search: none` judges no subsets, so it cannot use target_score. Use `search: prefix`.")
         return self
+
+    @property
+    def size_limit(self) -> int | None:
+        return self.n_features or (None if self.search == "auto" else _FILTER_SIZE)
 
     @field_serializer("estimator")
     def _describe_estimator(self, estimator: Any) -> Any:

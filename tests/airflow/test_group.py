@@ -97,6 +97,7 @@ def test_the_asset_gets_an_event_only_for_a_new_selection_of_the_newest_window(a
     announced = [[event["features"] for event in run] for run in events]
     assert announced in ([[["a"]], [], [["b"]], []], [['["a"]'], [], ['["b"]'], []])  # as text before Airflow 3.1.3
     assert events[0][0]["uri"] == "fsops://a%20shop%2F%C3%A9/selection"
+    assert events[0][0]["score"] == events[0][0]["score_in_use"] > 0.5
 
 
 def test_xcom_stays_small_plain_json_with_thousands_of_long_names(airflow, monitor):

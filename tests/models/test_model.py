@@ -55,7 +55,9 @@ def fit(rows, label="label", features=None, estimator=None, weights=None, spelli
     label = Label.of(rows, label, ScoringSettings(), estimator)
     rows, label = rows.filter(label.known), label.take(label.known)
     kinds = {name: kinds[name] for name in features or kinds}
-    model = Model(rows, kinds, label.target, label.class_values, weights, estimator=estimator, spellings=spellings)
+    model = Model(
+        rows, kinds, label.target, label.class_values, weights, estimator=estimator, spellings=spellings or {}
+    )
     dumped = skops.io.dumps(model.pipeline())
     return skops.io.loads(dumped, trusted=skops.io.get_untrusted_types(data=dumped))
 
@@ -143,7 +145,7 @@ def test_a_model_reads_the_text_of_a_number_as_the_csv_reader_does(decimal, text
 
 def test_a_model_knows_its_sources_units_sentinels_and_booleans():
     spellings = {"amount": Spelling(",", "kg", (-200,)), "flag": Spelling()}
-    encode = fit(mixed_rows(), features=["amount", "flag"], spellings=spellings)[0].transform
+    encode = fit(mixed_rows(), features=["amount", "flag"], spellings=spellings or {})[0].transform
     raw = pd.DataFrame({"amount": ["1,5 kg", "-200,0 kg", -200, 2.5], "flag": ["TRUE", " false", "NULL", True]})
     np.testing.assert_array_equal(encode(raw), [[1.5, 1], [np.nan, 0], [np.nan, np.nan], [2.5, 1]])
 

@@ -108,7 +108,7 @@ def test_another_selection_updates_the_run_and_other_settings_replace_it(make_mo
     assert [size for size, _ in curve(client, run)] == [1, 2]
     assert [model.model_uri for model in models_of(client, run)] == [second.model_uri] != [first.model_uri]
 
-    prepare(edited := make_monitor(selection={"n_features": 2}), "2024-01-04")
+    prepare(edited := make_monitor(selection={"max_rows": 2000}), "2024-01-04")
     third = publish_at(edited, "2024-01-04")
     assert [run.info.run_id for run in runs_of(client, monitor.name)] == [third.run_id] != [first.run_id]
 
@@ -147,6 +147,14 @@ def test_a_backfill_never_moves_the_alias_backwards(make_monitor, client, server
     assert client.get_registered_model("it's a shop").aliases == {"champion": "3"}
     with tracking_at(server):
         assert len(pyfunc.load_model("models:/it's a shop@champion").predict(daily_rows(days=1))) == 400
+
+
+def test_a_list_that_is_worse_than_the_one_in_use_is_registered_without_the_alias(make_monitor, client):
+    monitor = make_monitor({"registered_model": "no worse", "alias": "champion"})
+    for as_of, no_worse in (("2024-01-03", True), ("2024-01-04", False)):
+        prepare(monitor, as_of, no_worse=no_worse)
+        assert publish_at(monitor, as_of).model_uri
+    assert client.get_registered_model("no worse").aliases == {"champion": "1"}
 
 
 def test_odd_names_come_back_exact_and_add_no_metric_keys(make_monitor, client):

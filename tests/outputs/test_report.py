@@ -111,7 +111,8 @@ def test_the_first_screen_answers_and_the_rest_can_be_explored(tmp_path, show):
         ((0.8, 0.9, 0.75), True, "0.050 better than before"),
         ((0.7, 0.6, 0.75), True, "0.050 worse than before"),
         ((0.8, 0.9, 0.8), False, "Same features as before"),
-        ((0.8, 0.8001, None), True, "As good as all features"),
+        ((0.8, 0.9, 0.79), True, "As good as before, within noise"),
+        ((0.8, 0.8001, None), True, "As good as all features, within noise"),
         ((None, None, None), False, "Not measured"),
     ],
 )
@@ -119,7 +120,8 @@ def test_the_selection_is_compared_with_what_was_in_use(tmp_path, scores, change
     monitor = daily_monitor(tmp_path, steady_rows(days=2))
     with Job(monitor) as job:
         window = score(job, job.instant("2024-01-03")).window
-        write_selection(job.history, monitor, window, Selection(("strong",), {}, changed, "roc_auc", *scores))
+        noise = {"noise_in_use": 0.02, "noise_all_features": 0.02}
+        write_selection(job.history, monitor, window, Selection(("strong",), {}, changed, "roc_auc", *scores, **noise))
     page = page_at(monitor, "2024-01-03")
     assert f'"answer">{answer}<' in page
     assert '"answer">Not checked for alerts<' in page

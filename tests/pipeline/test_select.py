@@ -5,6 +5,7 @@ import pytest
 import fsops
 from fsops.errors import InputError
 from fsops.history.selections import read_selection, read_selections, selected_windows
+from fsops.pipeline.fit import fit
 from fsops.pipeline.job import Job
 from fsops.pipeline.select import select
 from tests.support.days import START, Days, after
@@ -67,8 +68,8 @@ def test_a_broken_feature_leaves_the_selection_at_once(monitor, fault):
     shop = monitor([rows.drop(columns="a") for rows in days] if fault == "dropped" else days)
     selection = fsops.run(shop, after(7)).selection
     assert (selection.features, selection.changed) == (("b",), True)
-    assert any("replaced" in note for note in selection.notes)
-    assert (selection.score_in_use is None) == (fault == "dropped")
+    assert "ruled_out" in selection.note_codes
+    assert selection.score_in_use == selection.score
 
 
 def test_a_backfill_never_replaces_todays_selection_nor_sees_it(monitor):
@@ -95,7 +96,7 @@ def test_the_filter_and_the_wrapper_follow_the_stored_ranking(monitor, search):
         ([{"positives": 0}], {}, "auto", "every label of the current window is '0'"),
         ([day(at).assign(y=np.arange(600) // 596) for at in (4, 5)], {"lookback": 1}, "auto", "Too few positives"),
         ([day(at).assign(y=np.arange(600) // 596) for at in (4, 5)], {}, "prefix", "too few rows of class '1'"),
-        ([{"a": 0, "b": 0}] * 3, {"lookback": 2}, "auto", "than noise would"),
+        ([{"a": 0, "b": 0, "rows": 700}] * 3, {"lookback": 2}, "auto", "than noise would"),
         ([day(4).assign(y=np.nan)], {}, "auto", "has a label"),
     ],
 )
@@ -135,3 +136,24 @@ def test_a_numeric_label_and_an_estimator_named_in_the_monitor(monitor):
     selection = fsops.run(shop, after(4)).selection
     assert (sorted(selection.features), selection.metric) == (["a", "b"], "neg_mean_absolute_error")
     assert -0.4 < selection.score < -0.2
+
+
+def test_a_list_that_is_worse_than_the_one_in_use_does_not_come_into_use(monitor):
+    days = [{"a": 1.5, "b": 1.5}] * 7
+    before = fsops.run(monitor(days, search="none", n_features=2), after(4))
+    shop = monitor(days, search="none", n_features=1)
+    for at in (5, 6):
+        selection = fsops.run(shop, after(at)).selection
+        assert (len(selection.features), selection.no_worse) == (1, False)
+        assert selection.score < selection.score_in_use
+    with Job(shop) as job:
+        assert list(selected_windows(job.history, shop)) == [before.window]
+    assert fsops.run(monitor(days, search="none", n_features=1, tolerance=0.2), after(6)).selection.no_worse
+
+
+def test_the_logged_model_does_not_learn_from_a_broken_window(monitor):
+    days = [day(at, a=2) for at in range(7)]
+    days[4] = days[4].assign(a=100 * day(4, a=-2)["a"])
+    with Job(shop := monitor(days)) as job:
+        model, _ = fit(job, shop.windows.current(after(6)), ["a"])
+    assert model.predict_proba(pd.DataFrame({"a": [-50.0, 50.0]}))[:, 1].round().tolist() == [0, 1]

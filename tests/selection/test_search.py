@@ -33,7 +33,7 @@ def select(X, y=Y, time=None, **settings):
 def test_every_feature_gets_a_reason():
     a = Y + normal(0)
     X = plain(
-        near=a + 0.4 * normal(3),
+        near=a + 0.1 * normal(3),
         flips=np.where(WINDOW % 3, 2, -2) * (Y - 0.5) + normal(4),
         stopped=3 * (Y - 0.5) * (WINDOW < 5) + normal(5),
         dead=(2 * Y + normal(6)) * (WINDOW < 5),
@@ -59,7 +59,7 @@ def test_every_feature_gets_a_reason():
     }
     assert {name: reason[: len(expected[name])] for name, reason in selection.reasons.items()} == expected
     assert selection.score > selection.score_all_features
-    assert [step.size for step in selection.curve] == [1, 2]
+    assert [step.size for step in selection.curve][:2] == [1, 2]
 
 
 def test_a_feature_whose_values_move_while_its_meaning_holds_is_kept():
@@ -86,7 +86,7 @@ def test_a_feature_that_matters_only_beside_another_is_found():
 @pytest.mark.parametrize("estimator", [None, LogisticRegression(), LinearSVC()])
 def test_all_three_terms_of_a_sum_are_kept_and_asking_for_ten_gives_a_note(search, estimator):
     X = normal(0, (600, 3))
-    selection = select(X, X.sum(axis=1) > 0, search=search, estimator=estimator)
+    selection = select(X, X.sum(axis=1) > 0, n_features=10, search=search, estimator=estimator)
     assert sorted(selection.features) == ["x0", "x1", "x2"]
     assert "n_features is 10, but only 3 can be chosen." in selection.notes
     assert selection.score > 0.9
@@ -99,7 +99,7 @@ def test_one_of_four_copies_survives_whatever_the_order_of_rows_and_columns():
     selection = select(X, time=time)
     survivor, second = selection.features
     assert second == "b"
-    assert [selection.reasons[name] for name in {"a", "a2", "a3", "a4"} - {survivor}] == [
+    assert [selection.reasons[name].partition(":")[0] for name in {"a", "a2", "a3", "a4"} - {survivor}] == [
         f"redundant with {survivor}"
     ] * 3
     assert select(X.iloc[order, ::-1], Y[order], time[order]) == selection
@@ -261,12 +261,16 @@ def test_many_classes_and_numbers_with_nulls_infinities_and_unseen_levels(search
     assert selection.score > (0.4 if metric == "r2" else 0.75)
 
 
-def test_the_two_halves_of_an_exclusive_or_are_missed_unless_forced():
-    X = pd.DataFrame(normal(0, (ROWS, 3)) > 0, columns=["a", "b", "noise"])
-    with pytest.warns(UserWarning, match="noise"):
-        assert select(X, X.a ^ X.b).features == ()
-    selection = select(X, X.a ^ X.b, keep=["a", "b"])
-    assert (sorted(selection.features), selection.score) == (["a", "b"], 1)
+@pytest.mark.parametrize("n_features", [None, 2])
+@pytest.mark.parametrize("as_category", [False, True])
+def test_the_two_halves_of_an_exclusive_or_are_found_among_noise(n_features, as_category):
+    X = pd.DataFrame(normal(0, (ROWS, 30))).add_prefix("x")
+    y = (X.x7 > 0) ^ (X.x21 > 0)
+    if as_category:
+        X["x7"] = np.where(X.x7 > 0, "u", "v")
+    selection = select(X, y, n_features=n_features)
+    assert sorted(selection.features) == ["x21", "x7"]
+    assert selection.score > 0.95
 
 
 @pytest.mark.parametrize("search", SEARCHES)
@@ -296,10 +300,17 @@ def test_wrong_settings_are_refused_in_words(settings, message):
         select(plain(), **settings)
 
 
-@pytest.mark.parametrize(("positives", "hedged"), [(0.03, True), (0.5, False)])
-def test_folds_with_few_positives_do_not_decide_alone(positives, hedged):
+@pytest.mark.parametrize(("positives", "lists"), [(0.03, {"hedged"}), (0.5, {"hedged", "forward", "importances"})])
+def test_folds_with_few_positives_do_not_choose_among_lists(positives, lists):
     rng = np.random.default_rng(0)
     y = rng.random(3000) < positives
-    X = pd.DataFrame(rng.normal(size=(3000, 12)) + np.outer(y, [1.2] * 4 + [0] * 8)).add_prefix("x")
-    selection = FGESSelector(n_features=4).fit(X, y).selection_
-    assert (selection.candidate == "hedged", set(selection.features)) == (hedged, {"x0", "x1", "x2", "x3"})
+    X = pd.DataFrame(rng.normal(size=(3000, 12)) + np.outer(y, [1.5] * 3 + [0.7] * 3 + [0] * 6)).add_prefix("x")
+    selection = FGESSelector(n_features=3).fit(X, y).selection_
+    assert ({step.candidate for step in selection.steps}, set(selection.features)) == (lists, {"x0", "x1", "x2"})
+
+
+def test_where_classes_come_in_runs_the_features_that_are_strong_alone_are_chosen():
+    y = np.arange(ROWS) // 200 % 4
+    X = pd.DataFrame({f"x{at}": slope * y + normal(at) for at, slope in enumerate([0.4, 1.5, 0.3, 1.2])})
+    selection = select(X, y, n_features=2)
+    assert (selection.candidate, selection.features) == ("relevance", ("x1", "x3"))

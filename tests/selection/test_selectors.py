@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -84,20 +85,27 @@ def test_arrays_polars_arrow_and_unnamed_columns_give_the_same_support(selector)
         assert fitted.transform(form).shape == (1200, sum(expected))
 
 
+def undated(selection):
+    return replace(selection, reasons={})
+
+
 def test_times_may_be_dates_text_or_numbers_and_windows_a_length():
     X, y, time = table()
-    expected = FGESSelector().fit(X, y).selection_
+    expected = undated(FGESSelector().fit(X, y).selection_)
     for form in (time, time.tz_localize("Asia/Tokyo").to_series(), time.astype(str), time - time[0], list(time.asi8)):
-        assert FGESSelector().fit(X, y, time=form).selection_ == expected
-    assert FGESSelector(windows="200h").fit(X, y, time=time).selection_ == expected
+        assert undated(FGESSelector().fit(X, y, time=form).selection_) == expected
+    assert undated(FGESSelector(windows="200h").fit(X, y, time=time).selection_) == expected
     assert FGESSelector(windows="1mo", gap="2d").fit(X, y, time=time).features_ == ["steady"]
 
 
 def test_rows_without_a_label_or_a_time_are_left_out():
     X, y, time = table()
     gaps = np.arange(len(y)) % 10
-    expected = FGESSelector().fit(X[gaps > 1], y[gaps > 1]).selection_
-    assert FGESSelector().fit(X, np.where(gaps == 0, np.nan, y), time=time.where(gaps != 1)).selection_ == expected
+    expected = undated(FGESSelector().fit(X[gaps > 1], y[gaps > 1]).selection_)
+    assert (
+        undated(FGESSelector().fit(X, np.where(gaps == 0, np.nan, y), time=time.where(gaps != 1)).selection_)
+        == expected
+    )
 
 
 @pytest.mark.parametrize(

@@ -13,10 +13,12 @@ from fsops.pipeline.score import score
 from fsops.selection.result import Selection, Step
 
 
-def prepare(monitor, as_of, features=("strong", "weak")):
+def prepare(monitor, as_of, features=("strong", "weak"), **more):
     """Score, and store a known selection, which is quicker than a search."""
     steps = tuple(Step("fges", features[:size], 0.8 + size / 100) for size in range(1, len(features) + 1))
-    selection = Selection(features, score=0.9, score_all_features=0.85, steps=steps, candidate="fges", changed=True)
+    selection = Selection(
+        features, score=0.9, score_all_features=0.85, steps=steps, candidate="fges", changed=True, **more
+    )
     with Job(monitor) as job:
         score(job, job.instant(as_of))
         write_selection(job.history, monitor, monitor.windows.mature(job.instant(as_of)), selection)

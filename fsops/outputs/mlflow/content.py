@@ -72,6 +72,8 @@ class ModelContent:
     """Changes with whatever would give another model."""
     tags: dict[str, str]
     metrics: dict[str, float]
+    no_worse: bool
+    """Than the selection in use. Only then may it take the alias."""
 
 
 def run_content(review: Review) -> RunContent:
@@ -117,7 +119,9 @@ def model_content(review: Review) -> ModelContent | None:
     # The sums stand for the rows: they move when rows come late or are corrected.
     rows = review.scored.scores.loc[review.scored.scores.index.isin(selection.features), ["mean", "frs"]].sum()
     fitted_on = [review.scored.labelled_rows, rows.round(9).tolist(), selection.features, selection.score]
-    return ModelContent(digest(fitted_on), _window_tags(review), _measured({"score": selection.score}))
+    return ModelContent(
+        digest(fitted_on), _window_tags(review), _measured({"score": selection.score}), selection.no_worse
+    )
 
 
 def _window_tags(review: Review) -> dict[str, str]:

@@ -38,7 +38,7 @@ def log_model(client: MlflowClient, settings: MlflowSettings, content: ModelCont
     else:
         return None
     if settings.registered_model:
-        register(client, settings.registered_model, settings.alias, model)
+        register(client, settings.registered_model, settings.alias if content.no_worse else None, model)
     return str(model.model_id)
 
 

@@ -1,215 +1,186 @@
 """From a sample to a selection: the filter, the prefix wrapper and the default search."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from fsops.data.columns import match_columns
 from fsops.models.estimators import one_thread
 from fsops.models.metrics import Metric
-from fsops.scoring.generalisation import rounded
-from fsops.selection.reasons import ADDS_NOTHING, NO_ROOM, explain
+from fsops.selection.policy import POLICY, Policy
 from fsops.selection.result import Selection, Step, no_selection
-from fsops.selection.sample import Fold, Sample
-from fsops.selection.screening import LEAK, Screening, screen
-from fsops.selection.search.candidates import candidate_lists, make_pool
+from fsops.selection.sample import TimedSample
+from fsops.selection.screening import Screening, screen
+from fsops.selection.search.auto import IN_USE, best_list, best_step, replaces, still_helpful
 from fsops.selection.search.evaluator import SubsetEvaluator
+from fsops.selection.search.held_out import HeldOut
+from fsops.selection.search.reasons import explain
+from fsops.selection.wording import Note, Reason, Statement, listed
 from fsops.settings.scoring import ScoringSettings
 from fsops.settings.selection import SelectionSettings
 
-IN_USE = "in use"
-# A new selection must beat the one in use by this many standard errors, and by this share of its score.
-_NOISE_DEVIATIONS = 2
-_LEAST_GAIN = 0.005
 _MOST_FEATURES_TO_COMPARE = 2000
-_LEAKS_NAMED = 10
-_NO_FOLDS = "The folds cannot be scored: no stretch of rows and those before it both hold two classes."
-
-
-class _Choice(NamedTuple):
-    candidate: str
-    features: Sequence[str]
-    notes: Sequence[str] = ()
 
 
 @one_thread()
 def search(
-    sample: Sample,
+    sample: TimedSample,
     settings: SelectionSettings,
     scoring: ScoringSettings,
     in_use: Sequence[str] = (),
     stored: pd.DataFrame | None = None,
+    policy: Policy = POLICY,
 ) -> Selection:
     """Choose on all but some of the newest rows, and report the score on those. `stored` is a monitor's ranking."""
     metric = Metric.of(settings.scorer, sample.label.class_values).name
+    everything = [*sample.names, *sample.columns.unscored]
+    in_use = in_use or sorted(match_columns(settings.current, everything, "selection.current"))
     if problem := _label_problem(sample, scoring):
-        return no_selection(problem, [*sample.names, *sample.columns.unscored], in_use, metric)
+        return no_selection(problem, everything, in_use, metric)
 
-    held_out = sample.held_out()
-    seen = sample.take(np.setdiff1d(np.arange(len(sample.times)), held_out.validate)) if held_out else sample
-    screening, judge = screen(seen, settings, scoring, stored), SubsetEvaluator(seen, settings)
-    choice = measured = _choose(judge, screening, in_use)
-    if stored is not None and settings.search != "auto":
-        # The stored ranking has seen the held-out rows, so it gives the features, but must not give their score.
-        screening, judge = replace(screening, ranking=stored), SubsetEvaluator(seen, settings)
-        choice = _choose(judge, screening, in_use)
+    fold = sample.held_out()
+    seen = sample.take(np.setdiff1d(np.arange(len(sample.times)), fold.validate)) if fold else sample
+    screening = screen(seen, settings, scoring, in_use, stored, policy)
+    evaluator = SubsetEvaluator(screening.sample, settings, policy)
+    held_out = HeldOut(sample, fold, screening, settings) if fold else None
+    notes: list[Statement] = []
+    helpful = still_helpful(evaluator, screening)
+    screening = replace(
+        screening, unstable={name: why for name, why in screening.unstable.items() if name not in helpful}
+    )
+    allowed = [name for name in screening.ranked if name not in screening.unstable or name in screening.kept]
+    if screening.relevant and screening.relevant.isdisjoint(allowed):
+        allowed, notes = screening.ranked, [Note.ALL_UNSTABLE()]
+    remaining = list(filter(set(allowed).__contains__, in_use))
+    if shortened := len(remaining) < len(in_use):
+        notes.append(Note.RULED_OUT(names=listed([name for name in in_use if name not in remaining])))
 
-    passed_over = NO_ROOM if len(choice.features) == settings.n_features else ADDS_NOTHING
-    reasons = explain(seen, screening, choice.features, passed_over)
-    notes = [*choice.notes, *_remarks(judge, screening)]
+    if not screening.relevant:
+        # What is left of the selection in use carries on, but it is a new choice only if some of it has gone.
+        carried_on = remaining if shortened else []
+        choice = measured = Step(IN_USE if carried_on else "fges", tuple(carried_on or screening.kept), None)
+    elif settings.search == "auto":
+        choice = measured = _challenge(evaluator, screening, allowed, remaining, shortened, held_out, notes)
+    else:
+        choice = measured = _follow_ranking(evaluator, screening)
+        if stored is not None:
+            # The stored ranking has seen the held-out rows, so it gives the features, but must not give their score.
+            screening, evaluator = replace(screening, ranking=stored), SubsetEvaluator(seen, settings, policy)
+            choice = _follow_ranking(evaluator, screening)
+    if screening.relevant and choice.score is None and settings.search != "none":
+        notes.append(Note.NO_FOLDS())
+    notes += _remarks(evaluator, screening)
+
+    same_list = set(measured.features) == set(choice.features)
+    reasons = explain(evaluator, screening, choice, held_out if same_list else None, metric)
     if not choice.features:
-        empty = no_selection("No feature that may be chosen says more about the label than noise would.", [], in_use)
-        return replace(empty, reasons=reasons | empty.reasons, metric=metric, notes=(*empty.notes, *notes))
-
+        return no_selection(Note.ALL_NOISE(), reasons, in_use, metric, notes)
+    changed = set(choice.features) != set(in_use)
     selection = Selection(
-        features=tuple(choice.features),
-        reasons=reasons,
-        changed=set(choice.features) != set(in_use),
-        metric=metric,
-        notes=tuple(notes),
-        steps=tuple(judge.steps),
-        candidate=choice.candidate,
+        choice.features, {}, changed, metric, steps=tuple(evaluator.steps), candidate=choice.candidate
     )
-    return _with_scores(
-        selection, SubsetEvaluator(sample, settings), held_out, measured.features, screening.ranked, in_use
-    )
+    if not held_out:
+        return selection.explained(reasons, [*notes, Note.NO_HELD_OUT()])
+    if not same_list:
+        notes.append(Note.OTHER_LIST_SCORED(names=listed(measured.features)))
+    selection = _with_scores(selection, held_out, measured.features, screening.ranked, remaining, notes)
+    if choice.candidate != IN_USE and changed and _is_worse(held_out, measured.features, remaining, settings):
+        selection, notes = replace(selection, no_worse=False), [*notes, Note.WORSE()]
+    return selection.explained(reasons, notes)
 
 
-def _label_problem(sample: Sample, scoring: ScoringSettings) -> str | None:
+def _label_problem(sample: TimedSample, scoring: ScoringSettings) -> Statement | None:
     sizes, names = sample.label.sizes, sample.label.names
     if np.count_nonzero(sizes) < 2:
-        return "The label has only one class, so neither features nor folds can be scored."
+        return Note.ONE_CLASS()
     second = int(np.argsort(sizes)[-2])
     if sizes[second] >= scoring.min_class_rows:
         return None
-    return (
-        f"Too few {'positives' if len(names) == 2 and second else 'rows'}: {sizes[second]} of class "
-        f"{names[second]!r}, where {scoring.min_class_rows} are needed, so the folds cannot be scored. Use more rows."
-    )
+    what = "positives" if len(names) == 2 and second else "rows"
+    return Note.FEW_ROWS(what=what, rows=sizes[second], name=names[second], needed=scoring.min_class_rows)
 
 
-def _choose(judge: SubsetEvaluator, screening: Screening, in_use: Sequence[str]) -> _Choice:
-    settings, top = judge.settings, screening.ranked[: judge.settings.n_features]
-    if not screening.relevant:
-        return _Choice("fges", screening.kept)
-    if settings.search == "none":
-        return _Choice("fges", top)
-    if settings.search == "prefix":
-        best = _best(_until_target(judge, "fges", top, len(screening.kept)), settings.target_score)
-        return _Choice("fges", best.features) if best else _unjudged(top)
-    return _auto(judge, screening, in_use)
-
-
-def _auto(judge: SubsetEvaluator, screening: Screening, in_use: Sequence[str]) -> _Choice:
-    stable = [name for name in screening.ranked if name not in screening.unstable or name in screening.kept]
-    notes = []
-    if screening.relevant.isdisjoint(stable):
-        stable, notes = screening.ranked, ["Every relevant feature is unstable, so expect little of these."]
-    lists: dict[str, list[str]] = {}
-    wholes: dict[Step, str] = {}
-    for name, features in candidate_lists(judge, screening, make_pool(judge, screening, stable)):
-        lists[name] = features
-        if features and judge.may_go_on():
-            wholes[judge.judge(f"{name}, whole", features)] = name
-    usable = set(screening.kept) <= set(in_use) <= set(stable) and len(in_use) <= judge.settings.n_features
-    if not (best := _best(wholes)):
-        stays = _Choice(IN_USE, in_use, [f"{_NO_FOLDS} The selection in use stays."])
-        return stays if in_use and usable else _unjudged(lists["fges"] if "fges" in lists else lists["hedged"])
-
-    # Where the forward list found nothing more to add, a longer one may be ahead by luck alone.
-    first = next(iter(wholes))
-    if best.size > first.size and not _beats(judge, best, first):
-        best = first
-    name, target = wholes[best], judge.settings.target_score
-    curve = _until_target(judge, name, best.features, len(screening.kept))
-    # The additive model's curve shows what each feature adds, but only the real model may cut the list short.
-    if judge.settings.estimator is not None:
-        best = _best([*curve, best], target) or best
-    elif target is not None and (curve[-1].score or -np.inf) >= target:
-        best = curve[-1]
-
-    if in_use and not usable:
-        ruled_out = ", ".join(name for name in in_use if name not in stable)
-        cause = f"it holds {ruled_out}, now ruled out" if ruled_out else "selection.keep or n_features has changed"
-        notes.append(f"The selection in use is replaced: {cause}.")
-    elif in_use and not _replaces(judge, best.features, in_use):
-        _until_target(judge, IN_USE, in_use, 1)
-        return _Choice(IN_USE, in_use, [*notes, "The selection in use stays: no other is better by more than noise."])
-    return _Choice(name, best.features, notes)
-
-
-def _replaces(judge: SubsetEvaluator, features: Sequence[str], in_use: Sequence[str]) -> bool:
-    same = set(features) == set(in_use)  # then the new order and trace are kept, and nothing has changed
-    return same or _beats(judge, judge.judge("challenger", features), judge.judge(f"{IN_USE}, whole", in_use))
-
-
-def _beats(judge: SubsetEvaluator, new: Step, old: Step) -> bool:
-    """Whether it is better by more than noise, and by enough to matter."""
-    if new.score is None or old.score is None or new.score - old.score <= _LEAST_GAIN * abs(old.score):
-        return False
-    return new.score - old.score > _NOISE_DEVIATIONS * judge.noise(new.features, old.features)
-
-
-def _until_target(judge: SubsetEvaluator, name: str, features: Sequence[str], first: int) -> list[Step]:
-    steps, target = [], judge.settings.target_score
-    for step in judge.prefixes(name, features, first):
+def _follow_ranking(evaluator: SubsetEvaluator, screening: Screening) -> Step:
+    """The filter and the prefix wrapper."""
+    settings, steps = evaluator.settings, []
+    top, target = screening.ranked[: settings.size_limit], settings.target_score
+    for step in evaluator.prefixes("fges", top, len(screening.kept)) if settings.search == "prefix" else ():
         steps.append(step)
         if target is not None and step.score is not None and step.score >= target:
             break
-    return steps
+    return best_step(steps, target, settings.tolerance) or Step("fges", tuple(top), None)
 
 
-def _best(steps: Iterable[Step], target: float | None = None) -> Step | None:
-    """The smaller subset on a tie, and all that reach the target are tied."""
-    ceiling = np.inf if target is None else target
-    scored = [(-rounded(np.minimum(step.score, ceiling)), step.size, step) for step in steps if step.score is not None]
-    return min(scored, key=lambda entry: entry[:2])[2] if scored else None
+def _challenge(
+    evaluator: SubsetEvaluator,
+    screening: Screening,
+    allowed: Sequence[str],
+    remaining: Sequence[str],
+    shortened: bool,
+    held_out: HeldOut | None,
+    notes: list[Statement],
+) -> Step:
+    """The default search's best list, unless what remains of the selection in use holds its own against it."""
+    challenger, held = best_list(evaluator, screening, allowed), list(dict.fromkeys([*remaining, *screening.kept]))
+    if not remaining or set(held) == set(challenger.features):
+        return challenger
+    if len(held) > (evaluator.settings.n_features or len(held)):
+        notes.append(Note.TOO_LONG())
+        return challenger
+    in_use = evaluator.evaluate(IN_USE, held)
+    if shortened:  # a feature that is ruled out leaves alone: others may take its place, but no more go with it
+        widened = list(dict.fromkeys([*held, *challenger.features]))[: evaluator.settings.n_features]
+        challenger = evaluator.evaluate(IN_USE + ", widened", widened)
+    if not replaces(evaluator, challenger, in_use):
+        notes.append(Note.STAYS())
+    elif held_out and _is_worse(held_out, challenger.features, held, evaluator.settings):
+        notes.append(Note.STAYS_ON_UNSEEN_ROWS())
+    else:
+        return challenger
+    return in_use
 
 
-def _unjudged(features: Sequence[str]) -> _Choice:
-    note = f"{_NO_FOLDS} The features follow the ranking alone. Check that the rows are in time order, or use more."
-    return _Choice("fges", features, [note])
+def _is_worse(held_out: HeldOut, features: Sequence[str], others: Sequence[str], settings: SelectionSettings) -> bool:
+    score, other = held_out.score(features), held_out.score(others)
+    return score is not None and other is not None and score < other - settings.tolerance
 
 
-def _remarks(judge: SubsetEvaluator, screening: Screening) -> Iterable[str]:
-    if leaks := [name for name, reason in screening.barred.items() if reason == LEAK]:
-        more = f" and {len(leaks) - _LEAKS_NAMED} more" if len(leaks) > _LEAKS_NAMED else ""
-        yield f"Held out as suspected label leaks: {', '.join(leaks[:_LEAKS_NAMED])}{more}."
-    if "n_features" in judge.settings.model_fields_set and len(screening.ranked) < judge.settings.n_features:
-        yield f"n_features is {judge.settings.n_features}, but only {len(screening.ranked)} can be chosen."
-    if judge.out_of_budget:
-        yield f"The search stopped at its budget, after {judge.fits} fits."
-    if judge.sample.usable_gap < judge.sample.gap:
-        yield "The label delay is over a third of the sampled time, so the folds' gap is shorter. Raise the lookback."
+def _remarks(evaluator: SubsetEvaluator, screening: Screening) -> Iterator[Statement]:
+    if leaks := [name for name, reason in screening.barred.items() if reason.code is Reason.LEAK]:
+        yield Note.LEAKS(names=listed(leaks))
+    if screening.episodes:
+        yield Note.BROKEN_ROWS(names=listed(list(screening.episodes)))
+    if len(screening.ranked) < (evaluator.settings.n_features or 0):
+        yield Note.FEW_CANDIDATES(asked=evaluator.settings.n_features, available=len(screening.ranked))
+    if evaluator.out_of_budget:
+        yield Note.BUDGET(fits=evaluator.fits)
+    if evaluator.sample.usable_gap < evaluator.sample.gap:
+        yield Note.SHORT_GAP()
 
 
 def _with_scores(
     selection: Selection,
-    judge: SubsetEvaluator,
-    held_out: Fold | None,
+    held_out: HeldOut,
     features: Sequence[str],
     candidates: Sequence[str],
     in_use: Sequence[str],
+    notes: list[Statement],
 ) -> Selection:
-    if not held_out:
-        note = "No score is reported: the newest rows are too few, or have too few classes, to hold some out."
-        return replace(selection, notes=(*selection.notes, note))
-    notes = []
-    if set(features) != set(selection.features):
-        notes.append(f"The score is of the same search without the held-out rows, which chose {', '.join(features)}.")
     if len(candidates) > _MOST_FEATURES_TO_COMPARE:
         candidates = []
-        notes.append(f"No model of all features is fitted past {_MOST_FEATURES_TO_COMPARE:,} of them.")
-    if gone := [name for name in in_use if name not in judge.position]:
-        in_use = []
-        notes.append(f"The selection in use has no score, because {gone[0]!r} is no longer a feature.")
-    subsets = list(map(frozenset, (features, candidates, in_use)))
-    scores = {subset: judge.final_score(list(subset), held_out) for subset in set(subsets) if subset}
-    if None in scores.values():
-        notes.append("The scorer could not score the held-out rows, which lack a class or hold a new one.")
-    score, everything, before = map(scores.get, subsets)
+        notes.append(Note.TOO_MANY_TO_COMPARE(most=_MOST_FEATURES_TO_COMPARE))
+    if held_out.score(features) is None:
+        notes.append(Note.UNSCORED())
     return replace(
-        selection, score=score, score_all_features=everything, score_in_use=before, notes=(*selection.notes, *notes)
+        selection,
+        score=held_out.score(features),
+        score_all_features=held_out.score(candidates),
+        score_in_use=held_out.score(in_use),
+        margin=held_out.margin(features),
+        margin_all_features=held_out.margin(candidates),
+        margin_in_use=held_out.margin(in_use),
+        noise_all_features=held_out.noise(features, candidates),
+        noise_in_use=held_out.noise(features, in_use),
     )

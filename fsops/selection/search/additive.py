@@ -47,22 +47,24 @@ def _penalty(ordered_bins: int) -> np.ndarray:
 class AdditiveModel:
     """On one fold. It has one output for a number or two classes, and else one for each of the commonest classes."""
 
-    def __init__(self, coded: Coded, label: Label, fold: Fold) -> None:
+    def __init__(self, coded: Coded, label: Label, weights: np.ndarray, fold: Fold) -> None:
         self._coded, self._numeric, self._split = coded, label.numeric, len(fold.train)
         rows = np.concatenate([fold.train, fold.validate])
         self._codes = coded.codes[:, rows]
+        # The lightest rows count as one each, so that the penalties do not swamp a rare class.
+        self._train_weights, self._validation_weights = (weights[part] / weights.min() for part in fold[:2])
         if label.numeric:
             # Outliers would choose the features.
             values = label.target[rows].clip(*np.quantile(label.target[rows], [0.002, 0.998]))
             self._centre, self._scale = values.mean(), 2 * values.std() or 1
             self._targets = ((values - self._centre) / self._scale)[None]
-            start = self._targets[:, : self._split].mean(axis=1) / _CURVATURE
+            start = np.average(self._targets[:, : self._split], 1, self._train_weights) / _CURVATURE
         else:
             classes, sizes = np.unique(label.classes[fold.train], return_counts=True)
             known = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_OUTPUTS])
             self._predicted, self._class_count = classes[known], len(label.names)
             self._targets = (label.classes[rows] == classes[known[len(known) == 2 :], None]).astype(float)
-            start = logit(self._targets[:, : self._split].mean(axis=1))
+            start = logit(np.average(self._targets[:, : self._split], 1, self._train_weights))
         self._margins = np.repeat(start[:, None], len(rows), axis=1)
         self._judged = self._targets[:, self._split :].std(axis=1) > 0
         self._loss_at_start = np.maximum(self._losses(self._margins[None, :, self._split :])[0], 1e-9)
@@ -85,7 +87,7 @@ class AdditiveModel:
     @property
     def nats(self) -> float:
         """The log likelihood that a gain of 1 stands for."""
-        return float(self._loss_at_start[self._judged].sum() * (self._margins.shape[1] - self._split))
+        return float(self._loss_at_start[self._judged].sum() * self._validation_weights.sum())
 
     def predictions(self) -> np.ndarray:
         """For the validation rows: numbers, or (rows, classes) shares."""
@@ -103,7 +105,7 @@ class AdditiveModel:
         """(features, outputs, codes): the effect of each code, were that feature added next."""
         means = self._means(self._margins[:, : self._split])
         curvatures = np.full_like(means, _CURVATURE) if self._numeric else means * (1 - means)
-        weights = np.vstack([self._targets[:, : self._split] - means, curvatures])
+        weights = np.vstack([self._targets[:, : self._split] - means, curvatures]) * self._train_weights
         sums = np.empty((len(features), len(weights), _CODES))
         for feature, target in zip(features, sums, strict=True):
             codes = self._codes[feature, : self._split].astype(np.intp)
@@ -116,11 +118,12 @@ class AdditiveModel:
     def _losses(self, margins: np.ndarray) -> np.ndarray:
         """(models, outputs, validation rows) -> (models, outputs)."""
         targets = self._targets[:, self._split :].astype(margins.dtype)
+        row_shares = (self._validation_weights / self._validation_weights.sum()).astype(margins.dtype)
         if self._numeric:
-            return ((targets - margins * _CURVATURE) ** 2).mean(axis=2) / (2 * _CURVATURE)
+            return (targets - margins * _CURVATURE) ** 2 @ row_shares / (2 * _CURVATURE)
         # A change in the class mix leaves the order of the rows as it was, so the model is moved to the new mix.
         margins = margins.clip(-30, 30)
         shares = 1 / (1 + np.exp(-margins))
-        step = (targets - shares).mean(axis=2) / ((shares * (1 - shares)).mean(axis=2) + 1e-4)
+        step = (targets - shares) @ row_shares / ((shares * (1 - shares)) @ row_shares + 1e-4)
         margins = margins + step.clip(-2, 2)[..., None]
-        return (np.log1p(np.exp(margins)) - targets * margins).mean(axis=2)
+        return (np.log1p(np.exp(margins)) - targets * margins) @ row_shares

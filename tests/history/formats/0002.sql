@@ -50,7 +50,7 @@ CREATE TABLE fsops_deliveries (
 	sent_at DATETIME, withdrawn BOOLEAN DEFAULT 0 NOT NULL, digest_id VARCHAR(16), incident VARCHAR(16) DEFAULT '' NOT NULL, 
 	PRIMARY KEY (monitor, settings, window_end, window_start, channel, alert_key)
 );
-INSERT INTO "fsops_deliveries" VALUES('shop','ce261e3a3c12c885','2024-01-05 00:00:00.000000','2024-01-04 00:00:00.000000','webhook','d545d6ccaafde23e','2024-01-04 00:00:00.000000',100.0,'{"feature": "noise", "kind": "distribution", "segment": "", "message": "noise: mean 0 -> 3 (+2.9 sd), 48% outside the earlier range", "check": "values", "severity": 100.0, "state": "new", "window_start": "2024-01-04T00:00:00+00:00", "window_end": "2024-01-05T00:00:00+00:00", "selected": false, "needs_labels": false, "direction": "", "sign": "level", "cost": null, "reason": "break", "incident": "4405ff7a"}','2027-01-02 11:51:23.333453',0,'60b96e28d794a600','4405ff7a');
+INSERT INTO "fsops_deliveries" VALUES('shop','ce261e3a3c12c885','2024-01-05 00:00:00.000000','2024-01-04 00:00:00.000000','webhook','d545d6ccaafde23e','2024-01-04 00:00:00.000000',100.0,'{"feature": "noise", "kind": "distribution", "segment": "", "message": "noise: mean 0 -> 3 (+2.9 sd), 48% outside the earlier range", "check": "values", "severity": 100.0, "state": "new", "window_start": "2024-01-04T00:00:00+00:00", "window_end": "2024-01-05T00:00:00+00:00", "selected": false, "needs_labels": false, "direction": "", "sign": "level", "cost": null, "reason": "break", "incident": "4405ff7a"}','2027-01-02 11:57:39.935651',0,'60b96e28d794a600','4405ff7a');
 CREATE TABLE fsops_incidents (
 	monitor VARCHAR(120) NOT NULL, 
 	id VARCHAR(16) NOT NULL, 
@@ -73,7 +73,7 @@ CREATE TABLE fsops_monitors (
 	definition TEXT NOT NULL, run_number BIGINT DEFAULT '0' NOT NULL, location TEXT, 
 	PRIMARY KEY (monitor, settings)
 );
-INSERT INTO "fsops_monitors" VALUES('shop','ce261e3a3c12c885','{"name": "shop", "source": {"conn_id": null, "path": "rows.parquet", "table": null, "query": null, "where": null, "time": "ts", "label": "y", "key": [], "timezone": null, "time_format": null, "time_parts": {}, "csv": {"delimiter": null, "decimal": null, "encoding": "utf-8", "skip_rows": null, "header": true, "missing": [], "time_of_day": null}}, "windows": {"every": "1d", "timezone": "UTC", "origin": null, "reference": {"lag": null, "last": 1, "start": null, "end": null}, "lookback": 2, "data_delay": "0", "label_delay": "0"}, "history": {"conn_id": null}, "features": {"include": [], "exclude": [], "categorical": [], "numeric": []}, "segments": ["shop"], "scoring": {"relevance": "mutual_info", "shift": "information_loss", "combine": null, "bins": null, "decay": 0.7, "label_kind": "auto", "positive": null, "min_class_rows": 15, "class_weights": null, "mean_weight": 0.5, "variance_weight": 0.5, "estimator": null}, "model": {"uri": null, "prediction": [], "features": [], "trained_until": null, "metric": null, "min_score": null}, "selection": {"search": "auto", "n_features": 20, "keep": [], "exclude": [], "allow_leaks": [], "estimator": null, "scorer": null, "target_score": null, "max_rows": 50000, "max_fits": null, "max_seconds": null}, "alerts": {"send": "important", "min_cost": null, "known_events": [], "psi": 0.1, "relationship": 0.05, "class_mix": 1.5, "row_count": 1.5, "label_coverage": 0.1, "false_alarm_rate": 0.005, "memory": 16, "features": {}}, "mlflow": {"conn_id": null, "ui_url": null, "experiment": null, "registered_model": null, "alias": null, "timeout_seconds": 30.0}, "engine": "auto"}',2,'rows.parquet');
+INSERT INTO "fsops_monitors" VALUES('shop','ce261e3a3c12c885','{"name": "shop", "source": {"conn_id": null, "path": "rows.parquet", "table": null, "query": null, "where": null, "time": "ts", "label": "y", "key": [], "timezone": null, "time_format": null, "time_parts": {}, "csv": {"delimiter": null, "decimal": null, "encoding": "utf-8", "skip_rows": null, "header": true, "missing": [], "time_of_day": null}}, "windows": {"every": "1d", "timezone": "UTC", "origin": null, "reference": {"lag": null, "last": 1, "start": null, "end": null}, "lookback": 2, "data_delay": "0", "label_delay": "0"}, "history": {"conn_id": null}, "features": {"include": [], "exclude": [], "categorical": [], "numeric": []}, "segments": ["shop"], "scoring": {"relevance": "mutual_info", "shift": "information_loss", "combine": null, "bins": null, "decay": 0.7, "label_kind": "auto", "positive": null, "min_class_rows": 15, "class_weights": null, "mean_weight": 0.5, "variance_weight": 0.5, "estimator": null}, "model": {"uri": null, "prediction": [], "features": [], "trained_until": null, "metric": null, "min_score": null}, "selection": {"search": "auto", "n_features": null, "tolerance": 0.0, "current": [], "keep": [], "exclude": [], "allow_leaks": [], "estimator": null, "scorer": null, "target_score": null, "max_rows": 50000, "max_fits": null, "max_seconds": null}, "alerts": {"send": "important", "min_cost": null, "known_events": [], "psi": 0.1, "relationship": 0.05, "class_mix": 1.5, "row_count": 1.5, "label_coverage": 0.1, "false_alarm_rate": 0.005, "memory": 16, "features": {}}, "mlflow": {"conn_id": null, "ui_url": null, "experiment": null, "registered_model": null, "alias": null, "timeout_seconds": 30.0}, "engine": "auto"}',2,'rows.parquet');
 CREATE TABLE fsops_performance (
 	monitor VARCHAR(120) NOT NULL, 
 	settings VARCHAR(16) NOT NULL, 
@@ -126,8 +126,8 @@ CREATE TABLE fsops_publications (
 	run_id VARCHAR(64), 
 	PRIMARY KEY (monitor, settings, window_end, window_start)
 );
-INSERT INTO "fsops_publications" VALUES('shop','ce261e3a3c12c885','2024-01-04 00:00:00.000000','2024-01-03 00:00:00.000000','complete','1','615e12121a054b13b08ccf5c5eee3c49');
-INSERT INTO "fsops_publications" VALUES('shop','ce261e3a3c12c885','2024-01-05 00:00:00.000000','2024-01-04 00:00:00.000000','complete','1','4e8db2922e0a4de6bd7b03a851ea8d00');
+INSERT INTO "fsops_publications" VALUES('shop','ce261e3a3c12c885','2024-01-04 00:00:00.000000','2024-01-03 00:00:00.000000','complete','1','fc7fa479c11d49359c5938e652b3caf3');
+INSERT INTO "fsops_publications" VALUES('shop','ce261e3a3c12c885','2024-01-05 00:00:00.000000','2024-01-04 00:00:00.000000','complete','1','a50fe390438549e7bbd087e4bca71dae');
 CREATE TABLE fsops_scores (
 	monitor VARCHAR(120) NOT NULL, 
 	settings VARCHAR(16) NOT NULL, 
@@ -195,15 +195,15 @@ CREATE TABLE fsops_selection_features (
 	window_start DATETIME NOT NULL, 
 	feature VARCHAR(400) NOT NULL, 
 	position INTEGER, 
-	reason TEXT NOT NULL, 
+	reason TEXT NOT NULL, code VARCHAR(32), 
 	PRIMARY KEY (monitor, settings, window_end, window_start, feature)
 );
-INSERT INTO "fsops_selection_features" VALUES('shop','ce261e3a3c12c885','2024-01-04 00:00:00.000000','2024-01-03 00:00:00.000000','strong',1,'chosen');
-INSERT INTO "fsops_selection_features" VALUES('shop','ce261e3a3c12c885','2024-01-04 00:00:00.000000','2024-01-03 00:00:00.000000','noise',NULL,'irrelevant: it says no more about the label than noise would');
-INSERT INTO "fsops_selection_features" VALUES('shop','ce261e3a3c12c885','2024-01-04 00:00:00.000000','2024-01-03 00:00:00.000000','shop',NULL,'irrelevant: it says no more about the label than noise would');
-INSERT INTO "fsops_selection_features" VALUES('shop','ce261e3a3c12c885','2024-01-05 00:00:00.000000','2024-01-04 00:00:00.000000','strong',1,'chosen');
-INSERT INTO "fsops_selection_features" VALUES('shop','ce261e3a3c12c885','2024-01-05 00:00:00.000000','2024-01-04 00:00:00.000000','shop',NULL,'irrelevant: it says no more about the label than noise would');
-INSERT INTO "fsops_selection_features" VALUES('shop','ce261e3a3c12c885','2024-01-05 00:00:00.000000','2024-01-04 00:00:00.000000','noise',NULL,'irrelevant: it says no more about the label than noise would');
+INSERT INTO "fsops_selection_features" VALUES('shop','ce261e3a3c12c885','2024-01-04 00:00:00.000000','2024-01-03 00:00:00.000000','strong',1,'chosen: shuffling it changes roc_auc by -0.319 (±0.15) on unseen rows','chosen_for_score');
+INSERT INTO "fsops_selection_features" VALUES('shop','ce261e3a3c12c885','2024-01-04 00:00:00.000000','2024-01-03 00:00:00.000000','noise',NULL,'irrelevant: it says no more about the label than noise would (p = 0.3)','irrelevant');
+INSERT INTO "fsops_selection_features" VALUES('shop','ce261e3a3c12c885','2024-01-04 00:00:00.000000','2024-01-03 00:00:00.000000','shop',NULL,'irrelevant: it says no more about the label than noise would (p = 1)','irrelevant');
+INSERT INTO "fsops_selection_features" VALUES('shop','ce261e3a3c12c885','2024-01-05 00:00:00.000000','2024-01-04 00:00:00.000000','strong',1,'chosen: shuffling it changes roc_auc by -0.384 (±0.085) on unseen rows','chosen_for_score');
+INSERT INTO "fsops_selection_features" VALUES('shop','ce261e3a3c12c885','2024-01-05 00:00:00.000000','2024-01-04 00:00:00.000000','shop',NULL,'irrelevant: it says no more about the label than noise would (p = 0.9)','irrelevant');
+INSERT INTO "fsops_selection_features" VALUES('shop','ce261e3a3c12c885','2024-01-05 00:00:00.000000','2024-01-04 00:00:00.000000','noise',NULL,'irrelevant: it says no more about the label than noise would (p = 0.1)','irrelevant');
 CREATE TABLE fsops_selection_steps (
 	monitor VARCHAR(120) NOT NULL, 
 	settings VARCHAR(16) NOT NULL, 
@@ -216,16 +216,10 @@ CREATE TABLE fsops_selection_steps (
 	features TEXT NOT NULL, 
 	PRIMARY KEY (monitor, settings, window_end, window_start, step)
 );
-INSERT INTO "fsops_selection_steps" VALUES('shop','ce261e3a3c12c885','2024-01-04 00:00:00.000000','2024-01-03 00:00:00.000000',1,'forward, whole',1,9.19866564411030207537e-01,'["strong"]');
-INSERT INTO "fsops_selection_steps" VALUES('shop','ce261e3a3c12c885','2024-01-04 00:00:00.000000','2024-01-03 00:00:00.000000',2,'fges, whole',1,9.19866564411030207537e-01,'["strong"]');
-INSERT INTO "fsops_selection_steps" VALUES('shop','ce261e3a3c12c885','2024-01-04 00:00:00.000000','2024-01-03 00:00:00.000000',3,'relevance, whole',1,9.19866564411030207537e-01,'["strong"]');
-INSERT INTO "fsops_selection_steps" VALUES('shop','ce261e3a3c12c885','2024-01-04 00:00:00.000000','2024-01-03 00:00:00.000000',4,'importances, whole',1,9.19866564411030207537e-01,'["strong"]');
-INSERT INTO "fsops_selection_steps" VALUES('shop','ce261e3a3c12c885','2024-01-04 00:00:00.000000','2024-01-03 00:00:00.000000',5,'forward',1,9.21671596388283220768e-01,'["strong"]');
-INSERT INTO "fsops_selection_steps" VALUES('shop','ce261e3a3c12c885','2024-01-05 00:00:00.000000','2024-01-04 00:00:00.000000',1,'forward, whole',1,9.04175131486383842904e-01,'["strong"]');
-INSERT INTO "fsops_selection_steps" VALUES('shop','ce261e3a3c12c885','2024-01-05 00:00:00.000000','2024-01-04 00:00:00.000000',2,'fges, whole',1,9.04175131486383842904e-01,'["strong"]');
-INSERT INTO "fsops_selection_steps" VALUES('shop','ce261e3a3c12c885','2024-01-05 00:00:00.000000','2024-01-04 00:00:00.000000',3,'relevance, whole',1,9.04175131486383842904e-01,'["strong"]');
-INSERT INTO "fsops_selection_steps" VALUES('shop','ce261e3a3c12c885','2024-01-05 00:00:00.000000','2024-01-04 00:00:00.000000',4,'importances, whole',1,9.04175131486383842904e-01,'["strong"]');
-INSERT INTO "fsops_selection_steps" VALUES('shop','ce261e3a3c12c885','2024-01-05 00:00:00.000000','2024-01-04 00:00:00.000000',5,'forward',1,9.15230374021178905152e-01,'["strong"]');
+INSERT INTO "fsops_selection_steps" VALUES('shop','ce261e3a3c12c885','2024-01-04 00:00:00.000000','2024-01-03 00:00:00.000000',1,'importances',1,9.19866564411030207537e-01,'["strong"]');
+INSERT INTO "fsops_selection_steps" VALUES('shop','ce261e3a3c12c885','2024-01-04 00:00:00.000000','2024-01-03 00:00:00.000000',2,'importances',3,9.16208895239498666285e-01,'["strong", "noise", "shop"]');
+INSERT INTO "fsops_selection_steps" VALUES('shop','ce261e3a3c12c885','2024-01-05 00:00:00.000000','2024-01-04 00:00:00.000000',1,'importances',1,9.04175131486383842904e-01,'["strong"]');
+INSERT INTO "fsops_selection_steps" VALUES('shop','ce261e3a3c12c885','2024-01-05 00:00:00.000000','2024-01-04 00:00:00.000000',2,'importances',3,9.09701444602901809766e-01,'["strong", "noise", "shop"]');
 CREATE TABLE fsops_selections (
 	monitor VARCHAR(120) NOT NULL, 
 	settings VARCHAR(16) NOT NULL, 
@@ -238,11 +232,11 @@ CREATE TABLE fsops_selections (
 	score_all_features DOUBLE, 
 	score_in_use DOUBLE, 
 	features TEXT NOT NULL, 
-	notes TEXT NOT NULL, selection_settings TEXT, 
+	notes TEXT NOT NULL, selection_settings TEXT, margin DOUBLE, margin_all_features DOUBLE, margin_in_use DOUBLE, noise_all_features DOUBLE, noise_in_use DOUBLE, no_worse BOOLEAN DEFAULT 1 NOT NULL, note_codes TEXT, 
 	PRIMARY KEY (monitor, settings, window_end, window_start)
 );
-INSERT INTO "fsops_selections" VALUES('shop','ce261e3a3c12c885','2024-01-04 00:00:00.000000','2024-01-03 00:00:00.000000','forward',1,'roc_auc',8.87595343235648370772e-01,8.84785226816539704941e-01,NULL,'["strong"]','[]','{"search": "auto", "n_features": 20, "keep": [], "exclude": [], "allow_leaks": [], "estimator": null, "scorer": null, "target_score": null, "max_rows": 50000, "max_fits": null, "max_seconds": null}');
-INSERT INTO "fsops_selections" VALUES('shop','ce261e3a3c12c885','2024-01-05 00:00:00.000000','2024-01-04 00:00:00.000000','forward',0,'roc_auc',9.25000000000000155431e-01,9.23199999999999909583e-01,9.25000000000000155431e-01,'["strong"]','[]','{"search": "auto", "n_features": 20, "keep": [], "exclude": [], "allow_leaks": [], "estimator": null, "scorer": null, "target_score": null, "max_rows": 50000, "max_fits": null, "max_seconds": null}');
+INSERT INTO "fsops_selections" VALUES('shop','ce261e3a3c12c885','2024-01-04 00:00:00.000000','2024-01-03 00:00:00.000000','importances',1,'roc_auc',8.87595343235648370772e-01,8.84785226816539593919e-01,NULL,'["strong"]','[]','{"search": "auto", "n_features": null, "tolerance": 0.0, "current": [], "keep": [], "exclude": [], "allow_leaks": [], "estimator": null, "scorer": null, "target_score": null, "max_rows": 50000, "max_fits": null, "max_seconds": null}',7.38455603695857554225e-02,0.0671133951090555,NULL,4.36578243216178343844e-02,NULL,1,'[]');
+INSERT INTO "fsops_selections" VALUES('shop','ce261e3a3c12c885','2024-01-05 00:00:00.000000','2024-01-04 00:00:00.000000','importances',0,'roc_auc',0.925,9.23199999999999909583e-01,0.925,'["strong"]','["Nothing is learnt from the windows in which these features were broken: noise."]','{"search": "auto", "n_features": null, "tolerance": 0.0, "current": [], "keep": [], "exclude": [], "allow_leaks": [], "estimator": null, "scorer": null, "target_score": null, "max_rows": 50000, "max_fits": null, "max_seconds": null}',4.00612170737671274833e-02,4.02539512703699933759e-02,4.00612170737671274833e-02,7.54252335329357211091e-03,0.0,1,'["broken_rows"]');
 CREATE TABLE fsops_windows (
 	monitor VARCHAR(120) NOT NULL, 
 	settings VARCHAR(16) NOT NULL, 

@@ -54,7 +54,18 @@ def upgrade() -> None:
         sa.Column("digest_id", Name(16)),
         sa.Column("incident", Name(16), nullable=False, server_default=""),
     )
-    _add("fsops_selections", sa.Column("selection_settings", Prose))
+    _add(
+        "fsops_selections",
+        sa.Column("selection_settings", Prose),
+        sa.Column("margin", sa.Double),
+        sa.Column("margin_all_features", sa.Double),
+        sa.Column("margin_in_use", sa.Double),
+        sa.Column("noise_all_features", sa.Double),
+        sa.Column("noise_in_use", sa.Double),
+        sa.Column("no_worse", sa.Boolean, nullable=False, server_default=sa.true()),
+        sa.Column("note_codes", Prose),
+    )
+    _add("fsops_selection_features", sa.Column("code", Name(32)))
     _create_performance()
     _number_the_settings(op.get_bind())
     _fill_in_segment_columns(op.get_bind())

@@ -1,0 +1,81 @@
+"""Windows in which a feature's values were broken, or merely quiet."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+import numpy as np
+import pyarrow as pa
+
+from fsops.breaks.detection import find_breaks
+from fsops.breaks.policy import Policy as BreakPolicy
+from fsops.breaks.summary import summarise
+from fsops.data.columns import Kind
+from fsops.profiles.matrix import Matrix
+from fsops.selection.policy import POLICY, Policy
+from fsops.selection.sample import TimedSample, equal_starts
+
+_MOST_WINDOWS = 16
+# Where two features stop agreeing, either may be at fault. The test of stability has the label to tell which.
+_OF_OWN_VALUES = BreakPolicy(off=frozenset({"agreement"}))
+
+
+@dataclass(frozen=True)
+class Episode:
+    """Consecutive windows in which a feature was broken. `last` is the time of their last row."""
+
+    first: float
+    last: float
+    sign: str
+
+
+def find_episodes(sample: TimedSample, names: Sequence[str], policy: Policy = POLICY) -> dict[str, list[Episode]]:
+    """Each window is held against those before it. A change that lasts is the feature's new state, and no episode."""
+    starts = np.array([window.start for window in sample.windows])
+    if len(starts) > _MOST_WINDOWS:
+        starts = np.union1d(equal_starts(starts, _MOST_WINDOWS - 1), starts[-1:])
+    windows = list(map(slice, starts, [*starts[1:], len(sample.times)]))
+    kinds, time = {name: sample.columns.features[name] for name in names}, max(names, key=len) + " time"
+    rows = sample.rows.select(names).append_column(time, pa.array(sample.times))
+    summaries = [summarise(rows[window], kinds, weights=sample.weights[window], time=time) for window in windows]
+    signs: list[dict[str, str]] = []
+    for at, summary in enumerate(summaries):
+        found = find_breaks(summary, summaries[:at], _OF_OWN_VALUES, list(signs))
+        certain = {each.feature: each.sign for each in found if each.certain and each.feature is not None}
+        signs.append({name: certain[name] for name in certain if not _is_calm(rows, kinds, name, windows[at], policy)})
+
+    episodes: dict[str, list[Episode]] = {}
+    for name in sorted({name for broken in signs for name in broken}):
+        for is_broken, group in groupby(range(len(windows)), [name in broken for broken in signs].__getitem__):
+            run = list(group)
+            if is_broken and len(run) <= max(policy.brief_share * len(windows), 1):
+                first, last = sample.times[[windows[run[0]].start, windows[run[-1]].stop - 1]]
+                episodes.setdefault(name, []).append(Episode(first, last, signs[run[0]][name]))
+    return episodes
+
+
+def _is_calm(rows: pa.Table, kinds: Mapping[str, Kind], name: str, window: slice, policy: Policy) -> bool:
+    """Whether a sparse feature merely rests on its usual value more than it usually does, as rain on a dry day."""
+    values = Matrix.of_table(rows, {name: kinds[name]}).values[0]
+    distinct, counts = np.unique(values, return_counts=True)
+    usual = values == distinct[counts.argmax()]
+    return bool(policy.sparse_share <= usual.mean() < usual[window].mean())
+
+
+def without_broken_rows(sample: TimedSample, episodes: Mapping[str, Iterable[Episode]]) -> TimedSample:
+    """With a missing value in place of each broken one."""
+    rows = sample.rows
+    for name, broken in episodes.items():
+        mask = np.any([(each.first <= sample.times) & (sample.times <= each.last) for each in broken], axis=0)
+        blanked = rows[name].take(pa.array(np.arange(len(mask)), mask=mask))
+        rows = rows.set_column(rows.schema.get_field_index(name), name, blanked)
+    return replace(sample, rows=rows) if episodes else sample
+
+
+def is_quiet(sample: TimedSample, name: str, policy: Policy) -> bool:
+    """Whether one value throughout the newest window is this feature's nature, as with rain or a season."""
+    values = np.nan_to_num(sample.matrix.values[sample.names.index(name)], nan=-np.inf)
+    resting = values == values[-1]
+    varies = np.concatenate([np.full(w.stop - w.start, (values[w] != values[w.start]).any()) for w in sample.windows])
+    rested_elsewhere = (~varies & ~resting[-len(varies) :]).any()
+    return bool(rested_elsewhere or not varies.any() or resting[-len(varies) :][varies].mean() >= policy.sparse_share)
