@@ -7,7 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 PEERS = {
-    "selection": ["lightgbm==4.7.0", "mrmr-selection==0.2.8", "skfeature-chappers==1.2.1", f"--editable={ROOT}"],
+    "selection": ["lightgbm==4.7.0", "skfeature-chappers==1.2.1", f"--editable={ROOT}"],
     "frouros": ["frouros==0.9.0", "pandas", "pyarrow", "scikit-learn", "sqlalchemy", "psycopg[binary]"],
     "evidently": ["evidently==0.7.23", "pandas<3", "pyarrow"],
     "nannyml": ["nannyml==0.13.1", "pyarrow", "statsmodels"],

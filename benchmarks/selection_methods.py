@@ -1,93 +1,87 @@
-"""Runs each way of selecting through the protocol. Results are appended to a file, so a stopped run goes on."""
+"""The measurements of the selection benchmark. Windows are trained on and scored by the code of `fsops backtest`."""
 
-import json
-import signal
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
 
+import numpy as np
 import pandas as pd
-import selection_peers as peers
-from selection_protocol import WINDOWS, Step, judge, load, steps, table_names
+import real_tables
+from selection_data import NUMERIC, WINDOWS, load, windows_of, with_faults
+from selection_peers import PEERS, judging_model
 
 import fsops
-
-CPU_SECONDS = 40
-
-
-class OutOfTime(BaseException):
-    """No Exception, which scikit-learn would take for a failed fit and carry on."""
-
-
-def with_fsops(step: Step, **settings: Any) -> list[str]:
-    past = step.last(WINDOWS)
-    selector = fsops.FGESSelector(n_features=step.n_features, **settings)
-    return list(selector.fit(step.features[past], step.label[past], time=step.time[past]).get_feature_names_out())
+from fsops.data.columns import plan_columns
+from fsops.data.frames import to_table
+from fsops.models.label import Label
+from fsops.selection.backtest import Trial, replay
+from fsops.selection.sample import Fold, TimedSample
+from fsops.settings.scoring import ScoringSettings
+from fsops.settings.source import FeatureSettings
 
 
-def formula(step: Step, **scoring: str) -> list[str]:
-    """The top of the ranking that one formula gives to the last two windows."""
-    rows = step.features.assign(label=step.label)
-    older, newer = (rows[step.window == step.newest - back] for back in (1, 0))
-    return list(fsops.compare(older, newer, label="label", **scoring).index[: step.n_features])
+def _trials(table: pd.DataFrame) -> Iterator[Trial]:
+    """The fourth window to the last, each with a model of the two before it."""
+    rows, window, order = to_table(table), windows_of(table), np.arange(len(table))
+    columns = plan_columns(rows.schema, FeatureSettings(), label="label", time="ts")
+    label, starts = Label.of(rows, "label", ScoringSettings()), window.searchsorted(range(WINDOWS))
+    sample = TimedSample(rows, columns, label, np.ones(len(table)), order, starts)
+    for scored in range(3, WINDOWS):
+        past = replace(sample.take(order[window < scored]), window_starts=starts[:scored])
+        fold = Fold(order[(scored - 2 <= window) & (window < scored)], order[window == scored], 1)
+        yield Trial(table["ts"][starts[scored]], past, sample, fold)
 
 
-METHODS: dict[str, Callable[[Step], list[str]]] = {
-    "fsops": with_fsops,
-    "mutual information": peers.mutual_information,
-    "PSI filter, then mutual information": peers.psi_then_mutual_information,
-    "mRMR": peers.mrmr,
-    "importances": peers.importances,
-    "ratio of conditional_kl": partial(formula, shift="conditional_kl", combine="ratio"),
-    "log_ratio of conditional_kl": partial(formula, shift="conditional_kl", combine="log_ratio"),
-    "rank of conditional_kl": partial(formula, shift="conditional_kl", combine="rank"),
-    "difference, one pair of windows": formula,
-    "difference, decaying mean (search: none)": partial(with_fsops, search="none"),
-    "SequentialFeatureSelector": peers.sequential,
-}
+def next_window(name: str, seed: int, faults: str | None) -> pd.DataFrame:
+    """Each selection is made afresh, with no list in use. Lists of a fixed size are tried on untouched tables."""
+    table, numeric, seconds = load(name, seed), name in NUMERIC, []
+    size = int(np.clip((table.shape[1] - 2) // 4, 3, 10))
+    table = with_faults(table, numeric, faults, seed) if faults else table
+
+    def choose(trial: Trial) -> dict[str, list[str]]:
+        past = table[: len(trial.past.times)]
+        recent = past[trial.fold.train[0] :].reset_index(drop=True)
+
+        def ours(n_features: int | None) -> list[str]:
+            return fsops.FGESSelector(n_features).fit(past[trial.past.names], past["label"], time=past["ts"]).features_
+
+        methods = {"all": lambda: trial.past.names, "default": lambda: ours(None)}
+        if not faults:
+            arguments = recent[trial.past.names], recent["label"], numeric, size
+            methods |= {"fsops": lambda: ours(size)} | {peer: partial(run, *arguments) for peer, run in PEERS.items()}
+        lists = {}
+        for method, run in methods.items():
+            started = time.process_time()
+            lists[method] = run()
+            seconds.append(time.process_time() - started)
+        return lists
+
+    return replay(_trials(table), choose, judging_model(numeric), None).assign(seconds=seconds)
 
 
-def measure(method: str, table: pd.DataFrame, faults: bool, seed: int) -> dict[str, float] | None:
-    """Means over the steps of one table, or None where a step ran out of time."""
-    results, before = [], None
-    for step in steps(table, faults, seed):
-        started = time.process_time()
-        try:
-            signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
-            chosen = set(METHODS[method](step))
-        except OutOfTime:
-            return None
-        finally:
-            signal.setitimer(signal.ITIMER_PROF, 0)
-        seconds = time.process_time() - started
-        auc, log_loss = judge(step, sorted(chosen))
-        change = None if before is None else len(chosen ^ before) / max(len(chosen) + len(before), 1)
-        results.append({"auc": auc, "log_loss": log_loss, "seconds": seconds, "change": change, "size": len(chosen)})
-        before = chosen
-    return pd.DataFrame(results).mean().to_dict()
+def monitored(name: str) -> pd.DataFrame:
+    """A monitor with default settings on the table's own calendar, from its fifth window on."""
+    windows, every = real_tables.load(name), real_tables.TABLES[name][0]
+    table, starts = pd.concat(windows.values()), list(windows)
+    with TemporaryDirectory() as folder:
+        table.to_parquet(path := Path(folder, "rows.parquet"), index=False)
+        monitor = fsops.Monitor(
+            name=name,
+            source={"path": str(path), "time": "ts", "label": "label"},
+            windows={"every": every},
+            selection={"scorer": "neg_mean_absolute_error" if table["label"].nunique() > 20 else None},
+        )
+        return fsops.backtest(monitor, starts[4], table["ts"].max())
 
 
-def run(methods: list[str] | None, seeds: list[int], path: Path) -> None:
-    def stop(*_: object) -> None:
-        raise OutOfTime
-
-    signal.signal(signal.SIGPROF, stop)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.touch()
-    done = [json.loads(line) for line in path.read_text().splitlines()]
-    cases = [(seed, name, faults) for seed in seeds for name in table_names() for faults in (False, True)]
-    for seed, name, faults in cases:
-        table = load(name, seed)
-        # A table that is used whole and as it is does not depend on the seed.
-        rows = f"{pd.util.hash_pandas_object(table).sum()} {seed if faults else ''}"
-        for method in methods or METHODS:
-            case = {"method": method, "table": name, "faults": faults, "seed": seed, "rows": rows}
-            earlier = [row for row in done if (row["method"], row["table"]) == (method, name)]
-            if any((row["faults"], row["seed"]) == (faults, seed) for row in earlier):
-                continue
-            known = [row for row in earlier if row["rows"] == rows or "auc" not in row]
-            done.append((known[0] if known else measure(method, table, faults, seed) or {}) | case)
-            with path.open("a") as file:
-                print(json.dumps(done[-1]), file=file)
+def wide(features: int) -> pd.DataFrame:
+    """4,000 rows, in which a fifth of the features tell the label."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=4000)
+    X = rng.normal(size=(4000, features)) + np.outer(y, rng.uniform(0, 0.3, features) * (np.arange(features) % 5 == 0))
+    started = time.process_time()
+    chosen = fsops.FGESSelector().fit(X, y).features_
+    return pd.DataFrame({"method": "default", "features": [chosen], "seconds": time.process_time() - started})
