@@ -61,6 +61,8 @@ def init(
     for setting in ("exclude", "categorical", "numeric"):
         for column, reason in getattr(proposal.advice, setting).items():
             say(f"  {setting}: {column}  ({reason})")
+    if proposal.prediction:
+        say(f"  model.prediction: {', '.join(proposal.prediction)}  (by name and values, predictions of the label)")
     if dag:
         scaffold.write(dag_file, scaffold.dag_text(proposal, name, dag_file, output))
         say(

@@ -14,6 +14,7 @@ from fsops.monitor import Monitor
 from fsops.onboarding.check_windows import FEW_ROWS, WindowCount, best_window, count_windows, present, sample_of
 from fsops.onboarding.proposal_columns import Advice, advise, texts_of
 from fsops.onboarding.proposal_label import choose_label
+from fsops.onboarding.proposal_model import prediction_columns
 from fsops.onboarding.proposal_time import clock_column, dates_in_parts, epoch_unit, time_columns
 from fsops.settings.windows import WindowSettings
 from fsops.sources import open_source
@@ -42,6 +43,8 @@ class Proposal:
     reasons: dict[str, str] = field(default_factory=dict)
     """By the name of a setting."""
     advice: Advice = field(default_factory=Advice)
+    prediction: list[str] = field(default_factory=list)
+    """The columns for `model.prediction`."""
 
     @property
     def monitor(self) -> Monitor:
@@ -78,6 +81,10 @@ def propose(source: dict[str, Any], every: str | None = None) -> Proposal:
             {name: texts_of(chunks) for name, chunks in sample.items()}, texts
         )
     proposal.advice = advise(sample, times, proposal.monitor, keys, texts)
+    proposal.prediction = prediction_columns(sample, proposal.source["label"])
+    for name in proposal.prediction:
+        proposal.advice.exclude.pop(name, None)
+        proposal.advice.numeric.pop(name, None)
     if proposal.advice.missing and _is_csv(proposal) and "missing" not in proposal.source.get("csv", {}):
         proposal.suggest_csv("missing", proposal.advice.missing, "far below all other values, in several columns")
     return proposal

@@ -1,0 +1,39 @@
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+import fsops
+from fsops.cli import main
+
+RANDOM = np.random.default_rng(0)
+CHANCES, THREE = RANDOM.random(2400), RANDOM.dirichlet([1, 1, 1], 2400)
+CANCELLED = (RANDOM.random(2400) < CHANCES).astype(int)
+
+
+@pytest.mark.parametrize(
+    ("columns", "expected"),
+    [
+        ({"y_pred": CHANCES.round(), "p_cancel": CHANCES}, ("p_cancel",)),
+        ({"prediction": CHANCES.round()}, ("prediction",)),
+        ({"rain_probability": CHANCES, "score": 100 * CHANCES}, ()),
+        ({"y_pred": 10 * CHANCES - 5}, ()),
+        ({"is_canceled": 100 * CHANCES, "y_pred": 90 * CHANCES}, ("y_pred",)),
+        (
+            {"is_canceled": np.array(["no", "late", "early"])[THREE.argmax(axis=1)]}
+            | dict(zip(["p_no", "p_late", "p_early"], THREE.T, strict=True)),
+            ("p_no", "p_late", "p_early"),
+        ),
+    ],
+)
+def test_predictions_are_proposed_as_the_model_and_the_monitor_runs(tmp_path, columns, expected):
+    times = pd.date_range("2024-01-01", periods=2400, freq="3min")
+    pd.DataFrame({"ts": times, "is_canceled": CANCELLED, "x": CHANCES**2, **columns}).to_parquet(tmp_path / "a.parquet")
+    options = ["--label", "is_canceled", "--every", "1d", "-o", str(tmp_path / "a.yaml")]
+
+    assert CliRunner().invoke(main, ["init", str(tmp_path / "a.parquet"), *options]).exit_code == 0
+
+    result = fsops.run(tmp_path / "a.yaml", "2024-01-03", select=False)
+    assert result.monitor.model.prediction == expected
+    assert result.performance.own_model == (not expected)
+    assert not set(expected) & set(result.scores.index)
