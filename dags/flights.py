@@ -1,4 +1,4 @@
-"""Each month of 2013: score the flights' features, alert on drift, choose a subset and log it to MLflow."""
+"""Each month of 2013: score the flights' features and model, alert, choose a subset and log it to MLflow."""
 
 from airflow.sdk import DAG
 from pendulum import datetime

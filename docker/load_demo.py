@@ -1,4 +1,4 @@
-"""Gives the stack its DAGs and the flights table, in PostgreSQL if it has one and else in a file."""
+"""Gives the stack its DAGs, a model and the flights table, in PostgreSQL if it has one and else in a file."""
 
 import os
 import sys
@@ -30,6 +30,7 @@ def load_postgres(server: sa.URL) -> None:
 if __name__ == "__main__":
     folder = DemoFolder(Path(sys.argv[1]))
     folder.add_dags()
+    folder.add_model()
     if url := os.environ.get("POSTGRES_URL"):
         load_postgres(sa.make_url(url))
     else:

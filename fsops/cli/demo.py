@@ -32,8 +32,11 @@ def demo(directory: Path, as_json: bool) -> None:
         task = bar.add_task("Building the flights table", total=len(runs.RUN_DATES))
         folder.add_dags()
         folder.add_warehouse()
+        bar.update(task, description="Deploying a model of the first quarter")
+        folder.add_model()
         bar.update(task, description=f"Running each month {how}")
         with Job(Monitor.from_yaml(folder.monitor_file)) as job:
+            runs.score_first_months(job)
             for _ in runs.run_through_airflow(folder) if with_airflow else runs.run_directly(job):
                 bar.advance(task)
             result = runs.last_result(job)

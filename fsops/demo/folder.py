@@ -4,7 +4,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from fsops.demo.flights import build_warehouse
+from fsops.demo.flights import build_warehouse, read_flights
 from fsops.errors import SettingsError
 
 # A wheel carries the repository's dags/ inside this package.
@@ -37,3 +37,9 @@ class DemoFolder:
     def add_warehouse(self) -> None:
         if not (warehouse := self.root / "warehouse.duckdb").exists():
             build_warehouse(warehouse)
+
+    def add_model(self) -> None:
+        if not (model := self.root / "model").exists():
+            from fsops.demo.model import deploy_model  # MLflow and scikit-learn take seconds to import
+
+            deploy_model(read_flights(), model)

@@ -12,7 +12,7 @@ from fsops.demo.folder import DemoFolder
 from fsops.errors import FsopsError
 from fsops.history.alerts import read_alerts
 from fsops.history.publications import known_ids
-from fsops.history.scores import read_windows
+from fsops.history.scores import read_windows, stored_windows
 from fsops.history.selections import read_selection
 from fsops.pipeline.alert import open_incidents
 from fsops.pipeline.job import Job
@@ -20,9 +20,19 @@ from fsops.pipeline.links import review_link
 from fsops.pipeline.publish import Publication
 from fsops.pipeline.result import Result
 from fsops.pipeline.runner import run_window
+from fsops.pipeline.score import score
+from fsops.pipeline.stored_performance import performance_at
 
-# Each scores the month before it. The first one's lookback takes in the first half of the year.
+_FIRST_MONTHS = (5, 6)
+# Each scores the month before it.
 RUN_DATES = [datetime(2013 + month // 12, month % 12 + 1, 1, tzinfo=UTC) for month in range(7, 13)]
+
+
+def score_first_months(job: Job) -> None:
+    """From the model's first estimate to the first full run, unless history has them. That takes no Airflow task."""
+    if not stored_windows(job.history, job.monitor):
+        for month in _FIRST_MONTHS:
+            score(job, datetime(2013, month + 1, 1, tzinfo=UTC), backfill=True)
 
 
 def has_airflow() -> bool:
@@ -83,6 +93,7 @@ def last_result(job: Job) -> Result:
         scored,
         alerts,
         open_incidents(job, as_of),
-        read_selection(job.history, monitor, window),
+        read_selection(job.history, monitor, monitor.windows.mature(as_of)),
         publication,
+        performance_at(job, as_of),
     )

@@ -55,6 +55,19 @@ def test_the_example_dag_leaves_task_instances_history_rows_and_an_mlflow_run_fo
     assert output["selected"][0] in (folder / "report.html").read_text()
 
 
+def test_the_deployed_model_has_realised_and_estimated_scores_through_the_year(demo):
+    folder, output = demo
+    scores = fsops.History(f"sqlite:///{folder / 'history.db'}").performance("flights")
+    scores = scores.set_index(scores["window_start"].dt.month)
+
+    assert list(scores["realised"].dropna().index) == list(range(4, 12))
+    assert list(scores["estimated"].dropna().index) == list(range(5, 13))
+    assert output["performance"]["estimated"] == scores["estimated"][12]
+    newest = {run.data.tags["fsops.window_start"][:7]: run.data.metrics for run in mlflow_runs(folder)}
+    assert newest["2013-11"]["model.realised"] == scores["realised"][11]
+    assert newest["2013-11"]["model.estimated"] == scores["estimated"][11]
+
+
 def test_a_rerun_without_airflow_gives_the_same_result_and_no_second_mlflow_run(demo, monkeypatch):
     folder, output = demo
     months = len(runs.RUN_DATES)
