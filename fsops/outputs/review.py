@@ -15,6 +15,8 @@ from fsops.windows import Window
 
 if TYPE_CHECKING:
     from fsops.alerts.alert import Alert
+    from fsops.alerts.incident import Incident
+    from fsops.performance.result import Performance
     from fsops.scoring.window import ScoredWindow
     from fsops.selection.result import Selection
 
@@ -40,10 +42,19 @@ class Review:
     notes: list[str]
     selection_settings: dict[str, Any] | None
     """The `selection` section that made the window's own selection, where history knows it."""
+    performance_by_window: dict[Window, Performance]
+    performance_by_segment: dict[str, Performance]
+    """Of the window under review."""
+    incidents: list[Incident]
+    """Those that were open when the window was reviewed."""
 
     @property
     def window(self) -> Window:
         return self.scored.window
+
+    @property
+    def performance(self) -> Performance | None:
+        return self.performance_by_window.get(self.window)
 
     @property
     def awaits_labels(self) -> bool:

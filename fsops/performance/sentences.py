@@ -29,7 +29,13 @@ def model_title(performance: Performance) -> str:
 
 def describe_performance(performance: Performance) -> list[str]:
     """Its score, the features to blame, whether to retrain, and the rows that were left out."""
-    lines = describe_score(performance), _blame(performance), retraining(performance), unused_predictions(performance)
+    lines = (
+        describe_score(performance),
+        _blame(performance),
+        _drift(performance),
+        retraining(performance),
+        unused_predictions(performance),
+    )
     return [line for line in lines if line]
 
 
@@ -43,8 +49,7 @@ def describe_score(found: Performance) -> str:
         gap = found.why_not_realised if found.why_not_realised != Gap.NO_LABELS else found.why_not_estimated
         text = f"{name} has no score yet: {_GAPS[gap or Gap.NO_LABELS]}"
     before = "" if found.reference is None else f", against {figure(found.reference)} on earlier rows"
-    drift = "" if found.prediction_psi is None else f" Its predictions moved by a PSI of {found.prediction_psi:.2f}."
-    return f"{text}{before}.{drift}"
+    return f"{text}{before}."
 
 
 def describe_fall(fall: Fall, performance: Performance) -> str:
@@ -84,6 +89,10 @@ def figure(value: float) -> str:
 
 def _interval(value: float, low: float | None, high: float | None) -> str:
     return figure(value) if low is None or high is None else f"{figure(value)} ({figure(low)} to {figure(high)})"
+
+
+def _drift(found: Performance) -> str | None:
+    return None if found.prediction_psi is None else f"Its predictions moved by a PSI of {found.prediction_psi:.2f}."
 
 
 def _blame(found: Performance) -> str | None:

@@ -6,10 +6,12 @@ from datetime import datetime
 from fsops.alerts.alert import Alert
 from fsops.errors import InputError
 from fsops.history.alerts import checked_windows, read_alerts
+from fsops.history.performance import read_performance, read_series
 from fsops.history.scores import read_windows, stored_windows
 from fsops.history.selections import read_selection, read_selections, selected_windows, selection_settings
 from fsops.outputs.notes import window_notes
 from fsops.outputs.review import Review
+from fsops.pipeline.alert import open_incidents
 from fsops.pipeline.job import Job
 from fsops.scoring.window import WHOLE, ScoredWindow
 from fsops.selection.result import Selection
@@ -51,6 +53,8 @@ def review(job: Job, as_of: datetime, window: Window) -> Review:
     alerted = {alert.segment for alert in alerts.get(window, ()) if alert.feature}
     segments = [part for part in read(window, None, counts=False) if part.segment] if monitor.segments else []
     selections = _selections(job, as_of, since, min(window, mature))
+    series = read_series(db, monitor, since, window.end, WHOLE).get(WHOLE, [])
+    by_segment = read_performance(db, monitor, window)
     return Review(
         monitor=monitor,
         scored=scored,
@@ -61,6 +65,11 @@ def review(job: Job, as_of: datetime, window: Window) -> Review:
         selections=selections,
         notes=window_notes(scored, next(reversed(selections.values()), None)),
         selection_settings=selection_settings(db, monitor, window),
+        performance_by_window={own: found.without_labels() if own > mature else found for own, found in series},
+        performance_by_segment={
+            name: found.without_labels() if window > mature else found for name, found in by_segment.items()
+        },
+        incidents=open_incidents(job, min(as_of, monitor.windows.due(window))),
     )
 
 

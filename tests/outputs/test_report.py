@@ -15,6 +15,7 @@ from fsops.pipeline.review import report
 from fsops.pipeline.score import score
 from fsops.selection.result import Selection
 from tests.support.browser import chromium
+from tests.support.loans import FEATURES, fitted, loans
 from tests.support.tables import daily_monitor, daily_rows
 
 
@@ -152,7 +153,9 @@ def test_a_segments_alert_opens_that_segments_counts(tmp_path, show):
     rows.loc[(rows["shop"] == "outlet") & (rows["ts"] >= "2024-01-02"), "noise"] += 2
     frame = show(fsops.run(daily_monitor(tmp_path, rows, segments=["shop"]), "2024-01-03", select=False).to_html())
 
-    assert frame.locator("#segments tbody td").all_inner_texts()[:5] == ["shop=outlet", "1", "300", "300", "noise"]
+    *counts, realised, _, moved = frame.locator("#segments tbody td").all_inner_texts()[:7]
+    assert (counts, moved) == (["shop=outlet", "1", "300", "300"], "noise")
+    assert float(realised) > 0.8
     assert frame.input_value("#feature [name=segment]") == "shop=outlet"
     assert chart(frame, "distribution")["2024-01-02 to 2024-01-03"][0] < 0.01
     frame.select_option("#heat [name=columns]", "segments")
@@ -203,12 +206,13 @@ def test_a_numeric_label_or_many_classes_get_a_rate_for_each_class_shown(tmp_pat
 
 
 def test_pruned_counts_leave_the_scores(tmp_path, show):
-    monitor = daily_monitor(tmp_path, steady_rows())
-    result = fsops.run(monitor, "2024-01-04", select=False)
+    monitor = daily_monitor(tmp_path, steady_rows(), alerts={"memory": 0})
+    result = fsops.run(monitor, "2024-01-02", select=False)
+    fsops.run(monitor, "2024-01-04", select=False)
     fsops.History(monitor.history.url).prune(monitor.name, "2024-02-01")
     frame = show(result.to_html())
     assert "pruned" in frame.inner_text("#distribution")
-    assert len(chart(frame, "history")["relevance"]) == 3
+    assert len(chart(frame, "history")["relevance"]) == 1
 
 
 def test_a_thousand_features_and_a_year_of_weeks_stay_under_three_megabytes(tmp_path, show):
@@ -219,7 +223,8 @@ def test_a_thousand_features_and_a_year_of_weeks_stay_under_three_megabytes(tmp_
         newest = score(job, job.instant("2024-01-03"))
         for window in monitor.windows.calendar.ending_with(newest.window, 52)[:-1]:
             scores = newest.scores.assign(**{name: random.lognormal(-5, 2, 1000) for name in ("psi", "frs", "fges")})
-            write_windows(job.history, monitor, [replace(newest, window=window, scores=scores, comparison=None)])
+            earlier = {window: {"": replace(newest, window=window, scores=scores, comparison=None)}}
+            write_windows(job.history, monitor, job.location, earlier, outdated={})
         reasons = {name: f"adds little to {name}, which was chosen: 0.{at}" for at, name in enumerate(wide)}
         write_selection(job.history, monitor, newest.window, Selection(("strong",), reasons))
 
@@ -248,3 +253,29 @@ def test_the_command_writes_the_newest_window_from_history_alone(tmp_path, monke
     assert (tmp_path / "report.html").read_text(encoding="utf-8") == expected
     assert "<title>m, 2024-01-02 to 2024-01-03" in invoke("--as-of", "2024-01-03", "-o", "-").output
     assert "Cannot write nowhere/r.html" in invoke("-o", "nowhere/r.html").output
+
+
+def test_the_models_scores_are_drawn_as_history_holds_them(show, tmp_path):
+    parts = [loans(1200, seed).assign(ts=pd.Timestamp("2024-01-01") + pd.Timedelta(days=seed)) for seed in range(6)]
+    parts[-1]["income"] = np.nan
+    rows = pd.concat(parts)
+    rows.assign(p=fitted(loans()).predict_proba(rows[FEATURES])[:, 1]).to_parquet(tmp_path / "loans.parquet")
+    monitor = fsops.Monitor(
+        name="loans",
+        source={"path": str(tmp_path / "loans.parquet"), "time": "ts", "label": "label"},
+        windows={"every": "1d", "label_delay": "1d"},
+        history={"url": f"sqlite:///{tmp_path}/history.db"},
+        model={"prediction": "p"},
+    )
+    *_, earlier, last = fsops.backfill(monitor, "2024-01-04", "2024-01-07", select=False)
+    stored = fsops.History(monitor.history.url).performance("loans")
+
+    frame = show(last.to_html())
+
+    for name in ("realised", "estimated"):
+        drawn = np.array(chart(frame, "model-score")[name], float)
+        np.testing.assert_allclose(drawn, stored[name], atol=1e-4)
+    assert chart(frame, "model-costs")["labels"][0] == "income"
+    assert f"estimated at AUC {last.performance.estimated:.3f}" in frame.inner_text("#model h2")
+    assert last.incidents[0].summary in frame.inner_text("#incidents")
+    assert chart(show(earlier.to_html()), "model-score")["realised"][-1] is None

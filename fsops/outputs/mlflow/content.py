@@ -16,6 +16,7 @@ from fsops.outputs.mlflow.address import WINDOW_END_TAG
 from fsops.outputs.report import render
 from fsops.outputs.review import Review, count
 from fsops.outputs.spreadsheet import to_csv
+from fsops.performance.sentences import describe_performance
 from fsops.windows import Window
 
 KEY_TAG = "fsops.key"
@@ -37,6 +38,10 @@ _NOT_PARAMS = (
     "windows.label_delay",
     "segments",
     "settings_digest",
+)
+_MODEL_METRICS = (
+    *("realised", "realised_low", "realised_high", "estimated", "low", "high", "calibration_error"),
+    *("prediction_psi", "cost_of_breaks", "retrained", "retraining_gain"),
 )
 _LONGEST_PARAM = 250
 # With these limits a description stays within the 5,000 characters that every MLflow store keeps.
@@ -85,6 +90,8 @@ def run_content(review: Review) -> RunContent:
         "settings.json": _json(settings),
         "alerts.json": _json([asdict(alert) for alert in review.alerts]),
     }
+    if review.performance:
+        files["performance.json"] = _json({name: asdict(each) for name, each in review.performance_by_segment.items()})
     if selection:
         files |= {"features.json": _json(selection.features), "selection.json": _json(asdict(selection))}
     # The name is all that MLflow's list of runs shows at first.
@@ -104,8 +111,8 @@ def run_content(review: Review) -> RunContent:
         window=review.window,
         params=_params(monitor, settings),
         unknown_params=(*_NOT_PARAMS, "selection.") if selection and not settings["selection"] else _NOT_PARAMS,
-        tags=tags | ({"fsops.metric": selection.metric} if selection else {}),
-        metrics=_window_metrics(review) | _selection_metrics(review),
+        tags=tags | _model_tags(review) | ({"fsops.metric": selection.metric} if selection else {}),
+        metrics=_window_metrics(review) | _selection_metrics(review) | _model_metrics(review),
         curve=_measured({step.size: step.score for step in selection.curve}) if selection else {},
         files=files,
     )
@@ -172,6 +179,20 @@ def _selection_metrics(review: Review) -> dict[str, float]:
     return _measured({"selected_features": len(selection.features), "selection_changed": selection.changed, **scores})
 
 
+def _model_metrics(review: Review) -> dict[str, float]:
+    """The prefix keeps the user's model apart from fsops's own in MLflow's charts."""
+    if not (found := review.performance):
+        return {}
+    prefix = "own_model" if found.own_model else "model"
+    return _measured({f"{prefix}.{name}": getattr(found, name) for name in _MODEL_METRICS})
+
+
+def _model_tags(review: Review) -> dict[str, str]:
+    found = review.performance
+    tags = {"fsops.model_metric": found.metric, "fsops.model_version": found.model_version} if found else {}
+    return {name: value for name, value in tags.items() if value}
+
+
 def _description(review: Review) -> str:
     """Markdown. Its first line stands alone in the list of runs."""
     selection, summary = review.own_selection, [review.alert_headline]
@@ -182,6 +203,9 @@ def _description(review: Review) -> str:
     if selection and selection.score is not None:
         summary.append(f"Score {selection.score:,.3f}: {review.score_headline.lower()}")
     parts = [" · ".join(summary)]
+    if review.performance:
+        lines = _listed(describe_performance(review.performance), _LISTED_ALERTS, _LONGEST_ALERT)
+        parts += ["**Model:**", "\n".join(f"- {line}" for line in lines)]
     if review.alerts:
         messages = _listed([alert.message for alert in review.alerts], _LISTED_ALERTS, _LONGEST_ALERT)
         parts += ["**Alerts:**", "\n".join(f"- {message}" for message in messages)]

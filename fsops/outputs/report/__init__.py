@@ -12,6 +12,7 @@ import pandas as pd
 from fsops.outputs.report.charts import chart_data
 from fsops.outputs.report.tables import feature_table, segment_table
 from fsops.outputs.review import Review, count
+from fsops.performance.sentences import describe_performance
 
 
 def render(review: Review) -> str:
@@ -22,6 +23,7 @@ def render(review: Review) -> str:
         review=review,
         features=features.reset_index().to_dict("records"),
         places={name: at for at, name in enumerate(features.index)},
+        model=describe_performance(review.performance) if review.performance else [],
         segments=segment_table(review),
         # Compressed for size. As base64, no name or value in it can end the script that holds it.
         data=base64.b64encode(zlib.compress(data.encode())).decode(),

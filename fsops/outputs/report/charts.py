@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from fsops.outputs.report.model import model_data
 from fsops.outputs.report.tables import segment_table
 from fsops.outputs.review import Review
 from fsops.profiles.bins import MISSING, RARE, CategoryBins, NumberBins
@@ -42,6 +43,7 @@ def chart_data(review: Review, features: pd.DataFrame) -> dict[str, Any]:
         "labelledCounts": None if labelled is scored else _counts(review, labelled, names, by_class=True),
         "segmentCounts": _segment_counts(review),
         "search": _search(review),
+        "model": model_data(review),
     }
 
 

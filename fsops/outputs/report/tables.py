@@ -40,6 +40,10 @@ def segment_table(review: Review) -> list[dict[str, Any]]:
             "rows": part.rows,
             "reference_rows": part.reference_rows,
             "alerts": alerts[part.segment],
+            **{
+                name: getattr(review.performance_by_segment.get(part.segment), name, None)
+                for name in ("realised", "estimated")
+            },
             "moved": part.scores["psi"].dropna().nlargest(1).to_dict(),
             "best": part.scores.index[part.scores["rank"].notna()][:_BEST_SHOWN].tolist(),
         }

@@ -7,6 +7,7 @@ find("#features input").addEventListener("input", searchFeatures);
 find("#heat").addEventListener("change", () => drawHeat());
 if (data.psi.every((value) => value == null) && data.windows.length === 1) find("#heat [name=measure]").value = "frs";
 
+drawModel();
 drawRanking();
 drawSearch();
 drawTrend();
