@@ -12,6 +12,7 @@ model:
 selection: {n_features: 10}
 history:
   url: ${FLIGHTS_HISTORY_URL:-sqlite:///../history.db}
+  samples: ${FLIGHTS_SAMPLES:-../samples}
 mlflow:
   tracking_uri: ${FLIGHTS_MLFLOW_URL:-sqlite:///../mlflow.db}
   ui_url: ${FLIGHTS_MLFLOW_UI_URL:-http://127.0.0.1:5000}

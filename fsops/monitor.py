@@ -1,7 +1,5 @@
 """A monitor: everything that defines one table's scoring, selection and alerts."""
 
-import hashlib
-import json
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -21,6 +19,7 @@ from fsops.settings.selection import SelectionSettings
 from fsops.settings.source import FeatureSettings, SourceSettings
 from fsops.settings.windows import WindowSettings
 from fsops.settings.yaml_file import read_settings
+from fsops.text import digest
 
 
 class Monitor(Settings):
@@ -81,7 +80,7 @@ class Monitor(Settings):
             shaping["source"]["path"] = Path(self.source.path).name
         if self.model.prediction:  # those columns are no features
             shaping["prediction"] = sorted(self.model.prediction_columns)
-        return hashlib.sha256(json.dumps(shaping, sort_keys=True).encode()).hexdigest()[:16]
+        return digest(shaping)
 
     def public_settings(self) -> dict[str, Any]:
         """The settings as plain data that is safe to log. Fields declared with `repr=False` are left out."""

@@ -1,5 +1,7 @@
-"""Small helpers for text that people read."""
+"""Small helpers for text."""
 
+import hashlib
+import json
 from collections.abc import Sequence
 
 
@@ -11,3 +13,8 @@ def printable(text: str) -> str:
 def listed(names: Sequence[str], most: int) -> str:
     """'a, b, c and 4 more'."""
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def digest(data: object) -> str:
+    """16 hex digits that stand for plain data, and are the same in every process."""
+    return hashlib.sha256(json.dumps(data, sort_keys=True, default=str).encode()).hexdigest()[:16]

@@ -1,6 +1,5 @@
 """The task that logs a window to MLflow."""
 
-import warnings
 from dataclasses import asdict
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
@@ -24,10 +23,7 @@ class LogToMLflowOperator(StageOperator):
     def run_stage(self, job: "Job", as_of: datetime, context: Context) -> dict[str, Any]:
         from fsops.pipeline.publish import publish
 
-        with warnings.catch_warnings():
-            # As it loads, skops asks every module for each of SciPy's functions, and Airflow's warn of each one.
-            warnings.filterwarnings("ignore", r"The `airflow\.")
-            publication = publish(job, as_of)
+        publication = publish(job, as_of)
         if not publication:
             raise SettingsError("There is nowhere to log to. Give mlflow_conn_id, or the monitor an mlflow section.")
         self.mlflow_url = publication.url

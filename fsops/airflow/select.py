@@ -42,10 +42,12 @@ class SelectFeaturesOperator(StageOperator):
 
     def run_stage(self, job: "Job", as_of: datetime, context: Context) -> dict[str, Any]:
         from fsops.history.selections import selected_windows
+        from fsops.pipeline.fit import fit_for_publishing
         from fsops.pipeline.select import select
 
         if not (selection := select(job, as_of)):
             return {"features": [], "feature_count": 0, "changed": False, **dict.fromkeys(_SCORES)}
+        fit_for_publishing(job, as_of, selection)
         features = list(selection.features)
         for note in selection.notes:
             self.log.info("%s", note)

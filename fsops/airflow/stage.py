@@ -1,5 +1,6 @@
 """An operator that runs one stage of the pipeline."""
 
+import warnings
 from datetime import UTC, datetime
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -57,7 +58,10 @@ class StageOperator(MonitorTask):
             "window_start": window.start.isoformat(),
             "window_end": window.end.isoformat(),
         }
-        summary = self.run_stage(job, as_of, context)
+        with warnings.catch_warnings():
+            # As it loads, skops asks every module for each of SciPy's functions, and Airflow's warn of each one.
+            warnings.filterwarnings("ignore", r"The `airflow\.")
+            summary = self.run_stage(job, as_of, context)
         self.log.info("%s: %s", job.describe(window), summary)
         return key | summary
 

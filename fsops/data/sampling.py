@@ -5,7 +5,7 @@ row's weight is its stratum's rows divided by those drawn. Weighted, a sample th
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -94,9 +94,9 @@ class Sampler:
         self._columns, self._max_rows, self._labelled_only = columns, max_rows, labelled_only
         roles = [*filter(None, (columns.time, columns.label)), *columns.segments]
         self._names = list(dict.fromkeys([*roles, *(columns.needed if names is None else names)]))
-        self._kinds: dict[str, Kind] = {
-            name: columns.features.get(name, "category") for name in columns.needed if name != columns.time
-        }
+        # Only some tasks read the model's columns, and all must draw the same rows.
+        hashed = (name for name in replace(columns, model_inputs=()).needed if name != columns.time)
+        self._kinds: dict[str, Kind] = {name: columns.features.get(name, "category") for name in hashed}
         self._sizes = np.zeros(TOO_MANY_CLASSES + 1, np.int64)
         self._strata = known[0] if known else Strata()
         self._known_sizes = known[1] if known else 0
@@ -159,6 +159,29 @@ def sample_positions(
     strata = np.minimum(codes, TOO_MANY_CLASSES)
     parts = row_keys([(hash_rows(rows, kinds, times) + codes.astype(np.uint64), strata)], len(rows))
     return _draw(np.hstack([np.zeros((3, 0), np.uint64), *parts]), stratum_sizes(strata), max_rows, times)
+
+
+def thin(sample: Sample, label: str, max_rows: int) -> Sample:
+    """At most `max_rows` rows of a sample whose weights may differ, as those of merged windows do.
+
+    This is priority sampling within each stratum: a row is drawn with a chance that grows with its weight.
+    """
+    if len(sample) <= max_rows:
+        return sample
+    strata, keys = Strata().of(sample.rows.column(label)), np.random.default_rng(0).random(len(sample)) / sample.weights
+    sizes = np.bincount(strata, sample.weights, TOO_MANY_CLASSES + 1)
+    if not _has_classes(sizes, max_rows):
+        strata = np.minimum(strata, 1)
+    positions = np.arange(len(sample))
+    drawn, _ = _draw(
+        np.array([keys.argsort().argsort(), strata, positions]), np.ceil(sizes).astype(int), max_rows, positions
+    )
+    thresholds = np.full(len(sizes), np.inf)
+    np.minimum.at(thresholds, np.delete(strata, drawn), np.delete(keys, drawn))
+    weights, own = np.maximum(sample.weights[drawn], 1 / thresholds[strata[drawn]]), strata[drawn]
+    return Sample(
+        sample.rows.take(drawn), weights * np.bincount(strata, sample.weights)[own] / np.bincount(own, weights)[own]
+    )
 
 
 def _has_classes(sizes: np.ndarray, max_rows: int) -> bool:

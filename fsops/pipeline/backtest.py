@@ -14,7 +14,7 @@ from fsops.errors import InputError, SettingsError
 from fsops.monitor import Monitor
 from fsops.pipeline.job import Job
 from fsops.pipeline.runner import backfill_windows, load_monitor
-from fsops.pipeline.select import model_windows, timed_sample
+from fsops.pipeline.select import timed_sample
 from fsops.selection.backtest import MonitorLists, Trial, replay
 from fsops.selection.sample import Fold, rows_to_sample
 from fsops.windows import Moment, Window
@@ -72,7 +72,7 @@ def _trials(job: Job, windows: Iterable[Window]) -> Iterator[Trial]:
 
     for window in windows:
         job.progress(f"Back-testing {job.describe(window)}")
-        earlier = model_windows(monitor, monitor.windows.mature(window.start))
+        earlier = monitor.windows.model_windows(monitor.windows.mature(window.start))
         known = [each for each in map(sample, earlier) if len(each)]
         if len(known) >= _FEWEST_EARLIER_WINDOWS and len(sample(window)):
             past = timed_sample(job, Sample.merge(known, time), earlier)

@@ -45,7 +45,7 @@ def count_window(job: Job, window: Window) -> Segments:
 
 
 def _summary(job: Job, window: Window, comparison: Comparison) -> bytes:
-    sample, columns = job.sample(window), job.columns
+    sample, columns = job.samples.draw(window), job.columns
     summary = summarise(sample.rows, columns.features, weights=sample.weights, time=columns.time, keys=columns.keys)
     return summary.with_exact_counts(comparison).to_bytes()
 

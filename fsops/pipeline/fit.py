@@ -1,32 +1,48 @@
 """The fitting stage: a model of the chosen features, for publishing."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from contextlib import suppress
+from datetime import datetime
 
+from fsops.history.models import write_model
 from fsops.pipeline.job import Job
-from fsops.pipeline.select import model_windows, timed_sample
+from fsops.pipeline.select import timed_sample
+from fsops.selection.result import Selection
+from fsops.text import digest
 from fsops.windows import Window
 
-if TYPE_CHECKING:
-    import pandas as pd
+
+def fit_for_publishing(job: Job, as_of: datetime, selection: Selection | None) -> None:
+    """Fit the selection's model while its rows are in memory, and leave it in history for the publishing stage."""
+    if not (job.monitor.mlflow and selection and selection.features and selection.candidate):
+        return
+    window = job.monitor.windows.mature(as_of)
+    # Without this model, publishing fits one itself and reports what is wrong. The selection stands either way.
+    with suppress(Exception):
+        write_model(job.history, job.monitor, window, selection_digest(selection), fit(job, window, selection.features))
 
 
-def fit(job: Job, window: Window, features: Sequence[str]) -> "tuple[Any, pd.DataFrame] | None":
-    """A scikit-learn pipeline, and the rows that it was fitted to.
+def selection_digest(selection: Selection) -> str:
+    return digest([selection.features, selection.score])
+
+
+def fit(job: Job, window: Window, features: Sequence[str]) -> bytes | None:
+    """A scikit-learn pipeline, packed for MLflow.
 
     None where the source no longer has the rows or the columns, as it may not for a window that is published late.
     """
     # scikit-learn takes longer to load than a small run takes.
+    from fsops.outputs.mlflow.model_folder import pack_model
     from fsops.selection.broken_rows import find_episodes, without_broken_rows
     from fsops.selection.validation import fit_model
 
-    settings, windows = job.monitor.selection, model_windows(job.monitor, window)
+    settings, windows = job.monitor.selection, job.monitor.windows.model_windows(window)
     if job.columns.label is None or not set(features) <= set(job.columns.features):
         return None
-    drawn = job.engine.sample(windows, settings.max_rows, features, labelled_only=True)
+    drawn = job.samples.labelled(windows, settings.max_rows)
     if not len(drawn):
         return None
     sample = timed_sample(job, drawn, windows)
     sample = without_broken_rows(sample, find_episodes(sample, features) if settings.search == "auto" else {})
     model = fit_model(sample, features, slice(None), settings.estimator, spellings=job.source.spellings)
-    return model.pipeline(), model.encode.frame(sample.rows)[list(features)]
+    return pack_model(model.pipeline(), model.encode.frame(sample.rows)[list(features)])

@@ -1,10 +1,10 @@
 """What the stages of one run share. Each part opens when a stage first needs it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 from urllib.parse import urlsplit
@@ -13,7 +13,6 @@ import sqlalchemy as sa
 
 from fsops.data.columns import Columns, match_columns, plan_columns
 from fsops.data.rules import Rule, check_rules, rules_of
-from fsops.data.sampling import Sample
 from fsops.databases import parse_url
 from fsops.engines import open_engine
 from fsops.engines.base import Engine, Segment
@@ -23,13 +22,11 @@ from fsops.history.scores import features_ever_scored, stored_windows
 from fsops.models.deployed import ModelError
 from fsops.monitor import Monitor
 from fsops.pipeline.model import ModelVersions
+from fsops.pipeline.samples import WindowSamples
 from fsops.profiles.profile import Comparison
 from fsops.sources import open_source
 from fsops.sources.base import Source
 from fsops.windows import Moment, Window, to_utc
-
-_SAMPLE_CELLS, _FEWEST_SAMPLED_ROWS, _MOST_SAMPLED_ROWS = 2_000_000, 1000, 20_000
-_SAMPLES_KEPT = 12
 
 
 class Job:
@@ -48,7 +45,6 @@ class Job:
         self._warehouse, self._history = warehouse, history
         self._cleanup = ExitStack()
         self._row_counts: dict[Window, tuple[int, int]] = {}
-        self.sample = lru_cache(maxsize=_SAMPLES_KEPT)(self._sample)
 
     def __enter__(self) -> Self:
         return self
@@ -108,6 +104,10 @@ class Job:
         return self._cleanup.enter_context(closing(Database(self._history or self.monitor.history.address)))
 
     @cached_property
+    def samples(self) -> WindowSamples:
+        return WindowSamples(self.monitor, self.history, self.engine, self.columns)
+
+    @cached_property
     def location(self) -> str:
         """Where the rows are, without credentials."""
         source = self.monitor.source
@@ -136,6 +136,14 @@ class Job:
             self._row_counts[window] = self.source.count(window)
         return self._row_counts[window]
 
+    def count_rows(self, windows: Iterable[Window]) -> None:
+        """Ask for the `row_counts` of several windows at once, which a warehouse answers with one query."""
+        if unknown := sorted(set(windows) - self._row_counts.keys()):
+            self._row_counts.update(zip(unknown, self.source.counts(unknown), strict=True))
+
+    def has_counted(self, window: Window) -> bool:
+        return window in self._row_counts
+
     def compare(self, reference: Sequence[Window], current: Window) -> dict[Segment | None, Comparison]:
         """See `Engine.compare`."""
         found = self.engine.compare(reference, current)
@@ -145,11 +153,6 @@ class Job:
             if len(reference) == 1:
                 self._row_counts[reference[0]] = whole.reference.total_rows, whole.reference.labelled_rows
         return found
-
-    def _sample(self, window: Window) -> Sample:
-        """The window's one sample, of labelled and unlabelled rows."""
-        rows = min(max(_SAMPLE_CELLS // len(self.columns.needed), _FEWEST_SAMPLED_ROWS), _MOST_SAMPLED_ROWS)
-        return self.engine.sample([window], rows)
 
     @cached_property
     def rules(self) -> list[Rule]:

@@ -60,8 +60,8 @@ def _judge(job: Job, as_of: datetime, window: Window) -> None:
     # Once late labels are in, the rows that an estimate had are not at hand, and one from newer rows would flatter.
     has_hindsight = window <= mature and on_time != window
     basis = [] if is_lookback else _basis(job, window, window if has_hindsight else on_time, past)
-    rows = job.sample(window)
-    earlier = Sample.merge([*map(job.sample, basis), rows.filter(np.zeros(len(rows), bool))], job.columns.time)
+    rows = job.samples.of(window)
+    earlier = Sample.merge([*map(job.samples.of, basis), rows.filter(np.zeros(len(rows), bool))], job.columns.time)
     assessment = Assessment(
         earlier,
         rows,
@@ -117,7 +117,7 @@ def _basis(job: Job, window: Window, mature: Window, past: dict[Window, Performa
         return good
     # Broken rows would hide what a lasting fault costs, and go on lowering the estimate after it is mended.
     last_good = [each for each, found in past.items() if each < windows[0] and not found.is_harmed][-1:]
-    return last_good if last_good and len(job.sample(last_good[0])) else windows
+    return last_good if last_good and len(job.samples.of(last_good[0])) else windows
 
 
 def _unseen(job: Job, watched: Watched, *samples: Sample) -> np.ndarray | None:

@@ -1,6 +1,7 @@
 """Decides which windows a run counts. It reads only row counts, and nothing past its `as_of`."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import math
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -15,6 +16,8 @@ from fsops.windows import Window
 
 # The most windows without a run that the next one makes up for.
 MAX_SKIPPED = 120
+# A row count this many Poisson standard deviations below the fullest window's is hardly chance.
+_NOISE_DEVIATIONS = 4
 
 
 @dataclass(frozen=True)
@@ -57,14 +60,11 @@ def plan(job: Job, as_of: datetime, *, is_new_source: bool = False) -> Plan:
         wanted |= remembered & {*stored, *before_edit}
     wanted |= _matured(job, stored, mature)
 
-    # Rows may come late into any recent window. Further back, only those that lacked many labels are looked at.
-    watched = recent | {window for window in remembered & stored.keys() if _lacks_labels(job, stored[window])}
-    newest = max(stored, default=None)
-    grown = {
-        window
-        for window in watched - {current}
-        if newest and window <= newest and _has_grown(job, window, stored.get(window))
-    }
+    watched = _watched(job, {window: stored[window] for window in remembered & stored.keys()}, recent)
+    # A window that was empty is counted in any case. What remains to learn is whether later ones depend on it.
+    watched |= {window for window in recent - stored.keys() if window < max(stored, default=window)}
+    job.count_rows(watched)
+    grown = {window for window in watched - {current} if _has_grown(job, window, stored.get(window))}
     wanted |= grown | set(dependents(settings, stored, grown))
     return Plan(current, mature, sorted(wanted - {current, mature}, reverse=True), everything, before_edit)
 
@@ -113,9 +113,21 @@ def _matured(job: Job, stored: Mapping[Window, StoredWindow], mature: Window) ->
     return {window for window in due if job.time_range and window.end > job.time_range[0]}
 
 
-def _lacks_labels(job: Job, known: StoredWindow) -> bool:
-    has_label = job.monitor.source.label is not None
-    return has_label and known.labelled_rows is not None and known.labelled_rows < LOW_COVERAGE * known.rows
+def _watched(job: Job, stored: Mapping[Window, StoredWindow], recent: Collection[Window]) -> set[Window]:
+    """Of the windows that alerts remember, those worth asking the source about: rows or labels may have come late."""
+    fullest = max((known.rows for known in stored.values()), default=0)
+    # In a short history no window may be complete yet. And a source that was late once will be again.
+    doubts_all = len(stored) < job.monitor.windows.lookback or any(known.revision for known in stored.values())
+
+    def may_be_incomplete(window: Window, known: StoredWindow) -> bool:
+        coverage = (
+            known.labelled_rows / known.rows if job.monitor.source.label and known.labelled_rows is not None else 1
+        )
+        if window not in recent:
+            return coverage < LOW_COVERAGE
+        return doubts_all or coverage < 1 or known.rows < fullest - _NOISE_DEVIATIONS * math.sqrt(fullest)
+
+    return {window for window, known in stored.items() if job.has_counted(window) or may_be_incomplete(window, known)}
 
 
 def _has_grown(job: Job, window: Window, known: StoredWindow | None) -> bool:

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from fsops.errors import InputError, SettingsError, UnavailableError
 from fsops.history import publications
+from fsops.history.models import delete_model, read_model
 from fsops.history.scores import stored_windows
 from fsops.history.selections import read_selection
 from fsops.outputs.mlflow.address import Address
-from fsops.pipeline.fit import fit
+from fsops.pipeline.fit import fit, selection_digest
 from fsops.pipeline.job import Job
 from fsops.pipeline.review import review
 from fsops.settings.mlflow import MlflowSettings
@@ -114,13 +115,21 @@ def _log_window(
         return log_model(client, settings, content, partial(_fit_as_selected, job, reviewed), run)
 
     run_id, model_id = log_run(client, experiment_id, run_content(reviewed), log_its_model)
+    if model_id:
+        delete_model(job.history, job.monitor, window)
     state: publications.State = "early" if reviewed.awaits_labels else "complete"
     publications.record(job.history, job.monitor, [window], state, experiment_id=experiment_id, run_id=run_id)
     return run_id, model_id
 
 
-def _fit_as_selected(job: Job, reviewed: "Review") -> Any:
-    """None if the model's settings have changed since the selection, whose parameters and score the run shows."""
+def _fit_as_selected(job: Job, reviewed: "Review") -> bytes | None:
+    """The model that selecting left, or else a new one.
+
+    None if the model's settings have changed since the selection, whose parameters and score the run shows.
+    """
+    selection = reviewed.selections[reviewed.window]
+    if model := read_model(job.history, job.monitor, reviewed.window, selection_digest(selection)):
+        return model
     then, now = reviewed.selection_settings, job.monitor.public_settings()["selection"]
     if then and (changed := [name for name in ("estimator", "max_rows") if then[name] != now[name]]):
         _log.warning(
@@ -128,4 +137,4 @@ def _fit_as_selected(job: Job, reviewed: "Review") -> Any:
             *(job.describe(reviewed.window), changed[0]),
         )
         return None
-    return fit(job, reviewed.window, reviewed.selections[reviewed.window].features)
+    return fit(job, reviewed.window, selection.features)

@@ -9,6 +9,7 @@ from fsops.errors import EmptyWindowError, FsopsError, SettingsError, Unavailabl
 from fsops.history.scores import stored_windows
 from fsops.monitor import Monitor
 from fsops.pipeline.alert import alert, open_incidents
+from fsops.pipeline.fit import fit_for_publishing
 from fsops.pipeline.job import Job
 from fsops.pipeline.plan import past_repeated_hour
 from fsops.pipeline.publish import Publication, mark_pending, publish
@@ -75,6 +76,7 @@ def run_window(
     scored = score(job, as_of, replace=replace, backfill=backfill)
     alerts = attempt(lambda: alert(job, as_of, backfill=backfill))
     selection = attempt(lambda: select_stage(job, as_of)) if select else None
+    fit_for_publishing(job, as_of, selection)
     publication = attempt(lambda: publisher(job, as_of))
     attempt(lambda: raise_model_failure(job, as_of))
     if failures:

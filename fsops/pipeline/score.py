@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace as with_fields
 from datetime import datetime
+from functools import partial
 
 from fsops.errors import EmptyWindowError, InputError
 from fsops.history.scores import read_windows, write_windows
@@ -27,12 +28,16 @@ def score(job: Job, as_of: datetime, *, replace: bool = False, backfill: bool = 
     Earlier windows are scored as well where history lacks them, their labels have come due, or rows came late.
     With `replace`, the window is replaced even if the source has since dropped some of its rows, or is another one.
     """
-    monitor = job.monitor
+    monitor, windows = job.monitor, job.monitor.windows
     job.include_model_inputs()
     is_new = is_new_source(job, as_of, replace=replace)
+    # These come first, because counting them also shows whether their references have gained rows.
+    counted = {
+        window: count_window(job, window) for window in dict.fromkeys([windows.current(as_of), windows.mature(as_of)])
+    }
     planned = plan(job, as_of, is_new_source=is_new)
     forced = planned.windows if is_new else [planned.current, planned.mature] if replace else []
-    fresh, kept = _count(job, planned, forced)
+    fresh, kept = _count(job, planned, counted, forced)
     if not (backfill or any(known.stage != "early" for own, known in planned.stored.items() if own <= planned.mature)):
         check_two_classes(job, [segments[WHOLE] for segments in fresh.values()])
 
@@ -50,18 +55,19 @@ def score(job: Job, as_of: datetime, *, replace: bool = False, backfill: bool = 
         own: True for own in dependents(monitor.windows, planned.stored, revised) if own not in planned.windows
     }
     write_windows(job.history, monitor, job.location, fresh, revised=revised, outdated=outdated)
+    notes = (*map(partial(_kept_note, job), kept), *job.samples.follow(planned.windows, fresh))
     judge_model(job, as_of, fresh)
-    return _outcome(job, as_of, planned, fresh, kept)
+    return _outcome(job, as_of, planned, fresh, notes)
 
 
-def _count(job: Job, planned: Plan, forced: Collection[Window]) -> tuple[Windows, list[Window]]:
+def _count(job: Job, planned: Plan, counted: Windows, forced: Collection[Window]) -> tuple[Windows, list[Window]]:
     """The windows to write, and those that stay as they are because the source has dropped rows of theirs."""
     fresh, kept = Windows(), []
     for window in planned.windows:
         is_asked_for = window in (planned.current, planned.mature)
         stored = None if window in forced else planned.stored.get(window)
         before_edit = None if window in forced or stored else planned.before_edit.get(window)
-        segments = count_window(job, window)
+        segments = counted[window] if window in counted else count_window(job, window)
         if stored and source_has_dropped(job, window, stored):
             kept += [window] * is_asked_for
             continue
@@ -124,13 +130,15 @@ def _read(job: Job, as_of: datetime, window: Window, *, segment: str | None = No
     return {part.segment: part for part in parts}
 
 
-def _outcome(job: Job, as_of: datetime, planned: Plan, fresh: Windows, kept: Iterable[Window]) -> ScoredWindow:
-    whole = (fresh.get(planned.current) or _read(job, as_of, planned.current, segment=WHOLE, counts=True))[WHOLE]
-    notes = [
+def _kept_note(job: Job, window: Window) -> str:
+    return (
         f"The stored scores of {job.describe(window)} are kept, because the source no longer has all the rows that "
         "they were made from. To score what is left in their place, run with --replace."
-        for window in kept
-    ]
+    )
+
+
+def _outcome(job: Job, as_of: datetime, planned: Plan, fresh: Windows, notes: Iterable[str]) -> ScoredWindow:
+    whole = (fresh.get(planned.current) or _read(job, as_of, planned.current, segment=WHOLE, counts=True))[WHOLE]
     whole = whole.early(job.monitor.scoring) if planned.current > planned.mature else whole
     return with_fields(whole, notes=(*notes, *whole.notes))
 

@@ -10,7 +10,6 @@ from fsops.errors import InputError
 from fsops.history.scores import features_ever_scored, read_windows, stored_windows
 from fsops.history.selections import read_selection, selection_in_use, write_selection
 from fsops.models.label import Label
-from fsops.monitor import Monitor
 from fsops.pipeline.job import Job
 from fsops.pipeline.replacement import source_has_dropped
 from fsops.scoring.status import COMPETING
@@ -38,11 +37,6 @@ def select(job: Job, as_of: datetime) -> Selection | None:
     return selection
 
 
-def model_windows(monitor: Monitor, window: Window) -> list[Window]:
-    """Those that the search samples and the model is fitted on: the lookback's pairs, ending with `window`."""
-    return monitor.windows.calendar.ending_with(window, monitor.windows.lookback + 1)
-
-
 def timed_sample(job: Job, sample: Sample, windows: Sequence[Window]) -> TimedSample:
     """The labelled rows of a sample of those windows."""
     monitor, columns = job.monitor, job.columns
@@ -66,7 +60,7 @@ def _settings(job: Job) -> SelectionSettings:
 
 
 def _select(job: Job, as_of: datetime, window: Window, in_use: Sequence[str]) -> Selection:
-    # scikit-learn takes longer to load than a small run takes, and `model_windows` is used without it.
+    # scikit-learn takes longer to load than a small run takes.
     from fsops.selection.search import search
 
     monitor, columns = job.monitor, job.columns
@@ -81,7 +75,7 @@ def _select(job: Job, as_of: datetime, window: Window, in_use: Sequence[str]) ->
     if not ranking["status"].isin(usable).any():
         return no_selection(Note.UNRANKED(cause=ranking["reason"].mode()[0]), ranking.index, in_use)
 
-    windows = model_windows(monitor, window)
+    windows = monitor.windows.model_windows(window)
     most = rows_to_sample(monitor.selection.max_rows, len(columns.features))
-    sample = timed_sample(job, job.engine.sample(windows, most, labelled_only=True), windows)
+    sample = timed_sample(job, job.samples.labelled(windows, most), windows)
     return search(sample, _settings(job), monitor.scoring, in_use, ranking)

@@ -11,6 +11,8 @@ class HistorySettings(Settings):
     """SQLAlchemy URL of a SQLite, PostgreSQL, MySQL or MariaDB database. It may be shared with Airflow or MLflow."""
     conn_id: str | None = None
     """Airflow connection of that database. Under Airflow it wins over `url`."""
+    samples: str | None = Field(None, min_length=1)
+    """A folder, or an s3://, gs:// or abfs:// address, that keeps a sample of each recent window's rows."""
 
     @property
     def address(self) -> str:

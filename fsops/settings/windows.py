@@ -110,6 +110,10 @@ class WindowSettings(Settings):
         """The windows that its ranking draws on, oldest first, ending with itself."""
         return self.calendar.ending_with(window, self.lookback)
 
+    def model_windows(self, window: Window) -> list[Window]:
+        """Those that the search samples and the model is fitted on: the lookback's pairs, ending with `window`."""
+        return self.calendar.ending_with(window, self.lookback + 1)
+
     def references(self, window: Window) -> list[Window]:
         """The periods that `window` is compared with, oldest first. All of them end before it starts."""
         if fixed := self.fixed_reference:

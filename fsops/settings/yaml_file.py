@@ -15,7 +15,7 @@ from fsops.redaction import SECRET_NAME, keep_secret
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 _FILE_URL = re.compile(r"((?:sqlite|duckdb)[+\w]*:///)(?!:memory:|file:|md:)(.+)")
 # Settings that may name a file. They go by section, as elsewhere a key may be the name of a user's column.
-_PATHS = {("source", "path")}
+_PATHS = {("history", "samples"), ("source", "path")}
 _URLS = {("source", "url"), ("history", "url"), ("mlflow", "tracking_uri")}
 _PLAIN_TAG = re.compile(r"tag:yaml\.org,2002:(map|seq|str|null|bool|int|float|timestamp|merge|value)")
 _MOST_BYTES = 4 << 20

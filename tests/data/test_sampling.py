@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from fsops.data import row_keys, sampling, spill
 from fsops.data.columns import Columns
-from fsops.data.sampling import Sample, Sampler, sample_positions, sample_table
+from fsops.data.sampling import Sample, Sampler, sample_positions, sample_table, thin
 
 COLUMNS = Columns({"x": "number"}, label="y", time="ts")
 
@@ -106,3 +106,20 @@ def test_batches_whose_types_differ_are_joined():
 def test_samples_merge_where_a_column_of_fractions_became_text():
     parts = [sample_table(table([1], x), COLUMNS, 10) for x in ([2.5], ["high"])]
     assert Sample.merge(parts, "ts").rows["x"].to_pylist() == ["2.5", "high"]
+
+
+@pytest.mark.parametrize("max_rows", [300, 3000])
+def test_thinning_windows_of_unequal_size_keeps_each_class_and_each_window_at_its_share(max_rows):
+    random, columns = np.random.default_rng(0), Columns({"x": "number"}, "y", "ts")
+    windows = [
+        pa.table({"ts": [at] * rows, "y": random.random(rows) < 0.002, "x": random.normal(size=rows)})
+        for at, rows in enumerate([60_000, 20_000, 1000])
+    ]
+    thinned = thin(Sample.merge([sample_table(rows, columns, 1500) for rows in windows], "ts"), "y", max_rows)
+    labels, times = (thinned.rows[name].to_numpy() for name in ("y", "ts"))
+    assert len(thinned) == max_rows
+    assert np.bincount(labels, thinned.weights) == pytest.approx(np.bincount(pa.concat_tables(windows)["y"].to_numpy()))
+    assert np.bincount(times, thinned.weights, 3) / 81_000 == pytest.approx(
+        [0.74, 0.25, 0.01], abs=4 * max_rows**-0.5 / 2
+    )
+    assert labels.sum() >= 75

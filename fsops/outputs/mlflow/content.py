@@ -1,6 +1,5 @@
 """What a window's run and model hold. No key comes from the data, so features may be many and have any name."""
 
-import hashlib
 import json
 import math
 import re
@@ -17,6 +16,7 @@ from fsops.outputs.report import render
 from fsops.outputs.review import Review, count
 from fsops.outputs.spreadsheet import to_csv
 from fsops.performance.sentences import describe_performance
+from fsops.text import digest
 from fsops.windows import Window
 
 KEY_TAG = "fsops.key"
@@ -228,7 +228,3 @@ def _measured(values: dict[Any, Any]) -> dict[Any, float]:
 
 def _json(data: Any) -> str:
     return json.dumps(data, indent=2, ensure_ascii=False, default=str)
-
-
-def digest(data: Any) -> str:
-    return hashlib.sha256(json.dumps(data, default=str).encode()).hexdigest()[:16]

@@ -2,29 +2,24 @@
 
 import time
 from collections.abc import Callable
-from importlib.metadata import packages_distributions, version
+from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from zipfile import ZipFile
 
-import mlflow.sklearn
-import pandas as pd
-import skops.io
 from mlflow import MlflowClient
 from mlflow.entities import LoggedModel, LoggedModelOutput, Metric, Run
-from mlflow.models import Model, ModelSignature
-from mlflow.types.schema import AnyType, ColSpec, Schema
+from mlflow.models import Model
+from mlflow.models.model import MLMODEL_FILE_NAME
 
 from fsops.outputs.mlflow.content import DIGEST_TAG, ModelContent
 from fsops.outputs.mlflow.registry import register, window_models
 from fsops.settings.mlflow import MlflowSettings
 
-# A scikit-learn model and the raw rows that it was fitted on. None where there are no rows to fit on.
-Fit = Callable[[], tuple[Any, pd.DataFrame] | None]
+# Gives the model as `pack_model` does, or None where there are no rows to fit one on.
+Fit = Callable[[], bytes | None]
 
 _NAME = "model"
-_PREDICTED_TYPES = {"b": "boolean", "i": "long", "u": "long", "f": "double"}
-_REQUIREMENTS = ("scikit-learn", "skops", "pandas", "numpy", "scipy")
 
 
 def log_model(client: MlflowClient, settings: MlflowSettings, content: ModelContent, fit: Fit, run: Run) -> str | None:
@@ -34,7 +29,7 @@ def log_model(client: MlflowClient, settings: MlflowSettings, content: ModelCont
     if newest and newest.status == "READY" and newest.tags[DIGEST_TAG] == content.digest:
         model = newest
     elif fitted := fit():
-        model = _upload(client, run, content, *fitted)
+        model = _upload(client, run, content, fitted)
     else:
         return None
     if settings.registered_model:
@@ -42,39 +37,18 @@ def log_model(client: MlflowClient, settings: MlflowSettings, content: ModelCont
     return str(model.model_id)
 
 
-def _upload(client: MlflowClient, run: Run, content: ModelContent, estimator: Any, rows: pd.DataFrame) -> LoggedModel:
+def _upload(client: MlflowClient, run: Run, content: ModelContent, packed: bytes) -> LoggedModel:
     run_id, now = run.info.run_id, round(1000 * time.time())
-    # Trusted because it was fitted here a moment ago. MLflow keeps the list for loading it back.
-    trusted = skops.io.get_untrusted_types(data=skops.io.dumps(estimator))
     tags = content.tags | {DIGEST_TAG: content.digest}
     model = client.create_logged_model(run.info.experiment_id, _NAME, run_id, tags)
     with TemporaryDirectory() as folder:
-        mlflow.sklearn.save_model(
-            estimator,
-            path := Path(folder, _NAME),
-            mlflow_model=Model(model.artifact_location, run_id, model_uuid=model.model_id, model_id=model.model_id),
-            serialization_format="skops",
-            skops_trusted_types=trusted,
-            signature=_signature(estimator, rows),
-            pip_requirements=_requirements(estimator),  # MLflow would take seconds to infer them
-        )
-        client.log_model_artifacts(model.model_id, str(path))
+        ZipFile(BytesIO(packed)).extractall(folder)
+        described = Model.load(folder)
+        described.artifact_path, described.run_id = model.artifact_location, run_id
+        described.model_uuid = described.model_id = model.model_id
+        described.save(str(Path(folder, MLMODEL_FILE_NAME)))
+        client.log_model_artifacts(model.model_id, folder)
     metrics = [Metric(key, value, now, 0, model.model_id) for key, value in content.metrics.items()]
     client.log_batch(run_id, metrics, synchronous=True)
     client.log_outputs(run_id, [LoggedModelOutput(model.model_id, 0)])
     return client.finalize_logged_model(model.model_id, "READY")
-
-
-def _signature(estimator: Any, rows: pd.DataFrame) -> ModelSignature:
-    """Inputs have names but no types. pandas and JSON change a column's type with its values, as when one is
-    missing or all are whole, and MLflow would then refuse rows that the model reads well."""
-    inputs = Schema([ColSpec(AnyType(), name) for name in rows.columns])
-    predicted = _PREDICTED_TYPES.get(estimator.predict(rows.head(1)).dtype.kind, "string")
-    return ModelSignature(inputs, Schema([ColSpec(predicted)]))
-
-
-def _requirements(estimator: Any) -> list[str]:
-    parts = [part for part in estimator.get_params().values() if hasattr(part, "fit")]
-    modules = {type(part).__module__.partition(".")[0] for part in parts} - {"sklearn"}
-    others = [name for module in sorted(modules) for name in packages_distributions().get(module, ())]
-    return [f"{name}=={version(name)}" for name in (*_REQUIREMENTS, *others)]

@@ -50,7 +50,7 @@ CREATE TABLE fsops_deliveries (
 	sent_at DATETIME, withdrawn BOOLEAN DEFAULT 0 NOT NULL, digest_id VARCHAR(16), incident VARCHAR(16) DEFAULT '' NOT NULL, 
 	PRIMARY KEY (monitor, settings, window_end, window_start, channel, alert_key)
 );
-INSERT INTO "fsops_deliveries" VALUES('shop','ce261e3a3c12c885','2024-01-05 00:00:00.000000','2024-01-04 00:00:00.000000','webhook','d545d6ccaafde23e','2024-01-04 00:00:00.000000',100.0,'{"feature": "noise", "kind": "distribution", "segment": "", "message": "noise: mean 0 -> 3 (+2.9 sd), 48% outside the earlier range", "check": "values", "severity": 100.0, "state": "new", "window_start": "2024-01-04T00:00:00+00:00", "window_end": "2024-01-05T00:00:00+00:00", "selected": false, "needs_labels": false, "direction": "", "sign": "level", "cost": null, "reason": "break", "incident": "4405ff7a"}','2027-01-02 11:57:39.935651',0,'60b96e28d794a600','4405ff7a');
+INSERT INTO "fsops_deliveries" VALUES('shop','ce261e3a3c12c885','2024-01-05 00:00:00.000000','2024-01-04 00:00:00.000000','webhook','d545d6ccaafde23e','2024-01-04 00:00:00.000000',100.0,'{"feature": "noise", "kind": "distribution", "segment": "", "message": "noise: mean 0 -> 3 (+2.9 sd), 48% outside the earlier range", "check": "values", "severity": 100.0, "state": "new", "window_start": "2024-01-04T00:00:00+00:00", "window_end": "2024-01-05T00:00:00+00:00", "selected": false, "needs_labels": false, "direction": "", "sign": "level", "cost": null, "reason": "break", "incident": "4405ff7a"}','2027-01-02 12:00:56.686327',0,'60b96e28d794a600','4405ff7a');
 CREATE TABLE fsops_incidents (
 	monitor VARCHAR(120) NOT NULL, 
 	id VARCHAR(16) NOT NULL, 
@@ -67,13 +67,22 @@ CREATE TABLE fsops_incidents (
 	PRIMARY KEY (monitor, id)
 );
 INSERT INTO "fsops_incidents" VALUES('shop','4405ff7a','open','noise has jumped from about 0.0222 to 3.04, as if its unit or origin had changed, since 4 January 2024.','["noise"]',NULL,'units','2024-01-04 00:00:00.000000','2024-01-05 00:00:00.000000',0,NULL,0);
+CREATE TABLE fsops_models (
+	monitor VARCHAR(120) NOT NULL, 
+	settings VARCHAR(16) NOT NULL, 
+	window_end DATETIME NOT NULL, 
+	window_start DATETIME NOT NULL, 
+	selection VARCHAR(16) NOT NULL, 
+	model BLOB NOT NULL, 
+	PRIMARY KEY (monitor, settings, window_end, window_start)
+);
 CREATE TABLE fsops_monitors (
 	monitor VARCHAR(120) NOT NULL, 
 	settings VARCHAR(16) NOT NULL, 
 	definition TEXT NOT NULL, run_number BIGINT DEFAULT '0' NOT NULL, location TEXT, 
 	PRIMARY KEY (monitor, settings)
 );
-INSERT INTO "fsops_monitors" VALUES('shop','ce261e3a3c12c885','{"name": "shop", "source": {"conn_id": null, "path": "rows.parquet", "table": null, "query": null, "where": null, "time": "ts", "label": "y", "key": [], "timezone": null, "time_format": null, "time_parts": {}, "csv": {"delimiter": null, "decimal": null, "encoding": "utf-8", "skip_rows": null, "header": true, "missing": [], "time_of_day": null}}, "windows": {"every": "1d", "timezone": "UTC", "origin": null, "reference": {"lag": null, "last": 1, "start": null, "end": null}, "lookback": 2, "data_delay": "0", "label_delay": "0"}, "history": {"conn_id": null}, "features": {"include": [], "exclude": [], "categorical": [], "numeric": []}, "segments": ["shop"], "scoring": {"relevance": "mutual_info", "shift": "information_loss", "combine": null, "bins": null, "decay": 0.7, "label_kind": "auto", "positive": null, "min_class_rows": 15, "class_weights": null, "mean_weight": 0.5, "variance_weight": 0.5, "estimator": null}, "model": {"uri": null, "prediction": [], "features": [], "trained_until": null, "metric": null, "min_score": null}, "selection": {"search": "auto", "n_features": null, "tolerance": 0.0, "current": [], "keep": [], "exclude": [], "allow_leaks": [], "estimator": null, "scorer": null, "target_score": null, "max_rows": 50000, "max_fits": null, "max_seconds": null}, "alerts": {"send": "important", "min_cost": null, "known_events": [], "psi": 0.1, "relationship": 0.05, "class_mix": 1.5, "row_count": 1.5, "label_coverage": 0.1, "false_alarm_rate": 0.005, "memory": 16, "features": {}}, "mlflow": {"conn_id": null, "ui_url": null, "experiment": null, "registered_model": null, "alias": null, "timeout_seconds": 30.0}, "engine": "auto"}',2,'rows.parquet');
+INSERT INTO "fsops_monitors" VALUES('shop','ce261e3a3c12c885','{"name": "shop", "source": {"conn_id": null, "path": "rows.parquet", "table": null, "query": null, "where": null, "time": "ts", "label": "y", "key": [], "timezone": null, "time_format": null, "time_parts": {}, "csv": {"delimiter": null, "decimal": null, "encoding": "utf-8", "skip_rows": null, "header": true, "missing": [], "time_of_day": null}}, "windows": {"every": "1d", "timezone": "UTC", "origin": null, "reference": {"lag": null, "last": 1, "start": null, "end": null}, "lookback": 2, "data_delay": "0", "label_delay": "0"}, "history": {"conn_id": null, "samples": null}, "features": {"include": [], "exclude": [], "categorical": [], "numeric": []}, "segments": ["shop"], "scoring": {"relevance": "mutual_info", "shift": "information_loss", "combine": null, "bins": null, "decay": 0.7, "label_kind": "auto", "positive": null, "min_class_rows": 15, "class_weights": null, "mean_weight": 0.5, "variance_weight": 0.5, "estimator": null}, "model": {"uri": null, "prediction": [], "features": [], "trained_until": null, "metric": null, "min_score": null}, "selection": {"search": "auto", "n_features": null, "tolerance": 0.0, "current": [], "keep": [], "exclude": [], "allow_leaks": [], "estimator": null, "scorer": null, "target_score": null, "max_rows": 50000, "max_fits": null, "max_seconds": null}, "alerts": {"send": "important", "min_cost": null, "known_events": [], "psi": 0.1, "relationship": 0.05, "class_mix": 1.5, "row_count": 1.5, "label_coverage": 0.1, "false_alarm_rate": 0.005, "memory": 16, "features": {}}, "mlflow": {"conn_id": null, "ui_url": null, "experiment": null, "registered_model": null, "alias": null, "timeout_seconds": 30.0}, "engine": "auto"}',2,'rows.parquet');
 CREATE TABLE fsops_performance (
 	monitor VARCHAR(120) NOT NULL, 
 	settings VARCHAR(16) NOT NULL, 
@@ -126,8 +135,8 @@ CREATE TABLE fsops_publications (
 	run_id VARCHAR(64), 
 	PRIMARY KEY (monitor, settings, window_end, window_start)
 );
-INSERT INTO "fsops_publications" VALUES('shop','ce261e3a3c12c885','2024-01-04 00:00:00.000000','2024-01-03 00:00:00.000000','complete','1','fc7fa479c11d49359c5938e652b3caf3');
-INSERT INTO "fsops_publications" VALUES('shop','ce261e3a3c12c885','2024-01-05 00:00:00.000000','2024-01-04 00:00:00.000000','complete','1','a50fe390438549e7bbd087e4bca71dae');
+INSERT INTO "fsops_publications" VALUES('shop','ce261e3a3c12c885','2024-01-04 00:00:00.000000','2024-01-03 00:00:00.000000','complete','1','d999cb5fbc604523beba8181bcacdb71');
+INSERT INTO "fsops_publications" VALUES('shop','ce261e3a3c12c885','2024-01-05 00:00:00.000000','2024-01-04 00:00:00.000000','complete','1','e8e10142918f4b86ac9816578854dd23');
 CREATE TABLE fsops_scores (
 	monitor VARCHAR(120) NOT NULL, 
 	settings VARCHAR(16) NOT NULL, 

@@ -67,6 +67,16 @@ def upgrade() -> None:
     )
     _add("fsops_selection_features", sa.Column("code", Name(32)))
     _create_performance()
+    op.create_table(
+        "fsops_models",
+        sa.Column("monitor", Name(120), primary_key=True),
+        sa.Column("settings", Name(16), primary_key=True),
+        sa.Column("window_end", Instant, primary_key=True),
+        sa.Column("window_start", Instant, primary_key=True),
+        sa.Column("selection", Name(16), nullable=False),
+        sa.Column("model", Blob, nullable=False),
+        if_not_exists=True,
+    )
     _number_the_settings(op.get_bind())
     _fill_in_segment_columns(op.get_bind())
     _make_incidents(op.get_bind())

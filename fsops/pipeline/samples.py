@@ -1,0 +1,126 @@
+"""Each window's one sample: from memory, from `history.samples`, or else from the source."""
+
+import logging
+from collections.abc import Collection, Sequence
+from functools import cached_property
+
+import pyarrow as pa
+
+from fsops.data.columns import Columns
+from fsops.data.sampling import Sample, thin
+from fsops.engines.base import Engine
+from fsops.errors import FsopsError
+from fsops.history.database import Database
+from fsops.history.samples import KeptSample, SampleStore
+from fsops.history.scores import StoredWindow, stored_windows
+from fsops.monitor import Monitor
+from fsops.selection.sample import rows_to_sample
+from fsops.text import digest
+from fsops.windows import Window
+
+_CELLS, _FEWEST_ROWS, _MOST_ROWS = 2_000_000, 1000, 20_000
+_IN_MEMORY = 12
+# These decide which rows a window has, and what their values are.
+_READING = {"table", "query", "where", "time", "label", "timezone", "time_format", "time_parts", "csv"}
+
+_log = logging.getLogger(__name__)
+
+
+class WindowSamples:
+    def __init__(self, monitor: Monitor, db: Database, engine: Engine, columns: Columns) -> None:
+        self._monitor, self._db, self._engine, self._columns = monitor, db, engine, columns
+        self._in_memory: dict[Window, Sample] = {}
+        reading = monitor.source.model_dump(mode="json", include=_READING, exclude_defaults=True)
+        self._origin = digest(reading)
+        # Twice a window's share of the selection's rows, since windows differ in size and some rows have no label.
+        share = rows_to_sample(monitor.selection.max_rows, len(columns.features)) // (monitor.windows.lookback + 1)
+        self._size = max(min(max(_CELLS // len(columns.features), _FEWEST_ROWS), _MOST_ROWS), 2 * share)
+
+    def of(self, window: Window) -> Sample:
+        """Of labelled and unlabelled rows."""
+        if window not in self._in_memory:
+            self._remember(window, self._load(window))
+        return self._in_memory[window]
+
+    def labelled(self, windows: Sequence[Window], max_rows: int) -> Sample:
+        """At most `max_rows` labelled rows from across the windows."""
+        label = self._columns.label
+        assert label is not None
+        # Newest first, as those may still be in the engine's memory.
+        parts = [self.of(window).labelled(label) for window in sorted(windows, reverse=True)]
+        return thin(Sample.merge(parts, self._columns.time), label, max_rows)
+
+    def draw(self, window: Window) -> Sample:
+        """Anew from the source, for a window that is being counted."""
+        self._remember(window, self._engine.sample([window], self._size))
+        return self._in_memory[window]
+
+    def follow(self, counted: Collection[Window], written: Collection[Window]) -> list[str]:
+        """Keep the samples of the windows just written that later runs need, and expire the rest.
+
+        Samples can be drawn again, so a store that fails stops no run. The result is a note to that effect, or none.
+        """
+        for window in set(counted) - set(written):
+            self._in_memory.pop(window, None)
+        if not self._monitor.history.samples:
+            return []
+        stored = stored_windows(self._db, self._monitor)
+        labelled = [window for window, known in stored.items() if known.stage != "early"]
+        # A replay of the past needs its own, beside those of the newest window.
+        ends = [*labelled[-1:], *[window for window in labelled if window in written][-1:]]
+        needed = {window for last in ends for window in self._monitor.windows.model_windows(last)}
+        try:
+            for window in needed & set(written):
+                if self._is_as_stored(sample := self.of(window), stored[window]):
+                    self._store.write(window, KeptSample(sample, self._origin, self._version(stored[window])))
+            self._store.expire(needed)
+        except FsopsError as error:
+            return [f"No samples were kept, so later runs read the source instead. {error}"]
+        return []
+
+    @cached_property
+    def _store(self) -> SampleStore:
+        return SampleStore(self._monitor.history.samples or "", self._monitor.name)
+
+    def _load(self, window: Window) -> Sample:
+        if not self._monitor.history.samples:
+            return self._engine.sample([window], self._size)
+        stored, kept = stored_windows(self._db, self._monitor, window.end).get(window), self._read(window)
+        has_all_columns = kept and set(self._columns.needed) <= set(kept.sample.rows.column_names)
+        if kept and stored and has_all_columns and kept.version == self._version(stored):
+            return self._with_needed_columns(kept.sample)
+        sample = self._engine.sample([window], self._size)
+        if stored and self._is_as_stored(sample, stored):
+            try:
+                self._store.write(window, KeptSample(sample, self._origin, self._version(stored)))
+            except FsopsError as error:
+                _log.warning("A sample was not kept. %s", error)
+        elif kept and kept.origin == self._origin and kept.sample.weights.sum() > sample.weights.sum() + 0.5:
+            return self._with_needed_columns(kept.sample)  # the source has dropped rows that the sample still has
+        return sample
+
+    def _read(self, window: Window) -> KeptSample | None:
+        try:
+            return self._store.read(window)
+        except FsopsError as error:
+            _log.warning("A sample is read from the source instead. %s", error)
+            return None
+
+    def _with_needed_columns(self, sample: Sample) -> Sample:
+        rows, names = sample.rows, set(sample.rows.column_names)
+        columns = {name: rows[name] if name in names else pa.nulls(len(rows)) for name in self._columns.needed}
+        return Sample(pa.table(columns), sample.weights)
+
+    def _version(self, stored: StoredWindow) -> str:
+        settings = [self._monitor.settings_key, self._monitor.segments, self._size, self._columns.features]
+        return digest([*settings, stored.rows, stored.labelled_rows, stored.revision])
+
+    @staticmethod
+    def _is_as_stored(sample: Sample, stored: StoredWindow) -> bool:
+        return stored.stage != "early" and round(sample.weights.sum()) == stored.rows
+
+    def _remember(self, window: Window, sample: Sample) -> None:
+        self._in_memory.pop(window, None)
+        self._in_memory[window] = sample
+        if len(self._in_memory) > _IN_MEMORY:
+            del self._in_memory[next(iter(self._in_memory))]
