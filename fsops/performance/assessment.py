@@ -13,7 +13,7 @@ from fsops.data.spill import chunks
 from fsops.models.metrics import Metric
 from fsops.performance import scores
 from fsops.performance.changes import Changes
-from fsops.performance.costs import Costs
+from fsops.performance.costs import Blame, Costs
 from fsops.performance.estimation import Estimator
 from fsops.performance.pool import Predict, spread
 from fsops.performance.preparation import Watched, prepare
@@ -93,21 +93,15 @@ class Assessment:
         blame = costs.blame(changes, result.min_cost or 0)
         if result.realised is not None and pool.class_values is not None:
             result = _with(result, class_mix_cost=costs.of_class_mix(pool.truth[judged], pool.weights[judged]))
-        reference = self._labelled(labelled).score(metric)
-        result = _with(result, reference=reference, cost_of_breaks=blame.of_breaks)
-        result = replace(result, costs=blame.by_feature, broken=tuple(blame.donors))
+        result = _with(result, reference=self._labelled(labelled).score(metric), cost_of_breaks=blame.of_breaks)
+        result = replace(result, costs=blame.by_feature(), broken=tuple(blame.donors))
         if not self._estimates:
             return replace(result, why_not_estimated=Gap.NOT_IN_TIME)
-
         rows, known = (rows, blame.replayed) if blame.donors else (labelled, self._labelled(labelled))
         estimator = Estimator(pool, metric, rows, known, blame.donors, current, self._predictions.values[current])
         # A fit for each segment, or in each run of a monitor that names no model, would take too long.
         with_features = segment is None and not self._watched.is_own
-        estimate = estimator.estimate(with_features=with_features, cost_of_breaks=blame.of_breaks or 0)
-        best, margin = scores.perfect_score(known, metric), estimate.half_width(earlier_errors)
-        score = np.minimum(estimate.score, best)
-        result = replace(result, why_not_estimated=None if np.isfinite(score) else Gap.UNDEFINED)
-        return _with(result, estimated=score, low=score - margin, high=np.minimum(score + margin, best))
+        return _with(result, **_estimated(estimator, blame, earlier_errors, with_features=with_features))
 
     def _labelled(self, rows: np.ndarray) -> Labelled:
         assert self._predictions
@@ -172,6 +166,19 @@ class Assessment:
             chunks(before), chunks(after), Columns(dict.fromkeys(names, "number")), ScoringSettings()
         )
         return float(psi(comparison).max())
+
+
+def _estimated(
+    estimator: Estimator, blame: Blame, earlier_errors: Sequence[float], *, with_features: bool
+) -> dict[str, Any]:
+    estimate = estimator.estimate(with_features=with_features, cost_of_breaks=blame.of_breaks or 0)
+    if not np.isfinite(estimate.score):
+        return {"why_not_estimated": Gap.UNDEFINED}
+    known, metric = estimator.known, estimator.metric
+    best, margin = scores.perfect_score(known, metric), estimate.half_width(earlier_errors)
+    score = min(estimate.score, best)
+    bounds = {"low": score - margin, "high": min(score + margin, best)}
+    return {"estimated": score, **bounds, "costs": blame.by_feature(known.score(metric) - score)}
 
 
 def _with(result: Performance, **values: Any) -> Performance:

@@ -4,7 +4,7 @@ When students replace pensioners, one age becomes common, as it would after a fa
 a feature's current values foretells a shift in the other features, and a fault leaves those where they were.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -14,11 +14,17 @@ from fsops.performance.pool import Pool
 # The population has changed if this share of the foretold shifts came about.
 _FORETOLD_SHARE = 0.6
 _LEAST_SHIFT = 0.1  # in standard deviations
-_MOST_NEW_VALUES, _FEWEST_LIKE_ROWS = 0.03, 50
+_LEAST_GROWTH, _MOST_NEW_VALUES = 0.1, 0.03  # shares of the rows
+_FEWEST_LIKE_ROWS = 50
 
 
-def moved_with_population(pool: Pool, earlier: np.ndarray, current: np.ndarray, names: Sequence[str]) -> set[str]:
-    """Those of the features whose new values are true. Values that are new, or newly missing, never are."""
+def moved_with_population(
+    pool: Pool, earlier: np.ndarray, current: np.ndarray, names: Sequence[str], suspected: Collection[str]
+) -> set[str]:
+    """Those of the features whose new values are true. Values that are new, or newly missing, never are.
+
+    A feature that is only `suspected` cannot speak for one that is certainly broken.
+    """
     rows, split = np.concatenate([earlier, current]), len(earlier)
     names = [name for name in names if _is_familiar(pool, name, rows, split)]
     found = {name: _weights(Feature.of(pool, name, rows, split)) for name in names}
@@ -35,7 +41,8 @@ def moved_with_population(pool: Pool, earlier: np.ndarray, current: np.ndarray, 
         foretold *= (owners != name) & (np.abs(foretold) > max(4 * np.linalg.norm(change), _LEAST_SHIFT))
         surplus = foretold * (seen - _FORETOLD_SHARE * foretold)
         if surplus.sum() > 0:
-            true |= {name, *(other for other in names if surplus[owners == other].sum() > 0)}
+            others = [other for other in names if other in suspected or name not in suspected]
+            true |= {name, *(other for other in others if surplus[owners == other].sum() > 0)}
     return true
 
 
@@ -50,7 +57,9 @@ def _is_familiar(pool: Pool, name: str, rows: np.ndarray, split: int) -> bool:
 
 
 def _weights(feature: Feature) -> np.ndarray | None:
-    """Those that give the earlier rows the feature's current values, if enough of them hold those very values."""
+    """Those that give the earlier rows the feature's current values, if one of those has become much commoner."""
     before, after = np.split(np.unique(feature.values, return_inverse=True)[1], [feature.split])
-    weights = np.bincount(after, minlength=len(feature.values))[before] / np.bincount(before)[before] / len(after)
-    return weights if weights.sum() > 1 - _MOST_NEW_VALUES and weights @ weights < 1 / _FEWEST_LIKE_ROWS else None
+    was, now = (np.bincount(side, minlength=len(feature.values)) / len(side) for side in (before, after))
+    weights = now[before] / was[before] / len(before)
+    can_be_matched = weights.sum() > 1 - _MOST_NEW_VALUES and weights @ weights < 1 / _FEWEST_LIKE_ROWS
+    return weights if can_be_matched and (now - was).max() > _LEAST_GROWTH else None

@@ -111,7 +111,8 @@ def test_each_segment_has_its_score(watch):
 def test_without_a_model_its_own_stands_in_and_is_called_that(watch):
     result = run(watch(days(3, day2=outage).drop(columns="p"), model={}), 2)
     assert result.performance.own_model
-    assert result.performance.costs["income"] > 0.05
+    assert result.performance.blame.index[0] == "income"
+    assert result.performance.is_harmed
     assert "fsops's own model scored" in repr(result)
 
 
