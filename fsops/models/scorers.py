@@ -1,6 +1,7 @@
 """Any scikit-learn scorer as a function of predictions."""
 
 from contextlib import suppress
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,9 @@ from fsops.errors import SettingsError, did_you_mean
 from fsops.models.label import as_sklearn_classes
 from fsops.stats.resampling import resample
 
+# For a scorer without weights, rows are repeated up to this many times their number.
+_MOST_GROWTH = 20
+
 
 class ScorerOfPredictions:
     """Calls the scorer with a stand-in model, which takes predictions in place of rows and hands them back."""
@@ -22,6 +26,9 @@ class ScorerOfPredictions:
                 f"{setting}: Unknown scorer {scorer!r}. {did_you_mean(str(scorer), get_scorer_names())}"
             )
         self._scorer, self._setting, self._classes = get_scorer(scorer), setting, class_values
+        # A plain function may swallow weights in **kwargs. scikit-learn's scorers pass them on, or raise a TypeError.
+        parameters = signature(self._scorer).parameters
+        self._may_take_weights = hasattr(self._scorer, "get_metadata_routing") or "sample_weight" in parameters
         if class_values is not None:
             # Named scorers such as f1 take 1 for the positive class, which is the second one's position.
             self._classes = as_sklearn_classes(class_values) if callable(scorer) else np.arange(len(class_values))
@@ -37,10 +44,10 @@ class ScorerOfPredictions:
             rows = np.column_stack([predicted[:, order], order.argsort()[decisions]])
         try:
             with config_context(enable_metadata_routing=False):
-                if np.ptp(weights):
+                if self._may_take_weights and np.ptp(weights):
                     with suppress(TypeError):  # the scorer takes no weights
                         return float(self._scorer(model, rows, answers, sample_weight=weights))
-                drawn = resample(weights, None if self._classes is None else truth)
+                drawn = resample(weights, None if self._classes is None else truth, _MOST_GROWTH)
                 return float(self._scorer(model, rows[drawn], answers[drawn]))
         except (ValueError, TypeError, AttributeError) as error:
             if self._classes is not None and len(np.unique(truth)) < len(self._classes):
@@ -56,6 +63,9 @@ class _GivenChances(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, rows: np.ndarray) -> np.ndarray:
         return rows[:, :-1]
+
+    def decision_function(self, rows: np.ndarray) -> np.ndarray:
+        return (rows[:, 1] - rows[:, 0]) / 2 if len(self.classes_) == 2 else rows[:, :-1]
 
     def predict(self, rows: np.ndarray) -> np.ndarray:
         return self.classes_[rows[:, -1].astype(int)]

@@ -9,17 +9,18 @@ _BLOCKS = 10
 MARGIN_PER_ERROR = 2.262
 
 
-def resample(weights: np.ndarray, strata: np.ndarray | None = None) -> np.ndarray:
-    """Positions, about as many as there are weights, each repeated in proportion to its weight.
+def resample(weights: np.ndarray, strata: np.ndarray | None = None, most_growth: float = 1) -> np.ndarray:
+    """Positions, each repeated in proportion to its weight. The lightest rows come once, as far as `most_growth`
+    times the number of rows allows.
 
     The draw is systematic, so each stratum gets its share to within a row. One with any weight gets a row at least.
     """
     strata = np.zeros(len(weights), int) if strata is None else strata
-    drawn = []
+    drawn, unit = [], max(weights[weights > 0].min(), weights.mean() / most_growth)
     for stratum in np.unique(strata[weights > 0]):
         rows = np.flatnonzero(strata == stratum)
         reach = weights[rows].cumsum()
-        count = max(round(reach[-1] / weights.mean()), 1)
+        count = max(round(reach[-1] / unit), 1)
         drawn.append(rows[reach.searchsorted((np.arange(count) + 0.5) * reach[-1] / count)])
     return np.sort(np.concatenate(drawn))
 

@@ -24,7 +24,7 @@ def test_r2_agrees_with_scikit_learn_and_is_undefined_for_a_constant():
     assert np.isnan(Metric.of(None, None)(np.ones(3000), predicted))
 
 
-def precision_without_weights(model, X, y):
+def precision_without_weights(model, X, y, **ignored):
     return metrics.precision_score(y, model.predict(X), pos_label="fraud")
 
 
@@ -36,4 +36,4 @@ def test_any_scorer_is_taken_at_the_real_class_shares(scorer):
     chance, weights = 1 / (1 + np.exp(1 - RNG.normal(2 * y))), np.where(y, 1, 5.0)
     expected = metrics.precision_score(y, chance > 0.5, sample_weight=weights)
     metric = Metric.of(scorer, np.array(["ok", "fraud"]))
-    assert metric(y, np.column_stack([1 - chance, chance]), weights) == pytest.approx(expected, abs=0.02)
+    assert metric(y, np.column_stack([1 - chance, chance]), weights) == pytest.approx(expected, abs=1e-9)

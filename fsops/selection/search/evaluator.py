@@ -147,8 +147,9 @@ class SubsetEvaluator:
             return Validation(model, inputs[split:], self.sample, fold.validate, self._metric)
 
         if (key := frozenset(features)) not in self._validations:
+            self._encoder  # noqa: B018 - made once, before the threads need it
             # Small trees are grown mostly in Python, where threads would only wait for each other.
-            threads = self.settings.estimator is not None and bool(self._encoder)
+            threads = self.settings.estimator is not None
             self._validations[key] = thread_map(validate, self._fitted_folds, worthwhile=threads)
             self.fits += len(self._fitted_folds)
         return self._validations[key]
