@@ -7,7 +7,7 @@ would double the time of a small run.
 import numpy as np
 from scipy.special import softmax
 
-from fsops.performance.pool import LEVELS
+from fsops.performance.pool import LEVELS, quantile_edges
 
 _BINS, _PASSES, _STEP = 16, 5, 0.6
 _PENALTY = 10  # in rows: a bin's effect is shrunk as if that many more had none
@@ -20,7 +20,8 @@ class OwnModel:
         self, inputs: np.ndarray, is_category: np.ndarray, target: np.ndarray, weights: np.ndarray, classes: int | None
     ) -> None:
         self._edges = [
-            np.arange(1, LEVELS) if coded else _edges(each) for each, coded in zip(inputs.T, is_category, strict=True)
+            np.arange(1, LEVELS) if coded else quantile_edges(each, _BINS)
+            for each, coded in zip(inputs.T, is_category, strict=True)
         ]
         self._classes, codes, weights = classes, self._codes(inputs), weights / weights.mean()
         # Outliers would set the effects.
@@ -63,12 +64,6 @@ class OwnModel:
 
     def _link(self, margins: np.ndarray) -> np.ndarray:
         return softmax(margins, axis=0) if self._classes else margins.copy()
-
-
-def _edges(values: np.ndarray) -> np.ndarray:
-    """Just above each quantile, so that a value that fills the lowest bins is told from those over it."""
-    known = np.sort(values[~np.isnan(values)])
-    return np.nextafter(np.unique(known[len(known) * np.arange(1, _BINS) // _BINS] if len(known) else known), np.inf)
 
 
 def _bins(values: np.ndarray, edges: np.ndarray) -> np.ndarray:

@@ -60,12 +60,21 @@ class Pool:
         from fsops.models import estimators  # scikit-learn takes a second to import, and not every run needs it
 
         kept = self.fitted_rows(len(inputs))
-        fitted = inputs[kept]
-        fitted[:, np.isnan(fitted).all(axis=0)] = 0  # the trees refuse a column that has no value
         is_category = np.pad(self.is_category, (0, inputs.shape[1] - len(self.kinds)))
+        # The trees would bin the numbers themselves, but with weights that takes five times as long as the fit.
+        edges = {at: quantile_edges(inputs[kept, at], LEVELS) for at in np.flatnonzero(~is_category)}
+
+        def binned(inputs: np.ndarray) -> np.ndarray:
+            codes = inputs.copy(order="F")
+            for at, own in edges.items():
+                codes[:, at] = np.where(np.isnan(codes[:, at]), np.nan, own.searchsorted(codes[:, at], side="right"))
+            return codes
+
+        fitted = binned(inputs[kept])
+        fitted[:, np.isnan(fitted).all(axis=0)] = 0  # the trees refuse a column that has no value
         trees = estimators.make_estimator(None, class_values is None, is_category, rounds or estimators.ROUNDS)
         estimators.fit(trees, fitted, target[kept], class_values, weights[kept])
-        return lambda inputs: estimators.predict(trees, inputs, class_values)
+        return lambda inputs: estimators.predict(trees, binned(inputs), class_values)
 
     def fitted_rows(self, count: int) -> np.ndarray:
         """Which of that many rows a fit takes."""
@@ -90,6 +99,14 @@ class Pool:
                 values = np.argsort(np.argsort(-sizes, kind="stable")).clip(max=LEVELS - 1)[values]
             columns[name] = np.where(np.isinf(values), np.nan, values)
         return columns
+
+
+def quantile_edges(values: np.ndarray, bins: int) -> np.ndarray:
+    """Where each bin but the first begins. Few distinct values get a bin each, however rare they are."""
+    known = np.sort(values[~np.isnan(values)])
+    distinct = np.unique(known)
+    last = distinct[:-1] if len(distinct) <= bins else np.unique(known[len(known) * np.arange(1, bins) // bins])
+    return np.nextafter(last, np.inf)
 
 
 def spread(count: int, most: int) -> np.ndarray:
