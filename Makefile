@@ -36,5 +36,5 @@ $(BIN)/python:
 	@touch $@
 
 .venv/for-development: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) '.[airflow,postgres,spark,demo,dev]'
+	$(INSTALL) '.[airflow,postgres,spark,delta,iceberg,demo,dev]'
 	@touch $@ .venv/for-demo

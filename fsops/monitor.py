@@ -74,10 +74,12 @@ class Monitor(Settings):
             mode="json",
             exclude_defaults=True,
             include={"source", "windows", "features", "scoring"},
-            exclude={"source": {"url", "conn_id"}, "windows": {"data_delay", "label_delay"}},
+            exclude={"source": {"url", "conn_id", "credentials"}, "windows": {"data_delay", "label_delay"}},
         )
         if self.source.path:
             shaping["source"]["path"] = Path(self.source.path).name
+        if self.source.files:
+            shaping["source"]["files"] = {name: Path(path).name for name, path in self.source.files.items()}
         if self.model.prediction:  # those columns are no features
             shaping["prediction"] = sorted(self.model.prediction_columns)
         return digest(shaping)

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
 from typing import Self
@@ -16,7 +16,7 @@ from fsops.errors import FsopsError, SettingsError, UnavailableError
 from fsops.redaction import SECRET_NAME, keep_secret
 
 _VARIABLES = ("AWS_", "AZURE_", "GOOGLE_", "STORAGE_EMULATOR_HOST")
-_CREDENTIALS_IN_ADDRESS = re.compile(r"://[^/:@]*:.*@|[?&](sig|endpoint_override|X-Amz-\w+)=")
+_CREDENTIALS_IN_ADDRESS = re.compile(r"(?<=://)[^/:@]*:.*@|\?(\w+=[^&]*&)*(sig|endpoint_override|X-Amz-\w+)=.*")
 # The clients' errors have no codes. These are the words of Arrow's three clients, and of deltalake's.
 _OUTAGE = re.compile(
     r"NETWORK_CONNECTION|SERVICE_UNAVAILABLE|SLOW_DOWN|INTERNAL_FAILURE|THROTTLING|REQUEST_TIMEOUT|status:? (5\d\d|429)"
@@ -48,18 +48,33 @@ class Location:
 
     def at(self, path: str) -> Self:
         """Another path in the same bucket."""
-        return replace(self, path=path)
+        return type(self)(self.filesystem, path, self.bucket, self.variables)
+
+    def beside(self, address: str) -> "Location":
+        """Any other address, with the same credentials."""
+        if self.bucket and address.startswith(f"{self.bucket}/"):
+            return self.at(self.path.partition("/")[0] + address.removeprefix(self.bucket))
+        return locate(address, f"A file of {self}", self.variables)
+
+    def read(self) -> bytes:
+        with self.filesystem.open_input_file(self.path) as file:
+            return file.read()
 
     @property
     def name(self) -> str:
         return self.path.rpartition("/")[2]
 
+    @property
+    def suffix(self) -> str:
+        """In lower case."""
+        return os.path.splitext(self.path)[1].lower()  # noqa: PTH122 (a Path for each of many files is slow)
+
 
 def locate(address: str, setting: str, credentials: Mapping[str, str] | None = None) -> Location:
     """`credentials` go by the names of the usual environment variables. `setting` is what errors call the address."""
-    scheme, is_remote, rest = address.removeprefix("file://").partition("://")
+    scheme, is_remote, rest = re.sub("^file:(//)?(?=/)", "", address).partition("://")
     if not is_remote:
-        return Location(fs.LocalFileSystem(), Path(scheme).absolute().as_posix())
+        return Location(fs.LocalFileSystem(), Path(scheme).absolute().as_posix(), "", _variables(credentials or {}))
     host, _, key = rest.partition("/")
     if scheme not in _FILE_SYSTEMS or not host:
         raise SettingsError(
@@ -77,6 +92,11 @@ def locate(address: str, setting: str, credentials: Mapping[str, str] | None = N
     except (ValueError, OSError) as error:
         raise SettingsError(f"{setting}: Cannot use these credentials: {error}. Mend them.") from None
     return Location(filesystem, f"{bucket}/{key}".rstrip("/"), f"{scheme}://{host}", variables)
+
+
+def without_credentials(address: str) -> str:
+    """In abfs://container@account/, what stands before the @ is no credential."""
+    return _CREDENTIALS_IN_ADDRESS.sub("", address)
 
 
 @contextmanager
@@ -97,11 +117,28 @@ def explained(location: Location) -> Iterator[None]:
         raise
 
 
+@contextmanager
+def as_environment(variables: Mapping[str, str]) -> Iterator[None]:
+    """For making a client that looks there by itself, and must find these credentials and no others."""
+
+    def exchange(new: Mapping[str, str]) -> dict[str, str]:
+        old = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith(_VARIABLES)}
+        os.environ.update(new)
+        return old
+
+    before = exchange(variables)
+    try:
+        yield
+    finally:
+        exchange(before)
+
+
 def _variables(credentials: Mapping[str, str]) -> dict[str, str]:
     """A key that is given is never mixed with the environment's, such as with the session token of another."""
-    has_key = any(map(_is_secret, credentials))
+    clouds = tuple(name.partition("_")[0] for name in credentials if _is_secret(name))
     found = {name: value for name, value in os.environ.items() if name.startswith(_VARIABLES)}
-    found = {name: value for name, value in found.items() if not (has_key and _is_secret(name))} | dict(credentials)
+    found = {name: value for name, value in found.items() if not (name.startswith(clouds) and _is_secret(name))}
+    found |= credentials
     for name in filter(_is_secret, found):
         keep_secret(found[name])
     return {name: value for name, value in found.items() if value}
@@ -126,15 +163,12 @@ def _s3(variables: Mapping[str, str]) -> fs.FileSystem:
 
 
 def _google(variables: Mapping[str, str]) -> fs.FileSystem:
-    from unittest.mock import patch  # which imports asyncio
-
     # By itself, the client would go on trying for 15 minutes.
     options: dict[str, object] = {"retry_time_limit": timedelta(seconds=_TIMEOUT_SECONDS)}
     if emulator := variables.get("STORAGE_EMULATOR_HOST"):
         parts = urlsplit(emulator if "://" in emulator else f"http://{emulator}")
         options |= {"anonymous": True, "scheme": parts.scheme, "endpoint_override": parts.netloc}
-    # Arrow takes a key file only from the environment.
-    with patch.dict(os.environ, {name: value for name, value in variables.items() if name.startswith("GOOGLE_")}):
+    with as_environment(variables):  # Arrow takes a key file in no other way
         return fs.GcsFileSystem(**options)
 
 

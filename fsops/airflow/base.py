@@ -91,8 +91,10 @@ class MonitorTask(BaseOperator):
 
     def _connected_monitor(self) -> Monitor:
         monitor = self.monitor
-        if self.conn_id and monitor.source.path:
-            raise SettingsError("The monitor reads files, so it cannot use conn_id. Remove conn_id or source.path.")
+        if self.conn_id and monitor.source.path and not monitor.source.is_in_store:
+            raise SettingsError(
+                "The monitor reads local files, so it cannot use conn_id. Remove conn_id or source.path."
+            )
         given = {
             "source": (monitor.source, self.conn_id),
             "history": (monitor.history, self.history_conn_id),

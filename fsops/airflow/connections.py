@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from airflow.sdk import BaseHook, Connection
 
 from fsops.airflow.compat import AirflowException, AirflowNotFoundException
+from fsops.airflow.store_connections import store_credentials
 from fsops.databases import parse_url
 from fsops.errors import SettingsError
 from fsops.monitor import Monitor
@@ -24,6 +25,10 @@ def open_job(monitor: Monitor, **options: Any) -> Iterator[Job]:
     with ExitStack() as cleanup:
         for section, argument in (("source", "warehouse"), ("history", "history")):
             if conn_id := getattr(monitor, section).conn_id:
+                if section == "source" and monitor.source.path:
+                    credentials = {**monitor.source.credentials, **store_credentials(_connection(conn_id), cleanup)}
+                    monitor = _updated(monitor, section, credentials=credentials)
+                    continue
                 database = _database(_connection(conn_id))
                 if isinstance(database, sa.Engine):
                     cleanup.callback(database.dispose)
@@ -49,7 +54,7 @@ def _mlflow_settings(connection: Connection) -> dict[str, str]:
     return {name: value for name, value in found.items() if value}
 
 
-def _updated(monitor: Monitor, section: str, **values: str) -> Monitor:
+def _updated(monitor: Monitor, section: str, **values: object) -> Monitor:
     return monitor.model_copy(update={section: getattr(monitor, section).model_copy(update=values)})
 
 

@@ -9,16 +9,14 @@ from openlineage_sql import parse
 
 from fsops.pipeline.job import Job
 from fsops.sources.sql.source import SqlSource
+from fsops.stores import without_credentials
 
 
 def source_datasets(job: Job) -> list[Dataset]:
     """Opens no connection: Airflow asks in a process of its own, after the job has closed."""
     settings = job.monitor.source
     if settings.path:
-        parts = urlsplit(settings.path)
-        if parts.netloc:
-            return [Dataset(f"{parts.scheme}://{parts.hostname}", parts.path.lstrip("/"))]
-        return [Dataset("file", settings.path)]
+        return [_files(path) for path in (settings.path, *settings.files.values())]
     if not isinstance(source := job.source, SqlSource):
         return []
     tables = parse([settings.query or f"SELECT * FROM {source.relation.sql}"], dialect="generic").in_tables
@@ -27,6 +25,15 @@ def source_datasets(job: Job) -> list[Dataset]:
 
 def history_datasets(job: Job, tables: Iterable[str]) -> list[Dataset]:
     return [_table(job.history.url, name) for name in tables]
+
+
+def _files(address: str) -> Dataset:
+    parts = urlsplit(without_credentials(address))
+    return (
+        Dataset(f"{parts.scheme}://{parts.netloc}", parts.path.lstrip("/"))
+        if parts.netloc
+        else Dataset("file", address)
+    )
 
 
 def _table(url: sa.URL, name: str, schema: str | None = None, database: str | None = None) -> Dataset:

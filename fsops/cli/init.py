@@ -34,8 +34,9 @@ def init(
 ) -> None:
     """Write a monitor for a table or a file.
 
-    SOURCE is a database URL, a CSV or Parquet file, or a folder of them. What you do not give is proposed, with the
-    reason in a comment. A URL that holds a password is never written to the file.
+    SOURCE is a database URL, a CSV or Parquet file, a folder of them, or a Delta or Iceberg table, on this machine or
+    in s3://, gs:// or abfs://. What you do not give is proposed, with the reason in a comment. A URL that holds a
+    password is never written to the file.
     """
     from fsops.cli.terminal import say
     from fsops.onboarding import scaffold

@@ -95,7 +95,8 @@ def _scored(source: Source, name: str) -> bool:
 
 
 def _is_csv(proposal: Proposal) -> bool:
-    return "path" in proposal.source and not list_files(proposal.source["path"])[0].is_parquet
+    source = proposal.monitor.source
+    return source.path is not None and not list_files(source.path, source.credentials).is_parquet
 
 
 def _head(proposal: Proposal) -> pa.Table:

@@ -26,7 +26,7 @@ SCHEMA_FILE = Path(__file__).parents[1] / "monitor.schema.json"
 URL_VARIABLE = "WAREHOUSE_URL"
 
 _DATABASE_FILES = {".db": "sqlite", ".sqlite": "sqlite", ".sqlite3": "sqlite", ".duckdb": "duckdb"}
-_REMOTE_FILE = re.compile(r"(s3a?|gs|abfss?|hdfs|https?|file)://")
+_REMOTE_FILE = re.compile(r"(s3a?|gs|abfss?|iceberg|hdfs|https?|file)://")
 
 
 def source_section(location: str, settings: Iterable[str], **given: str | None) -> dict[str, Any]:
@@ -37,12 +37,14 @@ def source_section(location: str, settings: Iterable[str], **given: str | None) 
     section |= {name: value for name, value in given.items() if value is not None}
     for setting in settings:
         match = re.fullmatch(
-            r"source\.(?:(csv|time_parts)\.)?(?!url=|path=|csv=|time_parts=)(\w+)=(.*)", setting, re.DOTALL
+            r"source\.(?:(csv|time_parts|files)\.)?(?!(?:url|path|csv|time_parts|files|credentials)=)(\w+)=(.*)",
+            setting,
+            re.DOTALL,
         )
         if not match:
             raise SettingsError("--set takes a setting of the source, as in --set source.csv.encoding=cp1252.")
         within, name, value = match.groups()
-        if name in ("missing", "key"):
+        if name in ("missing", "key") and within != "files":
             value = value.strip("[]").replace(", ", ",").split(",")
         (section.setdefault(within, {}) if within else section)[name] = value
     if "url" in section and not {"table", "query"} & section.keys():
@@ -63,7 +65,7 @@ def default_name(section: dict[str, Any]) -> str:
     """The table's or the file's name, in the letters that file names and DAG ids allow."""
     if "path" in section:
         plain = [part for part in Path(section["path"]).resolve().parts if not re.search(r"[*?]", part)]
-        name = plain[-1].split(".")[0]
+        name = plain[-1].split(".")[-1 if section["path"].startswith("iceberg://") else 0]
     else:
         name = section.get("table", "").rpartition(".")[2]
     return identifier(name)
@@ -83,6 +85,7 @@ def monitor_text(proposal: Proposal, name: str, file: Path) -> str:
     source, folder = dict(proposal.source), file.resolve().parent
     if "path" in source:
         source["path"] = _relative(source["path"], folder)
+        source["files"] = {name: _relative(path, folder) for name, path in source.get("files", {}).items()}
     elif variable := url_variable(source["url"]):
         source["url"] = f"${{{variable}}}"
     elif not (url := parse_url(source["url"], "The URL")).host and url.database and Path(url.database).is_file():
@@ -127,6 +130,8 @@ def identifier(name: str) -> str:
 
 def _relative(location: str, folder: Path) -> str:
     """Relative where the two are near, so that they can move together."""
+    if "://" in location:
+        return location
     path = Path(location).resolve()
     relative = os.path.relpath(path, folder)
     return (

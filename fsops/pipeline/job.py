@@ -26,6 +26,7 @@ from fsops.pipeline.samples import WindowSamples
 from fsops.profiles.profile import Comparison
 from fsops.sources import open_source
 from fsops.sources.base import Source
+from fsops.stores import without_credentials
 from fsops.windows import Moment, Window, to_utc
 
 
@@ -112,7 +113,7 @@ class Job:
         """Where the rows are, without credentials."""
         source = self.monitor.source
         if source.path:
-            return source.path.rpartition("@")[2] if "://" in source.path else str(Path(source.path).resolve())
+            return without_credentials(source.path) if "://" in source.path else str(Path(source.path).resolve())
         if source.is_spark_connect:
             database = f"sc://{urlsplit(source.url or '').hostname}"
         else:

@@ -15,7 +15,7 @@ from fsops.redaction import SECRET_NAME, keep_secret
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 _FILE_URL = re.compile(r"((?:sqlite|duckdb)[+\w]*:///)(?!:memory:|file:|md:)(.+)")
 # Settings that may name a file. They go by section, as elsewhere a key may be the name of a user's column.
-_PATHS = {("history", "samples"), ("source", "path")}
+_PATHS = {("history", "samples"), ("source", "files"), ("source", "path")}
 _URLS = {("source", "url"), ("history", "url"), ("mlflow", "tracking_uri")}
 _PLAIN_TAG = re.compile(r"tag:yaml\.org,2002:(map|seq|str|null|bool|int|float|timestamp|merge|value)")
 _MOST_BYTES = 4 << 20
@@ -92,7 +92,7 @@ def _as_data(node: yaml.Node, place: tuple[str, ...], folder: Path) -> Any:
         }
     text = _filled(node.value)
     # Beside the monitor file, because a scheduler's working directory is anyone's guess.
-    if place in _PATHS and "://" not in text:
+    if place[:2] in _PATHS and "://" not in text:
         return str(folder / Path(text).expanduser())
     if place == ("model", "uri") and text and not re.match(r"\w\w+:/", text):
         return str(folder / Path(text).expanduser())

@@ -12,9 +12,11 @@ from fsops.databases import driver_message
 from fsops.errors import SettingsError, require_extra
 from fsops.redaction import keep_secret
 from fsops.settings.source import FeatureSettings, SourceSettings
+from fsops.sources.files.folders import Folders
 from fsops.sources.files.listing import list_files, refuse_logged_table
 from fsops.sources.sql.dialects.spark import session_engine
 from fsops.sources.sql.source import SqlSource
+from fsops.stores import locate
 
 # Any of these means that the site has said where Spark runs.
 _SITE_SETTINGS = ("SPARK_REMOTE", "SPARK_HOME", "SPARK_CONF_DIR", "PYSPARK_SUBMIT_ARGS", "PYSPARK_GATEWAY_PORT")
@@ -42,11 +44,14 @@ class SparkSource(SqlSource):
             )
         if settings.time_parts:
             raise SettingsError("`engine: spark` cannot join source.time_parts. Build the time in source.query.")
+        if settings.path and (settings.query or settings.credentials):
+            raise SettingsError("`engine: spark` takes no source.query or credentials beside `path`. Remove one side.")
         if settings.path and "://" not in settings.path:
             # Spark would read such a table's deleted rows.
             path = Path(settings.path).resolve()
             for folder in () if path.is_file() else (path, *path.parents):
-                refuse_logged_table(folder)
+                location = locate(str(folder), "source.path")
+                refuse_logged_table(location, Folders(location))
             if path.is_dir():
                 list_files(settings.path)  # which also looks in the folders below
         self.session = _open_session(settings.url)

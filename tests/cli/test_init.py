@@ -7,6 +7,7 @@ from pathlib import Path
 import jsonschema
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import sqlalchemy as sa
 import yaml
@@ -15,6 +16,7 @@ from click.testing import CliRunner
 from fsops import Monitor
 from fsops.cli import main
 from tests.support.programs import need_module
+from tests.support.stores import SECRET, upload
 from tests.support.tables import daily_rows
 
 
@@ -237,3 +239,36 @@ def test_placeholders_do_not_stretch_the_calendar():
     init(rows, name="rows.csv")
     assert "from 2024-01-01 to 2024-01-08" in Path("rows.yaml").read_text()
     assert "30 rows have a placeholder" in fsops("check", "rows.yaml")
+
+
+@pytest.mark.parametrize("kind", ["folder", "pattern", "delta", "iceberg", "join"])
+def test_lakes_are_proposed_checked_and_run(kind, s3_folder, tmp_path):
+    from deltalake import write_deltalake
+
+    from tests.support.lakes import iceberg_catalog
+
+    rows, address, options = daily_rows().rename_axis("id").reset_index(), f"{s3_folder}/shop", []
+    table = pa.table(rows.assign(ts=rows.ts.astype("datetime64[us]")))
+    Path("up/shop").mkdir(parents=True)
+    if kind == "delta":
+        write_deltalake("up/shop", table)
+    elif kind == "iceberg":
+        (iceberg := iceberg_catalog(tmp_path).create_table("sales.shop", table.schema)).append(table)
+        address = iceberg.location().removeprefix("file://")
+    elif kind == "join":
+        rows.drop(columns="y").to_parquet("up/shop/0.parquet")
+        rows[["id", "y"]].to_csv("labels.csv", index=False)
+        options = [
+            "--set",
+            "source.files.labels=labels.csv",
+            "--set",
+            "source.query=from data left join labels using (id)",
+        ]
+    else:
+        rows.to_csv("up/shop/0.csv", index=False)
+        address += "/*.csv" * (kind == "pattern")
+    upload(Path("up"), s3_folder)
+    output = fsops("init", address, *options)
+    assert Monitor.from_yaml("shop.yaml").source.path == address
+    assert SECRET not in Path("shop.yaml").read_text() + fsops("check", "shop.yaml")
+    assert follow(output)["scores"][0]["feature"] == "strong"

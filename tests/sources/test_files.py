@@ -111,7 +111,7 @@ def test_a_path_that_cannot_be_read_says_why(tmp_path):
         (tmp_path / "sale.csv", "Did you mean 'sales.csv'"),
         (tmp_path / "sales.xlsx", "Save it as CSV or Parquet"),
         (tmp_path, "both Parquet and CSV"),
-        ("s3://bucket/sales.parquet", "on this machine"),
+        ("hdfs://bucket/sales.parquet", "on this machine"),
     ]:
         with pytest.raises((InputError, SettingsError), match=said):
             read_file(path)

@@ -137,7 +137,7 @@ def test_a_bad_file_in_a_folder_is_named(tmp_path):
 def test_a_delta_table_is_not_taken_for_its_files(tmp_path):
     write(tmp_path / "part-0.parquet", ts=hours(1), x=[1])
     (tmp_path / "_delta_log").mkdir()
-    with pytest.raises(InputError, match="deleted rows"):
+    with pytest.raises(InputError, match="Delta table"):
         read_file(tmp_path)
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from fsops.errors import InputError
 from fsops.sources import open_source
 from fsops.sources.base import SkippedRows, describe_skipped
-from tests.support.files import ALL_TIME, day, file_source, utc
+from tests.support.files import ALL_TIME, day, file_source, rows_of, utc
 from tests.support.warehouses import KINDS, Warehouse
 
 DAYS = ["2024-01-01", "2024-01-02", "2024-01-02"]
@@ -166,3 +166,26 @@ def test_the_sentence_gives_the_number_and_an_example_as_text():
         == "In the source, 1,500 rows have no time, and are in no window."
     )
     assert describe_skipped(SkippedRows("not_a_row", 1, "\x1b[2J")).endswith("is left out. For example: '\\x1b[2J'.")
+
+
+@pytest.mark.parametrize("footer", ["Row count:,1,,", "Total,3,7.5,", "Number of records,12345,,"])
+@pytest.mark.parametrize("time", ["2024-01-01", "20240101", "1704067200"])
+def test_a_footer_with_a_number_in_the_time_column(tmp_path, footer, time):
+    (tmp_path / "a.csv").write_text(f"shop,ts,x,y\nNorth,{time},1.5,a\nTotal,{time},,\n{footer}\n")
+    with file_source(
+        tmp_path / "a.csv", time_format="epoch_s" if len(time) == 10 and time.isdigit() else None
+    ) as source:
+        assert rows_of(source)["shop"] == ["North", "Total"]
+        assert source.skipped_rows() == [SkippedRows("not_a_row", 1, footer)]
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_rows_of_files_that_where_leaves_out_are_not_counted(tmp_path, kind):
+    times = ["2024-01-01", "2024-01-02", None, None, None, "unknown", "9999-12-31", "1900-01-01"]
+    rows = pd.DataFrame({"ts": times, "x": [1, 0, 1, 0, 0, 0, 1, 0], "on": "2024-02-01"})
+    getattr(rows, f"to_{kind}")(path := tmp_path / f"a.{kind}", index=False)
+    if kind == "csv":
+        path.write_text(path.read_text() + ",kg,date\n")
+    with file_source(path, where='x = 1 and "on" is not null') as source:
+        assert source.skipped_rows() == [SkippedRows("no_time", 1), SkippedRows("placeholder_time", 1, "9999-12-31")]
+        assert source.time_range() == (utc(2024, 1, 1), utc(2024, 1, 1))

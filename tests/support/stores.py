@@ -22,7 +22,7 @@ def s3_variables(port):
     return {
         "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
         "AWS_REGION": "us-east-1",
-        "AWS_ACCESS_KEY_ID": "testing",
+        "AWS_ACCESS_KEY_ID": "AKIDLOOPBACK",
         "AWS_SECRET_ACCESS_KEY": SECRET,
     }
 
@@ -67,7 +67,7 @@ def server(scheme, folder):
     with running(_command(scheme, str(port)), folder / "log", cwd=folder, env=environment):
         wait_until(lambda: _listens(port), scheme)
         if scheme == "s3":
-            options = {"access_key": "testing", "secret_key": SECRET, "region": "us-east-1"}
+            options = {"access_key": "AKIDLOOPBACK", "secret_key": SECRET, "region": "us-east-1"}
             s3 = fs.S3FileSystem(endpoint_override=f"http://127.0.0.1:{port}", allow_bucket_creation=True, **options)
             s3.create_dir("lake")
         elif scheme == "abfs":

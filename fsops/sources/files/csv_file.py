@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
 from typing import IO, Self
 
 import pyarrow as pa
@@ -23,17 +22,19 @@ from fsops.settings.csv import CsvSettings
 from fsops.sources.base import SkippedRows
 from fsops.sources.files.csv_header import checked_header, delimiter_fit, header_row, split_rows, usual_width
 from fsops.sources.files.csv_lines import DELIMITERS, find_headers, find_remarks, is_comment, is_remark, is_value
+from fsops.stores import Location, explained
 
 _HEAD_LINES = 200
 _MOST_HEAD_LINES = 10_000
 # Arrow reads some tens of blocks ahead. Wide files get larger ones, as every column of a block costs some Python.
 _BLOCK_BYTES = 4 << 20
+_STORE_READ_BUFFER = 1 << 18  # in an object store, each read is a request
 _MOST_COLUMNS = 2 * MAX_FEATURES
 
 
 @dataclass(frozen=True)
 class CsvFile:
-    path: Path
+    path: Location
     encoding: str
     delimiter: str
     lines_above_data: int
@@ -43,7 +44,7 @@ class CsvFile:
     """The lines above the table that hold anything."""
 
     @classmethod
-    def inspect(cls, path: Path, settings: CsvSettings, time: str) -> Self | None:
+    def inspect(cls, path: Location, settings: CsvSettings, time: str) -> Self | None:
         """Read the layout off the first lines. None if the file holds no rows."""
         skipped = settings.skip_rows or 0
         with _opened(path, settings.encoding) as stream:
@@ -151,9 +152,9 @@ class CsvFile:
 
 
 @contextmanager
-def _opened(path: Path, encoding: str) -> Iterator[IO[bytes]]:
+def _opened(path: Location, encoding: str) -> Iterator[IO[bytes]]:
     try:
-        with _open_bytes(path) as stream:
+        with explained(path), _open_bytes(path) as stream:
             yield stream
     except (UnicodeError, pa.ArrowInvalid, csv.Error, zipfile.BadZipFile, lzma.LZMAError, EOFError) as error:
         if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
@@ -169,7 +170,7 @@ def _opened(path: Path, encoding: str) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
-def _opened_for_arrow(path: Path, encoding: str) -> Iterator[pa.NativeFile]:
+def _opened_for_arrow(path: Location, encoding: str) -> Iterator[pa.NativeFile]:
     """As UTF-8, with no Python behind it: Arrow reads ahead on a thread that would abort a process on its way out."""
     with _opened(path, encoding) as stream:
         if isinstance(stream, pa.NativeFile) and encoding == "utf-8":
@@ -182,20 +183,22 @@ def _opened_for_arrow(path: Path, encoding: str) -> Iterator[pa.NativeFile]:
                 yield native
 
 
-def _open_bytes(path: Path) -> IO[bytes]:
-    suffix = path.suffix.lower()
-    if suffix == ".xz":
-        return lzma.open(path)
-    if suffix != ".zip":
-        return pa.input_stream(path)  # which also unpacks .gz, .bz2, .zst and .lz4
-    with zipfile.ZipFile(path) as archive:
+@contextmanager
+def _open_bytes(path: Location) -> Iterator[IO[bytes]]:
+    if path.suffix != ".zip":
+        # This also unpacks .gz, .bz2, .zst and .lz4.
+        buffer = _STORE_READ_BUFFER if path.bucket else None
+        with path.filesystem.open_input_stream(path.path, buffer_size=buffer) as stream:
+            yield lzma.LZMAFile(stream) if path.suffix == ".xz" else stream  # noqa: SIM115 (it holds only the stream)
+        return
+    with path.filesystem.open_input_file(path.path) as file, zipfile.ZipFile(file) as archive:
         members = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
         if len(members) != 1:
             raise InputError(f"{path} holds {len(members)} files. Unpack it, and set source.path to the folder.")
-        return archive.open(members[0])
+        yield io.BufferedReader(archive.open(members[0]), _STORE_READ_BUFFER)  # type: ignore[type-var]
 
 
-def _lines(path: Path, text: IO[str]) -> Iterator[str]:
+def _lines(path: Location, text: IO[str]) -> Iterator[str]:
     while line := text.readline(2 * _BLOCK_BYTES):
         if len(line) == 2 * _BLOCK_BYTES:
             raise _row_too_long(path)
@@ -213,7 +216,7 @@ def _head(lines: Iterator[str]) -> list[str]:
     return head
 
 
-def _row_too_long(path: Path) -> InputError:
+def _row_too_long(path: Location) -> InputError:
     return InputError(
         f"{path} has a row past the limit of {_BLOCK_BYTES >> 20} MB. Check that its lines end and that every double "
         "quote is closed, or save it as Parquet."

@@ -17,6 +17,7 @@ _REMARK = (
     r"(?i)^\s*((#|//|--|==|%|;|!|\*)\D|((grand|sub)\W?)?(totals?|sum|summe|gesamt|average|mean|count|trailer)\b"
     r"|\(?\d+ (rows?|records?)\b)"
 )
+_COUNT_LABEL = rf"{_REMARK}|\b(rows|records|lines|count)\b|:\s*$"
 
 
 def is_value(cell: str) -> bool:
@@ -49,6 +50,8 @@ def find_remarks(batch: pa.RecordBatch, time: str) -> pa.Array:
         if (worded := pc.and_not(undated, is_placeholder(times))).true_count:  # as in Checked by,Ann,,
             has_digit = reduce(pc.or_, (_matches(cells, r"\d") for cells in batch.columns))
             remarks = pc.or_(remarks, pc.and_not(worded, has_digit))
+    if batch.schema.names[0] != time and not start_with_digits(first):
+        remarks = pc.or_(remarks, _find_counts(first, times))
     if all(cells.null_count for cells in others):
         # Spreadsheets pad a footer with empty cells.
         alone = reduce(pc.and_, (cells.is_null() for cells in others))
@@ -56,6 +59,18 @@ def find_remarks(batch: pa.RecordBatch, time: str) -> pa.Array:
         prose = list(filter(_is_prose, texts))
         remarks = pc.or_(remarks, pc.and_(alone, pc.is_in(first, pa.array([*prose, None], pa.string()))))
     return remarks
+
+
+def _find_counts(first: pa.Array, times: pa.Array) -> pa.Array:
+    """Lines such as `Row count:,12,,`. Their number stands where the time should, and is unlike the rows' times."""
+    counts = pc.ascii_is_decimal(times).fill_null(False)
+    if not counts.true_count:
+        return counts
+    labelled = pc.and_(counts, _matches(first, _COUNT_LABEL))
+    if labelled.true_count == len(times):  # no row to go by
+        return _matches(first, r":\s*$")
+    lengths = pc.binary_length(times)
+    return pc.and_not(labelled, pc.is_in(lengths, lengths.filter(pc.and_not(counts, labelled)).unique()))
 
 
 def find_headers(batch: pa.RecordBatch, header: list[str]) -> pa.Array:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import pyarrow as pa
 
-from fsops.data.columns import find_column, match_columns
+from fsops.data.columns import match_columns
 from fsops.data.spelling import Spelling
 from fsops.errors import NeedsSettingError
 from fsops.settings.source import FeatureSettings, SourceSettings
@@ -21,7 +21,7 @@ class CsvTypes:
         self._settings = settings
         self._categorical = match_columns(features.categorical, surveys, "features.categorical", strict=False)
         self._numeric = match_columns(features.numeric, surveys, "features.numeric", strict=False)
-        self._label = settings.label and find_column(settings.label, surveys, "source.label")
+        self._label = match_columns(filter(None, [settings.label]), surveys, "source.label", strict=False)
 
         # What the columns of numbers show is this file's way to write, and settles doubt in the others.
         numbers = [survey for survey in surveys.values() if survey.is_numbers and survey.numbers]
@@ -73,7 +73,7 @@ class CsvTypes:
                 sentinels = plain_numbers(pa.array(self._settings.csv.missing_in(name), pa.string()), ".")
                 numbers = tuple(map(float, sentinels.drop_null().to_pylist()))
                 return NumberColumn(survey, Spelling(self._decimal(name) or ".", survey.unit, numbers))
-        marks = self._usual_marks | (_NEVER_CLASSES if name == self._label else set())
+        marks = self._usual_marks | (_NEVER_CLASSES if name in self._label else set())
         # Among countries, states or continents, NA is one of them.
         two_letters = all(len(word) == 2 and word.isupper() for word in survey.some_words) and not survey.numbers
         return TextColumn(NEVER_VALUES | (marks - {"NA"} if two_letters or name in self._categorical else marks))

@@ -1,96 +1,152 @@
-"""Finds the files that `source.path` stands for, and the column values that their folders' names hold."""
+"""Finds the files that a path stands for, and the column values that their folders' names hold."""
 
+import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+from pkgutil import resolve_name
+from typing import NamedTuple
 from urllib.parse import unquote
 
-from fsops.errors import InputError, SettingsError, did_you_mean
+from pyarrow.fs import FileType
 
-_PARQUET_SUFFIXES = {".parquet", ".parq", ".pq"}
+from fsops.errors import InputError, did_you_mean
+from fsops.sources.files.folders import Folders
+from fsops.sources.files.table import DataFile, Listing
+from fsops.stores import Location, explained, locate
+
 _DATA_NAME = re.compile(r"(?i)\.(parquet|parq|pq|csv|tsv)(\.(gz|gzip|bz2|xz|zst|lz4|zip|snappy))?$")
 _OTHER_FORMATS = {".xls", ".xlsx", ".ods", ".json", ".jsonl", ".feather", ".arrow", ".orc", ".avro", ".pkl", ".db"}
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 # Writers mark unfinished and helper files by a name's start (_temporary/, but not the partition _day=1/) or its end.
 _HIDDEN_START = re.compile(r"^(\.|~\$|_(?!.*=))")
 _HIDDEN_END = re.compile(r"(?i)(\.(te?mp|part|partial|filepart|inprogress|crdownload|crc|bak)|_COPYING_|\$folder\$|~)$")
-# These formats keep deleted and replaced rows in their Parquet files, and only their logs tell which.
-_TABLE_LOGS = {"_delta_log": "", ".hoodie": "", "metadata": "*.metadata.json*", "snapshot": "snapshot-*"}
+# These formats keep deleted and replaced rows in their Parquet files. Only the log, in this folder, tells which.
+_TABLE_LOGS = {
+    "Delta": ("_delta_log", ""),
+    "Iceberg": ("metadata", "*.metadata.json*"),
+    "Hudi": (".hoodie", ""),
+    "Paimon": ("snapshot", "snapshot-*"),
+}
+# By name, so that their libraries are imported only for such a table.
+_TABLE_READERS = {
+    "Delta": "fsops.sources.files.delta:list_table",
+    "Iceberg": "fsops.sources.files.iceberg:list_table",
+}
 
 
-@dataclass(frozen=True)
-class DataFile:
-    path: Path
-    partition: dict[str, str | None]
-    """From folders named as in year=2024/month=01."""
+class _Way(NamedTuple):
+    """To a file or a folder. Of several ways to one, the least is that through the fewest links."""
 
-    @property
-    def is_parquet(self) -> bool:
-        if self.path.suffix.lower() in _PARQUET_SUFFIXES:
-            return True
-        with self.path.open("rb") as file:
-            return file.read(4) == b"PAR1"
+    links: int
+    path: str
+    real: str
 
 
-def list_files(location: str) -> list[DataFile]:
-    """The files of one format in a file, a folder or a pattern, in order of name."""
-    if "://" in location:
-        raise SettingsError("source.path must be on this machine. Mount or copy the files, or use `engine: spark`.")
-    root = Path(location)
-    if root.is_file():
-        if other := _OTHER_FORMATS & {root.suffix.lower()}:
-            raise InputError(f"{root} is a {other.pop()} file. Save it as CSV or Parquet.")
-        return [DataFile(root, {})]
-    files = _list_folder(root) if root.is_dir() else _list_pattern(root)
-    if len({file.is_parquet for file in files}) > 1:
-        raise InputError(f"{location} holds both Parquet and CSV files. Name one kind by a pattern, as in *.parquet.")
-    return _committed(files) if files[0].is_parquet else files
+def list_files(
+    address: str, credentials: Mapping[str, str] | None = None, time: str = "", setting: str = "source.path"
+) -> Listing:
+    """The files of one format in a file, a folder, a pattern or a table. A table's log may tell their `time`s."""
+    if address.startswith("iceberg://"):
+        return resolve_name("fsops.sources.files.iceberg:list_catalog_table")(address, credentials, time)
+    root = locate(address, setting, credentials)
+    with explained(root):
+        folders = Folders(root)
+        found = folders.type_of(root.path)
+        if found == FileType.File and not root.name.endswith(".metadata.json"):
+            if other := _OTHER_FORMATS & {root.suffix}:
+                raise InputError(f"{root} is a {other.pop()} file. Save it as CSV or Parquet.")
+            return Listing("file", [DataFile(root, {})])
+        if found == FileType.NotFound:
+            return Listing("files", _list_pattern(root, folders, setting))
+        if reader := _TABLE_READERS.get("Iceberg" if found == FileType.File else _table_format(folders, root.path)):
+            return resolve_name(reader)(root, time)
+        return Listing("folder", _list_folder(root, folders))
 
 
-def refuse_logged_table(folder: Path) -> None:
-    logs = ((folder / name, files) for name, files in _TABLE_LOGS.items())
-    if any(log.exists() and (not files or any(log.glob(files))) for log, files in logs):
-        raise InputError(
-            f"{folder} is a Delta, Iceberg, Hudi or Paimon table, whose files also hold deleted rows. "
-            "Read it as a table with `engine: spark`, or export it."
+def refuse_logged_table(location: Location, folders: Folders) -> None:
+    if name := _table_format(folders, location.path):
+        mend = (
+            "Set source.path to that folder itself, with an engine other than spark, and choose rows by `where`."
+            if name in _TABLE_READERS
+            else "Read it as a table with `engine: spark`, or export it."
         )
+        raise InputError(f"{location} is a table in the {name} format, whose files also hold deleted rows. {mend}")
 
 
-def _list_folder(root: Path) -> list[DataFile]:
-    paths = (path for path in _matches(root, ["**"]) if _DATA_NAME.search(path.name) or not path.suffix)
-    files = (DataFile(path, _partition(path.relative_to(root))) for path in _each_once(paths))
-    if found := [file for file in files if file.path.suffix or file.is_parquet]:  # Hive writes no suffix
-        return found
+def _table_format(folders: Folders, folder: str) -> str:
+    for name, (log, files) in _TABLE_LOGS.items():
+        if folders.has_folder(folder, log) and (
+            not files or any(fnmatchcase(file, files) for file in folders.entries(f"{folder}/{log}"))
+        ):
+            return name
+    return ""
+
+
+def _list_folder(root: Location, folders: Folders) -> list[DataFile]:
+    ways = _matches(folders, _start(root), ["**"])
+    files = _each_once(root, (way for way in ways if _may_be_data(way.path.rpartition("/")[2])), len(root.path))
+    # Hive writes no suffix.
+    if found := {file: real for file, real in files.items() if file.location.suffix or file.is_parquet}:
+        return _committed(root, folders, found)
     raise InputError(f"{root} holds no .parquet, .csv or .tsv file. Name others by a pattern, as in {root}/*.txt.")
 
 
-def _list_pattern(pattern: Path) -> list[DataFile]:
-    start = next(folder for folder in pattern.parents if folder.is_dir())
-    if paths := _each_once(_matches(start, pattern.relative_to(start).parts)):
-        return [DataFile(path, _partition(path)) for path in paths]
-    siblings = [path.name for path in pattern.parent.glob("*")]
+def _list_pattern(pattern: Location, folders: Folders, setting: str) -> list[DataFile]:
+    start = next((path for path in _parents(pattern.path) if folders.type_of(path or "/") == FileType.Directory), None)
+    if start is None:
+        raise InputError(f"{setting}: There is no bucket {pattern.bucket}. Check its name, and the endpoint.")
+    parts = pattern.path[len(start) + 1 :].split("/")
+    if files := _each_once(pattern, _matches(folders, _start(pattern.at(start)), parts), 0):
+        return _committed(pattern, folders, files)
+    siblings = folders.entries(start) if len(parts) == 1 else ()
     hint = did_you_mean(pattern.name, siblings) if siblings else "Check the folder."
-    raise InputError(f"source.path: There is no file {pattern}. {hint}")
+    raise InputError(f"{setting}: There is no file {pattern}. {hint}")
 
 
-def _matches(folder: Path, parts: Sequence[str], above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+def _start(folder: Location) -> _Way:
+    return _Way(0, folder.path, folder.path if folder.bucket else os.path.realpath(folder.path or "/").rstrip("/"))
+
+
+def _parents(path: str) -> Iterator[str]:
+    """Up to the bucket, or on this machine up to the root, which is an empty text."""
+    while "/" in path:
+        yield (path := path.rpartition("/")[0])
+
+
+def _matches(
+    folders: Folders, folder: _Way, parts: Sequence[str], above: frozenset[str] = frozenset()
+) -> Iterator[_Way]:
     """Unlike `glob`, this leaves out hidden names, ends at a link that loops, and fails on an unreadable folder."""
     part, *rest = parts
     if part == "**":
-        if (real := folder.resolve()) in above:
+        if folder.real in above:
             return
-        yield from _matches(folder, rest or ["*"])
-        rest, above = [part, *rest], above | {real}
-    for path in folder.iterdir():
-        if path.name == part or (fnmatchcase(path.name, part) and not _is_hidden(path.name, part)):
-            if path.is_dir():
-                yield from _matches(path, rest, above) if rest else ()
-            elif not rest and path.is_file():
-                yield path
-            elif path.is_symlink() and not path.exists() and (not path.suffix or _DATA_NAME.search(path.name)):
-                raise InputError(f"{path} links to {path.readlink()}, which is not there. Mend or remove the link.")
+        folders.expect_all_below(folder.path)
+        yield from _matches(folders, folder, rest or ["*"])
+        rest, above = [part, *rest], above | {folder.real}
+    elif rest and "*" in part:
+        folders.expect_all_below(folder.path)
+    for name, entry in folders.entries(folder.path).items():
+        if entry.is_file if rest else entry.is_folder:
+            continue
+        if name == part or (fnmatchcase(name, part) and not _is_hidden(name, part)):
+            path = f"{folder.path}/{name}"
+            real = os.path.realpath(path) if entry.is_link else f"{folder.real}/{name}"
+            way = _Way(folder.links + entry.is_link, path, real)
+            if entry.is_folder:
+                yield from _matches(folders, way, rest, above)
+            elif entry.is_file:
+                yield way
+            elif entry.is_link and not Path(path).exists() and _may_be_data(name):
+                raise InputError(
+                    f"{path} links to {Path(path).readlink()}, which is not there. Mend or remove the link."
+                )
+
+
+def _may_be_data(name: str) -> bool:
+    return bool(_DATA_NAME.search(name)) or not PurePosixPath(name).suffix
 
 
 def _is_hidden(name: str, pattern: str) -> bool:
@@ -98,33 +154,36 @@ def _is_hidden(name: str, pattern: str) -> bool:
     return any(mark.search(name) and not mark.search(pattern) for mark in (_HIDDEN_START, _HIDDEN_END))
 
 
-def _each_once(paths: Iterable[Path]) -> list[Path]:
-    """Of several ways to one file, the one through the fewest links, whose folders name its partition."""
-    found: dict[Path, list[Path]] = {}
-    for path in paths:
-        found.setdefault(path.resolve(), []).append(path)
-    return sorted(min(ways, key=_links) if len(ways) > 1 else ways[0] for ways in found.values())
+def _each_once(root: Location, ways: Iterable[_Way], start: int) -> dict[DataFile, str]:
+    """In order of name, each with its real path. The folders from the letter `start` on name its partition."""
+    shortest = {way.real: way for way in sorted(ways, reverse=True)}.values()
+    return {
+        DataFile(root.at(way.path), _partition(way.path[start:])): way.real
+        for way in sorted(shortest, key=lambda way: way.path.split("/"))
+    }
 
 
-def _links(path: Path) -> tuple[int, Path]:
-    return sum(step.is_symlink() for step in (path, *path.parents)), path
-
-
-def _committed(files: list[DataFile]) -> list[DataFile]:
-    """Heeds the logs that lie beside or above the files."""
-    folders = {file.path.resolve().parent for file in files}
-    for folder in sorted(folders.union(*(folder.parents for folder in folders))):
-        refuse_logged_table(folder)
+def _committed(root: Location, folders: Folders, files: dict[DataFile, str]) -> list[DataFile]:
+    """Heeds the logs that lie beside or above the files, which come with their real paths."""
+    if len(formats := {file.is_parquet for file in files}) > 1:
+        raise InputError(f"{root} holds both Parquet and CSV files. Name one kind by a pattern, as in *.parquet.")
+    for folder in sorted({folder for real in files.values() for folder in _parents(real)}) if True in formats else ():
+        refuse_logged_table(root.at(folder), folders)
         # Spark's streaming jobs list their finished files here. Any other is left from a failed attempt.
-        if (stream := folder / "_spark_metadata").exists():
-            logs = [log.read_text() for log in stream.glob("[0-9]*")]
+        if folders.has_folder(folder, "_spark_metadata"):
+            stream = root.at(folder) / "_spark_metadata"
+            logs = [(stream / name).read().decode() for name in folders.entries(stream.path) if name[0].isdigit()]
             finished = set(re.findall(r'([^/"]+)"', "".join(logs)))
-            files = [file for file in files if file.path.name in finished or folder not in file.path.resolve().parents]
+            files = {
+                file: real
+                for file, real in files.items()
+                if file.location.name in finished or not real.startswith(f"{folder}/")
+            }
             if not files:
-                raise InputError(f"{folder}/_spark_metadata lists none of these files as finished. Check the folder.")
-    return files
+                raise InputError(f"{stream} lists none of these files as finished. Check the folder.")
+    return list(files)
 
 
-def _partition(path: Path) -> dict[str, str | None]:
-    pairs = (folder.split("=", 1) for folder in path.parent.parts if "=" in folder)
+def _partition(path: str) -> dict[str, str | None]:
+    pairs = (folder.split("=", 1) for folder in path.split("/")[:-1] if "=" in folder)
     return {unquote(name): None if value == _NULL_PARTITION else unquote(value) for name, value in pairs}

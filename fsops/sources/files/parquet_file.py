@@ -4,18 +4,22 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from fsops import stores
 from fsops.data.spill import Loader, SpillStore
 from fsops.errors import InputError
+from fsops.stores import Location
 
 _BATCH_CELLS = 3_000_000
 _MOST_BATCH_ROWS = 1 << 17
 # With a buffer, Arrow reads a column page by page. Without, it holds a whole row group, which may be gigabytes.
 _READ_BUFFER = 1 << 16
+# But in an object store each read is a request. So Arrow fetches up to this much at once, and more in larger pieces.
+_FETCHED_BYTES = 128 << 20
+_STORE_READ_BUFFER = 1 << 20
 # While it decodes a column, Arrow holds its dictionary and a page, packed and unpacked, each of up to 1 MB.
 _PAGES_HELD = 3
 _PAGE_BYTES = 1 << 20
@@ -32,38 +36,42 @@ _READ_AS_CODES = {"PLAIN", "PLAIN_DICTIONARY", "RLE_DICTIONARY", "RLE", "BIT_PAC
 class RowGroup:
     """One row group of a file, or a run of small ones, which are quicker to decode together."""
 
-    path: Path
+    location: Location
     indices: range
     rows: int
+    rows_before: int
 
 
-def row_groups(path: Path, footer: pq.FileMetaData) -> list[RowGroup]:
+def row_groups(location: Location, footer: pq.FileMetaData) -> list[RowGroup]:
     groups: list[RowGroup] = []
+    rows_before = 0
     for at in range(footer.num_row_groups):
-        group = RowGroup(path, range(at, at + 1), footer.row_group(at).num_rows)
+        group = RowGroup(location, range(at, at + 1), footer.row_group(at).num_rows, rows_before)
+        rows_before += group.rows
         if groups and (rows := groups[-1].rows + group.rows) * footer.num_columns <= _BATCH_CELLS:
-            group = RowGroup(path, range(groups.pop().indices.start, at + 1), rows)
+            group = RowGroup(location, range(groups.pop().indices.start, at + 1), rows, rows_before - rows)
         groups.append(group)
     return [group for group in groups if group.rows]
 
 
 @contextmanager
-def opened(path: Path, **options: object) -> Iterator[pq.ParquetFile]:
-    # Spark's INT96 times overflow nanoseconds at 9999-12-31, which tables often hold for "no end".
-    options |= {"buffer_size": _READ_BUFFER, "pre_buffer": False, "coerce_int96_timestamp_unit": "us"}
-    with explained(path), pq.ParquetFile(path, **options) as parquet:
-        yield parquet
-
-
-@contextmanager
-def explained(path: Path) -> Iterator[None]:
+def opened(location: Location) -> Iterator[pa.NativeFile]:
     try:
-        yield
+        with stores.explained(location), location.filesystem.open_input_file(location.path) as file:
+            yield file
+    except FileNotFoundError:
+        raise InputError(f"{location} is gone, although its folder or its table's log lists it. Restore it.") from None
     except (pa.ArrowException, OSError) as error:
         raise InputError(
-            f"Cannot read {path} as Parquet: {str(error).strip().rstrip('.')}. "
+            f"Cannot read {location} as Parquet: {str(error).strip().rstrip('.')}. "
             "If it is still being written, write it under a name that starts with _ and rename it when done."
         ) from None
+
+
+def as_parquet(file: pa.NativeFile, **options: object) -> pq.ParquetFile:
+    # Spark's INT96 times overflow nanoseconds at 9999-12-31, which tables often hold for "no end".
+    usual = {"buffer_size": _READ_BUFFER, "pre_buffer": False, "coerce_int96_timestamp_unit": "us"}
+    return pq.ParquetFile(file, **usual | options)
 
 
 class _Copy:
@@ -90,7 +98,7 @@ class _Copy:
 
 class Decoder:
     def __init__(self) -> None:
-        self._footers: dict[Path, pq.FileMetaData] = {}
+        self._footers: dict[Location, pq.FileMetaData] = {}
         self._reads: Counter[RowGroup] = Counter()
         self._copies: dict[RowGroup, _Copy] = {}
 
@@ -131,21 +139,34 @@ class Decoder:
 
     @contextmanager
     def _opened(self, group: RowGroup, names: Sequence[str]) -> Iterator[pq.ParquetFile]:
-        if (footer := self._footers.get(group.path)) is None:
-            with opened(group.path) as parquet:
-                footer = parquet.metadata
-            self._footers = {group.path: footer}  # only the last, as thousands of them would fill memory
-        chunks = map(footer.row_group(group.indices.start).column, range(footer.num_columns))
-        # Text of a few values stays as codes, which is quicker to decode and to count.
-        few_values = {
-            chunk.path_in_schema
-            for chunk in (chunks if len(group.indices) == 1 else ())  # Arrow ends a batch of codes at each row group
-            if chunk.physical_type == "BYTE_ARRAY"
-            and chunk.total_uncompressed_size < 2 * group.rows
-            and _READ_AS_CODES.issuperset(chunk.encodings)
-        }
-        with opened(group.path, metadata=footer, read_dictionary=list(few_values.intersection(names))) as parquet:
-            yield parquet
+        with opened(group.location) as file:
+            parquet = as_parquet(file, metadata=self._footers.get(group.location))
+            footer = parquet.metadata
+            self._footers = {group.location: footer}  # only the last, as thousands of them would fill memory
+            options = _fetch_options(footer, group, names) if group.location.bucket else {}
+            if coded := _of_few_values(footer, group).intersection(names):
+                options["read_dictionary"] = list(coded)
+            yield as_parquet(file, metadata=footer, **options) if options else parquet
+
+
+def _of_few_values(footer: pq.FileMetaData, group: RowGroup) -> set[str]:
+    """The columns of text that are better left as codes, which are quicker to decode and to count."""
+    if len(group.indices) > 1:  # Arrow ends a batch of codes at each row group
+        return set()
+    return {
+        chunk.path_in_schema
+        for chunk in map(footer.row_group(group.indices.start).column, range(footer.num_columns))
+        if chunk.physical_type == "BYTE_ARRAY"
+        and chunk.total_uncompressed_size < 2 * group.rows
+        and _READ_AS_CODES.issuperset(chunk.encodings)
+    }
+
+
+def _fetch_options(footer: pq.FileMetaData, group: RowGroup, names: Sequence[str]) -> dict[str, object]:
+    wanted = set(names)
+    chunks = (footer.row_group(at).column(leaf) for at in group.indices for leaf in range(footer.num_columns))
+    size = sum(chunk.total_compressed_size for chunk in chunks if chunk.path_in_schema in wanted)
+    return {"pre_buffer": True} if size <= _FETCHED_BYTES else {"buffer_size": _STORE_READ_BUFFER}
 
 
 def _batch_rows(names: Sequence[str]) -> int:

@@ -1,16 +1,15 @@
 """Parquet files as one table. A window decodes only the row groups whose times overlap it."""
 
-from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
+from typing import TypeVar
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from fsops.data.columns import is_text, kind_of
 from fsops.data.spelling import Spelling
@@ -19,55 +18,46 @@ from fsops.errors import InputError
 from fsops.settings.source import SourceSettings
 from fsops.sources.base import SkippedRows
 from fsops.sources.date_formats import EPOCH_MICROSECONDS
-from fsops.sources.files.listing import DataFile
-from fsops.sources.files.parquet_file import Decoder, RowGroup, explained, opened, row_groups
-from fsops.sources.files.periods import PERIOD_START, period_starts, period_types
-from fsops.sources.files.table import rows_in
+from fsops.sources.files.parquet_file import Decoder, RowGroup
+from fsops.sources.files.parquet_footer import Footer, FooterReader
+from fsops.sources.files.periods import PERIOD_START, period_starts
+from fsops.sources.files.table import STORED_TIME, DataFile, Listing, named_time, rows_in
 from fsops.sources.files.time_parts import TimeParts
 from fsops.sources.time_summary import POSSIBLE_TIMES, TimeSummary
 from fsops.sources.times import UTC_TIME, TimeParser, is_instant
 from fsops.windows import Window
 
-
-@dataclass(frozen=True)
-class _File:
-    path: Path
-    stored: frozenset[str]
-    """The columns to take from the file itself. A folder's name wins over a column of that name."""
-    partition: dict[str, pa.Scalar]
-    periods: dict[str, str]
+_Result = TypeVar("_Result")
+_REQUESTS_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
 class _Block:
-    file: _File
-    group: RowGroup
+    file: DataFile
+    group: RowGroup | None
+    """None for a whole file, whose times are known without opening it."""
+    columns: frozenset[str]
     times: TimeSummary
-
-    @property
-    def columns(self) -> frozenset[str]:
-        return self.file.stored.union(self.file.partition)
 
 
 class ParquetTable:
-    def __init__(self, files: list[DataFile], settings: SourceSettings, zone: ZoneInfo) -> None:
+    def __init__(self, listing: Listing, settings: SourceSettings, zone: ZoneInfo) -> None:
         self._settings = settings
         self._zone = zone
         self._decoder = Decoder()
-        self._files: list[_File] = []
-        self._types: dict[str, pa.DataType] = {}
-        partitions = _partition_values(files)
-        previous, stored = pa.schema([]), frozenset[str]()
-        for number, file in enumerate(files):
-            with opened(file.path) as parquet:
-                schema = parquet.schema_arrow
-            periods = period_types(schema)
-            if not schema.equals(previous):
-                previous, stored = schema, frozenset(schema.names).difference(partitions)
-                self._merge_types(file.path, schema, periods)
-            partition = {name: values[number] for name, values in partitions.items()}
-            self._files.append(_File(file.path, stored, partition, periods))
-        self._types |= {name: values.type for name, values in partitions.items()}
+        self._files = listing.files
+        self._is_logged = listing.schema is not None
+        self._footers: dict[DataFile, Footer] = {}
+        self._group_blocks: dict[DataFile, list[_Block]] = {}
+        partitions = {} if self._is_logged else _partition_values(self._files)
+        self._partitions = {
+            file: file.partition if self._is_logged else {name: values[at] for name, values in partitions.items()}
+            for at, file in enumerate(self._files)
+        }
+        self._reader = FooterReader(listing, frozenset(partitions), settings.time)
+        types = {field.name: field.type for field in listing.schema} if listing.schema else self._merged_types()
+        self._types = types | {name: values.type for name, values in partitions.items()}
+        self._names = frozenset(self._types)
         self.schema = pa.schema(self._types)
         self.primary_key: list[str] = []
         self.skipped: list[SkippedRows] = []
@@ -75,35 +65,45 @@ class ParquetTable:
         self.notes = dict.fromkeys(partitions, "from the names of folders")
 
     def head(self, rows: int) -> pa.Table:
-        for file, _, group in self._groups():
-            return pa.table(next(self._decode(file, group, self.schema.names, shared=False))[:rows])
-        return self.schema.empty_table()
+        batches = (batch for file, group in self._groups() for batch in self._decode(file, group, self.schema.names))
+        return next((pa.table(batch[:rows]) for batch in batches if len(batch)), self.schema.empty_table())
 
-    def scan(self, window: Window, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        names = list(dict.fromkeys([*self._time.names, *columns]))
-        blocks = [block for block in self.blocks if block.times.overlaps(window)]
-        self._decoder.keep_only([block.group for block in blocks])
-        for block in blocks:
-            shared = not block.times.is_within(window)
-            for rows in self._decode(block.file, block.group, names, shared):
-                times = self._parser.to_utc(self._time.join(rows))
-                if shared:
-                    times, rows = rows_in(window, times, rows)
-                if len(times):
-                    arrays = [
-                        times if name == self._time.column else self._conform(name, rows[name]) for name in columns
-                    ]
+    def scan(self, window: Window | None, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        time = named_time(self._settings.time, self._types)
+        is_timed = bool(window) or time in columns
+        names = [*(self._time.names if is_timed else ()), *(name for name in columns if name != STORED_TIME)]
+        for file, group, shared in self._groups_in(window) if window else ((*each, False) for each in self._groups()):
+            for rows in self._decode(file, group, list(dict.fromkeys(names)), shared):
+                made = {}
+                if is_timed:
+                    made[STORED_TIME] = self._time.join(rows)
+                    made[time] = self._parser.to_utc(made[STORED_TIME])
+                if window and shared:
+                    made[time], rows = rows_in(window, made[time], rows)
+                if len(rows):
+                    arrays = [made[name] if name in made else self._conform(name, rows[name]) for name in columns]
                     yield pa.record_batch(arrays, names=list(columns))
 
     def close(self) -> None:
         self._decoder.close()
 
-    def _merge_types(self, path: Path, schema: pa.Schema, periods: Collection[str]) -> None:
-        if repeated := [name for name, count in Counter(schema.names).items() if count > 1]:
-            raise InputError(f"{path} has more than one column named {repeated[0]!r}. Rename one of them.")
-        for field in schema:
-            dtype = PERIOD_START if field.name in periods else field.type
-            self._types[field.name] = _common_type(self._types.get(field.name, dtype), dtype)
+    @cached_property
+    def blocks(self) -> list[_Block]:
+        self._parser  # noqa: B018 (settled once, before any thread needs it)
+        return [block for blocks in _for_each(self._file_blocks, self._files) for block in blocks]
+
+    def _footer(self, file: DataFile) -> Footer:
+        if file not in self._footers:
+            self._footers[file] = self._reader.read(file.location)
+        return self._footers[file]
+
+    def _merged_types(self) -> dict[str, pa.DataType]:
+        types: dict[str, pa.DataType] = {}
+        for layout in {id(footer.layout): footer.layout for footer in _for_each(self._footer, self._files)}.values():
+            for field in layout.schema:
+                dtype = PERIOD_START if field.name in layout.periods else field.type
+                types[field.name] = _common_type(types.get(field.name, dtype), dtype)
+        return types
 
     @cached_property
     def _time(self) -> TimeParts:
@@ -111,74 +111,108 @@ class ParquetTable:
 
     @cached_property
     def _parser(self) -> TimeParser:
+        def values() -> Iterator[pa.Array]:
+            for file in self._files:
+                if (time := self._partition_time(file)) is not None:
+                    yield time
+                else:
+                    yield from (self._stored_times(file, group) for group in self._footer(file).groups)
+
         needs_format = len(self._time.names) > 1 or not is_instant(self._types[self._time.column])
-        values = (self._stored_times(*group) for group in self._groups()) if needs_format else ()
-        return TimeParser.settle(self._time.column, self._zone, self._settings.time_format, values)
+        return TimeParser.settle(
+            self._time.column, self._zone, self._settings.time_format, values() if needs_format else ()
+        )
 
-    @cached_property
-    def blocks(self) -> list[_Block]:
-        return [_Block(file, group, self._summarise(file, parquet, group)) for file, parquet, group in self._groups()]
+    def _groups(self) -> Iterator[tuple[DataFile, RowGroup]]:
+        return ((file, group) for file in self._files for group in self._footer(file).groups)
 
-    def _groups(self) -> Iterator[tuple[_File, pq.ParquetFile, RowGroup]]:
-        for file in self._files:
-            with opened(file.path) as parquet:
-                yield from ((file, parquet, group) for group in row_groups(file.path, parquet.metadata))
+    def _groups_in(self, window: Window) -> list[tuple[DataFile, RowGroup, bool]]:
+        """Each with whether it also holds rows outside the window."""
+        blocks = [block for block in self.blocks if block.times.overlaps(window)]
+        _for_each(self._footer, [block.file for block in blocks if not block.group])
+        groups = [
+            (part.file, group, not part.times.is_within(window))
+            for block in blocks
+            for part in ([block] if block.group or block.times.is_within(window) else self._blocks_by_group(block.file))
+            if part.times.overlaps(window)
+            for group in ([part.group] if part.group else self._footer(part.file).groups)
+        ]
+        self._decoder.keep_only([group for _, group, _ in groups])
+        return groups
 
-    def _summarise(self, file: _File, parquet: pq.ParquetFile, group: RowGroup) -> TimeSummary:
-        if (ends := self._stated_ends(file, parquet, group)) is not None:
-            summary = TimeSummary.of(self._parser.to_utc(ends), ends)
-            if summary.is_within(POSSIBLE_TIMES):  # or else there are placeholders to count
-                return summary
-        values = self._stored_times(file, parquet, group)
-        return TimeSummary.of(self._parser.to_utc(values), values, None if len(values) > 1 else np.array([group.rows]))
+    def _file_blocks(self, file: DataFile) -> list[_Block]:
+        rows = file.rows if self._is_logged else sum(group.rows for group in self._footer(file).groups)
+        if rows and not file.deleted and (time := self._partition_time(file)) is not None:
+            times: TimeSummary | None = TimeSummary.of(self._parser.to_utc(time), time, np.array([rows]))
+        else:
+            times = self._stated_times(file, file.time_ends)
+        return [_Block(file, None, self._columns(file), times)] if times else self._blocks_by_group(file)
 
-    def _stored_times(self, file: _File, parquet: pq.ParquetFile, group: RowGroup) -> pa.Array:
-        """A value for each row, or one for all where the folders' names give the time."""
-        names = self._time.names
-        for lacking in set(names).difference(file.stored, file.partition):
-            raise InputError(f"{file.path} lacks the time column {lacking!r}. Add it there, or move the file away.")
-        rows = pa.record_batch({"": [None]})
-        if stored := [name for name in names if name in file.stored]:
-            with explained(file.path):
-                table = parquet.read_row_groups(group.indices, stored)
-            rows = pa.record_batch([column.combine_chunks() for column in table.columns], table.column_names)
-        return self._time.join(self._complete(file, rows, names))
+    def _blocks_by_group(self, file: DataFile) -> list[_Block]:
+        if file not in self._group_blocks:
+            self._group_blocks[file] = [
+                _Block(file, group, self._columns(file), self._stated_times(file, ends) or self._summary(file, group))
+                for group, ends in self._footer(file).groups.items()
+            ]
+        return self._group_blocks[file]
 
-    def _stated_ends(self, file: _File, parquet: pq.ParquetFile, group: RowGroup) -> pa.Array | None:
-        """The least and greatest times by the footer's statistics, if those show that every row has a time."""
-        name = self._time.column
-        if self._time.names != [name] or name not in file.stored or name in file.periods:
+    def _columns(self, file: DataFile) -> frozenset[str]:
+        """In a Delta or Iceberg table, as in a database, a column that was added is null in the older rows."""
+        if self._is_logged:
+            return self._names
+        stored, partition = self._footer(file).layout.stored, self._partitions[file]
+        return self._names if len(stored) + len(partition) == len(self._names) else frozenset([*stored, *partition])
+
+    def _partition_time(self, file: DataFile) -> pa.Array | None:
+        """The one time of all rows, where the partition gives it."""
+        partition = self._partitions[file]
+        if not all(name in partition for name in self._time.names):
             return None
-        footer, dtype = parquet.metadata, parquet.schema_arrow.field(name).type
-        # The least text is not the earliest time.
+        return self._time.join({name: pa.repeat(partition[name], 1) for name in self._time.names})
+
+    def _stated_times(self, file: DataFile, ends: pa.Array | None) -> TimeSummary | None:
+        """From the least and greatest values, unless those may be of deleted rows, or are no first and last times."""
+        if ends is None or file.deleted or len(self._time.names) > 1:
+            return None
         if not (
-            pa.types.is_temporal(dtype) or (pa.types.is_integer(dtype) and self._parser.format in EPOCH_MICROSECONDS)
+            is_instant(ends.type) or (pa.types.is_integer(ends.type) and self._parser.format in EPOCH_MICROSECONDS)
         ):
             return None
-        leaf = next(at for at in range(footer.num_columns) if footer.schema.column(at).path == name)
-        statistics = [footer.row_group(at).column(leaf).statistics for at in group.indices]
-        if not all(one is not None and one.has_min_max and one.null_count == 0 for one in statistics):
-            return None
-        try:
-            return pa.array([end for one in statistics for end in (one.min, one.max)], dtype)
-        except (OverflowError, ValueError):  # a placeholder beyond Python's dates
-            return None
+        summary = TimeSummary.of(self._parser.to_utc(ends), ends)
+        return summary if summary.is_within(POSSIBLE_TIMES) else None  # or else there are placeholders to count
 
-    def _decode(self, file: _File, group: RowGroup, names: list[str], shared: bool) -> Iterator[pa.RecordBatch]:
-        for batch in self._decoder.batches(group, [name for name in names if name in file.stored], shared):
-            yield self._complete(file, batch, names)
+    def _summary(self, file: DataFile, group: RowGroup) -> TimeSummary:
+        values = self._stored_times(file, group)
+        return TimeSummary.of(self._parser.to_utc(values), values)
 
-    def _complete(self, file: _File, batch: pa.RecordBatch, names: list[str]) -> pa.RecordBatch:
-        """These columns, with the values of folders' names, null where the file lacks one, and periods as times."""
-        if file.stored.issuperset(names) and not file.periods and pa.string_view() not in batch.schema.types:
+    def _stored_times(self, file: DataFile, group: RowGroup) -> pa.Array:
+        for lacking in set(self._time.names) - self._columns(file):
+            raise InputError(f"{file.location} lacks the time column {lacking!r}. Add it there, or move the file away.")
+        return self._time.join(pa.concat_batches(list(self._decode(file, group, self._time.names))))
+
+    def _decode(
+        self, file: DataFile, group: RowGroup, names: list[str], shared: bool = False
+    ) -> Iterator[pa.RecordBatch]:
+        stored = self._footer(file).layout.stored
+        start = group.rows_before
+        for batch in self._decoder.batches(group, [stored[name] for name in names if name in stored], shared):
+            rows = self._complete(file, batch, names)
+            yield _without_rows(rows, file.deleted(), start) if file.deleted else rows
+            start += len(batch)
+
+    def _complete(self, file: DataFile, batch: pa.RecordBatch, names: list[str]) -> pa.RecordBatch:
+        """These columns, with the partition's values, null where the file lacks one, and periods as times."""
+        layout, partition = self._footer(file).layout, self._partitions[file]
+        if layout.is_plain and layout.stored.keys() >= set(names):
             return batch.select(names)
 
         def column(name: str) -> pa.Array:
-            if name not in file.stored:
-                return pa.repeat(file.partition.get(name, pa.scalar(None, self._types[name])), len(batch))
-            if pa.types.is_string_view(batch[name].type):  # Arrow cannot filter these
-                return batch[name].cast(pa.large_string())
-            return period_starts(batch[name], file.periods[name]) if name in file.periods else batch[name]
+            if name not in layout.stored:
+                return pa.repeat(partition.get(name, pa.scalar(None, self._types[name])), len(batch))
+            values = batch[own := layout.stored[name]]
+            if pa.types.is_string_view(values.type):  # Arrow cannot filter these
+                return values.cast(pa.large_string())
+            return period_starts(values, layout.periods[own]) if own in layout.periods else values
 
         return pa.record_batch({name: column(name) for name in names})
 
@@ -192,6 +226,22 @@ class ParquetTable:
         if pa.types.is_float32(values.type):
             return as_written(values)
         return values if is_text(values.type) else values.cast(dtype, safe=False)
+
+
+def _for_each(function: Callable[[DataFile], _Result], files: Sequence[DataFile]) -> Iterable[_Result]:
+    """Side by side in an object store, where the time goes on waiting for answers."""
+    if not (files and files[0].location.bucket):
+        return list(map(function, files))
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        return list(pool.map(function, files))
+
+
+def _without_rows(batch: pa.RecordBatch, positions: np.ndarray, start: int) -> pa.RecordBatch:
+    """`positions` are in the file, where the batch begins at `start`."""
+    first, last = np.searchsorted(positions, [start, start + len(batch)])
+    kept = np.ones(len(batch), bool)
+    kept[positions[first:last] - start] = False
+    return batch.filter(kept)
 
 
 def _partition_values(files: list[DataFile]) -> dict[str, pa.Array]:

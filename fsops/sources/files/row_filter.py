@@ -1,7 +1,5 @@
 """Applies `source.where` to rows from files. DuckDB evaluates it, a batch at a time."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from zoneinfo import ZoneInfo
 
 import duckdb
@@ -9,9 +7,7 @@ import pyarrow as pa
 
 from fsops.data.columns import is_text, kind_of
 from fsops.errors import SettingsError
-
-# A condition may read its batch, and nothing else on the machine or the network.
-_SANDBOX = {"enable_external_access": False, "autoinstall_known_extensions": False, "threads": 1}
+from fsops.sources.files.sandbox import connect, cursor_on, quoted
 
 
 class RowFilter:
@@ -19,7 +15,7 @@ class RowFilter:
         self._fields = _named_fields(condition, schema)
         self._condition = condition
         self._zone = zone
-        self._database = duckdb.connect(config=dict(_SANDBOX))
+        self._database = connect()
         # The other columns stand by, so that DuckDB can name the nearest to a misspelt one.
         others = [field.with_type(pa.null()) for field in schema if field.name not in self.columns]
         self._evaluate(pa.RecordBatch.from_pylist([], pa.schema([*self._fields, *others])))
@@ -39,28 +35,15 @@ class RowFilter:
         numbers = {field.name for field in self._fields if kind_of(field.type) == "number"}
         columns = [
             # A stray word turns a batch of numbers into text. To the condition, that word is null.
-            f"TRY_CAST({_quoted(name)} AS DOUBLE) AS {_quoted(name)}"
+            f"TRY_CAST({quoted(name)} AS DOUBLE) AS {quoted(name)}"
             if name in numbers and is_text(dtype)
-            else _quoted(name)
+            else quoted(name)
             for name, dtype in zip(batch.schema.names, batch.schema.types, strict=True)
         ]
-        with self._cursor() as cursor:
+        with cursor_on(self._database, self._zone, "source.where", "Write one condition") as cursor:
             rows = cursor.from_arrow(batch).project(", ".join(columns))
             kept = rows.project(duckdb.SQLExpression(self._condition).cast("BOOLEAN"))
             return pa.table(kept).column(0).combine_chunks()
-
-    @contextmanager
-    def _cursor(self) -> Iterator[duckdb.DuckDBPyConnection]:
-        """One for each batch, as windows may be read side by side."""
-        try:
-            with self._database.cursor() as cursor:
-                yield cursor.execute("SET TimeZone = ?", [self._zone.key])
-        except (duckdb.Error, OSError) as error:
-            reason = " ".join(str(error).split("\n\n")[0].split())
-            raise SettingsError(
-                f"source.where cannot be applied: {reason} Write one condition in DuckDB's SQL, with text in "
-                "'single quotes' and odd column names in \"double quotes\"."
-            ) from None
 
 
 def _named_fields(condition: str, schema: pa.Schema) -> list[pa.Field]:
@@ -74,7 +57,3 @@ def _named_fields(condition: str, schema: pa.Schema) -> list[pa.Field]:
         if folded in text.casefold():
             fields.setdefault(folded, field)
     return list(fields.values()) or [schema.field(0)]
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'

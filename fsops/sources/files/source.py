@@ -1,10 +1,10 @@
-"""Rows from CSV and Parquet files."""
+"""Rows from CSV and Parquet files, and from Delta and Iceberg tables."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from functools import cached_property
-from pathlib import Path
+from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
@@ -16,8 +16,8 @@ from fsops.errors import InputError
 from fsops.settings.source import FeatureSettings, SourceSettings
 from fsops.sources.base import SkippedRows, count_by_reading, merge_skipped
 from fsops.sources.files.listing import list_files
-from fsops.sources.files.table import FileTable
-from fsops.sources.time_summary import POSSIBLE_TIMES, TimeSummary
+from fsops.sources.files.table import STORED_TIME, FileTable, Listing
+from fsops.sources.time_summary import TimeSummary
 from fsops.windows import Window
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 class FileSource:
-    """A file, a folder or a pattern. The files are listed once, when they are first needed."""
+    """A file, a folder, a pattern or a table. The files are listed once, so all reads are of one snapshot."""
 
     def __init__(
         self, settings: SourceSettings, features: FeatureSettings, zone: ZoneInfo, _engine: object = None
@@ -37,8 +37,13 @@ class FileSource:
 
     @property
     def name(self) -> str:
-        path = Path(self._path)
-        return f"{'folder' if path.is_dir() else 'file'} {path.name!r}"
+        named = f"{self.listing.kind} {PurePosixPath(self._path).name!r}"
+        return f"the query on {named}" if self._settings.query else named
+
+    @cached_property
+    def listing(self) -> Listing:
+        with self._explained():
+            return list_files(self._path, self._settings.credentials, self._settings.time)
 
     @property
     def schema(self) -> pa.Schema:
@@ -68,13 +73,7 @@ class FileSource:
         return set(self.schema.names).difference(*present) if present else set()
 
     def read(self, window: Window, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        row_filter = self._filter
-        needed = list(dict.fromkeys([*columns, *(row_filter.columns if row_filter else ())]))
-        with self._explained():
-            for batch in self._table.scan(window, needed):
-                kept = row_filter.apply(batch) if row_filter else batch
-                if kept.num_rows:
-                    yield kept.select(columns)
+        return self._scan(window, columns)
 
     def count(self, window: Window) -> tuple[int, int]:
         label = self._settings.label and find_column(self._settings.label, self.schema.names, "source.label")
@@ -87,13 +86,9 @@ class FileSource:
         return any(batch.num_rows for batch in self.read(window, [self._time]))
 
     def time_range(self) -> tuple[datetime, datetime] | None:
-        if not self._filter:
-            return self._times.time_range()
-        times = (batch.column(0) for batch in self.read(POSSIBLE_TIMES, [self._time]))
-        return TimeSummary.merge(TimeSummary.of(each, each) for each in times).time_range()
+        return self._times.time_range()
 
     def skipped_rows(self) -> Sequence[SkippedRows]:
-        """Of all the files' rows, whether or not they meet `source.where`."""
         return merge_skipped([*self._times.skipped_rows(), *self._table.skipped])
 
     def close(self) -> None:
@@ -105,22 +100,49 @@ class FileSource:
     def _time(self) -> str:
         return find_column(self._settings.time, self.schema.names, "source.time")
 
-    @property
+    def _scan(self, window: Window | None, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        row_filter = self._filter
+        needed = list(dict.fromkeys([*columns, *(row_filter.columns if row_filter else ())]))
+        with self._explained():
+            for batch in self._table.scan(window, needed):
+                kept = row_filter.apply(batch) if row_filter else batch
+                if kept.num_rows:
+                    yield kept.select(columns)
+
+    @cached_property
     def _times(self) -> TimeSummary:
+        if self._filter or self._settings.query:
+            batches = self._scan(None, [self._time, STORED_TIME])
+            return TimeSummary.merge(TimeSummary.of(*batch.columns) for batch in batches)
         with self._explained():
             return TimeSummary.merge(block.times for block in self._table.blocks)
 
     @cached_property
     def _table(self) -> FileTable:
+        settings = self._settings
         with self._explained():
-            files = list_files(self._path)
-            if files[0].is_parquet:
-                from fsops.sources.files.parquet_table import ParquetTable
+            table = self._open(self.listing, settings)
+            if not settings.query:
+                return table
+            from fsops.sources.files.query_table import QueryTable
 
-                return ParquetTable(files, self._settings, self._zone)
-            from fsops.sources.files.csv_table import CsvTable
+            others = {
+                name: self._open(
+                    list_files(path, settings.credentials, setting=f"source.files.{name}"),
+                    settings.model_copy(update={"path": path, "time": ""}),
+                )
+                for name, path in settings.files.items()
+            }
+            return QueryTable(table, others, settings, self._zone)
 
-            return CsvTable(files, self._settings, self._features, self._zone)
+    def _open(self, listing: Listing, settings: SourceSettings) -> FileTable:
+        if listing.is_parquet:
+            from fsops.sources.files.parquet_table import ParquetTable
+
+            return ParquetTable(listing, settings, self._zone)
+        from fsops.sources.files.csv_table import CsvTable
+
+        return CsvTable(listing.files, settings, self._features, self._zone)
 
     @cached_property
     def _filter(self) -> "RowFilter | None":
@@ -135,4 +157,4 @@ class FileSource:
         try:
             yield
         except OSError as error:
-            raise InputError(f"Cannot read {self.name}: {error}. Check that it is whole and readable.") from None
+            raise InputError(f"Cannot read {self._path}: {error}. Check that it is whole and readable.") from None
