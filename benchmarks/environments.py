@@ -10,7 +10,7 @@ PEERS = {
     "selection": ["lightgbm==4.7.0", "skfeature-chappers==1.2.1", f"--editable={ROOT}"],
     "frouros": ["frouros==0.9.0", "pandas", "pyarrow", "scikit-learn", "sqlalchemy", "psycopg[binary]"],
     "evidently": ["evidently==0.7.23", "pandas<3", "pyarrow"],
-    "nannyml": ["nannyml==0.13.1", "pyarrow", "statsmodels"],
+    "nannyml": ["nannyml==0.13.1", "pyarrow", "statsmodels", "psycopg2-binary", "sqlalchemy"],
 }
 NO_TELEMETRY = {
     "DO_NOT_TRACK": "1",

@@ -3,13 +3,14 @@
 Run it on an otherwise idle machine: `speed.py` for all sections, or `speed.py SECTION...`.
 """
 
+import io
 import json
 import os
-import shutil
 import subprocess
 import sys
+import tarfile
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +26,9 @@ from tests.support.databases import execute, new_database, postgres_server
 PAGE = ROOT / "docs/benchmarks.md"
 FSOPS = [str(Path(sys.executable).with_name("fsops"))]
 THIRD_DAY = "2024-01-03"
+RELEASED = "a97f58f"
+DAG_ROWS = 500_000
+OPERATORS = ["ScoreFeaturesOperator", "DriftAlertOperator", "SelectFeaturesOperator", "LogToMLflowOperator"]
 
 
 class Cost(NamedTuple):
@@ -48,15 +52,17 @@ def job(name: str, *arguments: object, peer: str | None = None, **options) -> Co
     return measure([python, str(ROOT / "benchmarks/speed_jobs.py"), name, *map(str, arguments)], **options)
 
 
-def monitor(folder: Path, **source: str) -> str:
+def monitor(folder: Path, source: dict[str, str], *, mlflow: bool = False, samples: bool = False) -> str:
     """A monitor with an empty history of its own."""
     home = Path(tempfile.mkdtemp(dir=folder))
     settings = {
         "name": "speed",
         "source": {"time": "ts", "label": "y", **source},
         "windows": {"every": "1d"},
-        "history": {"url": "sqlite:///history.db"},
+        "history": {"url": "sqlite:///history.db", **({"samples": "samples"} if samples else {})},
+        "mlflow": {"tracking_uri": "sqlite:///mlflow.db"} if mlflow else None,
     }
+    settings = {name: section for name, section in settings.items() if section}
     (home / "speed.yaml").write_text(yaml.safe_dump(settings))
     return str(home / "speed.yaml")
 
@@ -72,52 +78,79 @@ def parquet(folder: Path, count: int, rows: int, features: int) -> dict[str, str
     return {"path": str(path)}
 
 
-def postgres(server: str, rows: int) -> dict[str, str]:
+def postgres(server: str, count: int, rows: int) -> dict[str, str]:
     import adbc_driver_postgresql.dbapi as adbc
 
     url = new_database(server)
     with adbc.connect(url.replace("+psycopg", ""), autocommit=True) as connection, connection.cursor() as cursor:
-        for frame in days(2, rows, 100):
+        for frame in days(count, rows, 100):
             cursor.adbc_ingest("events", pa.table(frame), mode="create_append")
     execute(url, "CREATE INDEX ON events (ts)", "VACUUM ANALYZE events", "CHECKPOINT")
     return {"url": url, "table": "events"}
 
 
-def versus(what: str, ours: Cost, peer: str, theirs: Cost, target: str) -> list[object]:
-    return [what, ours, peer, theirs, f"**{theirs.wall / ours.wall:.1f}x**", target]
+def released(folder: Path) -> dict[str, dict[str, str]]:
+    """The options that make a process import version 0.1.0."""
+    archive = subprocess.check_output(["git", "archive", RELEASED, "fsops"], cwd=ROOT)
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        files.extractall(folder / "released", filter="data")
+    return {"env": os.environ | {"PYTHONPATH": str(folder / "released")}}
 
 
-VERSUS = ["Job", "fsops", "Against", "Peer", "Ratio of wall times", "Goal"]
+def total(costs: Iterable[Cost]) -> Cost:
+    walls, cpus, peaks = zip(*costs, strict=True)
+    return Cost(sum(walls), sum(cpus), max(peaks))
 
 
-def compare(_: Path) -> Iterator[list[object]]:
+def versus(what: str, ours: Cost, peer: str, theirs: Cost) -> list[object]:
+    return [what, ours, peer, theirs, f"**{theirs.wall / ours.wall:.1f}x** / {theirs.cpu / ours.cpu:.1f}x"]
+
+
+VERSUS = ["Job", "fsops", "Against", "The other", "Ratio, wall / CPU"]
+
+
+def compare(folder: Path) -> Iterator[list[object]]:
     yield VERSUS
     alone = "frouros, drift alone", "frouros", "frouros"
     both = "frouros and scikit-learn", "frouros_and_scikit_learn", "frouros"
-    others = [(("Evidently", "evidently", "evidently"), ""), (("NannyML", "nannyml", "nannyml"), "")]
     for rows, features, peers in (
-        (100_000, 100, [(alone, "6x"), (both, "20x"), *others]),
-        (1_000_000, 100, [(alone, "6x"), (both, "20x")]),
-        (10_000, 50, [(alone, "2x")]),
-        (3_000, 2_000, [(alone, "2x")]),
+        (100_000, 100, [alone, both, ("Evidently", "evidently", "evidently"), ("NannyML", "nannyml", "nannyml")]),
+        (1_000_000, 100, [alone]),
+        (10_000, 50, [alone]),
+        (3_000, 2_000, [alone]),
     ):
         ours = job("compare", rows, features)
-        for (title, name, peer), target in peers:
-            yield versus(f"2 x {rows:,} x {features:,}", ours, title, job(name, rows, features, peer=peer), target)
+        for title, name, peer in peers:
+            yield versus(f"2 x {rows:,} x {features:,}", ours, title, job(name, rows, features, peer=peer))
+    earlier = released(folder)
+    for what, size in (("2 x 50,000 x 100, 50 classes", (50_000, 100, 50)), ("2 x 3,000 x 5,000", (3_000, 5_000))):
+        yield versus(what, job("compare", *size), "fsops 0.1.0", job("compare", *size, **earlier))
 
 
-def runs(folder: Path) -> Iterator[list[object]]:
+def dag(folder: Path) -> Iterator[list[object]]:
+    def steady_run(path: str, **process) -> Cost:
+        """The second of two daily runs, each task in a process of its own."""
+        process = {"env": process.get("env", os.environ) | {"AIRFLOW_HOME": str(folder / "airflow")}}
+        measure([*FSOPS, "run", path, "--as-of", "2024-01-08"], **process)
+        return total(job("operator", name, path, "2024-01-09", **process) for name in OPERATORS)
+
     yield VERSUS
     with postgres_server() as server:
-        source = postgres(server, 500_000)
-        ours, theirs = run(monitor(folder, **source)), job("read_sql_and_peers", source["url"], peer="frouros")
-    yield versus("PostgreSQL, 2 x 500,000 x 100", ours, "`read_sql`, frouros and scikit-learn", theirs, "6x")
+        source = postgres(server, 8, DAG_ROWS)
+        without, kept = (steady_run(monitor(folder, source, mlflow=True, samples=keeps)) for keeps in (False, True))
+        earlier = steady_run(monitor(folder, source, mlflow=True), **released(folder))
+        peers = job("read_sql_and_peers", source["url"].replace("+psycopg", ""), "2024-01-09", peer="nannyml")
+    for what, ours in (("With `history.samples`", kept), ("Without", without)):
+        yield versus(what, ours, "fsops 0.1.0", earlier)
+        yield versus(what, ours, "`read_sql`, NannyML and scikit-learn", peers)
 
-    source = parquet(folder, 52, 20_000, 50)
-    ends = [str(frame.ts[0].date()) for frame in days(53, 1, 0)]
-    ours, path = run(monitor(folder, **source), "--since", ends[0], "--as-of", ends[-1]), monitor(folder, **source)
-    walls, cpus, peaks = zip(*(run(path, "--as-of", end) for end in ends[1:]), strict=True)
-    yield versus("Backfill, 52 x 20,000 x 50", ours, "52 single runs", Cost(sum(walls), sum(cpus), max(peaks)), "3x")
+
+def backfill(folder: Path) -> Iterator[list[object]]:
+    yield VERSUS
+    source = parquet(folder, 12, 20_000, 50)
+    ends = [str(frame.ts[0].date()) for frame in days(13, 1, 0)]
+    ours, path = run(monitor(folder, source), "--since", ends[0], "--as-of", ends[-1]), monitor(folder, source)
+    yield versus("12 x 20,000 x 50", ours, "12 single runs", total(run(path, "--as-of", end) for end in ends[1:]))
 
 
 def interfaces(folder: Path) -> Iterator[list[object]]:
@@ -127,34 +160,27 @@ def interfaces(folder: Path) -> Iterator[list[object]]:
         source = parquet(folder, 2, rows, features)
         yield [
             f"2 x {rows:,} x {features:,}",
-            job("run", monitor(folder, **source), THIRD_DAY),
-            run(monitor(folder, **source)),
-            job("operator", monitor(folder, **source), THIRD_DAY, **airflow),
+            job("run", monitor(folder, source), THIRD_DAY),
+            run(monitor(folder, source)),
+            job("operator", OPERATORS[0], monitor(folder, source), THIRD_DAY, **airflow),
         ]
 
 
 def start(folder: Path) -> Iterator[list[object]]:
-    yield ["Command", "fsops", "Goal"]
-    source = parquet(folder, 2, 10_000, 50)
-    yield ["`fsops --help`", min(measure([*FSOPS, "--help"]) for _ in range(3)), "0.3 s"]
-    # What a read-only installation costs at worst: none of fsops's own bytecode is there, and none can be written.
-    shutil.copytree(ROOT / "fsops", folder / "bare/fsops", ignore=shutil.ignore_patterns("__pycache__"))
-    bare = os.environ | {"PYTHONPATH": str(folder / "bare"), "PYTHONDONTWRITEBYTECODE": "1"}
-    yield ["`fsops run --no-select`, 2 x 10,000 x 50", run(monitor(folder, **source)), "2 s"]
-    yield ["The same without bytecode", run(monitor(folder, **source), env=bare), "2 s"]
-    yield [
-        "The same with the default search",
-        measure([*FSOPS, "run", monitor(folder, **source), "--as-of", THIRD_DAY]),
-        "",
-    ]
+    yield ["Command", "fsops"]
+    source = parquet(folder, 3, 10_000, 50)
+    yield ["`fsops --help`", min(measure([*FSOPS, "--help"]) for _ in range(3))]
+    yield ["`fsops run --no-select`, 2 x 10,000 x 50", run(monitor(folder, source))]
+    path = monitor(folder, source, mlflow=True)
+    runs = [measure([*FSOPS, "run", path, "--as-of", as_of]) for as_of in (THIRD_DAY, "2024-01-04")]
+    yield ["The next day's whole run, with the search and MLflow", runs[1]]
+    yield ["Importing that run's libraries", min(job("libraries") for _ in range(3))]
 
 
 def memory(folder: Path) -> Iterator[list[object]]:
-    yield ["`fsops run --no-select`", "2 x 500,000 x 100", "2 x 5,000,000 x 100"]
-    sizes = (500_000, 5_000_000)
-    yield ["Parquet", *(run(monitor(folder, **parquet(folder, 2, rows, 100))) for rows in sizes)]
-    with postgres_server() as server:
-        yield ["PostgreSQL", *(run(monitor(folder, **postgres(server, rows))) for rows in sizes)]
+    yield ["`fsops run`, with the search and MLflow", "2 x 500,000 x 100", "2 x 5,000,000 x 100"]
+    paths = (monitor(folder, parquet(folder, 2, rows, 100), mlflow=True) for rows in (500_000, 5_000_000))
+    yield ["Parquet", *(measure([*FSOPS, "run", path, "--as-of", THIRD_DAY]) for path in paths)]
 
 
 def selection(_: Path) -> Iterator[list[object]]:
@@ -163,7 +189,7 @@ def selection(_: Path) -> Iterator[list[object]]:
     yield from (row for row in rows if not row[0].startswith("--"))
 
 
-SECTIONS = {section.__name__: section for section in (compare, selection, runs, interfaces, start, memory)}
+SECTIONS = {section.__name__: section for section in (compare, selection, dag, backfill, interfaces, start, memory)}
 
 
 def main() -> None:

@@ -8,6 +8,9 @@ import statistics
 import sys
 import time
 import warnings
+from collections import defaultdict
+from types import SimpleNamespace
+from unittest.mock import MagicMock
 
 import numpy as np
 import pandas as pd
@@ -48,10 +51,12 @@ def _binned_mutual_information(reference, current):
     mutual_info_classif(np.column_stack([binned, *codes]), label, discrete_features=True)
 
 
-def compare(rows, features):
+def compare(rows, features, classes=2):
     import fsops
 
     frames = [pd.DataFrame(table) for table in _pair(rows, features)]
+    if int(classes) > 2:
+        frames = [frame.assign(y=np.resize([f"c{at}" for at in range(int(classes))], len(frame))) for frame in frames]
     return lambda: fsops.compare(*frames, label="y")
 
 
@@ -83,18 +88,40 @@ def nannyml(rows, features):
     return lambda: UnivariateDriftCalculator(list(reference), chunk_number=1).fit(reference).calculate(current)
 
 
-def read_sql_and_peers(url):
-    """Timed from outside, as a whole process."""
+def read_sql_and_peers(url, as_of):
+    """A day's work with the peers, on two windows. It is timed from outside, as a whole process."""
     import sqlalchemy as sa
+    from nannyml import CBPE, UnivariateDriftCalculator
+    from sklearn.ensemble import HistGradientBoostingClassifier
+    from sklearn.feature_selection import SelectKBest, mutual_info_classif
 
-    query = sa.text("SELECT * FROM events WHERE ts >= :start AND ts < :end")
-    pair = []
-    for day in (1, 2):
-        bounds = {"start": pd.Timestamp(2024, 1, day), "end": pd.Timestamp(2024, 1, day + 1)}
-        frame = pd.read_sql(query, sa.create_engine(url), params=bounds).drop(columns="ts")
-        pair.append(_filled({name: column.to_numpy() for name, column in frame.items()}))
-    _frouros_drift(*pair)
-    _binned_mutual_information(*pair)
+    query, day = sa.text("SELECT * FROM events WHERE ts >= :start AND ts < :end"), pd.Timedelta(days=1)
+    starts = [pd.Timestamp(as_of) - back * day for back in (2, 1)]
+    with sa.create_engine(url).connect() as connection:
+        reference, current = (pd.read_sql(query, connection, params={"start": at, "end": at + day}) for at in starts)
+    features = list(reference.columns.drop(["ts", "y"]))
+    UnivariateDriftCalculator(features, chunk_number=1).fit(reference).calculate(current)
+
+    def numbers(frame):
+        text = frame[features].select_dtypes(object)
+        return frame[features].assign(**{name: pd.factorize(text[name], sort=True)[0] for name in text}).fillna(0)
+
+    sample = reference.sample(min(50_000, len(reference)), random_state=0)
+    chosen = SelectKBest(mutual_info_classif, k=20).fit(numbers(sample), sample["y"]).get_feature_names_out()
+    model = HistGradientBoostingClassifier(max_iter=50).fit(numbers(sample)[chosen], sample["y"])
+    for frame in (reference, current):
+        frame["chance"] = model.predict_proba(numbers(frame)[chosen])[:, 1]
+    columns = {"y_pred_proba": "chance", "y_true": "y", "problem_type": "classification_binary"}
+    CBPE(metrics=["roc_auc"], chunk_number=1, **columns).fit(reference).estimate(current)
+
+
+def libraries():
+    """What a whole run cannot do without. It is timed from outside."""
+    import alembic.command  # noqa: F401
+    import mlflow.sklearn  # noqa: F401
+    import pyarrow.parquet  # noqa: F401
+    import sklearn.ensemble  # noqa: F401
+    import skops.io  # noqa: F401
 
 
 def run(monitor, as_of):
@@ -103,14 +130,16 @@ def run(monitor, as_of):
     fsops.run(monitor, as_of, select=False)
 
 
-def operator(monitor, as_of):
+def operator(name, monitor, as_of):
     """What a task adds to a worker that has already loaded Airflow."""
     import airflow.sdk  # noqa: F401
 
+    events = {"inlet_events": defaultdict(list), "outlet_events": MagicMock()}
+    context = {"dag_run": SimpleNamespace(run_type="manual"), "ti": MagicMock(), **events}
     started = time.perf_counter(), time.process_time()
-    from fsops.airflow import ScoreFeaturesOperator
+    import fsops.airflow
 
-    ScoreFeaturesOperator(task_id="score", monitor=monitor, as_of=as_of).execute({})
+    getattr(fsops.airflow, name)(task_id="task", monitor=monitor, as_of=as_of).execute(context)
     print(json.dumps({"wall": time.perf_counter() - started[0], "cpu": time.process_time() - started[1]}))
 
 

@@ -8,7 +8,7 @@ from fsops.windows import to_utc
 
 
 def is_backfill(dag_run: Any) -> bool:
-    return dag_run.run_type == "backfill"
+    return getattr(dag_run, "run_type", None) == "backfill"
 
 
 def run_as_of(dag_run: Any, timetable: Any, windows: WindowSettings) -> datetime:

@@ -48,7 +48,7 @@ class ScoreFeaturesOperator(StageOperator):
         from fsops.pipeline.score import score
         from fsops.pipeline.stored_performance import is_time_to_retrain, performance_at, raise_model_failure
 
-        backfill = is_backfill(context["dag_run"])
+        backfill = is_backfill(context.get("dag_run"))
         scored = score(job, as_of, replace=self.replace, backfill=backfill)
         for note in scored.notes:
             self.log.warning("%s", note)

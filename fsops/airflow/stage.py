@@ -50,7 +50,7 @@ class StageOperator(MonitorTask):
             raise EmptyWindowError(f"{job.describe(window)} is not complete yet. Run it later, or check as_of.")
         stored = stored_windows(job.history, job.monitor).get(window)
         if self.reads and (not stored or stored.stage == "supporting"):
-            score(job, as_of, backfill=is_backfill(context["dag_run"]))  # so that each operator also works alone
+            score(job, as_of, backfill=is_backfill(context.get("dag_run")))  # so that each operator also works alone
         self.mlflow_url = review_link(job, window)
         key = {
             "monitor": job.monitor.name,

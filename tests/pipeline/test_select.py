@@ -1,3 +1,7 @@
+from io import BytesIO
+from zipfile import ZipFile
+
+import mlflow.sklearn
 import numpy as np
 import pandas as pd
 import pytest
@@ -151,9 +155,10 @@ def test_a_list_that_is_worse_than_the_one_in_use_does_not_come_into_use(monitor
     assert fsops.run(monitor(days, search="none", n_features=1, tolerance=0.2), after(6)).selection.no_worse
 
 
-def test_the_logged_model_does_not_learn_from_a_broken_window(monitor):
+def test_the_logged_model_does_not_learn_from_a_broken_window(monitor, tmp_path):
     days = [day(at, a=2) for at in range(7)]
     days[4] = days[4].assign(a=100 * day(4, a=-2)["a"])
     with Job(shop := monitor(days)) as job:
-        model, _ = fit(job, shop.windows.current(after(6)), ["a"])
+        ZipFile(BytesIO(fit(job, shop.windows.current(after(6)), ["a"]))).extractall(tmp_path / "model")
+    model = mlflow.sklearn.load_model(tmp_path / "model")
     assert model.predict_proba(pd.DataFrame({"a": [-50.0, 50.0]}))[:, 1].round().tolist() == [0, 1]
