@@ -49,6 +49,8 @@ def fit(
     if weights is not None and np.ptp(weights):
         if keyword := _weight_keyword(estimator):
             options[keyword] = weights / weights.mean()
+            if isinstance(estimator, HistGradientBoostingClassifier | HistGradientBoostingRegressor):
+                inputs = _coarsened(inputs, estimator.max_bins)
         else:
             drawn = resample(weights, None if class_values is None else target)
             inputs, target = inputs[drawn], target[drawn]
@@ -81,6 +83,22 @@ def predict(estimator: Any, inputs: np.ndarray, class_values: np.ndarray | None)
 
 def class_positions(predicted: np.ndarray, class_values: np.ndarray) -> np.ndarray:
     return (predicted[:, None] == as_sklearn_classes(class_values)).argmax(axis=1)
+
+
+def _coarsened(inputs: np.ndarray, most: int) -> np.ndarray:
+    """With at most `most` values a column, each the least of its bin.
+
+    The trees would bin them anyway, but with weights their own binning takes several times as long as the fit.
+    """
+    coarse = np.array(inputs, float, order="F")
+    for column in coarse.T:
+        present = ~np.isnan(column)
+        ordered = np.sort(column[present])
+        if np.count_nonzero(np.diff(ordered)) >= most:
+            starts = ordered.searchsorted(ordered[np.arange(1, most) * len(ordered) // most], "right")
+            least = ordered[np.union1d(0, starts[starts < len(ordered)])]
+            column[present] = least[least.searchsorted(column[present], "right") - 1]
+    return coarse
 
 
 def _weight_keyword(estimator: Any) -> str | None:

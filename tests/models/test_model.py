@@ -168,3 +168,11 @@ def test_chances_are_at_the_real_class_shares_also_where_the_estimator_takes_no_
     model = fit(rows, estimator=estimator, weights=np.where(rare, 1, 14.0))
     fresh = pd.DataFrame({"x": rng.normal(np.arange(10_000) < 100)})
     assert model.predict_proba(fresh)[:, 1].mean() == pytest.approx(0.01, rel=0.15)
+
+
+def test_weighted_trees_still_see_a_feature_that_is_seldom_above_zero():
+    rng = np.random.default_rng(0)
+    rare = np.arange(20_000) < 100
+    rows = pa.table({"x": rare * rng.exponential(size=20_000), "label": rare})
+    model = fit(rows, weights=np.where(rare, 1, 1.1))
+    assert model.predict(pd.DataFrame({"x": [0, 0.05, 3]})).tolist() == [False, True, True]
