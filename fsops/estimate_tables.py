@@ -20,7 +20,7 @@ from fsops.performance.assessment import Assessment
 from fsops.performance.changes import Changes, moved_features
 from fsops.performance.preparation import Watched
 from fsops.performance.result import Performance
-from fsops.performance.sentences import unused_predictions
+from fsops.performance.sentences import prediction_notes
 from fsops.settings.alerts import AlertSettings
 from fsops.settings.mlflow import MlflowSettings
 from fsops.settings.model import ModelSettings
@@ -92,7 +92,7 @@ def estimate(
     if not len(earlier.labelled(label)):
         raise InputError(f"No row of the reference has a value in {label!r}. Pass rows whose labels have come.")
     result = Assessment(earlier, later, columns, watched).of(_changes(earlier, later, columns))
-    if note := unused_predictions(result):
+    for note in prediction_notes(result):
         warnings.warn(note, stacklevel=2)
     return result
 

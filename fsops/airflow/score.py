@@ -45,17 +45,20 @@ class ScoreFeaturesOperator(StageOperator):
             self.add_inlets([self._alias])
 
     def run_stage(self, job: "Job", as_of: datetime, context: Context) -> dict[str, Any]:
+        from fsops.performance.sentences import describe_performance, prediction_notes
         from fsops.pipeline.score import score
         from fsops.pipeline.stored_performance import is_time_to_retrain, performance_at, raise_model_failure
 
         backfill = is_backfill(context.get("dag_run"))
         scored = score(job, as_of, replace=self.replace, backfill=backfill)
-        for note in scored.notes:
+        found = performance_at(job, as_of)
+        for line in describe_performance(found) if found else ():
+            self.log.info("%s", line)
+        for note in (*scored.notes, *prediction_notes(found)):
             self.log.warning("%s", note)
         # If this task failed, the one that alerts would not run. So that one fails in its place, once it has sent.
         if not any(isinstance(task, DriftAlertOperator) for task in self.get_flat_relatives(upstream=False)):
             raise_model_failure(job, as_of)
-        found = performance_at(job, as_of)
         model = {name: getattr(found, name) for name in _MODEL_FIGURES} if found else {}
         if not backfill and is_time_to_retrain(job, as_of):
             self._advise(context, {"monitor": job.monitor.name, "window_end": scored.window.end.isoformat(), **model})

@@ -36,6 +36,8 @@ class Watched:
     """The columns that the model takes, in its order."""
     scorer: Any = None
     scoring: ScoringSettings = field(default_factory=ScoringSettings)
+    estimator: Any = None
+    """That of the selection. It tells fsops's own model whether a label of few values is a number."""
 
     @classmethod
     def of(
@@ -84,7 +86,7 @@ def prepare(earlier: Sample, current: Sample, columns: Columns, watched: Watched
     features = watched.features
     kinds = _kinds(rows, features, columns.features)
     if watched.is_own:
-        label = _label(rows, columns, watched.scoring, None)
+        label = _label(rows, columns, watched.scoring, None, watched.estimator)
         pool = Pool(rows, merged.weights, is_current, kinds, label.target, label.known, label.class_values)
         predictions = own_model(pool, np.flatnonzero(label.known & ~is_current))
         return Prepared(pool, _metric(pool, watched), predictions, np.zeros(len(merged), bool))
@@ -134,11 +136,11 @@ def _kinds(rows: pa.Table, features: Sequence[str], known: Mapping[str, Kind]) -
     return {name: kind for name, kind in kinds.items() if kind}
 
 
-def _label(rows: pa.Table, columns: Columns, scoring: ScoringSettings, kind: Any) -> Label:
+def _label(rows: pa.Table, columns: Columns, scoring: ScoringSettings, kind: Any, estimator: Any = None) -> Label:
     if kind and scoring.label_kind == "auto":
         scoring = scoring.model_copy(update={"label_kind": kind})
     column = rows[columns.label] if columns.label else pa.nulls(rows.num_rows)
-    return Label.of(pa.table({"label": column}), "label", scoring)
+    return Label.of(pa.table({"label": column}), "label", scoring, estimator)
 
 
 def _is_quantity(label: Label, output: pa.Table, rows: pa.Table, columns: Columns) -> bool:

@@ -28,14 +28,8 @@ def model_title(performance: Performance) -> str:
 
 
 def describe_performance(performance: Performance) -> list[str]:
-    """Its score, the features to blame, whether to retrain, and the rows that were left out."""
-    lines = (
-        describe_score(performance),
-        _blame(performance),
-        _drift(performance),
-        retraining(performance),
-        unused_predictions(performance),
-    )
+    """Its score, the features to blame, the drift of its predictions, and whether to retrain."""
+    lines = describe_score(performance), _blame(performance), _drift(performance), retraining(performance)
     return [line for line in lines if line]
 
 
@@ -73,13 +67,14 @@ def retraining(found: Performance) -> str | None:
     return "Retraining on recent rows would gain nothing that matters."
 
 
-def unused_predictions(performance: Performance) -> str | None:
+def prediction_notes(performance: Performance | None) -> list[str]:
+    """Of the rows that its scores leave out."""
+    if performance is None:
+        return []
     counts = {"missing": performance.missing_predictions, "impossible": performance.invalid_predictions}
-    if not any(counts.values()):
-        return None
     found = " and ".join(f"{what} in {rows:,} row{'s' * (rows > 1)}" for what, rows in counts.items() if rows)
     bounds = " Chances lie between 0 and 1, and numbers are finite." if performance.invalid_predictions else ""
-    return f"The prediction is {found}, which the model's scores leave out.{bounds}"
+    return [f"The prediction is {found}, which the model's scores leave out.{bounds}"] if found else []
 
 
 def figure(value: float) -> str:

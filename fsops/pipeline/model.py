@@ -31,7 +31,8 @@ class ModelVersions:
     def _load(self, version: str | None) -> Watched:
         monitor, columns = self._monitor, self._columns
         watched = Watched.of(monitor.model, self._deployed(version), self._names, columns.label, monitor.scoring)
-        watched = replace(watched, scorer=watched.scorer or monitor.selection.scorer)
+        selection = monitor.selection
+        watched = replace(watched, scorer=watched.scorer or selection.scorer, estimator=selection.estimator)
         return watched.with_features(columns.features, self._names)
 
     def _deployed(self, version: str | None) -> DeployedModel | None:

@@ -16,7 +16,7 @@ from fsops.history.packing import plain_columns
 from fsops.monitor import Monitor
 from fsops.outputs.notes import window_notes
 from fsops.performance.result import Performance
-from fsops.performance.sentences import describe_performance
+from fsops.performance.sentences import describe_performance, prediction_notes
 from fsops.pipeline.job import Job
 from fsops.pipeline.publish import Publication
 from fsops.pipeline.review import report
@@ -69,7 +69,7 @@ class Result:
     @property
     def notes(self) -> list[str]:
         """What a reader should know before trusting the scores or the selection."""
-        return window_notes(self.scored, self.selection)
+        return [*window_notes(self.scored, self.selection), *prediction_notes(self.performance)]
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data for JSON, with None for what was not measured."""

@@ -11,6 +11,7 @@ from fsops.history.scores import read_windows, stored_windows
 from fsops.history.selections import read_selection, read_selections, selected_windows, selection_settings
 from fsops.outputs.notes import window_notes
 from fsops.outputs.review import Review
+from fsops.performance.sentences import prediction_notes
 from fsops.pipeline.alert import open_incidents
 from fsops.pipeline.job import Job
 from fsops.scoring.window import WHOLE, ScoredWindow
@@ -63,7 +64,10 @@ def review(job: Job, as_of: datetime, window: Window) -> Review:
         segments=[read(window, part.segment)[0] if part.segment in alerted else part for part in segments],
         alerts_by_window=alerts,
         selections=selections,
-        notes=window_notes(scored, next(reversed(selections.values()), None)),
+        notes=[
+            *window_notes(scored, next(reversed(selections.values()), None)),
+            *prediction_notes(by_segment.get(WHOLE)),
+        ],
         selection_settings=selection_settings(db, monitor, window),
         performance_by_window={own: found.without_labels() if own > mature else found for own, found in series},
         performance_by_segment={

@@ -189,3 +189,26 @@ def test_a_models_folder_lies_beside_the_monitor_file(tmp_path):
     for uri, expected in (("model", str(tmp_path / "model")), ("models:/a@b", "models:/a@b")):
         (tmp_path / "a.yaml").write_text(f"{rest}model: {{uri: '{uri}'}}")
         assert fsops.Monitor.from_yaml(tmp_path / "a.yaml").model.uri == expected
+
+
+def test_missing_predictions_are_named(watch):
+    table = days(2)
+    table.loc[table.index[-150:], "p"] = np.nan
+    result = run(watch(table), 1)
+    assert "The prediction is missing in 150 rows, which the model's scores leave out." in result.notes
+    assert result.performance.realised == pytest.approx(auc(table.dropna(), 1))
+
+
+def test_the_own_model_takes_a_rating_for_a_number_where_the_selection_does(watch):
+    table = days(2).drop(columns="p").assign(label=lambda rows: (rows["income"] // 10).clip(3, 6).astype(int))
+    selection = {"estimator": "sklearn.linear_model.Ridge", "scorer": "neg_mean_absolute_error"}
+    assert -0.3 < run(watch(table, model={}, selection=selection), 1).performance.realised < 0
+
+
+def test_adding_a_model_to_a_monitor_with_kept_samples_reads_its_columns(watch, tmp_path):
+    table = days(4)
+    history = {"url": f"sqlite:///{tmp_path}/history.db", "samples": str(tmp_path / "samples")}
+    settings = {"history": history, "features": {"exclude": ["p", "debt"]}}
+    run(watch(table, "1d", model={}, **settings), 2)
+    monitor = watch(table, "1d", model={"uri": save(MODEL, tmp_path / "model")}, **settings)
+    assert run(monitor, 3).performance.estimated == pytest.approx(auc(table, 3), abs=0.04)

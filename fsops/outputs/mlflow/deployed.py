@@ -19,6 +19,7 @@ from fsops.settings.mlflow import MlflowSettings
 
 _REGISTERED = re.compile(r"models:/+(?P<name>[^/@]+)(?:@(?P<alias>[^/]+)|/(?P<stage>[^/]+))")
 _LOGGED = re.compile(r"models:/+(?P<id>[^/@]+)")
+_OF_RUN = re.compile(r"runs:/+(?P<id>\w+)/(?P<name>.+?)/*")
 
 
 def load_model(uri: str, settings: MlflowSettings, version: str | None = None) -> DeployedModel:
@@ -49,13 +50,18 @@ def load_model(uri: str, settings: MlflowSettings, version: str | None = None) -
 
 
 def _locate(client: MlflowClient, uri: str, version: str | None) -> tuple[str, ModelVersion | None]:
-    """Where the files are. MLflow would look a models:/ URI up at the process's global address, not at ours."""
+    """Where the files are. MLflow would look a models:/ or runs:/ URI up at the process's global address, not at ours."""
     found = None
     if registered := _REGISTERED.fullmatch(uri):
         found = _registered_version(client, registered, version)
         uri = client.get_model_version_download_uri(found.name, found.version)
     if logged := _LOGGED.fullmatch(uri):
         uri = client.get_logged_model(logged["id"]).artifact_location
+    if of_run := _OF_RUN.fullmatch(uri):
+        run = client.get_run(of_run["id"]).info
+        models = client.search_logged_models([run.experiment_id], f"source_run_id = '{run.run_id}'")  # newest first
+        named = (model.artifact_location for model in models if model.name == of_run["name"])
+        uri = next(named, f"{run.artifact_uri}/{of_run['name']}")
     return uri, found
 
 
