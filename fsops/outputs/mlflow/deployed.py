@@ -50,7 +50,7 @@ def load_model(uri: str, settings: MlflowSettings, version: str | None = None) -
 
 
 def _locate(client: MlflowClient, uri: str, version: str | None) -> tuple[str, ModelVersion | None]:
-    """Where the files are. MLflow would look a models:/ or runs:/ URI up at the process's global address, not at ours."""
+    """Where the files are. MLflow would look these URIs up at its global address, not at ours."""
     found = None
     if registered := _REGISTERED.fullmatch(uri):
         found = _registered_version(client, registered, version)
