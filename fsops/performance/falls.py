@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
+from math import sqrt
+from statistics import fmean
 from typing import Literal, NamedTuple
 
-import numpy as np
 from scipy.special import ndtri
 
 from fsops.performance.result import Performance
 from fsops.performance.scores import Z
 
-_BASELINE_WINDOWS, _SLOW_WINDOWS = 4, 3
+_BASELINE_WINDOWS, _SLOW_WINDOWS, _SWING_WINDOWS = 4, 3, 16
 # However much the score has swung before, a fall of this many times `min_cost` beyond sampling noise is news.
 _ALWAYS_NEWS = 3
 
@@ -35,8 +37,7 @@ class _Level(NamedTuple):
 
     @classmethod
     def of(cls, windows: Sequence["_Level"]) -> "_Level":
-        scores, variances = np.transpose(windows)
-        return cls(float(scores.mean()), float(variances.mean() / len(windows)))
+        return cls(fmean([each.score for each in windows]), fmean([each.variance for each in windows]) / len(windows))
 
 
 def find_fall(
@@ -75,14 +76,14 @@ def _realised_fall(newest: Performance, seen: list[_Level], good: list[_Level], 
     # fsops's own model is fitted anew for each window, so only a fall beyond its usual swings says anything.
     if newest.own_model and len(good) < _BASELINE_WINDOWS:
         return None
-    steps = np.diff([each.score for each in good])
-    swing = np.sqrt(steps @ steps / len(steps) / 2) if len(steps) > 1 else 0
+    steps = [(later.score - earlier.score) ** 2 for earlier, later in pairwise(good[-_SWING_WINDOWS:])]
+    swing = sqrt(fmean(steps) / 2) if len(steps) > 1 else 0
 
     def fell(before: list[_Level], after: list[_Level]) -> bool:
         was, now = _Level.of(before), _Level.of(after)
-        usual = z * swing * np.sqrt(1 / len(before) + 1 / len(after))
+        usual = z * swing * sqrt(1 / len(before) + 1 / len(after))
         usual = usual if newest.own_model else min(usual, _ALWAYS_NEWS * min_cost)
-        return was.score - now.score > max(min_cost, z * np.sqrt(was.variance + now.variance), usual)
+        return was.score - now.score > max(min_cost, z * sqrt(was.variance + now.variance), usual)
 
     if fell(last := good[-_BASELINE_WINDOWS:], seen[-1:]):
         return Fall("sudden", _Level.of(last).score, seen[-1].score)

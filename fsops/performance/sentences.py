@@ -5,6 +5,7 @@ from fsops.performance.result import Gap, Performance
 
 _METRICS = {"roc_auc": "AUC", "roc_auc_ovr": "AUC", "r2": "R²"}
 _FEATURES_BLAMED = 3
+_BACKWARDS = 0.4  # of AUC
 _GAPS = {
     Gap.NO_LABELS: "no labels have come",
     Gap.FEW_LABELS: "too few rows have labels, or too few lie outside the commonest class",
@@ -68,13 +69,17 @@ def retraining(found: Performance) -> str | None:
 
 
 def prediction_notes(performance: Performance | None) -> list[str]:
-    """Of the rows that its scores leave out."""
+    """Of the rows that its scores leave out, and of chances that seem to be the other class's."""
     if performance is None:
         return []
     counts = {"missing": performance.missing_predictions, "impossible": performance.invalid_predictions}
     found = " and ".join(f"{what} in {rows:,} row{'s' * (rows > 1)}" for what, rows in counts.items() if rows)
     bounds = " Chances lie between 0 and 1, and numbers are finite." if performance.invalid_predictions else ""
-    return [f"The prediction is {found}, which the model's scores leave out.{bounds}"] if found else []
+    notes = [f"The prediction is {found}, which the model's scores leave out.{bounds}"] if found else []
+    known = [score for score in (performance.reference, performance.realised_high) if score is not None]
+    if performance.metric == "roc_auc" and not performance.own_model and max(known, default=1) < _BACKWARDS:
+        notes.append("The model ranks the rows backwards. If its chances are the other class's, set scoring.positive.")
+    return notes
 
 
 def figure(value: float) -> str:

@@ -81,7 +81,7 @@ def _judge(job: Job, as_of: datetime, window: Window) -> None:
         changes = Changes.of(breaks, moved_features(before, now, job.columns.features, monitor.alerts.psi))
         known = [each for each in series.get(name, ()) if each.window <= on_time and each.window < window]
         found[name] = assessment.of(changes, within, _errors(known, assessment.metric_name))
-        if window > mature and known and known[-1].window == on_time:
+        if window > mature and known and known[-1].window in basis:
             found[name] = _with_retraining(found[name], known[-1].performance)
     write_performance(job.history, monitor, window, found)
 
@@ -103,6 +103,8 @@ def _watched(job: Job, window: Window, is_current: bool, stored: Performance | N
 def _basis(job: Job, window: Window, mature: Window, past: dict[Window, Performance]) -> list[Window]:
     """The earlier windows that the model is judged against: those that the run has read anyway, unless broken."""
     settings, stored = job.monitor.windows, stored_windows(job.history, job.monitor, until=mature.end)
+    if mature != window:  # it may have been empty, as on a weekend
+        mature = max(stored, default=mature)
     reference = stored[mature].reference if mature in stored else None
     windows = (
         []

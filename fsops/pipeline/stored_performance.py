@@ -14,7 +14,7 @@ from fsops.scoring.window import WHOLE
 from fsops.windows import Window
 
 # In windows: how far back a slow fall, and the errors of earlier estimates, are looked for.
-_MEMORY = 120
+_MEMORY, _SEGMENT_MEMORY = 120, 24
 _LONGEST_MEMORY = timedelta(days=36_500)
 
 
@@ -67,5 +67,10 @@ def window_falls(job: Job, window: Window, *, labels: bool, since: datetime | No
 
 
 def recent_series(job: Job, last: Window, since: datetime | None = None) -> dict[str, list[Judged]]:
-    earliest = last.end - min(_MEMORY * (last.end - last.start), _LONGEST_MEMORY)
-    return read_series(job.history, job.monitor, max(since or earliest, earliest), last.end)
+    """By segment, up to `last`."""
+
+    def read(windows: int, segment: str | None) -> dict[str, list[Judged]]:
+        earliest = last.end - min(windows * (last.end - last.start), _LONGEST_MEMORY)
+        return read_series(job.history, job.monitor, max(since or earliest, earliest), last.end, segment)
+
+    return (read(_SEGMENT_MEMORY, None) if job.monitor.segments else {}) | read(_MEMORY, WHOLE)

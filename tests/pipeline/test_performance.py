@@ -212,3 +212,15 @@ def test_adding_a_model_to_a_monitor_with_kept_samples_reads_its_columns(watch, 
     run(watch(table, "1d", model={}, **settings), 2)
     monitor = watch(table, "1d", model={"uri": save(MODEL, tmp_path / "model")}, **settings)
     assert run(monitor, 3).performance.estimated == pytest.approx(auc(table, 3), abs=0.04)
+
+
+def test_an_estimate_is_made_although_the_window_whose_labels_are_due_was_empty(watch):
+    table = days(5)
+    found = run(watch(table[table["ts"] != day(2)], "2d"), 4).performance
+    assert found.estimated == pytest.approx(auc(table, 4), abs=0.04)
+
+
+def test_chances_of_the_other_class_are_pointed_out(watch):
+    table = days(2, rows=600).assign(p=lambda rows: 1 - rows["p"])
+    assert any("set scoring.positive" in note for note in run(watch(table), 1).notes)
+    assert run(watch(table, scoring={"positive": "no"}), 1).performance.realised == pytest.approx(1 - auc(table, 1))
