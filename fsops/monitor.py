@@ -20,6 +20,7 @@ from fsops.settings.source import FeatureSettings, SourceSettings
 from fsops.settings.windows import WindowSettings
 from fsops.settings.yaml_file import read_settings
 from fsops.text import digest
+from fsops.windows import Window
 
 
 class Monitor(Settings):
@@ -83,6 +84,9 @@ class Monitor(Settings):
         if self.model.prediction:  # those columns are no features
             shaping["prediction"] = sorted(self.model.prediction_columns)
         return digest(shaping)
+
+    def is_in_known_event(self, period: Window) -> bool:
+        return any(period.overlaps(event.period(self.windows.zone)) for event in self.alerts.known_events)
 
     def public_settings(self) -> dict[str, Any]:
         """The settings as plain data that is safe to log. Fields declared with `repr=False` are left out."""

@@ -16,13 +16,27 @@ from fsops.history.database import Database
 from fsops.history.decisions import accept_incident, snooze_incident
 from fsops.history.incidents import is_open, read_incidents, with_snooze
 from fsops.history.monitors import read_definitions
+from fsops.history.performance import read_performance
 from fsops.history.scores import stored_windows
 from fsops.monitor import Monitor
+from fsops.performance.result import Performance
+from fsops.scoring.window import WHOLE
 from fsops.windows import Moment, to_utc
 
 MonitorOrFile = Monitor | str | PathLike[str]
 
-STATUS_COLUMNS = ["monitor", "window", "window_end", "metric", "score", "estimated", "incidents", "summary", "error"]
+STATUS_COLUMNS = [
+    "monitor",
+    "window",
+    "window_end",
+    "metric",
+    "score",
+    "estimated",
+    "own_model",
+    "incidents",
+    "summary",
+    "error",
+]
 
 
 def incidents(monitor: MonitorOrFile, *, closed: bool = False) -> list[Incident]:
@@ -72,7 +86,12 @@ def _status(monitor: Monitor) -> dict[str, Any]:
         if not (newest := max(stored_windows(db, monitor, key=last_key), default=None)):
             return {"summary": "It has not run yet."}
         found = _open_incidents(db, monitor)
+        judged = read_performance(db, monitor, newest).get(WHOLE, Performance(None))
     return {
+        "metric": judged.metric,
+        "score": judged.estimated if judged.realised is None else judged.realised,
+        "estimated": judged.realised is None and judged.estimated is not None,
+        "own_model": judged.own_model,
         "window": newest.describe(monitor.windows.zone),
         "window_end": newest.end,
         "incidents": len(found),

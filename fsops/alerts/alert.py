@@ -17,8 +17,8 @@ Reason = Literal["break", "rule", "schema", "volume", "score", "segment", "cost"
 
 # The check of the one message that is no finding: it tells a channel that an incident has closed.
 CLOSED = "closed"
-# The check of a fall that is only estimated.
-EXPECTED_FALL = "expected_fall"
+# The checks of a fall that is only estimated, and of one in fsops's own model, which is fitted anew for each window.
+EXPECTED_FALL, OWN_FALL = "expected_fall", "own_model_fall"
 # Ends the name of a check that was made against an older window.
 CREEP = "_creep"
 
@@ -72,7 +72,7 @@ class Alert:
     def is_one_off(self) -> bool:
         """Whether it tells of a step, and not of a state that could be mended. Its incident closes without a word."""
         of_segment_rows = bool(self.segment) and self.check == "row_count"
-        is_step = self.check.endswith(CREEP) or self.check in ("added", EXPECTED_FALL) or of_segment_rows
+        is_step = self.check.endswith(CREEP) or self.check in ("added", EXPECTED_FALL, OWN_FALL) or of_segment_rows
         return is_step or self.reason == "all"
 
     @property

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
 from html import escape
 from typing import Any
@@ -11,14 +11,13 @@ from zoneinfo import ZoneInfo
 
 from fsops.alerts.alert import CLOSED, Alert
 from fsops.alerts.incident import Incident
-from fsops.alerts.wording import NAMES_TOLD
 from fsops.text import printable
 from fsops.windows import Window
 
 MAX_LINES = 50
 MAX_LISTED = 500
 # An incident has passed if it closed before its opening could be sent.
-_HEADINGS = {"new": "New", "worse": "Worse", "passed": "Over already", "closed": "Closed"}
+_HEADINGS = {"new": "New {}:", "worse": "Worse {}:", "passed": "Over already {}:", "closed": "Closed {}, which was:"}
 
 
 @dataclass(frozen=True)
@@ -47,22 +46,27 @@ def build_digest(
     alerts: Sequence[Alert],
     incidents: Sequence[Incident],
     *,
+    announced: Collection[str] = (),
     others: Sequence[Alert] = (),
     review_url: str | None = None,
     known_id: str | None = None,
 ) -> Digest:
-    """`alerts` are what is due, each of one of the `incidents`. `others` are new findings that open none."""
+    """`alerts` are what is due, each of one of the `incidents`.
+
+    `announced` are the ids of those that the channel knows, and `others` the new findings that open none.
+    """
     due: dict[str, list[Alert]] = {incident.id: [] for incident in incidents}
     for alert in sorted(alerts, key=lambda alert: alert.urgency):
         due[alert.incident] += [alert] if alert.check != CLOSED else []
     incidents = sorted(incidents, key=lambda incident: (not incident.is_open, incident.urgency))
-    events = {incident.id: _event(incident, due[incident.id]) for incident in incidents}
+    events = {incident.id: _event(incident, due[incident.id], incident.id in announced) for incident in incidents}
     counts = [(event, number) for event in _HEADINGS if (number := list(events.values()).count(event))]
     told = ", ".join(f"{number:,} {event}" for event, number in counts)
     subject = f"[fsops] {printable(monitor)}: {told} incident{'s' * (len(events) != 1)} for {window.describe(zone)}"
 
-    lines = [f"{_HEADINGS[events[each.id]]} {each.id}: {printable(each.summary)}" for each in incidents[:MAX_LINES]]
-    # An incident's sentence has room for only a few of its alerts.
+    lines = [
+        f"{_HEADINGS[events[each.id]].format(each.id)} {printable(each.summary)}" for each in incidents[:MAX_LINES]
+    ]
     untold = [alert for each in incidents for alert in due[each.id] if not _is_told(alert, each)]
     shown = untold[: MAX_LINES - len(lines)]
     lines += [_line(alert, window, zone) for alert in shown]
@@ -94,16 +98,17 @@ def build_digest(
     return Digest(subject, text, html, slack, data)
 
 
-def _event(incident: Incident, due: Sequence[Alert]) -> str:
+def _event(incident: Incident, due: Sequence[Alert], is_announced: bool) -> str:
     if not due:
         return "closed"
     if not incident.is_open and not all(alert.is_one_off for alert in due):
         return "passed"
-    return "worse" if any(alert.state == "worse" for alert in due) else "new"
+    return "worse" if is_announced else "new"
 
 
 def _is_told(alert: Alert, incident: Incident) -> bool:
-    return alert.message in incident.summary or (bool(alert.sign) and len(incident.features) <= NAMES_TOLD)
+    """An incident's sentence has room for only a few alerts. Under `send: all`, the rest follow it."""
+    return alert.reason != "all" or alert.message in incident.summary
 
 
 def _line(alert: Alert, window: Window, zone: ZoneInfo) -> str:

@@ -1,14 +1,14 @@
 """Gives each of a window's alerts its incident: the one that it continues, or a new one for each cause."""
 
-import hashlib
-import json
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
-from fsops.alerts.alert import Alert
+from fsops.alerts.alert import CREEP, Alert
 from fsops.alerts.life import is_same_event
+from fsops.text import digest
 
+_ID_LENGTH = 8
 _SIGN_CAUSES = {"scale": "units", "level": "units", "outliers": "units", "duplicates": "rows"}
 # These touch some of the rows. Features share such a cause only if it touches about as many rows of each.
 _PARTIAL = ("missing", "fill")
@@ -52,7 +52,9 @@ def assign_incidents(
 def _continued(alert: Alert, known: Sequence[Alert], accepted: Collection[str]) -> str:
     """An accepted incident covers what lasts as it was."""
     for other in reversed(known) if alert.reason else ():
-        if other.reason and is_same_event(alert, other):
+        # Creep may resume after a pause, by when its incident has closed.
+        has_paused = other.check.endswith(CREEP) and other.window.end < alert.window.start
+        if other.reason and is_same_event(alert, other) and not has_paused:
             is_news = other.window_end != alert.window_end and alert.state == "worse"
             return "" if is_news and other.incident in accepted else other.incident
     return ""
@@ -83,8 +85,8 @@ def _opened(monitor: str, alerts: Sequence[Alert]) -> list[Alert]:
     new = [alert for alert in alerts if alert.reason and not alert.incident]
     ids: dict[str, str] = {}
     for group in _groups(new):
-        origin = json.dumps([monitor, group[0].window_start, min((alert.key, alert.sign) for alert in group)])
-        ids |= dict.fromkeys((alert.key for alert in group), hashlib.sha256(origin.encode()).hexdigest()[:8])
+        id_ = digest([monitor, group[0].window_start, min((alert.key, alert.sign) for alert in group)])[:_ID_LENGTH]
+        ids |= {alert.key: id_ for alert in group}
     return [replace(alert, incident=ids.get(alert.key, alert.incident)) for alert in alerts]
 
 

@@ -1,36 +1,55 @@
-"""The life of an incident: how a window's check opens, continues or closes it, and who is told of its end."""
+"""The life of an incident: how a window's check opens, continues or closes it."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from zoneinfo import ZoneInfo
 
-from fsops.alerts.alert import CLOSED, Alert
-from fsops.alerts.grouping import cause_of
-from fsops.alerts.incident import Incident
-from fsops.alerts.life import Delivery
+from fsops.alerts.alert import Alert
+from fsops.alerts.grouping import assign_incidents, cause_of
+from fsops.alerts.incident import Incident, IncidentState
+from fsops.alerts.life import Tracked, track
 from fsops.alerts.sentences import summary
-from fsops.alerts.triage import Costs
-from fsops.breaks.signs import Break
+from fsops.alerts.verdict import Verdict
 from fsops.scoring.window import WHOLE
-from fsops.windows import Window
 
 
-@dataclass(frozen=True)
-class CheckedWindow:
-    window: Window
-    zone: ZoneInfo
-    alerts: Sequence[Alert]
-    breaks: Mapping[str | None, Break]
-    costs: Mapping[str, Costs]
-    groups: Sequence[bool]
-    """The checks that were made: those that need labels (True), the others (False), or both."""
-    is_newest: bool
-    """False where a later window has had these checks."""
+def track_alerts(
+    monitor: str,
+    verdict: Verdict,
+    previous: Sequence[Tracked],
+    before: Sequence[Tracked],
+    beside: Sequence[Tracked],
+    accepted: Collection[str],
+) -> list[Tracked]:
+    """The verdict's alerts with their states and incidents.
+
+    `previous` are the alerts of the window before, `before` those of an earlier check of this one, and `beside` those
+    that were found in it before its labels were due. `accepted` are ids of incidents.
+    """
+    # A break from a state that was accepted is a new one.
+    previous = [each for each in previous if not (each.alert.sign and each.alert.incident in accepted)]
+    # Costs are estimates. A move that a rerun finds again stays in its incident, even if it now costs a little less.
+    costly = {each.alert.key: each.alert.reason for each in before if each.alert.reason in ("cost", "no_cost")}
+    alerts = (replace(alert, reason=alert.reason or costly.get(alert.key, "")) for alert in verdict.alerts)
+    tracked = {alert.key: track(alert, verdict.window, previous) for alert in alerts}
+    costs = verdict.costs.get(WHOLE)
+    assigned = assign_incidents(
+        monitor,
+        [each.alert for each in tracked.values()],
+        known=[each.alert for each in (*previous, *before)],
+        beside=[each.alert for each in beside],
+        accepted=accepted,
+        min_cost=costs.min_cost if costs else 0,
+    )
+    return [replace(tracked[alert.key], alert=alert) for alert in assigned]
 
 
-def advance(incidents: Mapping[str, Incident], checked: CheckedWindow) -> list[Incident]:
-    """The incidents that this check opens or changes. `incidents` are the open ones, and any that its alerts name."""
+def advance(incidents: Mapping[str, Incident], checked: Verdict, zone: ZoneInfo, *, is_newest: bool) -> list[Incident]:
+    """The incidents that a check opens or changes. `incidents` are the open ones, and any that its alerts name.
+
+    What holds in a window that is not the newest checked one is over, unless the later windows turn out to have it too.
+    """
     window, members = checked.window, defaultdict(list)
     for alert in checked.alerts:
         members[alert.incident].append(alert)
@@ -39,37 +58,43 @@ def advance(incidents: Mapping[str, Incident], checked: CheckedWindow) -> list[I
     for id_, alerts in holding.items():
         known = incidents.get(id_)
         if known is None or (known.until <= window.end and known.needs_labels in checked.groups):
-            changed.append(_holding(id_, known, alerts, checked))
+            changed.append(_holding(id_, known, alerts, checked, zone, is_newest))
     for known in incidents.values():
         is_over = known.id not in holding and known.needs_labels in checked.groups and known.until <= window.end
         if is_over and known.state != "accepted" and (known.is_open or known.since == window.start):
-            state = "withdrawn" if known.since >= window.start else "closed"
-            changed.append(replace(known, state=state, until=max(min(known.until, window.start), known.since)))  # type: ignore[arg-type]
+            state: IncidentState = "withdrawn" if known.since >= window.start else "closed"
+            changed.append(replace(known, state=state, until=max(min(known.until, window.start), known.since)))
     return changed
 
 
-def _holding(id_: str, known: Incident | None, alerts: list[Alert], checked: CheckedWindow) -> Incident:
+def _holding(
+    id_: str, known: Incident | None, alerts: list[Alert], checked: Verdict, zone: ZoneInfo, is_newest: bool
+) -> Incident:
     alerts = sorted(alerts, key=_telling)
     own = [alert for alert in alerts if alert.reason]
     since, costs = known.since if known else checked.window.start, checked.costs.get(own[0].segment)
     cost = _cost(own, checked)
     fresh = Incident(
         id_,
-        summary(alerts, checked.breaks, since, checked.zone, cost, costs or checked.costs.get(WHOLE)),
+        summary(alerts, checked.breaks, since, zone, cost, costs or checked.costs.get(WHOLE)),
         list(
             dict.fromkeys(alert.feature for alert in (own if own[0].kind != "performance" else alerts) if alert.feature)
         ),
         cost,
         since,
         checked.window.end,
-        "open" if checked.is_newest else "closed",
+        "open" if is_newest else "closed",
         cause_of(own[0]),
         needs_labels=all(alert.needs_labels for alert in own),
     )
     if known is None:
         return fresh
-    state = known.state if known.state == "accepted" else fresh.state
-    return replace(fresh, state=state, snoozed_until=known.snoozed_until, is_new_normal=known.is_new_normal)
+    return replace(
+        fresh,
+        state=known.state if known.state == "accepted" else fresh.state,
+        snoozed_until=known.snoozed_until,
+        is_new_normal=known.is_new_normal,
+    )
 
 
 def _telling(alert: Alert) -> tuple[object, ...]:
@@ -78,7 +103,7 @@ def _telling(alert: Alert) -> tuple[object, ...]:
     return not alert.reason, not alert.sign, not is_of_table, -(alert.cost or 0), alert.urgency
 
 
-def _cost(alerts: Sequence[Alert], checked: CheckedWindow) -> float | None:
+def _cost(alerts: Sequence[Alert], checked: Verdict) -> float | None:
     """Costs of related features overlap, so they are not added up."""
     broken = {alert.key for alert in alerts if alert.sign and alert.feature}
     all_broken = {alert.key for alert in checked.alerts if alert.sign and alert.feature}
@@ -86,23 +111,3 @@ def _cost(alerts: Sequence[Alert], checked: CheckedWindow) -> float | None:
     if len(broken) > 1 and broken == all_broken and costs and costs.of_breaks is not None:
         return costs.of_breaks
     return max((alert.cost for alert in alerts if alert.cost is not None), default=None)
-
-
-def closings(deliveries: Sequence[Delivery], closed: Incident, checked: CheckedWindow) -> Iterator[Delivery]:
-    """For each channel that was told of the incident, or is about to be. None where its trouble goes on in another."""
-    window, going_on = checked.window, {alert.feature or alert.key for alert in checked.alerts if alert.reason}
-    own = [each for each in deliveries if each.alert.incident == closed.id]
-    if all((each.alert.feature or each.alert.key) in going_on for each in own):
-        return iter(())
-    told = {each.channel for each in own if not each.alert.is_one_off}
-    told -= {each.channel for each in own if each.alert.check == CLOSED}
-    bounds = {"window_start": window.start.isoformat(), "window_end": window.end.isoformat()}
-    alert = Alert(None, "incident", WHOLE, closed.summary, CLOSED, incident=closed.id, **bounds)  # type: ignore[arg-type]
-    return (Delivery(channel, window, alert, closed.since) for channel in sorted(told))
-
-
-def reopened(deliveries: Sequence[Delivery], holding: set[str]) -> list[Delivery]:
-    """The deliveries once these incidents hold after all. A channel that heard of their end hears of them anew."""
-    ends = [each for each in deliveries if each.alert.check == CLOSED and each.alert.incident in holding]
-    misled = {(each.channel, each.alert.incident) for each in ends if each.is_sent}
-    return [each for each in deliveries if each not in ends and (each.channel, each.alert.incident) not in misled]

@@ -7,12 +7,11 @@ from zoneinfo import ZoneInfo
 from fsops.alerts.alert import Alert
 from fsops.alerts.breaks import rows, spelled, symptom
 from fsops.alerts.triage import Costs
-from fsops.alerts.wording import NAMES_TOLD
 from fsops.breaks.signs import Break
+from fsops.performance.sentences import metric_title
 from fsops.text import listed, printable
 
-_EXAMPLES = 3
-_METRICS = {"roc_auc": "AUC", "roc_auc_ovr": "AUC", "r2": "R2"}
+_NAMES, _EXAMPLES = 10, 3
 
 
 def summary(
@@ -28,17 +27,9 @@ def summary(
     date = f"{start.day} {start:%B %Y}" + (f", {start:%H:%M}" if start.time() != time() else "")
     sentence = f"{_what(alerts, breaks)}, since {date}."
     if cost is not None and costs and not any(alert.kind == "performance" and alert.reason for alert in alerts):
-        size = f"about {cost:.2g} {metric_name(costs.metric)}" if cost >= costs.min_cost / 10 else "next to nothing"
-        sentence += f" Costs {model_name(costs.is_own_model)} {size}."
+        size = f"about {cost:.2g} {metric_title(costs.metric)}" if cost >= costs.min_cost / 10 else "next to nothing"
+        sentence += f" Costs {size} in fsops's own model." if costs.is_own_model else f" Costs {size}."
     return printable(sentence)
-
-
-def metric_name(metric: str) -> str:
-    return _METRICS.get(metric, metric)
-
-
-def model_name(is_own: bool) -> str:
-    return "fsops's own model" if is_own else "the model"
 
 
 def _what(alerts: Sequence[Alert], breaks: Mapping[str | None, Break]) -> str:
@@ -50,7 +41,7 @@ def _what(alerts: Sequence[Alert], breaks: Mapping[str | None, Break]) -> str:
         told = list(alerts)
     parts = [_part(alert, breaks) for alert in told[:_EXAMPLES]]
     rest = list(dict.fromkeys(alert.feature or alert.check.replace("_", " ") for alert in told[_EXAMPLES:]))
-    return "; ".join(parts) + (f"; also {listed(rest, NAMES_TOLD)}" if rest else "")
+    return "; ".join(parts) + (f"; also {listed(rest, _NAMES)}" if rest else "")
 
 
 def _part(alert: Alert, breaks: Mapping[str | None, Break]) -> str:
@@ -64,7 +55,7 @@ def _together(broken: Sequence[Break]) -> str | None:
     first, names = broken[0], [str(each.feature) for each in broken]
     if any((each.sign, each.value) != (first.sign, first.value) for each in broken):
         return None
-    columns = f"The {len(names):,} columns {listed(names, NAMES_TOLD)}" if len(names) > 2 else " and ".join(names)
+    columns = f"The {len(names):,} columns {listed(names, _NAMES)}" if len(names) > 2 else " and ".join(names)
     share = rows(sorted(each.share for each in broken)[len(broken) // 2])
     match first.sign:
         case "missing":

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from fsops.alerts.alert import Alert, Reason
+from fsops.alerts.alert import OWN_FALL, Alert, Reason
+from fsops.breaks.signs import Break, Subject
 from fsops.scoring.window import WHOLE
 
 # As a multiple of the threshold. By default that is a PSI of 1.
@@ -26,7 +27,7 @@ class Costs:
 
     def of(self, alert: Alert) -> float | None:
         if alert.kind == "relationship":
-            return self.unexplained if alert.direction == "down" and self.unexplained else None
+            return self.unexplained if alert.direction == "down" and self.unexplained and not alert.is_one_off else None
         if alert.check == "class_mix":
             return self.of_class_mix
         return None if alert.feature is None else self.by_feature.get(alert.feature)
@@ -38,12 +39,27 @@ class Circumstances:
     costs: Mapping[str, Costs] = field(default_factory=dict)
     """By segment. Empty where no cost can be had."""
     can_find_breaks: bool = True
+    is_background: bool = False
+    """A first run works out no costs for the windows that it looks back on, so their moves open nothing."""
     in_known_event: bool = False
     """Whether the window or its reference lies in one."""
-    expected: Collection[str | None] = ()
-    """The features, and None for the row count, whose moves are a calendar's rhythm."""
+    expected: Collection[Subject] = ()
+    """What moves with a calendar's rhythm."""
+    familiar: Collection[str] = ()
+    """The features that have moved, over all rows, to where they have been before."""
+    follows_first_window: bool = False
+    """Whether the reference is the source's first window, which its rows may fill only in part."""
     in_reference: Sequence[Alert] = ()
     """The incidents' alerts in the reference. A move against that is the data's return, and no news."""
+
+
+def confirmed(breaks: Sequence[Break], costs: Costs | None) -> dict[Subject, Break]:
+    """The certain breaks, and the suspected ones that would cost enough."""
+
+    def is_costly(each: Break) -> bool:
+        return costs is not None and costs.by_feature.get(str(each.feature), 0) >= costs.min_cost
+
+    return {each.feature: each for each in breaks if each.certain or is_costly(each)}
 
 
 def triage(alerts: Sequence[Alert], circumstances: Circumstances) -> list[Alert]:
@@ -76,16 +92,20 @@ def _reason(alert: Alert, circumstances: Circumstances, is_return: bool, *, is_a
     if circumstances.in_known_event and alert.check not in ("label_coverage", "min_score"):
         return ""
     if alert.kind == "performance":
-        return "score"
+        # fsops's own model is fitted to the reference, so it also falls when that was unusual.
+        has_odd_reference = circumstances.expected or any(not each.is_one_off for each in circumstances.in_reference)
+        return "" if alert.check == OWN_FALL and has_odd_reference else "score"
     if circumstances.send_all:
         return "all"
     if is_return or (alert.feature in circumstances.expected and not alert.needs_labels):
         return ""
     if alert.check in ("row_count", "label_coverage"):
-        return "volume"
+        return "" if circumstances.follows_first_window and alert.direction == "up" else "volume"
     if alert.segment and is_alone and alert.check in ("missing", "values") and alert.severity >= _SEGMENT_SEVERITY:
         return "segment"
+    if alert.kind == "distribution" and not alert.segment and alert.feature in circumstances.familiar:
+        return ""
     costs = circumstances.costs.get(alert.segment) or circumstances.costs.get(WHOLE)
     if costs is None or not circumstances.can_find_breaks:
-        return "no_cost"
+        return "" if circumstances.is_background else "no_cost"
     return "cost" if (alert.cost or 0) >= costs.min_cost else ""

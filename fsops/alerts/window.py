@@ -25,6 +25,8 @@ ReadCounts = Callable[[str, Window, Window], Mapping[Window, Comparison]]
 _SEGMENTS_SHARE = 0.3
 # A segment stands out from an alert on all rows if it is this many times as severe.
 _STANDS_OUT = 2.0
+# The chance of keeping an incident open for one more window although its data is back.
+_LASTING_RATE = 0.01
 
 
 class WindowChecker:
@@ -77,7 +79,7 @@ class WindowChecker:
         found = detect(change, self._monitor.alerts, rate, list(self._usual(changes).values()), chain)
         return [in_segment(alert, segment) for alert in found]
 
-    def against(self, opening: Comparison, since: datetime, segment: str, rate: float, *, labels: bool) -> list[Alert]:
+    def against(self, opening: Comparison, since: datetime, segment: str, *, labels: bool) -> list[Alert]:
         """How the window differs, by more than usual, from the reference of the window that began at `since`."""
         changes = self._changes(segment, labels)
         if not (now := changes.get(self._window)):
@@ -86,7 +88,7 @@ class WindowChecker:
         expected = opening.reference.total_rows // self._monitor.windows.reference.last
         change = Change(comparison if labels else comparison.without_labels(), expected)
         usual = [each for own, each in self._usual(changes).items() if own.start != since]
-        findings = unusual(find(change, self._monitor.alerts, rate), usual)
+        findings = unusual(find(change, self._monitor.alerts, _LASTING_RATE), usual)
         return [in_segment(alert, segment) for alert in to_alerts(findings)]
 
     def _read_changes(self, segment: str, labels: bool) -> dict[Window, Change]:
@@ -95,9 +97,8 @@ class WindowChecker:
 
     def _usual(self, changes: Mapping[Window, Change]) -> dict[Window, Change]:
         """The earlier ones that show what is usual. Those into or out of a known event do not."""
-        events = self._monitor.alerts.events(self._monitor.windows.zone)
         earlier = (own for own in changes if own != self._window)
-        return {own: changes[own] for own in earlier if not any(map(self._span(own).overlaps, events))}
+        return {own: changes[own] for own in earlier if not self._monitor.is_in_known_event(self._span(own))}
 
     def _span(self, window: Window) -> Window:
         return Window(self._predecessors[window].start, window.end)

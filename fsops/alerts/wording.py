@@ -4,8 +4,6 @@ import numpy as np
 
 from fsops.profiles.bins import MISSING, RARE, CategoryBins, FeatureBins
 
-# The most features that an incident's sentence names.
-NAMES_TOLD = 10
 _LONGEST_VALUE = 40
 
 

@@ -74,7 +74,7 @@ def _in_block(baseline: Baseline, owner: np.ndarray, past: np.ndarray, now: np.n
         limit += policy.noise * np.sqrt(total(noise) / weights / np.sqrt(pairs))
         severity = np.nan_to_num(lost / limit)
         is_firm = (total(np.abs(usual) >= policy.firm_correlation) > 0) & ~is_sparse
-        severity = np.where(is_firm, severity, severity.clip(max=0.99))
+        severity = np.where(is_firm, severity, (severity * policy.suspect).clip(max=0.99))
         candidates = np.flatnonzero(severity >= policy.suspect)
         if not candidates.size:
             return

@@ -12,7 +12,7 @@ class Policy:
 
     off: frozenset[str] = frozenset()
     memory: int = 16  # good windows of each feature that are looked at
-    suspect: float = 0.5  # the severity from which a break is reported as suspected
+    suspect: float = 0.6  # the severity from which a break is reported as suspected
     fewest_rows: int = 20
     steady_windows: int = 3  # it takes this many to show that a count or a bound is steady
     noise: float = 3.0  # standard errors
@@ -52,6 +52,8 @@ class Policy:
     steadiest_pair: float = 0.04  # no correlation is taken to vary by less than this share of itself
     agreement_steps: float = 2.0
     agreement_margin: float = 0.1  # of the share of its usual correlations that a feature keeps
+
+    familiar_steps: float = 0.5  # how far beyond all earlier windows a feature may lie, and still be as it has been
 
     duplicate_steps: float = 2.0
     duplicate_margin: float = 0.2

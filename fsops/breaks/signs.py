@@ -6,6 +6,8 @@ from typing import Literal
 Sign = Literal[
     "missing", "swapped", "fill", "outliers", "categories", "scale", "level", "agreement", "duplicates", "rows"
 ]
+# What breaks: a feature by its name, or None for the table's rows.
+Subject = str | None
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Break:
     """
 
     sign: Sign
-    feature: str | None  # None for a break of the whole table
+    feature: Subject
     severity: float  # the change as a multiple of the least that is a break
     share: float  # of the rows that it touched. Above 1, a feature's agreement has reversed
     before: float

@@ -21,6 +21,7 @@ def missing(baseline: Baseline) -> Iterator[Break]:
     severity = (angle(now) - angle(most)) / (limit + noise)
     share = (now - before) / (1 - before)
     is_outage = (share >= policy.outage) & (now - most >= (now - before) / 2) & (angle(now) - angle(before) > 2 * noise)
+    is_outage &= (before < 0.5) | (now == 1)
     severity = np.where(is_outage, np.fmax(severity, 1), severity)
     for at in np.flatnonzero(severity >= policy.suspect).tolist():
         yield _break(baseline, "missing", at, severity[at], share[at], before[at], now[at])

@@ -27,7 +27,8 @@ def status(monitors: tuple[str, ...], as_json: bool) -> None:
 def _score(row: dict) -> str | None:
     if row["score"] is None:
         return None
-    return f"{row['metric']} {row['score']:.3f}" + " (estimated)" * bool(row["estimated"])
+    notes = ["estimated"] * bool(row["estimated"]) + ["fsops's own model"] * bool(row["own_model"])
+    return f"{row['metric']} {row['score']:.3f}" + (f" ({', '.join(notes)})" if notes else "")
 
 
 def _remark(row: dict) -> str:

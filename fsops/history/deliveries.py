@@ -1,7 +1,7 @@
 """The outbox: what each channel is due and what it has had, under any of the monitor's settings."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any
@@ -102,6 +102,13 @@ def has_due(db: Database, monitor: Monitor, channel: str, as_of: datetime) -> bo
 def has_sent(db: Database, monitor: Monitor, channel: str, window: Window) -> bool:
     own = (deliveries.c.monitor == monitor.name) & (deliveries.c.channel == channel) & of_window(deliveries, window)
     return bool(db.fetch(sa.select(deliveries.c.alert_key).where(own, deliveries.c.sent_at.is_not(None)).limit(1)))
+
+
+def announced_incidents(db: Database, monitor: Monitor, channel: str, ids: Collection[str]) -> set[str]:
+    """Of these, the ones that the channel has been sent something of."""
+    own = (deliveries.c.monitor == monitor.name) & (deliveries.c.channel == channel) & deliveries.c.sent_at.is_not(None)
+    query = sa.select(deliveries.c.incident).where(own, deliveries.c.incident.in_(sorted(ids))).distinct()
+    return {incident for (incident,) in db.fetch(query)}
 
 
 def drop_pending(connection: sa.Connection, name: str, incident: str) -> None:

@@ -4,13 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
-import sqlalchemy as sa
-
-from fsops.alerts import life
 from fsops.alerts.alert import Alert
-from fsops.alerts.grouping import assign_incidents
 from fsops.alerts.incident import Incident
-from fsops.alerts.incident_life import CheckedWindow, advance, closings, reopened
+from fsops.alerts.incident_life import advance, track_alerts
+from fsops.alerts.outbox import Outcome, deliveries_after
 from fsops.history.alerts import (
     CheckGroups,
     checked_until,
@@ -34,8 +31,7 @@ from fsops.history.incidents import (
 from fsops.history.scores import stored_windows
 from fsops.pipeline.deliver import Sender, channels_of, deliver
 from fsops.pipeline.job import Job
-from fsops.pipeline.verdict import Examiner, Verdict
-from fsops.scoring.window import WHOLE
+from fsops.pipeline.verdict import Examiner
 from fsops.windows import Length, Window
 
 
@@ -117,75 +113,39 @@ class _Checks:
         self, window: Window, channels: list[str], *, only_news: bool, is_background: bool = False
     ) -> list[Alert]:
         """With `only_news`, an alert that an earlier check of this window found is not queued now."""
-        monitor, verdict = self._job.monitor, self._examiner.verdict(window, is_background=is_background)
+        monitor, groups = self._job.monitor, self._groups
+        verdict = self._examiner.verdict(window, is_background=is_background)
         with self._job.history.write(monitor.name) as connection:
-            before = window_alerts(connection, monitor, window, self._groups)
+            before = window_alerts(connection, monitor, window, groups)
             if is_background and before:  # another run has checked it meanwhile
                 return []
-            accepted = accepted_incidents(connection, monitor.name).keys()
-            now = self._tracked(connection, window, verdict, before, set(accepted)) if verdict.alerts else []
+            accepted, now = set(accepted_incidents(connection, monitor.name)), []
+            if verdict.alerts:
+                previous = previous_alerts(connection, monitor, window)
+                beside = [] if False in groups else window_alerts(connection, monitor, window, (False,))
+                now = track_alerts(monitor.name, verdict, previous, before, beside, accepted)
+            verdict, revision = replace(verdict, alerts=[each.alert for each in now]), self._stored[window].revision
             write_alerts(
                 connection,
                 monitor,
                 window,
-                self._groups,
+                groups,
                 now,
-                revision=self._stored[window].revision,
+                revision=revision,
                 columns=verdict.columns,
                 rhythms=verdict.rhythms,
             )
-            alerts, is_newest = (
-                [each.alert for each in now],
-                not has_later_check(connection, monitor, window, self._groups),
-            )
-            checked = CheckedWindow(
-                window, monitor.windows.zone, alerts, verdict.breaks, verdict.costs, self._groups, is_newest
-            )
+
             known = read_incidents(connection, monitor.name, is_open(monitor.name))
             known |= named_incidents(connection, monitor.name, {each.alert.incident for each in (*now, *before)})
-            changed = advance(known, checked)
+            is_newest = not has_later_check(connection, monitor, window, groups)
+            changed = advance(known, verdict, monitor.windows.zone, is_newest=is_newest)
             write_incidents(connection, monitor.name, changed)
-            if not (now or before or changed):
-                return []
 
-            since = min([window.start, *(each.since for each in now), *(each.since for each in changed)])
-            old = read_deliveries(connection, monitor, since)
-            kept = life.revise_deliveries(old, window, now, before)
-            kept = reopened(kept, {each.id for each in changed if each.is_open})
-            due = [
-                each for each in (life.news(now, before) if only_news else now) if each.alert.incident not in accepted
-            ]
-            new = life.due_deliveries(
-                [each for each in kept if each.alert.incident not in accepted], window, due, channels
-            )
-            for incident in changed:
-                was_open = incident.id in known and known[incident.id].is_open
-                if was_open and not incident.is_open and not verdict.has_dropped(incident):
-                    new += closings(kept, incident, checked)
-            write_deliveries(connection, monitor, old, kept, new)
-        return alerts
-
-    def _tracked(
-        self,
-        connection: sa.Connection,
-        window: Window,
-        verdict: Verdict,
-        before: list[life.Tracked],
-        accepted: set[str],
-    ) -> list[life.Tracked]:
-        """The alerts with their states and incidents."""
-        monitor, costs = self._job.monitor, verdict.costs.get(WHOLE)
-        previous = previous_alerts(connection, monitor, window)
-        # A break from a state that was accepted is a new one.
-        previous = [each for each in previous if not (each.alert.sign and each.alert.incident in accepted)]
-        tracked = {alert.key: life.track(alert, window, previous) for alert in verdict.alerts}
-        beside = window_alerts(connection, monitor, window, (False,)) if False not in self._groups else []
-        assigned = assign_incidents(
-            monitor.name,
-            [each.alert for each in tracked.values()],
-            known=[each.alert for each in (*previous, *before)],
-            beside=[each.alert for each in beside],
-            accepted=accepted,
-            min_cost=costs.min_cost if costs else 0,
-        )
-        return [replace(tracked[alert.key], alert=alert) for alert in assigned]
+            if now or before or changed:
+                outcome = Outcome(verdict, now, before, known, changed, accepted)
+                old = read_deliveries(connection, monitor, outcome.since)
+                write_deliveries(
+                    connection, monitor, old, *deliveries_after(outcome, old, channels, only_news=only_news)
+                )
+        return verdict.alerts

@@ -1,11 +1,9 @@
 """Finds the columns that changed between one run and the next. An edit of the monitor is no such change."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 
-from fsops.alerts.alert import Alert
-from fsops.alerts.life import Tracked
 from fsops.alerts.schema import changed_columns
 from fsops.data.columns import REMOVED, Unscored, match_columns
 from fsops.data.schema import ColumnKinds, schema_difference
@@ -44,39 +42,6 @@ def column_changes(
         edited = _edited(difference, old, monitor.public_settings())
         difference = {name: change for name, change in difference.items() if name not in edited}
     return changed | difference, now
-
-
-def with_lasting_changes(
-    job: Job, alerts: Sequence[Alert], previous: Sequence[Tracked], now: ColumnKinds | None, empty: Collection[str]
-) -> list[Alert]:
-    """A column that went or changed its type keeps its alert until it is as it was, or the monitor leaves it out.
-
-    `previous` are the alerts of open incidents, and `empty` the columns that have no values in this window.
-    """
-    merged, features = {alert.key: alert for alert in alerts}, job.monitor.features
-    for tracked in (each for each in previous if each.alert.check in ("removed", "type_changed")):
-        alert, name = tracked.alert, str(tracked.alert.feature)
-        left_out = match_columns(features.exclude, [name], "features", strict=False) or not match_columns(
-            features.include or ["*"], [name], "features", strict=False
-        )
-        *_, good = last_columns(job.history, job.monitor, tracked.since) or ({},)
-        if now is None:
-            lasts = True
-        elif alert.check == "removed":
-            lasts = name not in now or name in empty
-        else:
-            lasts = name in now and good.get(name, now[name]) != now[name]
-        if lasts and not left_out:
-            merged = {key: each for key, each in merged.items() if each.feature != name or each.kind != "distribution"}
-            merged.setdefault(alert.key, alert)
-        elif alert.key in merged and now and _last_kind(job, tracked, name) not in (None, now.get(name)):
-            del merged[alert.key]  # this change of type is the way back
-    return list(merged.values())
-
-
-def _last_kind(job: Job, tracked: Tracked, name: str) -> str | None:
-    seen = last_columns(job.history, job.monitor, tracked.alert.window.end)
-    return seen[2].get(name) if seen else None
 
 
 def _edited(names: Collection[str], old: dict[str, Any], new: dict[str, Any]) -> set[str]:

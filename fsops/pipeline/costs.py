@@ -1,10 +1,59 @@
-"""What the alerts need of the model's stored scores."""
+"""What the alerts take from the model's stored scores: costs, and falls."""
 
-from fsops.alerts.alert import Alert
+from fsops.alerts.alert import EXPECTED_FALL, OWN_FALL, Alert
 from fsops.alerts.triage import Costs
+from fsops.alerts.window import in_segment
+from fsops.history.incidents import accepted_incidents
+from fsops.history.performance import read_performance
+from fsops.performance.falls import Fall
+from fsops.performance.result import Performance
+from fsops.performance.sentences import describe_fall
 from fsops.pipeline.job import Job
+from fsops.pipeline.stored_performance import window_falls
+from fsops.scoring.window import WHOLE
 from fsops.windows import Window
 
 
-def costs_and_falls(job: Job, window: Window) -> tuple[dict[str, Costs], list[Alert]]:
-    return {}, []
+def costs_and_falls(job: Job, window: Window, groups: tuple[bool, ...]) -> tuple[dict[str, Costs], list[Alert]]:
+    """Costs are by segment. `groups` asks for falls of the realised score (True), of the estimate (False), or both."""
+    judged = read_performance(job.history, job.monitor, window)
+    if not judged:
+        return {}, []
+    # Once a loss has been accepted, the score before it is no longer the one to keep.
+    accepted = accepted_incidents(job.history, job.monitor.name).values()
+    losses = (each for each in accepted if each.is_new_normal and each.cost and each.since <= window.start)
+    since = max((each.since for each in losses), default=None)
+    alerts = []
+    for labels in groups:
+        falls = window_falls(job, window, labels=labels, since=since)
+        # A model that is fitted anew for each window does not age, so its slow falls are those of chance.
+        falls = {name: fall for name, fall in falls.items() if not (fall.kind == "slow" and judged[name].own_model)}
+        # A fall in all rows shows in every segment.
+        falls = {WHOLE: falls[WHOLE]} if WHOLE in falls and falls[WHOLE].kind != "min_score" else falls
+        alerts += [in_segment(_alert(fall, judged[name]), name) for name, fall in falls.items()]
+    return {name: costs for name, each in judged.items() if (costs := _costs(each))}, alerts
+
+
+def _costs(found: Performance) -> Costs | None:
+    if found.metric is None or found.min_cost is None or found.reference is None:
+        return None
+    unexplained = 0.0
+    if found.realised is not None and found.estimated is not None and found.realised < (found.low or 0):
+        unexplained = found.estimated - found.realised
+    return Costs(
+        found.metric,
+        found.own_model,
+        found.min_cost,
+        found.costs,
+        found.cost_of_breaks,
+        found.class_mix_cost,
+        unexplained,
+    )
+
+
+def _alert(fall: Fall, found: Performance) -> Alert:
+    check = "min_score" if fall.kind == "min_score" else OWN_FALL if found.own_model else "fall"
+    check = check if fall.realised else EXPECTED_FALL
+    severity = round(max(fall.size / found.min_cost, 1.0), 2) if found.min_cost else 1.0
+    message = describe_fall(fall, found)
+    return Alert(None, "performance", WHOLE, message, check, severity, needs_labels=fall.realised, cost=fall.size)

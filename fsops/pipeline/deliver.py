@@ -7,7 +7,7 @@ from functools import partial
 from fsops.alerts.alert import Alert
 from fsops.alerts.digest import Digest, build_digest
 from fsops.errors import FsopsError, UnavailableError
-from fsops.history.deliveries import begin_digest, end_digest, has_due, has_sent
+from fsops.history.deliveries import announced_incidents, begin_digest, end_digest, has_due, has_sent
 from fsops.history.incidents import named_incidents
 from fsops.pipeline.job import Job
 from fsops.pipeline.links import review_link
@@ -48,9 +48,17 @@ def _send_due(
     others = () if has_sent(db, monitor, channel, window) else others
     while begun := begin_digest(db, monitor, channel, as_of):
         digest_id, alerts = begun
-        told = list(named_incidents(db, monitor.name, {alert.incident for alert in alerts}).values())
+        ids = {alert.incident for alert in alerts}
         digest = build_digest(
-            monitor.name, window, zone, alerts, told, others=others, review_url=review_url, known_id=digest_id
+            monitor.name,
+            window,
+            zone,
+            alerts,
+            list(named_incidents(db, monitor.name, ids).values()),
+            announced=announced_incidents(db, monitor, channel, ids),
+            others=others,
+            review_url=review_url,
+            known_id=digest_id,
         )
         try:
             sender(digest)

@@ -31,7 +31,7 @@ def is_time_to_retrain(job: Job, as_of: datetime) -> bool:
     if not (found and found.worth_retraining) or read_series(job.history, job.monitor, window.end, None, WHOLE):
         return False
     is_broken = any(each.certain for each in window_breaks(job, window))
-    return not (is_broken or read_violations(job.history, job.monitor, window))
+    return not (is_broken or read_violations(job.history, job.monitor, window)[0])
 
 
 def raise_model_failure(job: Job, as_of: datetime) -> None:

@@ -88,9 +88,6 @@ class AlertSettings(Settings):
     webhook_headers: dict[str, str] = Field({}, repr=False)
     """Sent with each post, such as Authorization."""
 
-    def events(self, zone: ZoneInfo) -> list[Window]:
-        return [event.period(zone) for event in self.known_events]
-
     @field_validator("webhook")
     @classmethod
     def _check_webhook(cls, url: str | None) -> str | None:

@@ -21,7 +21,7 @@ HOSTILE = "<script>x</script> <!channel> ``` *a* & {{ 7*7 }}\r\nBcc: someone"
 
 
 def digest_of(*messages, monitor="flights", review_url="https://mlflow.example/?a=1&b=2"):
-    alerts = [Alert("x", "distribution", "", message, incident="ab12", **BOUNDS) for message in messages]
+    alerts = [Alert("x", "distribution", "", message, reason="all", incident="ab12", **BOUNDS) for message in messages]
     incident = Incident("ab12", f"{messages[0]}.", ["x"], None, WINDOW.start, WINDOW.end)
     return build_digest(monitor, WINDOW, ZoneInfo("UTC"), alerts, [incident], review_url=review_url)
 

@@ -13,7 +13,7 @@ FIXED = {"reference": {"start": "2024-01-01", "end": "2024-01-02"}}
 
 @pytest.fixture
 def days(tmp_path, sqlite_url):
-    return Days(tmp_path, sqlite_url)
+    return Days(tmp_path, sqlite_url, send="all")
 
 
 def checks(news):
@@ -33,9 +33,9 @@ def test_a_run_gives_the_verdicts_of_compare(days):
     assert [(alert.kind, alert.message) for alert in result.alerts] == [("distribution", "x: missing 0% -> 29%")]
 
 
-def test_a_lasting_step_alerts_once_and_lasts(days):
+def test_a_lasting_step_alerts_once_and_is_never_announced_as_a_recovery(days):
     assert checks(days.write([{}] * 3 + [{"shift": 1}] * 5).replay()) == {3: [("x", "values")]}
-    assert [alert.state for alert in days.run(7)] == ["lasting"]
+    assert days.run(7) == []
 
 
 @pytest.mark.parametrize(
@@ -92,7 +92,8 @@ def test_a_category_that_moves_on_to_a_third_value_has_not_moved_back(days):
 )
 def test_a_fault_is_caught_among_and_in_features_that_always_move(days, plant, alert):
     days.write([*map(seasonal, range(6)), plant(seasonal(6))])
-    assert found(days.run(6)) == [("", *alert)]
+    # A reversed relation also reverses the feature's correlation with `steady`, which is a break of either.
+    assert found(each for each in days.run(6) if each.sign != "agreement") == [("", *alert)]
 
 
 def test_a_memory_of_0_judges_each_window_alone(days):
@@ -123,9 +124,9 @@ def test_later_windows_in_history_change_no_earlier_verdict(days):
 )
 def test_slow_creep_is_caught_against_an_older_window(days, step, alert):
     news = days.write([{"rows": 5000, **step(day)} for day in range(11)]).replay()
-    assert {each for alerts in checks(news).values() for each in alerts} == {alert}
-    assert len(news) <= 3
-    assert "creeping over 10 steps" in days.run(10)[0].message
+    assert {each for alerts in checks(news).values() for each in alerts} - {(None, "own_model_fall")} == {alert}
+    assert sum(alert in alerts for alerts in checks(news).values()) <= 3
+    assert any("creeping over 10 steps" in each.message for each in days.run(10))
 
 
 def test_a_fixed_reference_alerts_on_creep_and_never_gets_used_to_it(days):
@@ -139,7 +140,7 @@ WEEKS = [{"shift": float(day % 7 >= 5), "rows": 600 if day % 7 >= 5 else 1500} f
 
 
 def test_weekends_page_day_to_day_until_they_are_usual(days):
-    assert list(days.write(WEEKS).replay()) == [5, 12]
+    assert list(days.write(WEEKS).replay()) == [5, 7, 12]
 
 
 def test_weekends_never_page_with_a_lag_of_a_week(days):

@@ -21,11 +21,11 @@ STEP = [{}, {}, {"shift": 1}, {"shift": 1}, {"shift": 1}]
 
 @pytest.fixture
 def days(tmp_path, sqlite_url):
-    return Days(tmp_path, sqlite_url)
+    return Days(tmp_path, sqlite_url, send="all")
 
 
 def features(digest):
-    return [alert["feature"] for alert in digest.data["alerts"]]
+    return [alert["feature"] for alert in digest.data["alerts"] if alert["reason"]]
 
 
 def stored(days, day):
@@ -38,7 +38,7 @@ def broken(digest):
 
 
 def test_a_retry_gives_the_same_alerts_and_sends_nothing_again(tmp_path, database_url):
-    days = Days(tmp_path, database_url).write(STEP)
+    days = Days(tmp_path, database_url, send="all").write(STEP)
     alerts = days.run(2)
     assert days.run(2) == alerts == stored(days, 2)
     assert list(map(features, days.sent)) == [["x"]]
@@ -59,7 +59,7 @@ def test_forty_drifting_features_make_one_message_with_the_selection_first_and_t
     assert [alert.severity for alert in rest] == sorted((alert.severity for alert in rest), reverse=True)
     (digest,) = days.sent
     assert features(digest) == [alert.feature for alert in (first, *rest)]
-    assert all(f" {name}" in digest.text for name in names)
+    assert len(digest.data["incidents"]) <= 2
     assert digest.text.endswith("Review: https://mlflow.example/run")
 
 
@@ -105,7 +105,7 @@ def test_a_run_that_dies_while_sending_leaves_the_alert_owed(days):
 
 def test_a_step_in_a_window_that_no_run_covered_is_still_sent(days):
     days.write(STEP).run(1)
-    assert [alert.state for alert in days.run(4)] == ["lasting"]
+    assert days.run(4) == []
     assert list(map(features, days.sent)) == [["x"]]
 
 
@@ -128,7 +128,7 @@ def test_a_backfill_sends_nothing_and_a_state_that_began_in_it_is_sent_once_afte
 
 @pytest.mark.parametrize("windows", [[2] * 8, [1, 2, 3, 4] * 2], ids=["one window", "four windows"])
 def test_eight_runs_at_once_on_an_empty_history_send_once(tmp_path, database_url, windows):
-    days = Days(tmp_path, database_url).write([{}] + [{"shift": 1}] * 4, FIXED)
+    days = Days(tmp_path, database_url, send="all").write([{}] + [{"shift": 1}] * 4, FIXED)
     together = threading.Barrier(8)
 
     def run(day):
@@ -142,7 +142,7 @@ def test_eight_runs_at_once_on_an_empty_history_send_once(tmp_path, database_url
 
 def test_with_late_labels_drift_alerts_at_once_and_the_rest_when_the_window_matures(days):
     fault = {"slope": -1, "positives": 0.35, "missing": 0.3}
-    news = days.write([{}, {}, *[fault] * 4], {"label_delay": "2d"}, alerts={"send": "all"}).replay()
+    news = days.write([{}, {}, *[fault] * 4], {"label_delay": "2d"}).replay()
     checks = {day: [alert["check"] for alert in alerts] for day, alerts in news.items()}
     assert checks == {2: ["missing"], 4: ["class_mix", "relationship"]}
     assert {alert["window_start"] for alerts in news.values() for alert in alerts} == {"2024-01-03T00:00:00+00:00"}

@@ -7,7 +7,7 @@ from tests.support.days import Days, after, one_day
 
 
 def test_a_digest_that_a_kill_interrupted_goes_again_under_its_id_and_news_goes_apart(tmp_path, sqlite_url):
-    days, answered = Days(tmp_path, sqlite_url), []
+    days, answered = Days(tmp_path, sqlite_url, send="all"), []
 
     def killed_after_the_answer(digest):
         answered.append(digest)
@@ -23,7 +23,7 @@ def test_a_digest_that_a_kill_interrupted_goes_again_under_its_id_and_news_goes_
 
 
 def test_history_takes_writes_while_a_channel_is_waited_for(tmp_path, database_url):
-    days, written = Days(tmp_path, database_url).write([{}, {}, {"missing": 0.5}, {"missing": 0.5}]), []
+    days, written = Days(tmp_path, database_url, send="all").write([{}, {}, {"missing": 0.5}, {"missing": 0.5}]), []
 
     def slow(digest):
         for monitor in (days.monitor, days.monitor.model_copy(update={"name": "other"})):
@@ -39,6 +39,8 @@ def test_history_takes_writes_while_a_channel_is_waited_for(tmp_path, database_u
     ids=["row count", "class mix"],
 )
 def test_a_move_the_other_way_is_a_new_event(tmp_path, sqlite_url, events):
-    days = Days(tmp_path, sqlite_url).write([{"rows": 2300}] * 4 + [{"rows": 2300} | event for event in events])
+    days = Days(tmp_path, sqlite_url, send="all").write(
+        [{"rows": 2300}] * 4 + [{"rows": 2300} | event for event in events]
+    )
     days.run(4)
     assert [alert.state for alert in days.run(5) if alert.feature is None] == ["new"]

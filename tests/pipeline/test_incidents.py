@@ -157,6 +157,27 @@ def test_under_send_all_a_move_gates_for_its_one_window(days):
     assert [len(open_at(days, day)) for day in (5, 6)] == [1, 0]
 
 
+@pytest.mark.parametrize(
+    ("label", "min_cost", "reason"), [("y", 0.001, "cost"), ("y", 0.2, ""), (None, 0.2, "no_cost")]
+)
+def test_a_move_is_sent_if_it_costs_enough_or_no_cost_can_be_had(days, label, min_cost, reason):
+    days.write([*GOOD, {"shift": 0.7}, {"shift": 0.7}], alerts={"min_cost": min_cost})
+    days.monitor = days.monitor.model_copy(update={"source": days.monitor.source.model_copy(update={"label": label})})
+    assert [alert.reason for alert in days.run(5) if alert.feature == "x"] == [reason]
+    days.run(6)
+    assert len(days.sent) == len(open_at(days, 6)) == bool(reason)
+
+
+def test_a_digest_counts_the_findings_that_it_does_not_tell(days):
+    harmless = one_day(5, missing=0.5).assign(noise=lambda rows: rows["noise"] + 0.5)
+    days.write([*GOOD, harmless]).run(5)
+    (digest,) = days.sent
+    assert "noise" not in digest.text
+    assert "in history and the report" in digest.text
+    assert "noise" in {alert["feature"] for alert in digest.data["alerts"]}
+    assert "Costs about" in digest.text
+
+
 def test_the_commands(days, tmp_path):
     days.write([*GOOD, {"missing": 0.5}])
     (folder := tmp_path / "monitors").mkdir()

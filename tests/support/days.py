@@ -26,7 +26,8 @@ def one_day(day, rows=1500, shift=0.0, slope=1.0, missing=0.0, positives=0.5):
 
 
 class Days:
-    def __init__(self, folder, history_url):
+    def __init__(self, folder, history_url, send="important"):
+        self.send = send
         self.path, self.history_url, self.sent = folder / "rows.parquet", history_url, []
 
     def write(self, days, windows=None, **settings):
@@ -39,7 +40,7 @@ class Days:
             source={"path": str(self.path), "time": "ts", "label": "y"},
             windows={"every": "1d", **(windows or {})},
             history={"url": self.history_url},
-            **settings,
+            **settings | {"alerts": {"send": self.send} | settings.get("alerts", {})},
         )
         return self
 

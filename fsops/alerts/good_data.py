@@ -1,0 +1,186 @@
+"""Holds a window against the last good windows of each feature. What was broken in a window teaches nothing."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import cache, partial
+from itertools import pairwise
+
+from fsops.alerts.alert import Alert
+from fsops.alerts.incident import Incident
+from fsops.alerts.thresholds import muted
+from fsops.breaks.detection import find_breaks
+from fsops.breaks.familiar import familiar_features
+from fsops.breaks.policy import POLICY
+from fsops.breaks.rhythm import recurs, same_points_of_calendar
+from fsops.breaks.signs import Break, Subject
+from fsops.breaks.summary import Summary
+from fsops.monitor import Monitor
+from fsops.settings.alerts import AlertSettings
+from fsops.windows import Window, is_near_clock_change
+
+# Earlier windows in time order, each with the subjects for which it is no guide.
+_Past = tuple[tuple[Window, frozenset[Subject]], ...]
+
+# A change of the clocks doubles or halves a short window at most. This allows for noise on top.
+_CLOCK_FACTOR = 2.2
+
+
+@dataclass(frozen=True)
+class Records:
+    """What history holds. Each reader takes the time by which a window must end."""
+
+    settings_keys: Mapping[Window, str]
+    """Of the windows that have a summary, oldest first."""
+    accepted: Mapping[str, Incident]
+    summary: Callable[[Window], Summary]
+    incident_alerts: Callable[[datetime], Sequence[Alert]]
+    rhythms: Callable[[datetime], Mapping[Window, set[Subject]]]
+    checked_until: Callable[[datetime], datetime | None]
+
+
+@dataclass(frozen=True)
+class WindowBreaks:
+    breaks: list[Break] = field(default_factory=list)
+    """The certain ones and the suspected ones."""
+    rhythms: set[Subject] = field(default_factory=set)
+    """What broke as it does at this point of each day, week, month or year. It is not in `breaks`."""
+    has_past: bool = False
+    is_too_small: bool = False
+    """It has too few rows to show that a feature is mended."""
+    past_was_broken: bool = False
+
+
+@dataclass
+class _Known:
+    """What was broken in the earlier windows."""
+
+    signs: dict[Window, dict[Subject, str]] = field(default_factory=dict)
+    rhythms: dict[Window, set[Subject]] = field(default_factory=dict)
+
+    def broken(self, window: Window) -> set[Subject]:
+        return self.signs.get(window, {}).keys() | self.rhythms.get(window, set())
+
+
+class BreakFinder:
+    def __init__(self, monitor: Monitor, records: Records) -> None:
+        self._monitor, self._records = monitor, records
+        self._own = [window for window, key in records.settings_keys.items() if key == monitor.settings_key]
+        self._summary, self._against = cache(records.summary), cache(self._find)
+        self._policy = replace(POLICY, memory=max(monitor.alerts.memory, 1), agreement_windows=POLICY.steady_windows)
+
+    def of(self, window: Window) -> WindowBreaks:
+        """Earlier windows that have not been checked yet are judged first, without storing the outcome."""
+        if window not in self._own:
+            return WindowBreaks()
+        until = self._records.checked_until(window.start)
+        known = self._recorded(window) if until else _Known()
+        unchecked = [own for own in self._own if own < window and not (until and own.end <= until)]
+        for own in unchecked[-self._policy.memory - 1 :]:
+            found = self._judge(own, known)
+            known.signs[own] = {each.feature: each.sign for each in found.breaks if each.certain}
+            known.rhythms[own] = found.rhythms
+        return replace(self._judge(window, known), past_was_broken=any(map(known.broken, unchecked)))
+
+    def familiar(self, window: Window) -> set[str]:
+        """The features that are as they have been in a window without an incident, or at this point of the calendar."""
+        earlier = [own for own in self._own if own < window and not self._monitor.is_in_known_event(own)]
+        if window not in self._own or len(earlier) < self._policy.steady_windows:
+            return set()
+        moved: dict[Window, set[Subject]] = {own: set() for own in earlier[-self._policy.memory :]}
+        for alert in self._unaccepted_alerts(window):
+            moved.get(alert.window, set()).add(alert.feature)
+        within = partial(familiar_features, self._summary(window), policy=self._policy)
+        found = within([self._summary(own) for own in moved], list(moved.values()))
+        for like in same_points_of_calendar(window, self._monitor.windows.calendar, self._own):
+            found |= set.intersection(*(within([self._summary(own)], [()]) for own in like))
+        return found
+
+    def _unaccepted_alerts(self, window: Window) -> list[Alert]:
+        earlier = self._records.incident_alerts(window.start)
+        return [alert for alert in earlier if not alert.segment and alert.incident not in self._records.accepted]
+
+    def _recorded(self, window: Window) -> _Known:
+        known = _Known(rhythms=dict(self._records.rhythms(window.start)))
+        for alert in filter(_spoils_its_window, self._unaccepted_alerts(window)):
+            known.signs.setdefault(alert.window, {})[alert.feature] = alert.sign
+        return known
+
+    def _judge(self, window: Window, known: _Known) -> WindowBreaks:
+        earlier = [own for own in self._records.settings_keys if own.end <= window.start]
+        lasting = known.signs.get(earlier[-1], {}) if earlier else {}
+        past, summary = self._past(window, earlier, lasting, known), self._summary(window)
+        # A break that has been seen stays one until it is well below the limit, so that its incident does not flicker.
+        found = [
+            replace(each, severity=max(each.severity, 1)) if lasting.get(each.feature) == each.sign else each
+            for each in self._against(past, window)
+        ]
+        # With `reference.lag` the user has named a rhythm. Until a whole turn is known, only outages stand out from it.
+        lag = self._monitor.windows.references(window)[-1] if self._monitor.windows.reference.lag else None
+        has_past = bool(past) and (lag is None or lag in self._own)
+        is_unusual_time = not has_past or self._monitor.is_in_known_event(window)
+        silent = muted(summary.features, self._monitor.alerts)
+        found = [
+            each
+            for each in found
+            if each.feature not in silent
+            and (each.certain or len(past) >= self._policy.steady_windows)
+            and (not is_unusual_time or each.feature in lasting or (each.certain and each.is_outage))
+            and not self._is_allowed_row_count(each, window)
+        ]
+        rhythms = {each.feature for each in found if self._is_rhythm(each, window, lag, past, known)}
+        breaks = [each for each in found if each.feature not in rhythms]
+        return WindowBreaks(breaks, rhythms, has_past, summary.sampled < self._policy.fewest_rows)
+
+    def _past(self, window: Window, earlier: list[Window], lasting: Collection[Subject], known: _Known) -> _Past:
+        """The recent windows, and for what is still broken, its last good ones under any settings."""
+        ordinary = [own for own in earlier if not self._monitor.is_in_known_event(own)]
+        recent = [own for own in ordinary if self._records.settings_keys[own] == self._monitor.settings_key]
+        left_out = {own: known.broken(own) for own in recent[-self._policy.memory :]}
+        broken = {own: known.broken(own) for own in ordinary} if lasting else {}
+        for subject in lasting:
+            for own in [own for own in ordinary if subject not in broken[own]][-self._policy.memory :]:
+                if own not in left_out:
+                    left_out[own] = {None, *self._summary(window).features}
+                left_out[own].discard(subject)
+        in_order = sorted(left_out, key=lambda own: own.end)
+        return tuple((own, frozenset(left_out[own] | self._outdated(own, window))) for own in in_order)
+
+    def _outdated(self, earlier: Window, window: Window) -> set[Subject]:
+        """What has had a new normal since the earlier window: an accepted change, or another length of windows."""
+        subjects: set[Subject] = (
+            set() if self._monitor.windows.calendar.containing(earlier.start) == earlier else {None}
+        )
+        for incident in self._records.accepted.values():
+            # Missing values hide the others, whose past stays their guide.
+            if incident.is_new_normal and earlier.end <= incident.since <= window.start and incident.cause != "missing":
+                subjects |= {*incident.features, *([None] if incident.cause == "rows" else [])}
+        return subjects
+
+    def _find(self, past: _Past, window: Window) -> list[Break]:
+        summaries, left_out = [self._summary(own) for own, _ in past], [subjects for _, subjects in past]
+        return find_breaks(self._summary(window), summaries, self._policy, left_out)
+
+    def _is_allowed_row_count(self, found: Break, window: Window) -> bool:
+        """By a raised `alerts.row_count`, or by a change of the clocks."""
+        if found.sign != "rows":
+            return False
+        monitor, factor = self._monitor, max(found.after / found.before, found.before / found.after)
+        clocks_change = any(is_near_clock_change(window, zone) for zone in (monitor.windows.zone, monitor.source_zone))
+        is_raised = monitor.alerts.row_count > AlertSettings().row_count
+        return (is_raised and factor < monitor.alerts.row_count) or (clocks_change and factor < _CLOCK_FACTOR)
+
+    def _is_rhythm(self, found: Break, window: Window, lag: Window | None, past: _Past, known: _Known) -> bool:
+        """Whether it came at the same points of the calendar before, and went away each time."""
+        cycles = list(same_points_of_calendar(window, self._monitor.windows.calendar, self._own))
+        for like in cycles + ([[lag]] if lag in self._own and lag and not found.is_outage else []):
+            turns = ([own for own in self._own if first < own < last] for last, first in pairwise([window, *like]))
+            went_away = all(any(found.feature not in known.broken(own) for own in turn) for turn in turns)
+            if went_away and recurs(found, [self._against(past, own) for own in like]):
+                return True
+        return False
+
+
+def _spoils_its_window(alert: Alert) -> bool:
+    was_sent_earlier = alert.reason == "earlier" and alert.check in ("missing", "values", "row_count")
+    return bool(alert.sign) or was_sent_earlier or alert.check in ("removed", "type_changed")

@@ -1,0 +1,31 @@
+"""All that one check of a window found."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from fsops.alerts.alert import Alert
+from fsops.alerts.incident import Incident
+from fsops.alerts.triage import Costs
+from fsops.breaks.signs import Break, Subject
+from fsops.data.schema import ColumnKinds
+from fsops.windows import Window
+
+
+@dataclass(frozen=True)
+class Verdict:
+    window: Window
+    groups: tuple[bool, ...]
+    """The checks that were made: those that need labels (True), the others (False), or both."""
+    alerts: list[Alert]
+    costs: Mapping[str, Costs]
+    breaks: Mapping[Subject, Break]
+    rhythms: Collection[Subject]
+    columns: ColumnKinds | None
+    """None unless the schema was checked."""
+    muted: Collection[str]
+
+    def has_dropped(self, incident: Incident) -> bool:
+        """Whether the monitor has stopped watching all its features, so that nothing is known to be mended."""
+        silent = () if incident.cause in ("rule", "schema") else self.muted
+        gone = (name in silent or (self.columns is not None and name not in self.columns) for name in incident.features)
+        return bool(incident.features) and all(gone)

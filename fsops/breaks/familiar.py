@@ -1,0 +1,44 @@
+"""Finds the features that are as they have been before, however far they have moved since the last window."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fsops.breaks.baseline import Baseline, Excluded, angle, greatest, largest_step, least, mean
+from fsops.breaks.policy import Policy
+from fsops.breaks.summary import Summary
+
+_LARGEST_CALENDAR_NUMBER = 366
+
+
+def familiar_features(
+    current: Summary, past: Sequence[Summary], excluded: Sequence[Excluded], policy: Policy
+) -> set[str]:
+    """Those within their earlier range in every respect, the parts of a date, and sparse features at rest."""
+    if "familiar" in policy.off:
+        return set()
+    with np.errstate(all="ignore"):
+        baseline = Baseline(current, past, excluded, policy)
+        now, noise, allowance = baseline.now, baseline.noise, policy.familiar_steps * baseline.caution
+
+        def is_beyond(series: np.ndarray, value: np.ndarray, unit: np.ndarray | float = 1) -> np.ndarray:
+            beyond = np.maximum(value - greatest(series), least(series) - value)
+            return beyond > allowance * largest_step(series) + noise * unit
+
+        spreads = np.where(baseline["spread"] > 0, baseline["spread"], np.nan)
+        has_moved = is_beyond(baseline["level"], now["level"], np.nan_to_num(mean(spreads)))
+        has_moved |= is_beyond(np.log(spreads), np.log(now["spread"]))
+
+        owner, share = current.values["feature"], current.values["share"]
+        listed, at_most = baseline.shares
+        step = np.nan_to_num(greatest(baseline.turnover[0]))
+        has_moved[owner[angle(share) - angle(greatest(at_most)) > (allowance * step + noise)[owner]]] = True
+        at_rest = (mean(listed) > 0.5) & (share >= mean(listed)) & (step > noise)[owner]
+        has_moved[owner[at_rest]] = False
+
+        is_small_whole = (now["low"] % 1 == 0) & (now["low"] >= 0) & (now["high"] <= _LARGEST_CALENDAR_NUMBER)
+        has_varied = (greatest(baseline["distinct"]) > 1) | (step > 0)
+        has_moved &= ~(baseline.follows_clock & has_varied & (is_small_whole | ~baseline.is_number))
+        has_moved |= is_beyond(angle(baseline.statistics["missing"]), angle(now["missing"]))
+        has_moved |= ~baseline.has_values.any(axis=0)
+    return {name for name, moved in zip(current.features, has_moved, strict=True) if not moved}
