@@ -161,7 +161,8 @@ def test_under_send_all_a_move_gates_for_its_one_window(days):
     ("label", "min_cost", "reason"), [("y", 0.001, "cost"), ("y", 0.2, ""), (None, 0.2, "no_cost")]
 )
 def test_a_move_is_sent_if_it_costs_enough_or_no_cost_can_be_had(days, label, min_cost, reason):
-    days.write([*GOOD, {"shift": 0.7}, {"shift": 0.7}], alerts={"min_cost": min_cost})
+    narrower = [one_day(day).assign(x=lambda rows: rows["x"] * 0.6) for day in (5, 6)]
+    days.write([*GOOD, *narrower], alerts={"min_cost": min_cost})
     days.monitor = days.monitor.model_copy(update={"source": days.monitor.source.model_copy(update={"label": label})})
     assert [alert.reason for alert in days.run(5) if alert.feature == "x"] == [reason]
     days.run(6)
