@@ -89,7 +89,12 @@ def _shared_columns(before: pa.Table, after: pa.Table, settings: FeatureSettings
     new |= {name: old[name] for name in differing if _is_blank(after.column(name))}
     old |= {name: new[name] for name in differing if _is_blank(before.column(name))}
     columns = plan_columns(pa.schema(old | new), settings, label=label)
-    changed = schema_difference(*({name: _kind(dtype) for name, dtype in side.items()} for side in (old, new)))
+    changed = schema_difference(
+        *(
+            {name: _kind(dtype) for name, dtype in side.items() if other.get(name) != dtype}
+            for side, other in ((old, new), (new, old))
+        )
+    )
     if label in changed:
         raise InputError(f"The label {label!r} {changed[label].reason}. Give it one type in both tables.")
 
