@@ -48,7 +48,7 @@ def test_the_example_dag_leaves_task_instances_history_rows_and_an_mlflow_run_fo
         (f"flights.{task}", "success", months) for task in ("alert", "done", "log_to_mlflow", "score", "select")
     ]
     assert set(scores.groupby("window_end").size()[runs.RUN_DATES]) == {27}
-    assert [run.info.status for run in mlflow_runs(folder)] == ["FINISHED"] * months
+    assert [run.info.status for run in mlflow_runs(folder)] == ["FINISHED"] * (months + 1)  # and the first labelled one
     assert output["mlflow"]["run_id"] in {run.info.run_id for run in mlflow_runs(folder)}
     assert 0 < len(output["selected"]) <= 10
     assert output["selection"]["score"] > 0.6
@@ -79,7 +79,7 @@ def test_a_rerun_without_airflow_gives_the_same_result_and_no_second_mlflow_run(
     assert result.exit_code == 0, result.output
     assert f"Selected (*): {', '.join(output['selected'])}" in result.output
     assert output["mlflow_ui_command"] in result.output
-    assert len(mlflow_runs(folder)) == months
+    assert len(mlflow_runs(folder)) == months + 1
 
 
 def test_the_table_has_every_flight_that_arrived_and_nothing_that_gives_the_label_away():
