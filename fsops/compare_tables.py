@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from fsops.alerts.detection import mark_drift
+from fsops.alerts.rules import broken_rules
 from fsops.data.columns import (
     Columns,
     Unscored,
@@ -18,6 +19,7 @@ from fsops.data.columns import (
     types_by_name,
 )
 from fsops.data.frames import to_table
+from fsops.data.rules import check_rules, count_violations, rules_of
 from fsops.data.schema import schema_difference
 from fsops.data.values import as_numbers, as_written
 from fsops.errors import InputError, SettingsError
@@ -65,7 +67,10 @@ def compare(
     before, after = _widened(before, after), _widened(after, before)
     columns = _shared_columns(before, after, features, None if label is None else str(label))
     comparison, scores = score_tables(before, after, columns, settings)
-    return mark_drift(rank_scores(scores), comparison, alert_settings)
+    check_rules(alert_settings, columns.features, columns.unscored)
+    rules = rules_of(alert_settings, columns.features)
+    violations = broken_rules(rules, comparison, lambda some: [count_violations([after], rule) for rule in some])
+    return mark_drift(rank_scores(scores), comparison, alert_settings, violations)
 
 
 def _widened(table: pa.Table, other: pa.Table) -> pa.Table:

@@ -9,15 +9,17 @@ from fsops.alerts.alert import Alert
 from fsops.alerts.checks.base import Change
 from fsops.alerts.findings import find, to_alerts
 from fsops.alerts.past import after_last_move, creep, unusual
+from fsops.alerts.rules import rule_alert
 from fsops.alerts.schema import changed_columns, with_schema
 from fsops.alerts.thresholds import SETTING
 from fsops.data.columns import match_columns
+from fsops.data.rules import Violation
 from fsops.profiles.profile import Comparison
 from fsops.settings.alerts import AlertSettings
 
 # Of the false alarms allowed.
 _CREEP_SHARE = 0.2
-_PRECEDENCE = ("rule", "distribution", "relationship", "schema")
+_PRECEDENCE = ("distribution", "relationship", "rule", "schema")
 
 
 def detect(
@@ -37,11 +39,14 @@ def detect(
     return to_alerts(findings)
 
 
-def mark_drift(scores: pd.DataFrame, comparison: Comparison, settings: AlertSettings) -> pd.DataFrame:
+def mark_drift(
+    scores: pd.DataFrame, comparison: Comparison, settings: AlertSettings, violations: Sequence[Violation]
+) -> pd.DataFrame:
     """The scores with `drifted`, `drift_kind` and `drift_message`. Alerts on the label go in attrs["label_alerts"]."""
     match_columns(settings.features, scores.index, SETTING)
     found = detect(Change(comparison), settings, settings.false_alarm_rate)
     alerts = with_schema(found, changed_columns(scores), settings)
+    alerts += [rule_alert(violation, comparison.current.total_rows) for violation in violations]
     marked = with_verdicts(scores, alerts)
     marked.attrs["label_alerts"] = [alert.message for alert in alerts if alert.feature is None]
     return marked

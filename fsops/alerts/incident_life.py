@@ -89,9 +89,10 @@ def _holding(
     )
     if known is None:
         return fresh
+    is_snoozed = is_newest and known.snoozed_until is not None and known.snoozed_until > checked.window.end
     return replace(
         fresh,
-        state=known.state if known.state == "accepted" else fresh.state,
+        state="accepted" if known.state == "accepted" else "snoozed" if is_snoozed else fresh.state,
         snoozed_until=known.snoozed_until,
         is_new_normal=known.is_new_normal,
     )

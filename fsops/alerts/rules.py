@@ -1,9 +1,23 @@
 """The user's broken rules as alerts."""
 
+from collections.abc import Callable, Sequence
+
 from fsops.alerts.alert import Alert
 from fsops.alerts.wording import percent, quoted
-from fsops.data.rules import Violation
+from fsops.data.rules import Rule, Violation
+from fsops.profiles.profile import Comparison
 from fsops.text import printable
+
+
+def broken_rules(
+    rules: Sequence[Rule], comparison: Comparison, count: Callable[[Sequence[Rule]], list[Violation]]
+) -> tuple[Violation, ...]:
+    """In the current window. Its counts hold the missing values, and `count` makes a pass for the other rules."""
+    found = count([rule for rule in rules if rule.name != "max_missing"])
+    for rule in (rule for rule in rules if rule.name == "max_missing"):
+        missing = int(comparison.current.marginal[comparison.bins.places[rule.feature].start])
+        found += [Violation(rule, missing)] if missing / comparison.current.total_rows > rule.limit else []
+    return tuple(each for each in found if each.rows)
 
 
 def rule_alert(violation: Violation, rows: int) -> Alert:

@@ -143,6 +143,7 @@ def _try_out(check: Check, job: Job, asked: datetime | None, windows: int) -> No
     check.columns = describe_columns(job, None)
     # A run lets these pass, so that a column that has gone still alerts.
     match_columns(job.monitor.alerts.features, job.source.schema.names, "alerts.features")
+    _ = job.rules  # raises on a rule that could never work
     job.progress("Counting rows")
     check.warnings += map(describe_skipped, job.source.skipped_rows())
     if not (span := job.source.time_range()):

@@ -2,12 +2,13 @@
 
 import hashlib
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from fsops.alerts.rules import broken_rules
 from fsops.breaks.summary import summarise
 from fsops.data.columns import Unscored
-from fsops.data.rules import Violation
 from fsops.data.sampling import Sample
 from fsops.data.schema import schema_difference
 from fsops.engines.base import Segment
@@ -39,7 +40,9 @@ def count_window(job: Job, window: Window) -> Segments:
     segments = {part.segment: part for part in parts}
     if whole := comparisons.get(None):
         segments[WHOLE] = replace(
-            segments[WHOLE], summary=_summary(job, window, whole), violations=_violations(job, window, whole)
+            segments[WHOLE],
+            summary=_summary(job, window, whole),
+            violations=broken_rules(job.rules, whole, partial(job.engine.count_violations, window)),
         )
     return segments
 
@@ -48,16 +51,6 @@ def _summary(job: Job, window: Window, comparison: Comparison) -> bytes:
     sample, columns = job.samples.draw(window), job.columns
     summary = summarise(sample.rows, columns.features, weights=sample.weights, time=columns.time, keys=columns.keys)
     return summary.with_exact_counts(comparison).to_bytes()
-
-
-def _violations(job: Job, window: Window, comparison: Comparison) -> tuple[Violation, ...]:
-    """The counts already hold the missing values. The other rules take one more pass."""
-    on_values = [rule for rule in job.rules if rule.name != "max_missing"]
-    found = job.engine.count_violations(window, on_values)
-    for rule in (rule for rule in job.rules if rule.name == "max_missing"):
-        missing = int(comparison.current.marginal[comparison.bins.places[rule.feature].start])
-        found += [Violation(rule, missing)] if missing / comparison.current.total_rows > rule.limit else []
-    return tuple(each for each in found if each.rows)
 
 
 def reference_before_gap(job: Job, empty: list[Window]) -> list[Window]:

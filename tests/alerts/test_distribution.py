@@ -144,3 +144,9 @@ def test_an_unknown_setting_or_feature_is_an_error(three_moved, alerts, said):
 def test_muting_a_column_does_not_hide_its_removal():
     before = pd.DataFrame({"a": [1, 2], "b": [1, 2]})
     assert "b" in drifted(fsops.compare(before, before[["a"]], alerts={"features": {"b": {"mute": True}}}))
+
+
+def test_a_comparison_applies_the_rules_to_the_current_table():
+    rows = pd.DataFrame({"a": [1, 2, 300], "b": [1, 2, 3]})
+    table = fsops.compare(rows, rows, alerts={"features": {"*": {"max": 100}}})
+    assert table["drift_kind"].dropna().to_dict() == {"a": "rule"}

@@ -53,6 +53,7 @@ def test_a_history_of_every_format_opens_whole_and_goes_on(tmp_path, version):
         assert fsops.run(monitor, "2024-01-05", select=False).alerts[0].feature == "noise"
         later = fsops.run(monitor, "2024-01-06")
     assert hook.posts == []
+    assert history.incidents("shop").features.tolist() == [["noise"]]
     assert (later.scores.comparisons["strong"], later.selection.score_in_use is None) == (2, False)
     pd.testing.assert_frame_equal(stored_scores(monitor)[: len(scores)], scores)
 
