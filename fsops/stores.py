@@ -22,9 +22,9 @@ _OUTAGE = re.compile(
     r"NETWORK_CONNECTION|SERVICE_UNAVAILABLE|SLOW_DOWN|INTERNAL_FAILURE|THROTTLING|REQUEST_TIMEOUT|status:? (5\d\d|429)"
     r"|Status\((UNAVAILABLE|DEADLINE_EXCEEDED|INTERNAL|RESOURCE_EXHAUSTED)|Retry policy exhausted"
     r"|Fail to get a new connection|Error while (reading|sending|polling)|Azure Error: \[\w*\] (5\d\d|429)"
-    r"|error sending request|status code: (5\d\d|429)|request or response body error"
+    r"|error sending request|status code\W+(5\d\d|429)|request or response body error"
 )
-_REFUSAL = re.compile(r"AWS Error|google::cloud::Status|Azure Error|Failed to get token|status code: [34]\d\d")
+_REFUSAL = re.compile(r"AWS Error|google::cloud::Status|Azure Error|Failed to get token|status code\W+[34]\d\d")
 _TIMEOUT_SECONDS = 20
 
 
@@ -107,14 +107,19 @@ def explained(location: Location) -> Iterator[None]:
     except Exception as error:
         if not location.bucket or isinstance(error, FsopsError):
             raise
-        said = " ".join(str(error).split())[:600].rstrip(".")
-        if _OUTAGE.search(str(error)):
+        said = in_one_line(error)
+        if _OUTAGE.search(said):
             raise UnavailableError(f"Cannot reach {location}: {said}. Check the endpoint, or try again.") from None
-        if _REFUSAL.search(str(error)):
+        if _REFUSAL.search(said):
             raise SettingsError(
                 f"Cannot use {location}: {said}. Check the bucket's name, its region, and the credentials."
             ) from None
         raise
+
+
+def in_one_line(error: Exception) -> str:
+    """What a client said, without the colours and arrows that deltalake adds."""
+    return " ".join(re.sub(r"\x1b\[\d+m|\u21b3", "", str(error)).split()).rstrip(".")
 
 
 @contextmanager
@@ -138,6 +143,8 @@ def _variables(credentials: Mapping[str, str]) -> dict[str, str]:
     clouds = tuple(name.partition("_")[0] for name in credentials if _is_secret(name))
     found = {name: value for name, value in os.environ.items() if name.startswith(_VARIABLES)}
     found = {name: value for name, value in found.items() if not (name.startswith(clouds) and _is_secret(name))}
+    # Not every client knows the variable for S3 alone.
+    found["AWS_ENDPOINT_URL"] = found.pop("AWS_ENDPOINT_URL_S3", "") or found.get("AWS_ENDPOINT_URL", "")
     found |= credentials
     for name in filter(_is_secret, found):
         keep_secret(found[name])
@@ -156,7 +163,7 @@ def _s3(variables: Mapping[str, str]) -> fs.FileSystem:
         session_token=get("AWS_SESSION_TOKEN"),
         anonymous=get("AWS_SKIP_SIGNATURE") == "true",
         region=get("AWS_REGION") or get("AWS_DEFAULT_REGION"),
-        endpoint_override=get("AWS_ENDPOINT_URL_S3") or get("AWS_ENDPOINT_URL"),
+        endpoint_override=get("AWS_ENDPOINT_URL"),
         connect_timeout=_TIMEOUT_SECONDS,
         request_timeout=_TIMEOUT_SECONDS,
     )

@@ -1,7 +1,9 @@
 """An address gives a file system and a path, and a store's errors say whether to try again."""
 
 import base64
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from threading import Thread
 from urllib.request import Request, urlopen
 
 import pytest
@@ -70,6 +72,31 @@ def test_an_outage_is_retried(scheme, monkeypatch):
     monkeypatch.setattr("fsops.stores._TIMEOUT_SECONDS", 1)
     with pytest.raises(UnavailableError, match=f"Cannot reach {scheme}://lake/a"):
         list_folder(f"{scheme}://lake/a", VARIABLES[scheme](free_port()))
+
+
+@pytest.mark.parametrize(("status", "error"), [(503, UnavailableError), (403, SettingsError)])
+@pytest.mark.parametrize("reader", ["s3", "gs", "abfs", "delta"])
+def test_a_busy_store_is_retried_and_a_refusing_one_is_not(reader, status, error, monkeypatch):
+    from fsops.sources.files import delta, listing
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(status)
+            self.send_header("Content-Length", "0")
+            self.end_headers()
+
+        do_HEAD = do_GET
+
+    monkeypatch.setattr("fsops.stores._TIMEOUT_SECONDS", 1)
+    scheme = reader.replace("delta", "s3")
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        address, variables = f"{scheme}://lake/a", VARIABLES[scheme](server.server_port)
+        with pytest.raises(error):
+            delta.list_table(locate(address, "x", variables), "") if reader == "delta" else listing.list_files(
+                address, variables
+            )
+        server.shutdown()
 
 
 def test_a_given_key_is_not_mixed_with_the_token_of_another(s3_folder, monkeypatch):

@@ -80,6 +80,22 @@ def test_deleted_rows_are_found_in_any_batch_and_row_group(tmp_path, monkeypatch
             assert [number for at in (1, 2, 3) for number in rows_of(source, day(at))["id"]] == kept
 
 
+def test_times_as_spark_stores_them_are_in_utc(tmp_path):
+    write_deltalake(tmp_path, rows(per_day=20))
+    (file,) = tmp_path.glob("*.parquet")
+    pq.write_table(rows(per_day=20), file, use_deprecated_int96_timestamps=True, store_schema=False)
+    with file_source(tmp_path, zone="Asia/Tokyo") as source:
+        same(rows_of(source, day(2)), rows([2], per_day=20))
+
+
+def test_where_opens_no_file_between_the_first_and_the_last_that_meet_it(tmp_path):
+    write_deltalake(tmp_path, rows(range(1, 8)), partition_by=["day"])
+    for at in (3, 4, 5):
+        next(tmp_path.glob(f"day=2024-01-0{at}/*.parquet")).unlink()
+    with file_source(tmp_path, where="id between 202 and 601") as source:
+        assert source.time_range() == (utc(2024, 1, 2, 2), utc(2024, 1, 6, 1))
+
+
 def test_a_delta_feature_that_is_not_known_is_refused_by_name(tmp_path):
     write_deltalake(tmp_path, rows())
     features = {"readerFeatures": ["rowShuffling"], "writerFeatures": ["rowShuffling"]}

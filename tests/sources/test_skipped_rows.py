@@ -189,3 +189,16 @@ def test_rows_of_files_that_where_leaves_out_are_not_counted(tmp_path, kind):
     with file_source(path, where='x = 1 and "on" is not null') as source:
         assert source.skipped_rows() == [SkippedRows("no_time", 1), SkippedRows("placeholder_time", 1, "9999-12-31")]
         assert source.time_range() == (utc(2024, 1, 1), utc(2024, 1, 1))
+
+
+@given(st.lists(st.lists(st.tuples(st.integers(0, 20), st.booleans()), min_size=1, max_size=4), min_size=1, max_size=5))
+def test_the_range_under_where_is_that_of_the_rows_that_meet_it(tmp_path_factory, files):
+    folder = tmp_path_factory.mktemp("rows")
+    for number, rows in enumerate(files):
+        times = pd.to_datetime([utc(2024, 1, at) if at else None for at, _ in rows], utc=True)
+        pd.DataFrame({"ts": times, "kept": [kept for _, kept in rows]}).to_parquet(folder / f"{number}.parquet")
+    days = [at for rows in files for at, kept in rows if kept]
+    dated = [utc(2024, 1, at) for at in days if at]
+    with file_source(folder, where="kept") as source:
+        assert source.time_range() == ((min(dated), max(dated)) if dated else None)
+        assert sum(each.rows for each in source.skipped_rows()) == days.count(0)

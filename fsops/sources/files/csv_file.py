@@ -50,7 +50,9 @@ class CsvFile:
         with _opened(path, settings.encoding) as stream:
             lines = _head(islice(_lines(path, io.TextIOWrapper(stream, settings.encoding)), skipped, None))
             lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
-            splits = {delimiter: split_rows(lines, delimiter) for delimiter in settings.delimiter or DELIMITERS}
+            text = "".join(lines)
+            delimiters = settings.delimiter or [each for each in DELIMITERS if each in text] or DELIMITERS[0]
+            splits = {delimiter: split_rows(lines, delimiter) for delimiter in delimiters}
         if not any(splits.values()):
             return None
         delimiter = max(splits, key=lambda candidate: delimiter_fit(splits[candidate], time))

@@ -75,7 +75,9 @@ class CsvTable:
     def head(self, rows: int) -> pa.Table:
         return pa.table(_select(self._loaders[0](), self.schema.names)[:rows])
 
-    def scan(self, window: Window | None, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+    def scan(
+        self, window: Window | None, columns: Sequence[str], only: _Block | None = None
+    ) -> Iterator[pa.RecordBatch]:
         names, time = [name for name in columns if name != STORED_TIME], self._time_name
         for name in names:
             self._types.refuse_doubt(name, commas_delimit=self._delimiters == {","})
@@ -83,7 +85,7 @@ class CsvTable:
             for cells in (_select(load(), names) for load in self._loaders):
                 yield pa.record_batch({name: self._convert(name, cells[name]) for name in names})
             return
-        for block in self.blocks:
+        for block in [only] if only else self.blocks:
             if window and not block.times.overlaps(window):
                 continue
             times, cells = block.instants().column(0), _select(stored := block.cells(), names)

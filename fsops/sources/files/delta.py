@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from fsops.errors import InputError, require_extra
 from fsops.sources.files.table import DataFile, Listing, named_time
-from fsops.stores import Location, as_environment, explained
+from fsops.stores import Location, as_environment, explained, in_one_line
 
 _READER_FEATURES = {
     *("columnMapping", "deletionVectors", "timestampNtz", "typeWidening", "v2Checkpoint", "vacuumProtocolCheck"),
@@ -25,9 +25,9 @@ def list_table(root: Location, time: str) -> Listing:
     try:
         with explained(root), as_environment(root.variables):
             return _listing(root, deltalake.DeltaTable(str(root), storage_options=options), time)
-    except deltalake.exceptions.DeltaError as error:
+    except (deltalake.exceptions.DeltaError, OSError, pa.ArrowException) as error:
         raise InputError(
-            f"Cannot read the Delta table {root}: {str(error).rstrip('.')}. Check that its log is whole."
+            f"Cannot read the Delta table {root}: {in_one_line(error)}. Check that its log is whole."
         ) from None
 
 

@@ -106,17 +106,19 @@ def _listing(metadata: Any, files: _Files, time: str) -> Listing:
     defaults = {name: field.initial_default for name, field in fields.items() if field.initial_default is not None}
     specs = metadata.specs()
 
-    def constants(file: Any) -> dict[str, pa.Scalar]:
-        values = defaults | {
-            ids[part.source_id]: file.partition[at]
-            for at, part in enumerate(specs[file.spec_id].fields)
-            if isinstance(part.transform, IdentityTransform) and part.source_id in ids
-        }
+    def scalars(values: dict[str, Any]) -> dict[str, pa.Scalar]:
         types = {name: schema.field(name).type for name in values}
         return {
             name: pa.scalar(values[name], dtype)
             for name, dtype in types.items()
             if kind_of(dtype) or pa.types.is_temporal(dtype)
+        }
+
+    def partition(file: Any) -> dict[str, Any]:
+        return {
+            ids[part.source_id]: file.partition[at]
+            for at, part in enumerate(specs[file.spec_id].fields)
+            if isinstance(part.transform, IdentityTransform) and part.source_id in ids
         }
 
     def ends(file: Any) -> pa.Array | None:
@@ -145,8 +147,9 @@ def _listing(metadata: Any, files: _Files, time: str) -> Listing:
                 "Name it by `table`, with `engine: spark`."
             )
         positions: Callable[[], np.ndarray] | None = cache(partial(deleted, task)) if task.delete_files else None
-        found.append(
-            DataFile(files.root.beside(file.file_path), constants(file), file.record_count, ends(file), positions)
-        )
+        location = files.root.beside(file.file_path)
+        found.append(DataFile(location, scalars(partition(file)), file.record_count, ends(file), positions))
     found.sort(key=lambda file: file.location.path)
-    return Listing("Iceberg table", found, schema, names if mapping else {name: name for name in fields}, ids)
+    return Listing(
+        "Iceberg table", found, schema, names if mapping else {name: name for name in fields}, ids, scalars(defaults)
+    )

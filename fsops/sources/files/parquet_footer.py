@@ -22,6 +22,8 @@ class Layout:
     stored: dict[str, str]
     """For each column to take from the file itself, its name there."""
     periods: dict[str, str]
+    casts: dict[str, pa.DataType]
+    """The table's type for times that the file stores in another. Spark leaves out that they are in UTC."""
     time: str | None
     """The name in the file of the time column, if its least and greatest values are its first and last times."""
 
@@ -29,7 +31,7 @@ class Layout:
     def is_plain(self) -> bool:
         """Whether the columns can be passed on as they are decoded."""
         is_renamed = list(self.stored) != list(self.stored.values())
-        return not (is_renamed or self.periods or pa.string_view() in self.schema.types)
+        return not (is_renamed or self.periods or self.casts or pa.string_view() in self.schema.types)
 
 
 @dataclass(frozen=True)
@@ -66,8 +68,14 @@ class FooterReader:
         stored = {name: own for name, own in names if name is not None and name not in self._partitions}
         periods = period_types(schema)
         time = stored.get(named_time(self._time, stored))
-        is_ordered = time and time not in periods and is_ordered_as_time(schema.field(time).type)
-        return Layout(schema, stored, periods, time if is_ordered else None)
+        casts = {
+            stored[field.name]: field.type
+            for field in self._listing.schema or ()
+            if field.name in stored and pa.types.is_timestamp(field.type)
+            if schema.field(stored[field.name]).type != field.type
+        }
+        is_ordered = time and time not in {*periods, *casts} and is_ordered_as_time(schema.field(time).type)
+        return Layout(schema, stored, periods, casts, time if is_ordered else None)
 
     def _table_names(self, schema: pa.Schema) -> list[str | None]:
         """None for a column that the table has dropped."""

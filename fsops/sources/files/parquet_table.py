@@ -46,6 +46,7 @@ class ParquetTable:
         self._zone = zone
         self._decoder = Decoder()
         self._files = listing.files
+        self._defaults = listing.defaults
         self._is_logged = listing.schema is not None
         self._footers: dict[DataFile, Footer] = {}
         self._group_blocks: dict[DataFile, list[_Block]] = {}
@@ -68,11 +69,14 @@ class ParquetTable:
         batches = (batch for file, group in self._groups() for batch in self._decode(file, group, self.schema.names))
         return next((pa.table(batch[:rows]) for batch in batches if len(batch)), self.schema.empty_table())
 
-    def scan(self, window: Window | None, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+    def scan(
+        self, window: Window | None, columns: Sequence[str], only: _Block | None = None
+    ) -> Iterator[pa.RecordBatch]:
         time = named_time(self._settings.time, self._types)
-        is_timed = bool(window) or time in columns
+        is_timed = bool(window or (time and time in columns))
         names = [*(self._time.names if is_timed else ()), *(name for name in columns if name != STORED_TIME)]
-        for file, group, shared in self._groups_in(window) if window else ((*each, False) for each in self._groups()):
+        groups = self._groups_in(window) if window else ((*each, False) for each in self._groups(only))
+        for file, group, shared in groups:
             for rows in self._decode(file, group, list(dict.fromkeys(names)), shared):
                 made = {}
                 if is_timed:
@@ -123,19 +127,22 @@ class ParquetTable:
             self._time.column, self._zone, self._settings.time_format, values() if needs_format else ()
         )
 
-    def _groups(self) -> Iterator[tuple[DataFile, RowGroup]]:
-        return ((file, group) for file in self._files for group in self._footer(file).groups)
+    def _groups(self, block: _Block | None = None) -> Iterator[tuple[DataFile, RowGroup]]:
+        """Of a block, or else of all files."""
+        for file in [block.file] if block else self._files:
+            for group in [block.group] if block and block.group else self._footer(file).groups:
+                yield file, group
 
     def _groups_in(self, window: Window) -> list[tuple[DataFile, RowGroup, bool]]:
         """Each with whether it also holds rows outside the window."""
         blocks = [block for block in self.blocks if block.times.overlaps(window)]
         _for_each(self._footer, [block.file for block in blocks if not block.group])
         groups = [
-            (part.file, group, not part.times.is_within(window))
+            (file, group, not part.times.is_within(window))
             for block in blocks
             for part in ([block] if block.group or block.times.is_within(window) else self._blocks_by_group(block.file))
             if part.times.overlaps(window)
-            for group in ([part.group] if part.group else self._footer(part.file).groups)
+            for file, group in self._groups(part)
         ]
         self._decoder.keep_only([group for _, group, _ in groups])
         return groups
@@ -172,7 +179,7 @@ class ParquetTable:
 
     def _stated_times(self, file: DataFile, ends: pa.Array | None) -> TimeSummary | None:
         """From the least and greatest values, unless those may be of deleted rows, or are no first and last times."""
-        if ends is None or file.deleted or len(self._time.names) > 1:
+        if ends is None or file.deleted or len(self._time.names) > 1 or self._time.column not in self._columns(file):
             return None
         if not (
             is_instant(ends.type) or (pa.types.is_integer(ends.type) and self._parser.format in EPOCH_MICROSECONDS)
@@ -208,8 +215,11 @@ class ParquetTable:
 
         def column(name: str) -> pa.Array:
             if name not in layout.stored:
-                return pa.repeat(partition.get(name, pa.scalar(None, self._types[name])), len(batch))
+                default = self._defaults.get(name, pa.scalar(None, self._types[name]))
+                return pa.repeat(partition.get(name, default), len(batch))
             values = batch[own := layout.stored[name]]
+            if own in layout.casts:
+                return values.cast(layout.casts[own], safe=False)
             if pa.types.is_string_view(values.type):  # Arrow cannot filter these
                 return values.cast(pa.large_string())
             return period_starts(values, layout.periods[own]) if own in layout.periods else values

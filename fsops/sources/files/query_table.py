@@ -106,7 +106,7 @@ class QueryTable:
         with self._query() as query:
             return query.limit(rows).to_arrow_table()
 
-    def scan(self, window: Window | None, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+    def scan(self, window: Window | None, columns: Sequence[str], only: None = None) -> Iterator[pa.RecordBatch]:
         time = self._parser.column
         names = list(dict.fromkeys([time, *(name for name in columns if name != STORED_TIME)]))
         with self._query(window) as query:

@@ -16,7 +16,7 @@ from fsops.errors import InputError
 from fsops.settings.source import FeatureSettings, SourceSettings
 from fsops.sources.base import SkippedRows, count_by_reading, merge_skipped
 from fsops.sources.files.listing import list_files
-from fsops.sources.files.table import STORED_TIME, FileTable, Listing
+from fsops.sources.files.table import STORED_TIME, Block, FileTable, Listing
 from fsops.sources.time_summary import TimeSummary
 from fsops.windows import Window
 
@@ -100,22 +100,37 @@ class FileSource:
     def _time(self) -> str:
         return find_column(self._settings.time, self.schema.names, "source.time")
 
-    def _scan(self, window: Window | None, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+    def _scan(
+        self, window: Window | None, columns: Sequence[str], only: Block | None = None
+    ) -> Iterator[pa.RecordBatch]:
         row_filter = self._filter
         needed = list(dict.fromkeys([*columns, *(row_filter.columns if row_filter else ())]))
         with self._explained():
-            for batch in self._table.scan(window, needed):
+            for batch in self._table.scan(window, needed, only):
                 kept = row_filter.apply(batch) if row_filter else batch
                 if kept.num_rows:
                     yield kept.select(columns)
 
     @cached_property
     def _times(self) -> TimeSummary:
-        if self._filter or self._settings.query:
-            batches = self._scan(None, [self._time, STORED_TIME])
-            return TimeSummary.merge(TimeSummary.of(*batch.columns) for batch in batches)
+        if self._settings.query:
+            return self._read_times()
         with self._explained():
-            return TimeSummary.merge(block.times for block in self._table.blocks)
+            blocks = self._table.blocks
+        if not self._filter:
+            return TimeSummary.merge(block.times for block in blocks)
+        # Only blocks with rows to skip are read, and then those that could still move the first or the last time.
+        found = TimeSummary.merge(self._read_times(block) for block in blocks if not _is_all_dated(block))
+        unread = [block for block in blocks if _is_all_dated(block) and block.times.ends]
+        for end, inwards in ((0, 1), (1, -1)):
+            unread.sort(key=lambda block: -inwards * block.times.ends[end])
+            while unread and (not found.ends or inwards * (found.ends[end] - unread[-1].times.ends[end]) > 0):
+                found = TimeSummary.merge([found, self._read_times(unread.pop())])
+        return found
+
+    def _read_times(self, only: Block | None = None) -> TimeSummary:
+        batches = self._scan(None, [self._time, STORED_TIME], only)
+        return TimeSummary.merge(TimeSummary.of(*batch.columns) for batch in batches)
 
     @cached_property
     def _table(self) -> FileTable:
@@ -158,3 +173,7 @@ class FileSource:
             yield
         except OSError as error:
             raise InputError(f"Cannot read {self._path}: {error}. Check that it is whole and readable.") from None
+
+
+def _is_all_dated(block: Block) -> bool:
+    return not (block.times.timeless or block.times.suspects)

@@ -54,6 +54,8 @@ class Listing:
     """The table's name for a column, by its name in a file."""
     ids: Mapping[int, str] = field(default_factory=dict)
     """The same by its id, which wins in a file that has ids."""
+    defaults: Mapping[str, pa.Scalar] = field(default_factory=dict)
+    """What a column holds in the files that were written before it was added, if not null."""
 
     @property
     def is_parquet(self) -> bool:
@@ -87,8 +89,8 @@ class FileTable(Protocol):
 
     def head(self, rows: int) -> pa.Table: ...
 
-    def scan(self, window: Window | None, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        """Without a window, all rows, also those that have no time."""
+    def scan(self, window: Window | None, columns: Sequence[str], only: Any = None) -> Iterator[pa.RecordBatch]:
+        """Without a window, all rows, or all of `only` one of `blocks`, also those that have no time."""
 
     def close(self) -> None: ...
 
