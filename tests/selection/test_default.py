@@ -120,7 +120,7 @@ def test_the_interval_covers_the_true_score_about_as_often_as_it_says():
 def test_the_sample_keeps_within_max_rows_however_many_classes_there_are():
     sizes = []
 
-    def scorer(model, rows, labels):
+    def scorer(model, rows, labels, sample_weight=None):
         sizes.append(len(labels))
         return 0.5
 
