@@ -8,7 +8,7 @@ source:
 windows: {every: 1mo, label_delay: 1mo}  # as if delays were reported a month late
 model:
   uri: ../model  # `fsops demo` trains it
-  trained_until: 2013-04-01
+  trained_until: "2013-04-01"
 selection: {n_features: 10}
 history:
   url: ${FLIGHTS_HISTORY_URL:-sqlite:///../history.db}
