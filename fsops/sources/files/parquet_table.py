@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby, islice
 from typing import TypeVar
 from zoneinfo import ZoneInfo
 
@@ -29,6 +30,7 @@ from fsops.windows import Window
 
 _Result = TypeVar("_Result")
 _REQUESTS_AT_ONCE = 16
+_SMALL_CELLS = 500_000
 
 
 @dataclass(frozen=True)
@@ -76,8 +78,8 @@ class ParquetTable:
         is_timed = bool(window or (time and time in columns))
         names = [*(self._time.names if is_timed else ()), *(name for name in columns if name != STORED_TIME)]
         groups = self._groups_in(window) if window else ((*each, False) for each in self._groups(only))
-        for file, group, shared in groups:
-            for rows in self._decode(file, group, list(dict.fromkeys(names)), shared):
+        for shared, batches in self._decode_all(groups, list(dict.fromkeys(names))):
+            for rows in batches:
                 made = {}
                 if is_timed:
                     made[STORED_TIME] = self._time.join(rows)
@@ -196,6 +198,22 @@ class ParquetTable:
         for lacking in set(self._time.names) - self._columns(file):
             raise InputError(f"{file.location} lacks the time column {lacking!r}. Add it there, or move the file away.")
         return self._time.join(pa.concat_batches(list(self._decode(file, group, self._time.names))))
+
+    def _decode_all(
+        self, groups: Iterable[tuple[DataFile, RowGroup, bool]], names: list[str]
+    ) -> Iterator[tuple[bool, Iterable[pa.RecordBatch]]]:
+        """In an object store, small row groups are fetched side by side."""
+
+        def is_small(part: tuple[DataFile, RowGroup, bool]) -> bool:
+            return bool(part[0].location.bucket) and part[1].rows * len(names) <= _SMALL_CELLS
+
+        for are_small, run in groupby(groups, is_small):
+            parts = ((shared, self._decode(file, group, names, shared)) for file, group, shared in run)
+            while are_small and (some := list(islice(parts, _REQUESTS_AT_ONCE))):
+                with ThreadPoolExecutor(len(some)) as pool:
+                    fetched = list(pool.map(lambda part: (part[0], list(part[1])), some))
+                yield from fetched
+            yield from parts
 
     def _decode(
         self, file: DataFile, group: RowGroup, names: list[str], shared: bool = False
