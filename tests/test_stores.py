@@ -9,7 +9,9 @@ from urllib.request import Request, urlopen
 import pytest
 from pyarrow import fs
 
+from fsops import Monitor
 from fsops.errors import SettingsError, UnavailableError
+from fsops.pipeline.job import Job
 from fsops.stores import explained, locate
 from tests.support.programs import free_port
 from tests.support.stores import SECRET, VARIABLES
@@ -104,3 +106,15 @@ def test_a_given_key_is_not_mixed_with_the_token_of_another(s3_folder, monkeypat
     variables = locate(s3_folder, "x", {"AWS_ACCESS_KEY_ID": "a", "AWS_SECRET_ACCESS_KEY": "b"}).variables
     assert "AWS_SESSION_TOKEN" not in variables
     assert variables["AWS_REGION"] == "us-east-1"
+
+
+@pytest.mark.parametrize(
+    ("address", "location"),
+    [
+        (f"s3a://key:{SECRET}@lake/a", "s3a://lake/a"),
+        ("s3://lake/to=ann@shop/day=?/*", "s3://lake/to=ann@shop/day=?/*"),
+        ("abfs://lake@shop.dfs.core.windows.net/a?sv=1&sig=x", "abfs://lake@shop.dfs.core.windows.net/a"),
+    ],
+)
+def test_history_keeps_the_whole_address_without_credentials(address, location):
+    assert Job(Monitor(name="a", source={"path": address, "time": "ts"}, windows={"every": "1d"})).location == location

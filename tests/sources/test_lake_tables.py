@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from datetime import timedelta
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable, WriterProperties, write_deltalake
+from pyiceberg.types import LongType
 
 from fsops.errors import InputError, SettingsError
 from tests.support.files import day, file_source, read_file, rows_of, utc
@@ -227,3 +229,21 @@ def test_a_folder_inside_a_remote_table_is_refused(tmp_path, s3_folder):
     for inside in ("day=2024-01-01", "*/*.parquet"):
         with pytest.raises(InputError, match="deleted rows"):
             read_file(f"{s3_folder}/{inside}")
+
+
+def test_an_iceberg_columns_default_fills_only_the_older_files(iceberg):
+    iceberg.append(rows([1]))
+    with iceberg.update_schema() as schema:
+        schema.add_column("new", LongType(), default_value=7)
+    iceberg.append(rows([2]).append_column("new", [[1, None, 3, 4]]))
+    same(found := read_file(iceberg.location()), iceberg.scan().to_arrow())
+    assert found["new"].count(7) == 4
+
+
+@pytest.mark.parametrize(("extra", "library"), [("delta", "deltalake"), ("iceberg", "pyiceberg")])
+def test_a_missing_library_names_its_extra(tmp_path, iceberg, monkeypatch, extra, library):
+    write_deltalake(tmp_path / "delta", rows())
+    monkeypatch.setitem(sys.modules, library, None)
+    monkeypatch.delitem(sys.modules, f"fsops.sources.files.{extra}", raising=False)
+    with pytest.raises(SettingsError, match=rf"fsops\[{extra}\]"):
+        read_file(tmp_path / "delta" if extra == "delta" else iceberg.location())

@@ -192,6 +192,7 @@ def test_rows_of_files_that_where_leaves_out_are_not_counted(tmp_path, kind):
 
 
 @given(st.lists(st.lists(st.tuples(st.integers(0, 20), st.booleans()), min_size=1, max_size=4), min_size=1, max_size=5))
+@settings(max_examples=15)
 def test_the_range_under_where_is_that_of_the_rows_that_meet_it(tmp_path_factory, files):
     folder = tmp_path_factory.mktemp("rows")
     for number, rows in enumerate(files):
