@@ -38,7 +38,6 @@ class Policy:
     doubted_likeness: float = 0.3  # above this, a feature must prove that it adds to the chosen one
     doubted_reliance: float = 0.05  # an irrelevant feature is tried if it makes this share of the predictions
     negligible_reliance: float = 0.01  # features that together make this share of the predictions are dropped
-    redundant_likeness: float = 0.2  # below this, no feature is called redundant with another
     newest_fold: float = 0.3  # a feature that does worse on the newest fold loses this much of the difference
     own_merit: float = 0.03  # where gains are mostly noise, a feature that is good alone is the safer choice
     odds_against_noise: float = 20

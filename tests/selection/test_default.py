@@ -130,3 +130,12 @@ def test_the_sample_keeps_within_max_rows_however_many_classes_there_are():
         X, y
     )
     assert max(sizes) <= 1000 / 5
+
+
+def test_a_list_in_use_is_held_only_while_it_is_within_the_tolerance_of_the_best():
+    columns = {f"x{at}": telling(0.45, 10 + at) for at in range(6)}
+    assert not select(columns=columns, current=["a", "b"], tolerance=0.15).features[2:]
+    selection = select(columns=columns, current=["a", "b"], tolerance=0.03)
+    assert selection.changed
+    scores = {step.size: step.score for step in selection.curve}
+    assert scores[len(selection.features)] >= max(scores.values()) - 0.03

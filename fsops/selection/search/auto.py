@@ -53,10 +53,14 @@ def best_list(evaluator: SubsetEvaluator, screening: Screening, stable: Sequence
 
 
 def replaces(evaluator: SubsetEvaluator, challenger: Step, in_use: Step) -> bool:
-    """By being better beyond noise. With a tolerance, also by being much shorter and within it."""
-    tolerance, much_shorter = evaluator.settings.tolerance, challenger.size <= evaluator.policy.shortening * in_use.size
-    asked_for = bool(tolerance) and much_shorter and best_step([in_use, challenger], None, tolerance) is challenger
-    return asked_for or evaluator.beats(challenger, in_use)
+    """By being better beyond noise. With a tolerance, any list will do that is within it of the best one tried."""
+    tolerance, best = evaluator.settings.tolerance, best_step(evaluator.steps)
+    if not (tolerance and best):
+        return evaluator.beats(challenger, in_use)
+    if evaluator.loss_bounds(in_use, best)[0] > tolerance:
+        return (challenger.score or -np.inf) > (in_use.score or -np.inf)
+    much_shorter = challenger.size <= evaluator.policy.shortening * in_use.size
+    return much_shorter and evaluator.loss_bounds(challenger, best)[1] <= tolerance
 
 
 def still_helpful(evaluator: SubsetEvaluator, screening: Screening) -> list[str]:
@@ -123,6 +127,6 @@ def _within_tolerance(evaluator: SubsetEvaluator, whole: Step, fewest: int) -> S
         size = max(min(round(share * curve[-1].size), curve[-1].size - 1), fewest)
         curve.append(step := evaluator.evaluate(whole.candidate, whole.features[:size]))
         if settings.tolerance and chosen is curve[-2]:
-            chosen = step if best_step([whole, step], None, settings.tolerance) is step else chosen
+            chosen = step if evaluator.loss_bounds(step, whole)[1] <= settings.tolerance else chosen
     target = np.inf if settings.target_score is None else settings.target_score
     return min([chosen, *(step for step in curve if (step.score or -np.inf) >= target)], key=lambda step: step.size)

@@ -33,6 +33,8 @@ class SubsetEvaluator:
         self.out_of_budget = False
         self.position = {name: at for at, name in enumerate(sample.names)}
         self._fitted_folds = self.folds[: policy.fitted_folds]
+        # A quick model gets less from a long list than the logged one does, so it would understate what a cut loses.
+        self._rounds = estimators.ROUNDS if settings.tolerance else policy.search_rounds
         self._deadline = time.monotonic() + (settings.max_seconds or np.inf)
         self._metric = Metric.of(settings.scorer, sample.label.class_values)
         self._validations: dict[frozenset[str], list[Validation]] = {}
@@ -60,9 +62,16 @@ class SubsetEvaluator:
         """Whether it is better by more than noise, and by enough to matter."""
         if new.score is None or old.score is None:
             return False
-        gain = new.score - old.score - self.settings.tolerance * (new.size > old.size)
+        gain = new.score - old.score
         matters = gain > self.policy.least_gain * abs(old.score)
         return matters and gain > (deviations or self.policy.deviations_to_win) * self.noise(new, old)
+
+    def loss_bounds(self, shorter: Step, longer: Step) -> tuple[float, float]:
+        """What the shorter list loses, less and plus one standard error."""
+        if shorter.score is None or longer.score is None:
+            return -np.inf, np.inf
+        loss, error = longer.score - shorter.score, self.noise(shorter, longer)
+        return loss - error, loss + error
 
     def weighted_gains(self, features: Sequence[str], others: Sequence[str]) -> np.ndarray:
         """For each fold, newest first: by how much the first list scores better, times the fold's weight."""
@@ -143,7 +152,7 @@ class SubsetEvaluator:
         def validate(fold: Fold) -> Validation:
             split = len(fold.train)
             rows = np.concatenate(fold[:2])
-            model, inputs, _ = self._fit(self.settings.estimator, features, rows, split, self.policy.search_rounds)
+            model, inputs, _ = self._fit(self.settings.estimator, features, rows, split, self._rounds)
             return Validation(model, inputs[split:], self.sample, fold.validate, self._metric)
 
         if (key := frozenset(features)) not in self._validations:

@@ -55,5 +55,5 @@ def _redundant(
     return {
         name: Reason.REDUNDANT(other=chosen[alike.argmax()], likeness=alike.max(), relevance=relevance)
         for name, alike, relevance in zip(names, likeness.T, information.relevance[others], strict=True)
-        if alike.max() > max(relevance, evaluator.policy.redundant_likeness)
+        if alike.max() > max(relevance, evaluator.policy.shared_likeness)
     }
