@@ -26,9 +26,9 @@ def decoded(monkeypatch):
     """The row groups that Arrow is asked to decode, with how many columns."""
     asked, real = [], pq.ParquetFile.iter_batches
 
-    def spy(self, batch_size, row_groups, columns):
+    def spy(self, batch_size, row_groups, columns, **options):
         asked.extend((group, len(columns)) for group in row_groups)
-        return real(self, batch_size, row_groups, columns)
+        return real(self, batch_size, row_groups, columns, **options)
 
     monkeypatch.setattr(pq.ParquetFile, "iter_batches", spy)
     return asked

@@ -15,6 +15,7 @@ from fsops.stores import Location
 
 _BATCH_CELLS = 3_000_000
 _MOST_BATCH_ROWS = 1 << 17
+_CELLS_WORTH_THREADS = 100_000
 # With a buffer, Arrow reads a column page by page. Without, it holds a whole row group, which may be gigabytes.
 _READ_BUFFER = 1 << 16
 # But in an object store each read is a request. So Arrow fetches up to this much at once, and more in larger pieces.
@@ -118,7 +119,8 @@ class Decoder:
                 with closing(_Copy(parquet, group, names)) as copy:
                     yield from (pa.concat_batches([batch]) for batch in copy.batches())
             else:
-                yield from parquet.iter_batches(_batch_rows(names), group.indices, names)
+                is_large = group.rows * len(names) > _CELLS_WORTH_THREADS
+                yield from parquet.iter_batches(_batch_rows(names), group.indices, names, use_threads=is_large)
 
     def keep_only(self, groups: Sequence[RowGroup]) -> None:
         """Let go of other groups' copies, if they take up much of the room."""
