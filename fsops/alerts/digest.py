@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
 from html import escape
+from itertools import accumulate
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -16,6 +17,8 @@ from fsops.windows import Window
 
 MAX_LINES = 50
 MAX_LISTED = 500
+# Slack splits a message of over 4,000 characters, and the part after the split would be outside the code block.
+_SLACK_BYTES, _SLACK_LINE_LENGTH = 3800, 400
 # An incident has passed if it closed before its opening could be sent.
 _HEADINGS = {"new": "New {}:", "worse": "Worse {}:", "passed": "Over already {}:", "closed": "Closed {}, which was:"}
 
@@ -131,8 +134,10 @@ def _html(subject: str, lines: list[str], review_url: str | None) -> str:
 
 def _slack(subject: str, lines: list[str], review_url: str | None) -> str:
     # Slack has no escape for * _ ~ or @. A code block disarms them, provided that nothing in it can close it.
-    title, *rest = (
-        escape(line, quote=False).replace("`", "\N{MODIFIER LETTER GRAVE ACCENT}") for line in (subject, *lines)
-    )
+    cut = (line[:_SLACK_LINE_LENGTH] + "..." * (len(line) > _SLACK_LINE_LENGTH) for line in (subject, *lines))
+    title, *rest = (escape(line, quote=False).replace("`", "\N{MODIFIER LETTER GRAVE ACCENT}") for line in cut)
     review = f"\n<{escape(review_url, quote=False)}|Review>" if review_url else ""
-    return "\n".join([title, "```", *rest, "```"]) + review
+    room = _SLACK_BYTES - len((title + review).encode())
+    fitting = sum(size <= room for size in accumulate(len(line.encode()) + 1 for line in rest))
+    more = ["... the rest is in history and the report."] if fitting < len(rest) else []
+    return "\n".join([title, "```", *rest[:fitting], *more, "```"]) + review

@@ -34,6 +34,16 @@ def test_a_digest_reads_as_a_list_with_a_link():
     )
 
 
+@pytest.mark.parametrize("filler", ["x" * 150, "<" * 5000, "😀" * 300])
+def test_slack_gets_a_message_that_it_will_not_split(filler):
+    digest = digest_of(*(f"{at} @here {filler}" for at in range(MAX_LINES)))
+    assert len(digest.slack.encode()) < 4000
+    _, inside, after = digest.slack.split("```")
+    assert inside.startswith("\nNew ab12: 0 @here")
+    assert inside.endswith("the rest is in history and the report.\n")
+    assert after.endswith("|Review>")
+
+
 def test_hostile_text_stays_text_in_html_slack_and_mail_headers():
     digest = digest_of(HOSTILE, monitor=HOSTILE)
     page = ElementTree.fromstring(f"<body>{digest.html}</body>")
