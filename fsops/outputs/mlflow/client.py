@@ -62,6 +62,7 @@ class _GuardedClient:
         # Left to itself, the registry would follow the caller's global setting.
         self._registry = None if address.uri.startswith("databricks") else address.uri
         self._client = self._call(MlflowClient, address.uri, self._registry)
+        self._registry_uri = self._client._registry_uri
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         return partial(self._call, getattr(self._client, name))

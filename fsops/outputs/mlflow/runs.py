@@ -27,6 +27,7 @@ from fsops.outputs.mlflow.content import (
     RunContent,
     is_setting,
 )
+from fsops.outputs.mlflow.databricks import check_experiment_name, every_page
 from fsops.outputs.mlflow.ownership import WRITTEN_TAG, Ownership
 from fsops.outputs.mlflow.registry import retire_models
 from fsops.outputs.mlflow.sqlite_store import artifact_root
@@ -39,6 +40,7 @@ _EXPERIMENT_TAGS = {
 
 def open_experiment(client: MlflowClient, address: Address, name: str) -> str:
     """The id of the experiment of that name, which is made if need be."""
+    check_experiment_name(address, name)
     if not (experiment := client.get_experiment_by_name(name)):
         folder = hashlib.sha256(name.encode()).hexdigest()[:12]
         location = (artifact_root(address.file) / folder).as_uri() if address.file else None
@@ -104,11 +106,11 @@ def _retire_run(client: MlflowClient, run: Run, successor: str) -> None:
     """Mark it, and delete it unless people have logged something to it."""
     run_id, owned = run.info.run_id, Ownership(client, run)
     client.set_tag(run_id, REPLACED_TAG, successor, synchronous=True)
-    models = client.search_logged_models([run.info.experiment_id], f"source_run_id = '{run_id}'")
+    models = every_page(client.search_logged_models, [run.info.experiment_id])
     holds_users_work = (
         run.data.metrics.keys() - owned.own_metrics()
         or not all(map(is_setting, run.data.params))
-        or any(DIGEST_TAG not in model.tags for model in models)
+        or any(model.source_run_id == run_id and DIGEST_TAG not in model.tags for model in models)
         or owned.files()[1]
     )
     if not holds_users_work:
