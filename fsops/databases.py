@@ -7,7 +7,16 @@ import sqlalchemy as sa
 from fsops.errors import SettingsError, require_extra
 from fsops.redaction import SECRET_NAME, keep_secret, redact
 
+_REFUSED = {
+    "mssql": "SQL Server is not supported, as fsops writes standard SQL and not T-SQL.",
+    "redshift": "Amazon Redshift is not supported, as it lacks parts of PostgreSQL that fsops needs.",
+}
+
+# A dialect that is missing, or was written for another version of SQLAlchemy.
+DIALECT_ERRORS = (sa.exc.ArgumentError, ImportError, AttributeError)
+
 _CONNECT_SECONDS = 20
+_REDSHIFTS_VERSION = 80002
 
 
 def parse_url(url: str | sa.URL, setting: str) -> sa.URL:
@@ -31,15 +40,37 @@ def create_engine(url: sa.URL, setting: str, **options: Any) -> sa.Engine:
     """An engine that connects on first use, and keeps rows out of its error messages."""
     if url.drivername == "postgresql+psycopg":
         require_extra("psycopg", "postgres")
+        # Behind a pooler such as PgBouncer, the next transaction may be on another server connection.
+        options["connect_args"] = {"prepare_threshold": None}
     if url.get_backend_name() in ("postgresql", "mysql", "mariadb") and "connect_timeout" not in url.query:
         url = url.update_query_dict({"connect_timeout": str(_CONNECT_SECONDS)})
     try:
-        return sa.create_engine(url, hide_parameters=True, pool_pre_ping=True, **options)
-    except (sa.exc.ArgumentError, ImportError) as error:
+        engine = sa.create_engine(url, hide_parameters=True, pool_pre_ping=True, **options)
+    except DIALECT_ERRORS as error:
         raise SettingsError(
             f"{setting} cannot be opened as {url.drivername!r}: {error}. "
-            "Check the spelling, and install that database's SQLAlchemy dialect and driver."
+            "Check the spelling, and install that database's driver, and a dialect that suits this SQLAlchemy."
         ) from None
+    if url.get_backend_name() == "postgresql" and url.get_driver_name() in ("psycopg", "psycopg2"):
+        sa.event.listen(engine, "connect", _refuse_redshift, insert=True)  # before SQLAlchemy's own first statements
+    return engine
+
+
+def refuse_unsupported(kind: str | None) -> None:
+    """`kind` is SQLAlchemy's name for a database, or the type of an Airflow connection."""
+    if reason := _REFUSED.get(kind or ""):
+        raise SettingsError(f"{reason} Export its rows to Parquet files and set source.path, or read it through Trino.")
+
+
+def _refuse_redshift(connection: Any, _: object) -> None:
+    if connection.info.server_version == _REDSHIFTS_VERSION:
+        connection.close()
+        refuse_unsupported("redshift")
+
+
+def class_names_of(error: BaseException) -> set[str]:
+    """Its class and all that it inherits from. Names tell a driver's errors apart without importing the driver."""
+    return {kind.__name__ for kind in type(error).__mro__}
 
 
 def driver_message(error: BaseException) -> str:

@@ -1,7 +1,9 @@
 """Turns Airflow connections into the addresses and engines that a job takes."""
 
+import json
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from pkgutil import resolve_name
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -10,11 +12,18 @@ from airflow.sdk import BaseHook, Connection
 
 from fsops.airflow.compat import AirflowException, AirflowNotFoundException
 from fsops.airflow.store_connections import store_credentials
-from fsops.databases import parse_url
+from fsops.databases import DIALECT_ERRORS, driver_message, parse_url, refuse_unsupported
 from fsops.errors import SettingsError
 from fsops.monitor import Monitor
 from fsops.pipeline.job import Job
 from fsops.redaction import keep_secret
+
+# The usual hook of these connection types is for the provider's other services.
+_SQL_HOOKS = {
+    "databricks": "databricks.hooks.databricks_sql:DatabricksSqlHook",
+    "google_cloud_platform": "google.cloud.hooks.bigquery:BigQueryHook",
+}
+_ENGINE_OPTIONS: dict[str, Any] = {"hide_parameters": True, "pool_pre_ping": True}
 
 
 @contextmanager
@@ -77,26 +86,45 @@ def _database(connection: Connection) -> str | sa.Engine:
         url = parse_url(host, f"The host of the connection {connection.conn_id!r}")
         url = url.set(username=connection.login or None, password=connection.password or None)
         return _with_options(url, connection.extra_dejson)
-    hook = _hook(connection)
-    if connection.conn_type != "postgres":
-        return hook.get_sqlalchemy_engine({"hide_parameters": True, "pool_pre_ping": True})
-    # This hook gives the extras, sslmode among them, to its own connections but not to its engine.
-    extras = {name: value for name, value in connection.extra_dejson.items() if name not in hook.ignored_extra_options}
-    return _with_options(hook.sqlalchemy_url, extras)
+    refuse_unsupported(connection.conn_type)
+    try:
+        return _through_hook(connection, _hook(connection))
+    except (*DIALECT_ERRORS, AirflowException) as error:
+        raise SettingsError(
+            f"The connection {connection.conn_id!r} cannot be opened: {driver_message(error)}. "
+            "Check its fields, and install that database's Airflow provider, SQLAlchemy dialect and driver."
+        ) from None
 
 
 def _hook(connection: Connection) -> Any:
-    try:
-        hook = connection.get_hook()
-    except (AirflowException, AttributeError, ImportError):
-        hook = None
-    if not hasattr(hook, "get_sqlalchemy_engine"):
-        raise SettingsError(
-            f"The connection {connection.conn_id!r} is of type {connection.conn_type!r}, which has no SQL hook here. "
-            "Install its provider, such as apache-airflow-providers-postgres, or use a connection of type 'generic' "
-            "with a SQLAlchemy URL as its host."
-        )
-    return hook
+    if name := _SQL_HOOKS.get(connection.conn_type or ""):
+        return resolve_name(f"airflow.providers.{name}")(connection.conn_id)
+    with suppress(AttributeError):  # some types have no hook at all
+        if hasattr(hook := connection.get_hook(), "get_sqlalchemy_engine"):
+            return hook
+    raise SettingsError(
+        f"The connection {connection.conn_id!r} is of type {connection.conn_type!r}, which has no SQL hook here. "
+        "Use a database's own type, or the type 'generic' with a SQLAlchemy URL as its host."
+    )
+
+
+def _through_hook(connection: Connection, hook: Any) -> str | sa.Engine:
+    """Some hooks apply the extras, TLS and authentication among them, to their own connections but not to engines."""
+    extras = connection.extra_dejson
+    if connection.conn_type == "postgres":
+        options = {name: value for name, value in extras.items() if name not in hook.ignored_extra_options}
+        return _with_options(hook.sqlalchemy_url, options)
+    if connection.conn_type == "trino":
+        place = f"{extras.get('catalog', 'hive')}/{connection.schema or ''}"
+        url = sa.URL.create("trino", connection.login, None, connection.host, connection.port, place)
+        return sa.create_engine(url, creator=hook.get_conn, **_ENGINE_OPTIONS)
+    if connection.conn_type == "mysql":
+        # The hook puts every extra in the URL as text, even those that are meant for the hook itself.
+        url = sa.make_url(hook.get_uri()).difference_update_query(["cursor", "ssl", "iam", "aws_conn_id"])
+        url = url.set(password=hook.get_iam_token(connection)[0] if extras.get("iam") else connection.password)
+        ssl = json.loads(extras["ssl"]) if isinstance(extras.get("ssl"), str) else extras.get("ssl")
+        return sa.create_engine(url, connect_args={"ssl": ssl} if ssl else {}, **_ENGINE_OPTIONS)
+    return hook.get_sqlalchemy_engine(dict(_ENGINE_OPTIONS))
 
 
 def _with_options(url: sa.URL, options: dict[str, Any]) -> str:

@@ -24,7 +24,7 @@ def choose_engine(monitor: Monitor, source: Source, columns: Columns) -> str:
     if asked == "local":
         return "local"
     dialect = source.warehouse.dialect
-    if asked == "auto" and not (is_spark or dialect.is_remote):
+    if asked == "auto" and not (is_spark or dialect.prefers_pushdown):
         return "local"
     if not dialect.hash_function:
         raise SettingsError("`engine: pushdown` does not know this database's SQL. Use `engine: local`.")

@@ -1,12 +1,14 @@
 """The engine that runs the local counting on each partition of a Spark table, and adds the profiles up."""
 
 import pickle
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 
 import pyarrow as pa
 
-from fsops.engines.sql.remote import RemoteEngine, RowsChangedError, has_new_class
+from fsops.engines.base import Segment
+from fsops.engines.sql.reading import is_inside
+from fsops.engines.sql.remote import Parts, RemoteEngine, RowsChangedError, has_new_class
 from fsops.engines.sql.table import SparkTable
 from fsops.profiles.bins import Bins
 from fsops.profiles.counting import profile
@@ -17,24 +19,29 @@ from fsops.sources.sql.dialects.standard import Expression
 class SparkEngine(RemoteEngine):
     _source: SparkTable
 
-    def count(self, where: Expression, bins: Bins, sample: Sequence[pa.RecordBatch]) -> Profile:
+    def count(self, where: Expression, parts: Parts) -> dict[Segment | None, Profile]:
         source, label = self._source, self._columns.label
-        names = [*filter(None, [label]), *bins.features]
+        bins = {segment: part.bins for segment, part in parts.items()}
+        segments = [segment.column for segment in parts if segment]
+        names = list(dict.fromkeys([*filter(None, [label]), *bins[None].features, *segments]))
         count = partial(_count_partition, pa.schema(map(source.schema.field, names)), bins, label)
         with source.warehouse.explained("Check that the same version of fsops is installed on Spark's workers."):
             rows = source.session.sql(source.warehouse.render(source.select(names, where)))
             profiles = rows.mapInArrow(count, "profile binary, has_new_class boolean").collect()
         if any(row.has_new_class for row in profiles):
             raise RowsChangedError(source)
-        return sum((pickle.loads(row.profile) for row in profiles), Profile.empty(bins))
+        found = [pickle.loads(row.profile) for row in profiles]
+        return {key: sum((each[key] for each in found), Profile.empty(own)) for key, own in bins.items()}
 
 
 def _count_partition(
-    schema: pa.Schema, bins: Bins, label: str | None, batches: Iterable[pa.RecordBatch]
+    schema: pa.Schema, bins: Mapping[Segment | None, Bins], label: str | None, batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
-    total, new_class = Profile.empty(bins), False
+    totals, new_class = {segment: Profile.empty(own) for segment, own in bins.items()}, False
     for batch in batches:
-        rows = batch.rename_columns(schema.names).cast(schema)
-        total += profile([rows], bins, label)
-        new_class |= label is not None and has_new_class(rows.column(label), bins.classes)
-    yield pa.record_batch({"profile": pa.array([pickle.dumps(total)], pa.binary()), "has_new_class": [new_class]})
+        typed = batch.rename_columns(schema.names).cast(schema)
+        for segment, own in bins.items():
+            rows = typed.filter(is_inside(typed, segment))
+            totals[segment] += profile([rows], own, label)
+            new_class |= label is not None and has_new_class(rows.column(label), own.classes)
+    yield pa.record_batch({"profile": pa.array([pickle.dumps(totals)], pa.binary()), "has_new_class": [new_class]})

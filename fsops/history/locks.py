@@ -52,7 +52,14 @@ def _server_attempt(connection: sa.Connection, key: int) -> Callable[[], object]
     # deadlock two monitors.
     connection.execution_options(isolation_level="READ COMMITTED")
     if connection.dialect.name == "postgresql":
-        connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
-        return partial(connection.scalar, sa.select(sa.func.pg_try_advisory_xact_lock(_LOCK_CLASS, key)))
+        return partial(_try_postgres, connection, key)
     connection.detach()  # MySQL's lock lasts as long as the connection, so keep that out of the pool
     return partial(connection.scalar, sa.select(sa.func.get_lock(f"fsops_{key}", 0)))
+
+
+def _try_postgres(connection: sa.Connection, key: int) -> bool:
+    connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
+    if connection.scalar(sa.select(sa.func.pg_try_advisory_xact_lock(_LOCK_CLASS, key))):
+        return True
+    connection.rollback()  # or those who wait could take all of a pooler's connections from the one who holds the lock
+    return False

@@ -8,6 +8,7 @@ import pytest
 import sqlalchemy as sa
 
 import fsops
+from fsops.engines.sql.reading import Side
 from fsops.pipeline.job import Job
 from tests.support.programs import need_module, need_program
 from tests.support.warehouses import KINDS, Warehouse
@@ -42,6 +43,12 @@ def load(warehouse, table):
     warehouse.run(
         f"CREATE VIEW events AS SELECT {names} FROM {'stored' if warehouse.kind != 'mariadb' else '`stored`'}"
     )
+
+
+@pytest.fixture(autouse=True)
+def counted_remotely(monkeypatch):
+    """Tables as small as these would otherwise be counted in this process."""
+    monkeypatch.setattr(Side, "is_sampled_whole", lambda side: False)
 
 
 @pytest.fixture(scope="session")

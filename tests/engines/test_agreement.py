@@ -94,7 +94,8 @@ def awkward_columns(place):
 
 
 def test_awkward_values_and_names_are_counted_alike(jobs, place):
-    named = {name: [at, at + 1, 0] for at, name in enumerate(ODD_NAMES)}
+    allowed = [name for name in ODD_NAMES if place != "bigquery" or not {*"`."} & {*name}]
+    named = {name: [at, at + 1, 0] for at, name in enumerate(allowed)}
     table = rows(300, y=["yes", "no", "Yes ", None, "no", "", "no"], **awkward_columns(place), **named)
     there, here = jobs(table, features={"categorical": "code_*"})
     assert_same_comparisons(there.engine.compare([FIRST], SECOND), here.engine.compare([FIRST], SECOND))
@@ -106,7 +107,7 @@ def test_given_bins_put_edge_values_and_unlisted_levels_in_the_same_place(jobs):
     # A float32 0.1 is a little over 0.1, and 0.2 is on its edge.
     numbers = NumberBins((0.1, float(np.float32(0.2)), 0.30000002), span=(0.15, 0.3))
     bins = Bins({"x": numbers, "c": CategoryBins(("a ", "a", "absent"))}, Classes(("0", "1", "2")))
-    counted = there.engine.count(there.source.within([FIRST]), bins, [])
+    counted = there.engine.count(there.source.within([FIRST]), {None: remote.Part(bins)})[None]
     assert counted.marginal.tolist() == [3, 0, 0, 3, 6, 0, 0, 0, 8, 2, 2, 0]
     assert counted.outside.tolist() == [6, 0]
     assert_same(counted, profile([table.slice(0, 12)], bins, "y"))
@@ -140,6 +141,21 @@ def test_past_the_sample_counts_stay_exact_for_the_whole_and_each_segment(jobs, 
         assert_same(comparison.reference, profile([sides[0]], comparison.bins, "y"))
         assert_same(comparison.current, profile([sides[1]], comparison.bins, "y"))
     assert min(found[Segment("shop", "a")].bins.features["x"].edges) > 90
+
+
+@pytest.mark.parametrize("label", ["numeric", None])
+def test_segments_of_two_columns_are_counted_together_each_under_its_own_bins(jobs, label):
+    rng = np.random.default_rng(0)
+    shop, tier = rng.integers(0, 3, 600), rng.integers(0, 2, 600)
+    shop[-20:] = 3
+    columns = {
+        "numeric": pa.array(rng.normal(size=600) + 5 * shop, mask=rng.random(600) < 0.1),
+        "x": np.where(shop == 0, tier, rng.normal(size=600) + 100 * shop),
+        "c": pa.array(TEXTS).take(rng.integers(0, 2 + shop) + 3 * tier),
+    }
+    table = rows(300, shop=shop, tier=tier.astype(bool), **columns)
+    there, here = jobs(table, {"label": label}, segments=["shop", "tier"], scoring={"label_kind": "numeric"})
+    assert_same_comparisons(there.engine.compare([FIRST], SECOND), here.engine.compare([FIRST], SECOND))
 
 
 def test_a_sample_is_bounded_repeatable_and_keeps_the_rare_class(jobs):

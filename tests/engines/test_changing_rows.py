@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 import sqlalchemy as sa
 
+from fsops.engines.sql.remote import Part
 from fsops.errors import UnavailableError
 from fsops.profiles.bins import Bins, CategoryBins
 from fsops.profiles.classes import Classes
@@ -66,4 +67,4 @@ def test_a_window_that_is_emptied_is_empty(jobs):
 def test_no_engine_counts_an_unknown_class_as_unlabelled(jobs):
     job, _ = jobs(ROWS)
     with pytest.raises(UnavailableError, match="kept changing"):
-        job.engine.count(job.source.within([DAY]), Bins({"shop": CategoryBins(("a",))}, Classes(("0",))), [])
+        job.engine.count(job.source.within([DAY]), {None: Part(Bins({"shop": CategoryBins(("a",))}, Classes(("0",))))})

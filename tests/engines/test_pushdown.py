@@ -60,7 +60,28 @@ def test_only_a_bounded_sample_of_rows_leaves_the_warehouse(warehouse, monkeypat
     monkeypatch.setattr(remote, "FIT_ROWS", 200)
     monkeypatch.setattr(Connection, "batches", lambda *given: [fetched.append(len(b)) or b for b in batches(*given)])
     assert counted(warehouse, "pushdown").total_rows == 3000
-    assert 150 < sum(fetched) < 250
+    assert 200 < sum(fetched) < 400
+
+
+@only("postgres")
+@pytest.mark.parametrize("values", [2, 150])
+@pytest.mark.parametrize(("fit_rows", "scans"), [(50_000, 1), (100, 2)])
+def test_each_side_is_scanned_twice_at_most_whatever_the_segments(warehouse, monkeypatch, values, fit_rows, scans):
+    monkeypatch.undo()
+    monkeypatch.setattr(remote, "FIT_ROWS", fit_rows)
+    fill(warehouse, 6000)
+    query = f"SELECT *, abs(hashfloat8(x)) % {values} AS shop FROM events"
+    statements, render = [], Connection.render
+    with Job(warehouse.monitor({"label": "y", "query": query}, engine="pushdown", segments=["c", "shop"])) as job:
+        assert job.source.time_filter
+        monkeypatch.setattr(Connection, "render", lambda *given: statements.append(render(*given)) or statements[-1])
+        found = job.engine.compare([DAY], second := Window(DAY.end, DAY.end + timedelta(days=1)))
+        assert len(job.engine.sample([second], 100)) == 100
+    assert len(found) == 1 + 5 + values
+    assert sum(part.current.total_rows for part in found.values()) == 3 * 3000
+    # Each side also has one statement that reads no feature.
+    assert [sql.count("FROM events") for sql in statements] == [1] * 2 * (scans + 1)
+    assert sum('"x"' in sql for sql in statements) == 2 * scans
 
 
 @only("postgres")
@@ -84,12 +105,12 @@ def test_a_whole_run_scores_and_selects_as_the_local_engine_does(warehouse, tmp_
 
 @only("postgres", "duckdb", "mariadb")
 def test_durations_are_counted_in_seconds(warehouse):
-    rows = [("2024-01-01 12:00:00", 1, wait) for wait in ("00:00:01.5", "01:00:00", None)]
+    rows = [("2024-01-01 12:00:00", 1, wait) for wait in ("-00:00:01.5", "100:00:00.25", None)]
     wait = "TIME(6)" if warehouse.kind == "mariadb" else "INTERVAL"
     warehouse.create({"ts": "TIMESTAMP", "y": "INTEGER", "wait": wait}, rows)
     for engine in ("pushdown", "local"):
         overall = counted(warehouse, engine).overall
-        assert (overall.n[0], overall.low[0], overall.high[0]) == (2, 1.5, 3600)
+        assert (overall.n[0], overall.low[0], overall.high[0]) == (2, -1.5, 360_000.25)
 
 
 @only("sqlite")
@@ -107,7 +128,7 @@ def test_the_sql_that_is_shown_runs_as_it_stands(warehouse):
     with Job(warehouse.monitor({"label": "y"}, engine="pushdown")) as job:
         (statement,) = counting_sql(job.engine, DAY)
         assert counting_sql(job.engine, Window(DAY.start - timedelta(days=1), DAY.start)) == []
-    assert sum(row[1] for row in warehouse.run(statement)) == 50
+    assert sum(row[2] for row in warehouse.run(statement)) == 50
     with Job(warehouse.monitor()) as job:
         assert counting_sql(job.engine, DAY) == []
 
@@ -123,7 +144,7 @@ def test_a_remote_warehouse_counts_by_default_unless_a_column_forbids_it(warehou
     fill(warehouse, 2)
     for features, expected in [({}, "pushdown"), ({"numeric": "c"}, "local")]:
         with Job(warehouse.monitor(features=features)) as job:
-            job.source.warehouse.dialect.is_remote = True
+            job.source.warehouse.dialect.prefers_pushdown = True
             assert choose_engine(job.monitor, job.source, job.columns) == expected
 
 

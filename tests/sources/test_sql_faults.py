@@ -1,5 +1,7 @@
+import socket
 import subprocess
 import sys
+import threading
 import traceback
 import uuid
 from datetime import UTC, datetime
@@ -7,6 +9,7 @@ from datetime import UTC, datetime
 import pytest
 import sqlalchemy as sa
 
+import fsops
 from fsops.errors import SettingsError, UnavailableError
 from fsops.sources import open_source
 from fsops.windows import Window
@@ -78,7 +81,9 @@ def test_an_awkward_password_works_and_is_in_no_error(warehouse):
     if warehouse.kind == "postgres":
         warehouse.run(f"CREATE USER {user} PASSWORD '{secret}'", f"GRANT SELECT ON events TO {user}")
     else:
-        warehouse.run(f"GRANT SELECT ON events TO {user}@localhost IDENTIFIED BY '{secret}'")
+        warehouse.run(
+            f"CREATE USER {user}@localhost IDENTIFIED BY '{secret}'", f"GRANT SELECT ON events TO {user}@localhost"
+        )
     assert read(warehouse, url=with_url(warehouse, username=user, password=PASSWORD)) == 1000
     wrong = with_url(warehouse, username=user, password=PASSWORD + "!")
     with pytest.raises(SettingsError, match=r"authentication failed|Access denied") as caught:
@@ -114,14 +119,37 @@ def test_a_read_that_is_abandoned_does_not_fetch_the_remaining_billion_rows(ware
 
 
 @only("postgres", "duckdb")
-def test_a_value_that_breaks_the_query_mid_read_is_not_retried(warehouse):
+@pytest.mark.parametrize("breaks", ["CAST(amount || 'oops' AS INT)", "amount * 2000000000"])
+def test_a_value_that_breaks_the_query_mid_read_is_not_retried(warehouse, breaks):
     warehouse.run(*["INSERT INTO events SELECT * FROM events"] * 8)
     warehouse.run("INSERT INTO events VALUES ('2024-01-01 13:00:00', 2)")
-    query = (
-        "SELECT ts, CAST(CASE WHEN amount = 2 THEN 'oops' ELSE CAST(amount AS TEXT) END AS INT) AS amount FROM events"
-    )
-    with pytest.raises(SettingsError, match="oops"):
+    query = f"SELECT ts, CASE WHEN amount = 2 THEN {breaks} ELSE amount END AS amount FROM events"
+    with pytest.raises(SettingsError, match=r"oops|out of range|Overflow"):
         read(warehouse, query=query)
+
+
+def test_sql_server_is_refused_by_name_before_its_driver_is_needed():
+    source = {"url": "mssql+pyodbc://127.0.0.1/sales", "table": "events", "time": "ts"}
+    with pytest.raises(SettingsError, match="SQL Server is not supported"):
+        open_source(fsops.Monitor(name="test", source=source, windows={"every": "1d"}))
+
+
+@only("postgres")
+def test_redshift_is_refused_by_name_before_any_statement(warehouse):
+    version = b"server_version\x008.0.2\x00"
+    welcome = b"R\0\0\0\x08\0\0\0\0" + b"S" + (len(version) + 4).to_bytes(4) + version + b"Z\0\0\0\x05I"
+
+    def greet(listener):
+        with listener.accept()[0] as client:
+            client.recv(1000)
+            client.sendall(welcome)
+            client.recv(1000)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=greet, args=[listener], daemon=True).start()
+        url = f"postgresql://ada@127.0.0.1:{listener.getsockname()[1]}/dev?sslmode=disable&gssencmode=disable"
+        with pytest.raises(SettingsError, match="Amazon Redshift is not supported"):
+            read(warehouse, url=url)
 
 
 @only("duckdb")

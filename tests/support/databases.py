@@ -61,18 +61,38 @@ def postgres_server():
 
 @contextmanager
 def mariadb_server():
+    """MySQL in its place, where FSOPS_TEST_MYSQLD names that program."""
     need_module("pymysql")
-    install, mariadbd = need_program("mariadb-install-db"), need_program("mariadbd", "/usr/sbin")
+    if server := os.environ.get("FSOPS_TEST_MYSQLD"):
+        install, install_options, options = server, ["--initialize-insecure"], ["--mysqlx=0", "--skip-log-bin"]
+    else:
+        install, server, options = need_program("mariadb-install-db"), need_program("mariadbd", "/usr/sbin"), []
+        install_options = ["--auth-root-authentication-method=normal", "--skip-test-db"]
     with _data_folder("mysql") as (folder, account):
         common = ["--no-defaults", f"--datadir={folder / 'data'}", "--innodb-flush-log-at-trx-commit=0"]
-        create = [install, *common, "--auth-root-authentication-method=normal", "--skip-test-db"]
-        subprocess.run(create, check=True, capture_output=True, **account)
+        subprocess.run([install, *common, *install_options], check=True, capture_output=True, **account)
         port = free_port()
         url = f"mysql+pymysql://root@127.0.0.1:{port}/mysql"
         listen = ["--bind-address=127.0.0.1", f"--port={port}", f"--socket={folder / 'socket'}"]
-        with running([mariadbd, *common, *listen, "--character-set-server=utf8mb4"], folder / "log", **account):
+        serve = [server, *common, *listen, *options, "--character-set-server=utf8mb4"]
+        with running(serve, folder / "log", **account):
             wait_until(lambda: _answers(url), "MariaDB")
             yield url
+
+
+@contextmanager
+def pgbouncer(url, connections):
+    """The URL of that database through PgBouncer in transaction mode, with this many connections to the server."""
+    program, target, port = need_program("pgbouncer", "/usr/sbin"), sa.make_url(url), free_port()
+    with _data_folder("postgres") as (folder, account):
+        (folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={target.port} user=postgres\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n"
+            f"pool_mode = transaction\ndefault_pool_size = {connections}\nquery_wait_timeout = 60\n"
+        )
+        with running([program, "pgbouncer.ini"], folder / "log", stop=signal.SIGQUIT, **account):
+            wait_until(lambda: _answers(target.set(port=port)), "PgBouncer")
+            yield str(target.set(port=port))
 
 
 def new_database(server_url):

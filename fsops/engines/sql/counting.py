@@ -1,22 +1,30 @@
-"""A profile as SQL: conditional sums for each feature, grouped by label, and the way back from their results."""
+"""Profiles as SQL: conditional sums for each feature, grouped by part and label, and the way back from them."""
 
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import sqlalchemy as sa
 
+from fsops.data.values import as_numbers
+from fsops.engines.sql.parts import PartsTable, part_positions
+from fsops.engines.sql.remote import Part, Parts
 from fsops.engines.sql.table import SqlTable
-from fsops.engines.sql.values import as_category, as_number, is_level
-from fsops.profiles.bins import Bins, CategoryBins, NumberBins
+from fsops.engines.sql.values import as_category, as_level, as_number, category_of
+from fsops.profiles.bins import CategoryBins, NumberBins
 from fsops.sources.sql.dialects.standard import Dialect, Expression
 from fsops.sources.sql.warehouse import by_position
 from fsops.stats.moments import Moments
 
 # Under PostgreSQL's 1,664 entries in a select list and SQLite's 2,000, and enough for a category with all its levels.
 _MOST_AGGREGATES = 1200
+# Each further statement is one more scan of a database that keeps rows together. The others scan only its columns,
+# but take about 1 MB of SQL at most.
+_MOST_CONSTANTS_BY_ROW, _MOST_CONSTANTS_BY_COLUMN = 200_000, 15_000
+_LARGEST = sys.float_info.max
 # Some databases fail a whole statement where a square overflows or underflows.
 _HUGE, _TINY = 1e140, 1e-140
 _ONE, _ZERO = sa.literal_column("1", sa.Integer), sa.literal_column("0", sa.Integer)
@@ -34,57 +42,76 @@ class Counted(NamedTuple):
 class Tally(NamedTuple):
     """How to count one feature."""
 
+    name: str
     width: int
     values: list[Expression]  # computed once for each row
-    aggregates: Callable[..., list[Expression]]  # of those values
-    decode: Callable[[np.ndarray, np.ndarray], Counted]  # from (groups,) rows and (groups, width) aggregates
+    aggregates: Callable[..., list[Expression]]  # from a PartsTable and those values
+    decode: Callable[[int, np.ndarray, np.ndarray], Counted]  # from a part's position, rows and (rows, width) results
 
 
 def counting_statements(
-    source: SqlTable, where: Expression, bins: Bins, label: str | None, centres: Mapping[str, float]
+    source: SqlTable, where: Expression, parts: Parts, label: str | None
 ) -> Iterator[tuple[sa.Select[Any], list[Tally]]]:
-    """Statements for all features in order. Each gives the label, the number of rows, then its tallies' aggregates."""
-    dialect, group = source.warehouse.dialect, _group(source, label, bins)
+    """Statements for all features in order. Each gives the part's position, the label, the rows, and its aggregates."""
+    dialect = source.warehouse.dialect
+    most_constants = _MOST_CONSTANTS_BY_ROW if dialect.stores_rows else _MOST_CONSTANTS_BY_COLUMN
+    most_aggregates = min(_MOST_AGGREGATES, most_constants // len(parts))
     chunk: list[Tally] = []
-    for name, feature in bins.features.items():
+    for name, of_whole in parts[None].bins.features.items():
         value, dtype = source.value(name), source.schema.field(name).type
-        if isinstance(feature, NumberBins):
-            tally = _number_tally(dialect, value, dtype, feature, centres.get(name, 0.0))
+        bins: list[Any] = [part.bins.features.get(name, of_whole) for part in parts.values()]
+        if isinstance(of_whole, NumberBins):
+            tally = _number_tally(name, dialect, value, dtype, bins, [_centre(part, name) for part in parts.values()])
         else:
-            tally = _category_tally(dialect, value, dtype, feature)
-        if chunk and sum(other.width for other in (*chunk, tally)) > _MOST_AGGREGATES:
-            yield _statement(source, where, group, chunk), chunk
+            tally = _category_tally(name, dialect, value, dtype, bins)
+        if chunk and sum(other.width for other in (*chunk, tally)) > most_aggregates:
+            yield _statement(source, where, parts, label, chunk), chunk
             chunk = []
         chunk.append(tally)
-    yield _statement(source, where, group, chunk), chunk
+    yield _statement(source, where, parts, label, chunk), chunk
 
 
-def _statement(source: SqlTable, where: Expression, group: Expression, tallies: list[Tally]) -> sa.Select[Any]:
-    values = by_position([group, *(value for tally in tallies for value in tally.values)])
-    rows = source.warehouse.dialect.computed_once(source.rows_where(where).add_columns(*values)).subquery(
-        "fsops_values"
-    )
-    key, columns = rows.c[0], iter(list(rows.c)[1:])
-    aggregates = [each for tally in tallies for each in tally.aggregates(*(next(columns) for _ in tally.values))]
-    labelled = [each.label(f"a{at}") for at, each in enumerate([key, sa.func.count(), *aggregates])]
-    return sa.select(*labelled).group_by(key)
+def _statement(
+    source: SqlTable, where: Expression, parts: Parts, label: str | None, tallies: list[Tally]
+) -> sa.Select[Any]:
+    dialect, table = source.warehouse.dialect, PartsTable(len(parts))
+    is_numeric, positions = parts[None].bins.classes.edges is not None, part_positions(source, list(parts))
+    values = [_label(source, label, is_numeric), *(value for tally in tallies for value in tally.values), *positions]
+    rows = dialect.computed_once(source.rows_where(where).add_columns(*by_position(values))).subquery("fsops_values")
+    columns = iter(rows.c)
+    group: Expression = next(columns)
+    if is_numeric:
+        edges = table.constants([part.bins.classes.edges or () for part in parts.values()], _LARGEST, dialect.double)
+        group = sa.case(*((group < edge, at) for at, edge in enumerate(edges)), (group.is_not(None), len(edges)))
+    aggregates = [each for tally in tallies for each in tally.aggregates(table, *(next(columns) for _ in tally.values))]
+    selected = [table.position, group, sa.func.count(), *aggregates]
+    select = sa.select(*(each.label(f"a{at}") for at, each in enumerate(selected)))
+    if len(parts) == 1:
+        return select.group_by(group)
+    # Free to choose, the planner of a row store might scan the rows once for each part.
+    joined = table.join(rows, list(columns), in_this_order=dialect.stores_rows)
+    return select.select_from(joined).group_by(table.position, group)
 
 
-def _group(source: SqlTable, label: str | None, bins: Bins) -> Expression:
-    """The label itself, whose spellings are matched with classes afterwards. For a numeric one, its class."""
-    dialect, edges = source.warehouse.dialect, bins.classes.edges
+def _label(source: SqlTable, label: str | None, is_numeric: bool) -> Expression:
+    """As a number, or as a category whose spellings are matched with classes afterwards."""
     if label is None:
         return sa.cast(sa.null(), sa.Integer)
-    value, dtype = source.value(label), source.schema.field(label).type
-    if edges is None:
-        return as_category(dialect, value, dtype)
-    number = _finite(dialect, as_number(dialect, value, dtype))
-    cases = [(number < dialect.double(edge), at) for at, edge in enumerate(edges)]
-    return sa.case(*cases, (number.is_not(None), len(edges)), else_=len(edges) + 1)
+    dialect, dtype = source.warehouse.dialect, source.schema.field(label).type
+    return (
+        _finite(dialect, as_number(dialect, source.value(label), dtype)) if is_numeric else category_of(source, label)
+    )
+
+
+def _centre(part: Part, name: str) -> float:
+    """The sample's median. Sums are taken around it, since plain sums of squares lose every digit."""
+    values = np.concatenate([np.empty(0), *(as_numbers(batch.column(name))[0] for batch in part.sample)])
+    tame = np.sort(values[np.abs(values) < _HUGE])
+    return float(tame[len(tame) // 2]) if len(tame) else 0.0
 
 
 def _finite(dialect: Dialect, number: Expression) -> Expression:
-    return sa.case((sa.func.abs(number) <= dialect.double(sys.float_info.max), number))
+    return sa.case((sa.func.abs(number) <= dialect.double(_LARGEST), number))
 
 
 def _rows(condition: Expression) -> Expression:
@@ -92,50 +119,64 @@ def _rows(condition: Expression) -> Expression:
     return sa.func.sum(sa.case((condition, _ONE), else_=_ZERO))
 
 
-def _number_tally(dialect: Dialect, value: Expression, dtype: pa.DataType, bins: NumberBins, centre: float) -> Tally:
-    """Sums are taken around `centre`, a value amid the rest, since plain sums of squares lose every digit."""
-    double, func, largest = dialect.double, sa.func, sys.float_info.max
-    number, centre = as_number(dialect, value, dtype), centre if abs(centre) < _HUGE else 0.0
-    finite, distance = _finite(dialect, number), number - double(centre)
-    tame = sa.case((func.abs(number) > double(_HUGE), None), (func.abs(distance) > double(_TINY), distance))
+def _number_tally(
+    name: str,
+    dialect: Dialect,
+    value: Expression,
+    dtype: pa.DataType,
+    bins: Sequence[NumberBins],
+    centres: Sequence[float],
+) -> Tally:
+    double, func, number = dialect.double, sa.func, as_number(dialect, value, dtype)
+    finite, tame = _finite(dialect, number), sa.case((func.abs(number) <= double(_HUGE), number))
     is_number = dialect.is_number(value)
     stray = [] if is_number is None else [sa.case((is_number, None), else_=value)]
-    low, high = np.clip(bins.span, -largest, largest).tolist()
+    spans = np.clip([each.span for each in bins], -_LARGEST, _LARGEST).tolist()
 
-    def aggregates(number: Expression, finite: Expression, tame: Expression, *stray: Expression) -> list[Expression]:
+    def aggregates(
+        table: PartsTable, number: Expression, finite: Expression, tame: Expression, *stray: Expression
+    ) -> list[Expression]:
+        distance = tame - table.constant(centres, double)
+        square = sa.case((func.abs(distance) > double(_TINY), distance * distance))
+        low, high = table.constants(spans, 0.0, double)
+        edges = table.constants([each.edges for each in bins], _LARGEST, double)
         return [
-            *(func.sum(tame), func.sum(tame * tame), func.min(finite), func.max(finite)),
-            _rows((finite < double(low)) | (finite > double(high))),
+            *(func.sum(distance), func.sum(square), func.min(finite), func.max(finite)),
+            _rows((finite < low) | (finite > high)),
             func.count(*stray) if stray else func.min(_ZERO),
-            *(_rows(number < double(edge)) for edge in (-largest, *bins.edges)),
-            _rows(number <= double(largest)),
+            *(_rows(number < edge) for edge in (double(-_LARGEST), *edges)),
+            _rows(number <= double(_LARGEST)),
             func.count(number),
         ]
 
-    def decode(rows: np.ndarray, results: np.ndarray) -> Counted:
+    def decode(at: int, rows: np.ndarray, results: np.ndarray) -> Counted:
         total, squares, least, most, outside, unreadable = results[:, :6].T
-        below = results[:, 6:]
+        below = np.hstack([results[:, 6 : 7 + len(bins[at].edges)], results[:, -2:]])
         n = below[:, -2] - below[:, 0]
         least, most = np.where(n > 0, least, np.inf), np.where(n > 0, most, -np.inf)
         offset = np.nan_to_num(total) / np.maximum(n, 1)
         m2 = np.maximum(np.nan_to_num(squares) - n * offset**2, 0)
         too_large = np.maximum(-least, most) > _HUGE
-        centres = np.select([n == 0, least == most, too_large], [0, least, np.nan], centre)
+        centre = np.select([n == 0, least == most, too_large], [0, least, np.nan], centres[at])
         m2 = np.select([least >= most, too_large], [0, np.inf], m2)
         counts = np.column_stack([rows - below[:, -1], np.diff(below, prepend=0)])
-        return Counted(
-            counts, Moments.around(n, centres, offset * (least < most), m2, least, most), unreadable, outside
-        )
+        return Counted(counts, Moments.around(n, centre, offset * (least < most), m2, least, most), unreadable, outside)
 
-    return Tally(len(bins.edges) + 9, [number, finite, tame, *stray], aggregates, decode)
+    width = max(len(each.edges) for each in bins) + 9
+    return Tally(name, width, [number, finite, tame, *stray], aggregates, decode)
 
 
-def _category_tally(dialect: Dialect, value: Expression, dtype: pa.DataType, bins: CategoryBins) -> Tally:
-    def aggregates(category: Expression) -> list[Expression]:
-        return [_rows(is_level(dialect, category, dtype, level)) for level in (None, *bins.levels)]
+def _category_tally(
+    name: str, dialect: Dialect, value: Expression, dtype: pa.DataType, bins: Sequence[CategoryBins]
+) -> Tally:
+    def aggregates(table: PartsTable, category: Expression) -> list[Expression]:
+        levels = table.constants([each.levels for each in bins], "0", partial(as_level, dialect, dtype))
+        return [_rows(category.is_(None)), *(_rows(category == level) for level in levels)]
 
-    def decode(rows: np.ndarray, results: np.ndarray) -> Counted:
-        counts = np.insert(results, 1, rows - results.sum(axis=1), axis=1)
+    def decode(at: int, rows: np.ndarray, results: np.ndarray) -> Counted:
+        listed = results[:, : len(bins[at].levels) + 1]
+        counts = np.insert(listed, 1, rows - listed.sum(axis=1), axis=1)
         return Counted(counts, Moments.none(len(rows)), np.zeros(len(rows)), np.zeros(len(rows)))
 
-    return Tally(len(bins.levels) + 1, [as_category(dialect, value, dtype)], aggregates, decode)
+    width = max(len(each.levels) for each in bins) + 1
+    return Tally(name, width, [as_category(dialect, value, dtype)], aggregates, decode)

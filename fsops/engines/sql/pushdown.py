@@ -1,15 +1,14 @@
 """The engine that counts inside the warehouse, so that only counts and a bounded sample leave it."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import sqlalchemy as sa
 
-from fsops.data.values import as_numbers
+from fsops.engines.base import Segment
 from fsops.engines.sql.counting import Counted, Tally, counting_statements
-from fsops.engines.sql.remote import RemoteEngine, RowsChangedError, has_new_class
+from fsops.engines.sql.remote import Part, Parts, RemoteEngine, RowsChangedError, has_new_class
 from fsops.engines.sql.values import category_type
 from fsops.profiles.bins import Bins
 from fsops.profiles.profile import Profile
@@ -20,17 +19,33 @@ from fsops.windows import Window
 
 
 class PushdownEngine(RemoteEngine):
-    def count(self, where: Expression, bins: Bins, sample: Sequence[pa.RecordBatch]) -> Profile:
-        warehouse, counted, sizes = self._source.warehouse, [], []
-        statements = counting_statements(self._source, where, bins, self._columns.label, _medians(sample, bins))
+    def count(self, where: Expression, parts: Parts) -> dict[Segment | None, Profile]:
+        warehouse = self._source.warehouse
+        decoded: dict[Segment | None, list[tuple[np.ndarray, list[Counted]]]] = {segment: [] for segment in parts}
         with warehouse.connect() as connection:
-            for statement, tallies in statements:
-                rows, features = self._decode(execute(connection, warehouse.render(statement)).all(), tallies, bins)
-                sizes.append(rows)
-                counted += features
+            for statement, tallies in counting_statements(self._source, where, parts, self._columns.label):
+                results = defaultdict(list)
+                for position, *row in execute(connection, warehouse.render(statement)).all():
+                    results[position].append(row)
+                for at, (segment, part) in enumerate(parts.items()):
+                    decoded[segment].append(self._decode(results[at], tallies, at, part.bins))
+        return {segment: self._profile(pieces) for segment, pieces in decoded.items()}
+
+    def statements(self, window: Window) -> list[str]:
+        """The SQL that counts all of a window's rows, under bins fitted on that window alone. None, if it has none."""
+        if not (reading := self._reading((window,))):
+            return []
+        label = self._columns.label
+        side = reading.side(None, label)
+        whole = Part(self._fit_bins(side, side, self._columns), side.sample)
+        found = counting_statements(self._source, reading.where, {None: whole}, label)
+        return [self._source.warehouse.render(statement) for statement, _ in found]
+
+    def _profile(self, pieces: Sequence[tuple[np.ndarray, list[Counted]]]) -> Profile:
+        sizes = [rows for rows, _ in pieces]
         if not np.equal(sizes, sizes[0]).all():  # where a transaction gives no snapshot
             raise RowsChangedError(self._source)
-        counts, moments, unreadable, outside = zip(*counted, strict=True)
+        counts, moments, unreadable, outside = zip(*(each for _, features in pieces for each in features), strict=True)
         return Profile(
             rows=sizes[0],
             counts=np.hstack(counts),
@@ -39,42 +54,27 @@ class PushdownEngine(RemoteEngine):
             outside=np.array(outside, np.int64),
         )
 
-    def statements(self, window: Window) -> list[str]:
-        """The SQL that counts a window, under bins fitted on that window alone. None, if it has no rows."""
-        part = self._whole((window,))
-        if part.where is None:
-            return []
-        bins = self._fit_bins(part, part, self._columns)
-        found = counting_statements(self._source, part.where, bins, self._columns.label, _medians(part.sample, bins))
-        return [self._source.warehouse.render(statement) for statement, _ in found]
-
     def _decode(
-        self, result: Sequence[sa.Row[Any]], tallies: list[Tally], bins: Bins
+        self, result: Sequence[Sequence[Any]], tallies: list[Tally], position: int, bins: Bins
     ) -> tuple[np.ndarray, list[Counted]]:
-        """Rows and counts for each class. The result has a row for each spelling of the label."""
-        label, keys = self._columns.label, [row[0] for row in result]
-        if bins.classes.edges is None:
+        """One part's rows and counts for each class. Its result has a row for each spelling of the label."""
+        label, keys, classes = self._columns.label, [row[0] for row in result], bins.classes
+        if classes.edges is None:
             dtype = category_type(self._source.schema.field(label).type) if label else None
-            if has_new_class(labels := to_array(keys, dtype), bins.classes):
+            if has_new_class(labels := to_array(keys, dtype), classes):
                 raise RowsChangedError(self._source)
-            keys = bins.classes.codes(labels).tolist()
+            keys = classes.codes(labels).tolist()
+        else:
+            keys = [len(classes.names) if key is None else min(key, len(classes.edges)) for key in keys]
         member = np.equal.outer(np.arange(len(bins.classes.names) + 1), np.array(keys, np.intp))
         table = np.array([row[1:] for row in result], float).reshape(len(keys), 1 + sum(t.width for t in tallies))
         rows, *results = np.hsplit(table, np.cumsum([1, *(tally.width for tally in tallies[:-1])]))
         features = []
         for tally, aggregates in zip(tallies, results, strict=True):
-            counts, moments, unreadable, outside = tally.decode(rows[:, 0], aggregates)
+            if tally.name not in bins.features:  # a segment's own column
+                continue
+            counts, moments, unreadable, outside = tally.decode(position, rows[:, 0], aggregates)
             parts = Moments(*np.where(member.T, np.array(moments)[..., None], np.array(Moments.none(1, 1))))
             pooled = parts.pooled() if keys else Moments.none(len(member))
             features.append(Counted(member @ counts.astype(np.int64), pooled, unreadable.sum(), outside.sum()))
         return member @ rows[:, 0].astype(np.int64), features
-
-
-def _medians(sample: Sequence[pa.RecordBatch], bins: Bins) -> dict[str, float]:
-    medians = {}
-    for name, is_number in zip(bins.features, bins.is_number, strict=True):
-        if is_number and sample:
-            values = np.concatenate([as_numbers(batch.column(name))[0] for batch in sample])
-            if len(finite := np.sort(values[np.isfinite(values)])):
-                medians[name] = float(finite[len(finite) // 2])
-    return medians

@@ -1,29 +1,21 @@
-"""What is asked of a warehouse before counting: how many rows hold each value, and a repeatable sample of them."""
+"""A repeatable sample of a warehouse's rows. One statement serves the whole, each class and each segment."""
 
 import math
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import sqlalchemy as sa
 
-from fsops.data.columns import Columns
-from fsops.data.sampling import TOO_MANY_CLASSES, UNLABELLED, Sample, Sampler, Strata, least_rows, stratum_sizes
-from fsops.data.spill import MemoryBudget, SpilledRows
-from fsops.data.values import as_text
+from fsops.data.sampling import TOO_MANY_CLASSES, UNLABELLED, Strata, least_rows, stratum_sizes
+from fsops.data.values import encode
+from fsops.engines.sql.census import Size
 from fsops.engines.sql.table import SqlTable
-from fsops.engines.sql.values import as_category, category_type, is_level
+from fsops.engines.sql.values import as_category, is_level
 from fsops.sources.sql.dialects.standard import Dialect, Expression
 from fsops.sources.sql.warehouse import by_position
-from fsops.windows import Window
-
-# More than there may be classes, even if each has several spellings.
-_MOST_LABELS = 2000
-
-# Rows for each combination of values, spelt as scoring spells them.
-ValueCounts = dict[tuple[str | None, ...], int]
 
 _RANGE = 2**31 - 1
 # Steps of the golden ratio spread over the range as evenly as any can.
@@ -31,63 +23,41 @@ _STEP = round(_RANGE * (math.sqrt(5) - 1) / 2)
 _HASH_ARGUMENTS = 50  # PostgreSQL allows a function 100, and SQLite and Trino 127
 
 
-def count_values(source: SqlTable, within: Expression, names: Sequence[str], limit: int | None = None) -> ValueCounts:
-    """With no names, that is the number of rows. With a limit, it holds that many combinations at most."""
-    dialect, types = source.warehouse.dialect, [source.schema.field(name).type for name in names]
-    keys = [as_category(dialect, source.value(name), dtype) for name, dtype in zip(names, types, strict=True)]
-    rows = source.rows_where(within).add_columns(*by_position([*keys, sa.literal_column("1")])).subquery("fsops_keys")
-    groups = list(rows.c)[:-1]
-    statement = sa.select(*by_position([*groups, sa.func.count()])).select_from(rows).group_by(*groups).limit(limit)
-    schema = pa.schema([(f"c{at}", dtype) for at, dtype in enumerate([*map(category_type, types), pa.int64()])])
-    counts: ValueCounts = {}
-    for batch in source.warehouse.batches(statement, schema):
-        values = [as_text(column).to_pylist() for column in batch.columns[:-1]]
-        for count, *key in zip(batch.columns[-1].to_pylist(), *values, strict=True):
-            counts[tuple(key)] = counts.get(tuple(key), 0) + count
-    return counts
+@dataclass(frozen=True)
+class Shares:
+    """The share of rows to draw. Those that hold one of some values in `column` have a share of their own."""
+
+    default: float
+    column: str | None = None
+    by_value: Mapping[str | None, float] = field(default_factory=dict)
+
+    def keeps(self, batch: pa.RecordBatch, keys: np.ndarray) -> np.ndarray:
+        """Which of the rows of a larger draw belong to this one."""
+        if self.column is None:
+            return keys < _limit(self.default)
+        codes, values = encode(batch.column(self.column))
+        return keys < np.array([_limit(self.by_value.get(value, self.default)) for value in values.to_pylist()])[codes]
 
 
-def count_labels(source: SqlTable, where: Expression, label: str | None) -> tuple[Counter[str | None], int]:
-    """The rows for each value of the label, and the rows in all. Of too many values, only some are listed."""
-    counts = count_values(source, where, [label] if label else [], _MOST_LABELS)
-    labels = Counter({key[0] if key else None: rows for key, rows in counts.items()})
-    if label is None or len(labels) < _MOST_LABELS:
-        return labels, labels.total()
-    totals = by_position([sa.func.count(), sa.func.count(source.label_or_null(label))])
-    rows, labelled = map(int, source.warehouse.rows(source.rows_where(where).add_columns(*totals))[0])
-    labels[None] = rows - labelled
-    return labels, rows
-
-
-def sample_windows(
-    source: SqlTable,
-    columns: Columns,
-    windows: Sequence[Window],
-    max_rows: int,
-    names: Sequence[str] | None,
-    *,
-    labelled_only: bool,
-) -> Sample:
-    """The database thins each stratum to a little more than is needed, and the sampler draws from that."""
-    if not windows:
-        return Sampler(columns, max_rows, names).finish()
-    labels, rows = count_labels(source, within := source.within(windows), columns.label)
+def strata_of(size: Size, *, labelled_only: bool = False) -> tuple[Strata, np.ndarray]:
+    """The sampler's strata, and the rows of each."""
     strata = Strata()
-    codes = strata.of(pa.array(list(labels), pa.large_string()))
-    sizes = stratum_sizes(codes, list(labels.values()))
-    sizes[TOO_MANY_CLASSES] += rows - labels.total()
+    sizes = stratum_sizes(strata.of(pa.array(list(size.labels), pa.large_string())), list(size.labels.values()))
+    sizes[TOO_MANY_CLASSES] += size.rows - size.labels.total()
     if labelled_only:
         sizes[UNLABELLED] = 0
-    sampler = Sampler(columns, max_rows, names, labelled_only=labelled_only, known=(strata, sizes))
-    if sizes.any():
-        common, shares = _shares_to_fetch(sizes, max_rows)
-        by_label = {value: shares[code] for value, code in zip(labels, codes, strict=True) if shares[code] != common}
-        share = common if columns.label else shares[UNLABELLED]
-        with SpilledRows(MemoryBudget()) as fetched:
-            for batch in draw(source, within, columns.needed, share, columns.label, by_label):
-                fetched.append(batch)
-            sampler.add(fetched.chunks)
-    return sampler.finish()
+    return strata, sizes
+
+
+def sampler_shares(size: Size, label: str | None, max_rows: int, *, labelled_only: bool = False) -> Shares:
+    """Those that thin each stratum to a little more than the sampler needs. The default is that of labelled rows."""
+    strata, sizes = strata_of(size, labelled_only=labelled_only)
+    common, shares = _shares_to_fetch(sizes, max_rows)
+    if label is None:
+        return Shares(shares[UNLABELLED])
+    codes = strata.of(pa.array(list(size.labels), pa.large_string()))
+    own = {value: shares[code] for value, code in zip(size.labels, codes, strict=True) if shares[code] != common}
+    return Shares(common, label, {value: share for value, share in own.items() if size.labels[value]})
 
 
 def _shares_to_fetch(sizes: np.ndarray, max_rows: int) -> tuple[float, list[float]]:
@@ -105,43 +75,37 @@ def _shares_to_fetch(sizes: np.ndarray, max_rows: int) -> tuple[float, list[floa
 
 
 def draw(
-    source: SqlTable,
-    within: Expression,
-    names: Sequence[str],
-    share: float,
-    stratum: str | None = None,
-    shares: Mapping[str | None, float] | None = None,
-) -> Iterator[pa.RecordBatch]:
-    """About `share` of the rows, or of those with some value in `stratum`, its own share. `names` starts with time."""
-    return source.fetch(sample_statement(source, within, names, share, stratum, shares or {}), names)
+    source: SqlTable, within: Expression, names: Sequence[str], wanted: Sequence[Shares]
+) -> Iterator[tuple[pa.RecordBatch, np.ndarray]]:
+    """The rows that any of `wanted` keeps, with the keys by which it does. `names` starts with the time."""
+    if all(share >= 1 for shares in wanted for share in (shares.default, *shares.by_value.values())):
+        for batch in source.fetch(source.select(names, within), names):
+            yield batch, np.zeros(len(batch))
+        return
+    for batch in source.fetch(_statement(source, within, names, wanted), names, pa.field("key", pa.int64())):
+        yield batch.remove_column(len(names)), batch.column(len(names)).to_numpy()
 
 
-def sample_statement(
-    source: SqlTable,
-    within: Expression,
-    names: Sequence[str],
-    share: float,
-    stratum: str | None,
-    shares: Mapping[str | None, float],
-) -> sa.Select[Any]:
+def _statement(source: SqlTable, within: Expression, names: Sequence[str], wanted: Sequence[Shares]) -> sa.Select[Any]:
     """Whether a row is drawn depends on its contents, so no order of rows or plan of the query changes the sample."""
     select, dialect = source.select(names, within), source.warehouse.dialect
-    if min(share, *shares.values(), 1) >= 1:
-        return select
     digest = sa.func.abs(_hash_all(dialect, [source.value(name) for name in names]) % _RANGE)
     hashed = select.add_columns(sa.cast(digest, sa.BigInteger).label("digest")).subquery("fsops_hashed")
     values = list(hashed.c)[:-1]
     # Number duplicate rows, so that each is sampled by itself.
     copy = sa.func.row_number().over(partition_by=hashed.c.digest, order_by=hashed.c.digest)
     key = (hashed.c.digest + sa.cast(copy, sa.BigInteger) * _STEP) % _RANGE
-    keyed = sa.select(*values, key.label("row_key")).subquery("fsops_keyed")
-    limit: Expression = sa.literal(_limit(share))
-    if stratum and shares:
-        dtype = source.schema.field(stratum).type
-        category = as_category(dialect, keyed.c[names.index(stratum)], dtype)
-        cases = [(is_level(dialect, category, dtype, level), _limit(part)) for level, part in shares.items()]
-        limit = sa.case(*cases, else_=limit)
-    return sa.select(*list(keyed.c)[:-1]).where(keyed.c.row_key < limit)
+    keyed = sa.select(*by_position([*values, key])).subquery("fsops_keyed")
+
+    def limit(shares: Shares) -> Expression:
+        if not (shares.column and shares.by_value):
+            return sa.literal(_limit(shares.default))
+        dtype = source.schema.field(shares.column).type
+        category = as_category(dialect, keyed.c[names.index(shares.column)], dtype)
+        cases = [(is_level(dialect, category, dtype, value), _limit(own)) for value, own in shares.by_value.items()]
+        return sa.case(*cases, else_=_limit(shares.default))
+
+    return sa.select(*keyed.c).where(sa.or_(*(keyed.c[len(names)] < limit(shares) for shares in wanted)))
 
 
 def _limit(share: float) -> int:

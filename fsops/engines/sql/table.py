@@ -39,8 +39,8 @@ class SqlTable(Protocol):
 
     def select(self, names: Sequence[str], *conditions: Expression) -> sa.Select[Any]: ...
 
-    def fetch(self, statement: sa.Select[Any], names: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        """The rows of a `select` whose first column is the time."""
+    def fetch(self, statement: sa.Select[Any], names: Sequence[str], *more: pa.Field) -> Iterator[pa.RecordBatch]:
+        """The rows of a `select` whose first column is the time. `more` describes columns that follow `names`."""
 
 
 @runtime_checkable

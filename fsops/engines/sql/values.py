@@ -6,6 +6,7 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from fsops.data.columns import Columns, is_text
+from fsops.engines.sql.table import SqlTable
 from fsops.sources.sql.dialects.standard import Dialect, Expression
 
 _TYPES = pa.types
@@ -47,13 +48,19 @@ def as_category(dialect: Dialect, value: Expression, dtype: pa.DataType) -> Expr
     return dialect.exact_text(value if is_text(dtype) else dialect.as_text(value))
 
 
+def category_of(source: SqlTable, name: str) -> Expression:
+    return as_category(source.warehouse.dialect, source.value(name), source.schema.field(name).type)
+
+
 def is_level(dialect: Dialect, category: Expression, dtype: pa.DataType, level: str | None) -> Expression:
     """Whether `as_category` of a column of that type is the value that scoring spells as `level`."""
-    if level is None:
-        return category.is_(None)
-    spelled = spelled_level(dialect, dtype, level)
-    # A loosely typed column of numbers may hold anything.
-    return category == (dialect.text(level) if spelled is None else spelled)
+    return category.is_(None) if level is None else category == as_level(dialect, dtype, level)
+
+
+def as_level(dialect: Dialect, dtype: pa.DataType, level: str) -> Expression:
+    """A loosely typed column of numbers may hold text too."""
+    literal = spelled_level(dialect, dtype, level)
+    return dialect.text(level) if literal is None else literal
 
 
 def spelled_level(dialect: Dialect, dtype: pa.DataType, level: str) -> Expression | None:

@@ -19,6 +19,7 @@ def read_postgres(
     """The rows of `sql`, whose columns are named c0, c1 and so on, over a twin of `connection`."""
     import adbc_driver_manager as manager
     import adbc_driver_postgresql as driver
+    from adbc_driver_manager._reader import AdbcRecordBatchReader  # Arrow's own reader drops an error's SQLSTATE
 
     floats = [index for index, dtype in enumerate(schema.types) if dtype in _EXACT_AS_FLOATS]
     others = sorted(set(range(len(schema))) - set(floats))
@@ -31,7 +32,8 @@ def read_postgres(
             statement.execute_update()
         statement.set_options(**{driver.StatementOptions.BATCH_SIZE_HINT_BYTES.value: str(_BATCH_BYTES)})
         statement.set_sql_query(f"SELECT {', '.join(selected)} FROM ({sql}) AS fsops_rows")
-        for batch in stack.enter_context(pa.RecordBatchReader.from_stream(statement.execute_query()[0])):
+        stream, _ = statement.execute_query()
+        for batch in stack.enter_context(AdbcRecordBatchReader._import_from_c(stream.address)):
             columns = dict(zip(others, batch.columns, strict=False))
             if floats:
                 for index, values in zip(floats, _unpack(batch.columns[-1]), strict=False):

@@ -13,6 +13,7 @@ from fsops.sources.sql.rows import execute, to_array
 from fsops.sources.sql.warehouse import Warehouse, verbatim
 
 _NAME_PARTS = re.compile(r'"((?:[^"]|"")+)"|`([^`]+)`|([^.]+)')
+_NOT_FOUND = re.compile(r"no such table|n[o']t exist|not[ _]found", re.IGNORECASE)
 _PROBE_ROWS = 1000
 
 
@@ -38,11 +39,12 @@ def read_schema(warehouse: Warehouse, relation: Relation) -> pa.Schema:
     nothing = sa.select(sa.text("*")).select_from(verbatim(relation.sql)).where(sa.literal_column("1") == 0)
     try:
         with warehouse.connect() as connection:
-            with execute(connection, warehouse.render(nothing)) as result:
-                description = list(result.cursor.description)
+            with execute(connection, warehouse.render(nothing.limit(0))) as result:
+                description = warehouse.dialect.describe(result.cursor)
             declared = warehouse.dialect.column_types(connection, relation, description)
-    except SettingsError:
-        _check_table_exists(warehouse, relation)
+    except SettingsError as error:
+        if _NOT_FOUND.search(str(error)):  # a login that is denied may see no tables either
+            _check_table_exists(warehouse, relation)
         raise
     types = list(zip((entry[0] for entry in description), declared, strict=True))
     probed = probe_types(warehouse, relation, [name for name, dtype in types if dtype is None])
@@ -75,7 +77,7 @@ def table_names(warehouse: Warehouse, schema: str | None = None) -> list[str]:
 def _check_table_exists(warehouse: Warehouse, relation: Relation) -> None:
     names = None
     with suppress(SettingsError, UnavailableError, NotImplementedError):
-        names = table_names(warehouse, relation.schema)
+        names = [name.removeprefix(f"{relation.schema}.") for name in table_names(warehouse, relation.schema)]
     if relation.table and names is not None and relation.table not in names:
         place = f" in {relation.schema!r}" if relation.schema else ""
         mend = did_you_mean(relation.table, names) if names else "No table is visible there, so check the URL too."

@@ -21,7 +21,7 @@ from fsops.sources.sql.schema import column, find_relation, probe_types, read_sc
 from fsops.sources.sql.time_column import TimeColumn
 from fsops.sources.sql.time_filter import TimeFilter
 from fsops.sources.sql.warehouse import Warehouse, by_position, verbatim
-from fsops.sources.times import TimeParser, is_inside
+from fsops.sources.times import TimeParser, is_inside, is_instant
 from fsops.windows import Window
 
 _MOST_LISTED_TIMES = 10_000
@@ -104,8 +104,10 @@ class SqlSource:
         return self._times.skipped_rows()
 
     def head(self, rows: int) -> pa.Table:
-        # One fetch of plain rows, so that a column's values have one type however loosely it is typed.
         readable = [field.name for field in self.schema if kind_of(field.type) or pa.types.is_temporal(field.type)]
+        if self.warehouse.dialect.bills_by_column:
+            readable = self._likely_times() or readable
+        # One fetch of plain rows, so that a column's values have one type however loosely it is typed.
         found = self.warehouse.rows(self.select(readable).limit(rows))
         values = {name: [row[at] for row in found] for at, name in enumerate(readable)}
         columns = [to_array(values.get(field.name, [None] * len(found)), field.type) for field in self.schema]
@@ -153,10 +155,10 @@ class SqlSource:
     def select(self, names: Sequence[str], *conditions: Expression) -> sa.Select[Any]:
         return self.rows_where(*conditions).add_columns(*by_position([self.value(name) for name in names]))
 
-    def fetch(self, statement: sa.Select[Any], names: Sequence[str]) -> Iterator[pa.RecordBatch]:
+    def fetch(self, statement: sa.Select[Any], names: Sequence[str], *more: pa.Field) -> Iterator[pa.RecordBatch]:
         """The rows of a `select` whose first column is the time, with that turned into UTC."""
         times = self.time_filter
-        schema = pa.schema([(names[0], times.dtype), *(self.schema.field(name) for name in names[1:])])
+        schema = pa.schema([(names[0], times.dtype), *(self.schema.field(name) for name in names[1:]), *more])
         for batch in self.warehouse.batches(statement, schema):
             yield batch.set_column(0, names[0], times.parser.to_utc(batch.column(0)))
 
@@ -172,6 +174,11 @@ class SqlSource:
             dtype = probe_types(self.warehouse, self.relation, [name]).get(name, pa.string())
         parser = TimeParser(name, self._zone, self._settings.time_format)
         return TimeColumn(self.warehouse, self.rows_where(), self.value(name), dtype, parser)
+
+    def _likely_times(self) -> list[str]:
+        if self._settings.time:
+            return [self.time_column]
+        return [field.name for field in self.schema if is_instant(field.type)]
 
     def _exactly(self, window: Window) -> Expression:
         times = self.time_filter

@@ -8,14 +8,19 @@ from typing import Any
 import pyarrow as pa
 import sqlalchemy as sa
 
+from fsops.databases import class_names_of
 from fsops.errors import SettingsError, UnavailableError
 from fsops.redaction import keep_secret
 from fsops.sources.sql.dialects import dialect_for
 from fsops.sources.sql.dialects.standard import Expression
 from fsops.sources.sql.rows import execute
 
-# By name, as each driver has classes of its own. Arrow readers bypass SQLAlchemy, and raise OSError once rows flow.
-_DRIVER_ERRORS = {"SQLAlchemyError", "Error", "OSError", "ArrowException", "PySparkException", "Py4JError"}
+# Much bypasses SQLAlchemy: Arrow readers, the HTTP errors of Trino's client, and Google's API and login errors.
+_DRIVER_ERRORS = {
+    *("SQLAlchemyError", "Error", "OSError", "ArrowException", "PySparkException", "Py4JError"),
+    *("HttpError", "GoogleAPIError", "GoogleAuthError"),
+}
+_MEND_READING = "Check source.table or source.query, source.where, the login, and its right to read."
 
 
 def verbatim(sql: str) -> sa.TextClause:
@@ -44,15 +49,16 @@ class Warehouse:
         keep_secret(url.password)
         self.dialect = dialect_for(url.get_backend_name())
         self._owns_engine = isinstance(database, sa.URL)
-        self.engine = self.dialect.open(database) if isinstance(database, sa.URL) else database
         self.subject = subject
+        with self.explained("Check source.url, and the credentials."):
+            self.engine = self.dialect.open(database) if isinstance(database, sa.URL) else database
 
     @contextmanager
     def connect(self) -> Iterator[sa.Connection]:
         """A transaction that is never committed."""
         with self.explained("Check source.url, or the connection."):
             connection = self.engine.connect()
-        with self.explained("Check source.table or source.query, source.where, and the right to read."), connection:
+        with self.explained(_MEND_READING), connection:
             self.dialect.begin(connection)
             yield connection
 
@@ -77,7 +83,7 @@ class Warehouse:
         try:
             yield
         except Exception as error:
-            if _DRIVER_ERRORS.isdisjoint(kind.__name__ for kind in type(error).__mro__):
+            if _DRIVER_ERRORS.isdisjoint(class_names_of(error)):
                 raise
             cause = f"Cannot read {self.subject}: {self.dialect.message(error)}."
             dropped = getattr(error, "connection_invalidated", False)

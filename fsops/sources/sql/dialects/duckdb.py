@@ -15,7 +15,8 @@ from fsops.sources.sql.rows import batch_rows, execute
 
 
 class DuckDb(Dialect):
-    session_setup = ("SET TimeZone = 'UTC'",)
+    # DuckDB would look for a missing table among the variables of the calling code.
+    session_setup = ("SET TimeZone = 'UTC'", "SET python_enable_replacements = false")
     timestamp_keywords = ("TIMESTAMP", "TIMESTAMPTZ")
     hash_function = "hash"
 

@@ -31,7 +31,8 @@ _TRANSIENT_CODES = {0, 1040, 1053, *range(1158, 1162), 1203, 1205, 1213, 1317, 1
 
 class MySql(Dialect):
     session_setup = ("SET time_zone = '+00:00'", "START TRANSACTION READ ONLY")
-    hash_function = "md5"
+    stores_rows = True
+    hash_function = "sha2"
 
     def is_transient(self, error: BaseException) -> bool:
         return bool(error.args) and error.args[0] in _TRANSIENT_CODES
@@ -56,7 +57,9 @@ class MySql(Dialect):
 
     def plain(self, column: Expression, dtype: pa.DataType) -> Expression:
         if dtype == DURATION:
-            return sa.cast(sa.func.time_to_sec(column) * 1_000_000, sa.Integer)
+            # MySQL's TIME_TO_SEC drops fractions of a second.
+            origin: Expression = sa.literal_column("TIMESTAMP '2000-01-01 00:00:00'")
+            return sa.func.timestampdiff(sa.literal_column("MICROSECOND"), origin, sa.func.addtime(origin, column))
         return self.as_double(column) if dtype == pa.float32() else column  # a FLOAT is sent with only six digits
 
     def as_double(self, column: Expression) -> Expression:
@@ -71,7 +74,7 @@ class MySql(Dialect):
 
     def hash(self, values: Sequence[Expression]) -> Expression:
         joined = sa.func.concat_ws(",", *(sa.func.coalesce(sa.cast(value, sa.BINARY), "") for value in values))
-        return sa.cast(sa.func.conv(sa.func.left(super().hash([joined]), 8), 16, 10), sa.Integer)
+        return sa.cast(sa.func.conv(sa.func.left(super().hash([joined, sa.literal(256)]), 8), 16, 10), sa.Integer)
 
     def double(self, number: float) -> Expression:
         return sa.literal_column(f"{number:.16e}")

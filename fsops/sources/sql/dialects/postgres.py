@@ -57,6 +57,7 @@ class Postgres(Dialect):
         "SET LOCAL jit = off",  # compiling a thousand aggregates takes longer than running them
     )
     timestamp_keywords = ("TIMESTAMP", "TIMESTAMPTZ")
+    stores_rows = True
     hash_function = "hash_record"
 
     def is_transient(self, error: BaseException) -> bool:

@@ -10,6 +10,7 @@ from sqlalchemy.dialects import registry
 from sqlalchemy.engine.default import DefaultDialect
 from sqlalchemy.sql import compiler
 
+from fsops.databases import class_names_of
 from fsops.sources.sql.dialects.standard import AWARE_TIME, DURATION, Dialect, Expression, Relation
 from fsops.sources.sql.rows import execute
 
@@ -27,7 +28,7 @@ class Spark(Dialect):
     hash_function = "xxhash64"
 
     def is_transient(self, error: BaseException) -> bool:
-        return _WRONG_INPUT.isdisjoint(kind.__name__ for kind in type(error).__mro__)
+        return _WRONG_INPUT.isdisjoint(class_names_of(error))
 
     def message(self, error: BaseException) -> str:
         """The cause, which gRPC and a worker's traceback bury under other lines."""

@@ -31,6 +31,7 @@ _TOKENS = re.compile(r"""'[^']*'|`[^`]*`|\[[^\]]*\]|--[^\n]*|/\*.*?\*/|"((?:[^"]
 class Sqlite(Dialect):
     enforces_types = False
     finds_both_ends_at_once = False
+    stores_rows = True
     hash_function = "fsops_hash"
 
     def open(self, url: sa.URL) -> sa.Engine:

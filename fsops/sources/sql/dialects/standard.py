@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 import sqlalchemy as sa
 
-from fsops.databases import create_engine, driver_message
+from fsops.databases import class_names_of, create_engine, driver_message
 from fsops.sources.sql.rows import execute, stream_rows
 
 Expression = sa.ColumnElement[Any]
@@ -53,8 +53,12 @@ class Dialect:
     """What introduces a time without an offset, and one with."""
     hash_function: str | None = None
     """The usual way to `hash`. Counting in the database needs one, as it draws its samples by it."""
-    is_remote = False
-    """Whether rows are so slow to fetch that they are best counted where they are."""
+    prefers_pushdown = False
+    """Whether counting in the database is both tested on the real one and cheaper than fetching the rows."""
+    stores_rows = False
+    """Whether a scan of one column reads them all."""
+    bills_by_column = False
+    """Whether a statement is billed for the whole of each column that it names, whatever its LIMIT."""
 
     # Connecting and describing
 
@@ -67,7 +71,7 @@ class Dialect:
 
     def is_transient(self, error: BaseException) -> bool:
         """Whether trying again may help, given the driver's own exception."""
-        return any(kind.__name__ in ("OperationalError", "InterfaceError", "OSError") for kind in type(error).__mro__)
+        return bool(class_names_of(error) & {"OperationalError", "InterfaceError", "OSError"})
 
     def message(self, error: BaseException) -> str:
         return driver_message(error)
@@ -75,6 +79,10 @@ class Dialect:
     def strict(self, sql: str) -> str:
         """The user's SQL, in a form in which a misspelt column is an error."""
         return sql
+
+    def describe(self, cursor: Any) -> Sequence[Any]:
+        """An entry for each column of the result, which starts with its name."""
+        return list(cursor.description)
 
     def column_types(
         self, connection: sa.Connection, relation: Relation, description: Sequence[Any]
@@ -156,6 +164,11 @@ class Dialect:
     ) -> Expression | None:
         """The exact test of ISO 8601 text against half-open bounds, where the database can make one."""
         return None
+
+
+def is_passing_status(status: int) -> bool:
+    """Whether this HTTP status means a timeout, too many requests or a fault of the server."""
+    return status in (408, 429) or status >= 500
 
 
 def is_month_and_day(text: Expression, month_at: int, day_at: int) -> Expression:
