@@ -106,4 +106,5 @@ class Traced(ScoreFeaturesOperator):
     ).run()
 
     schema = f"postgres://127.0.0.1:{postgres['port']} {postgres['schema']}.public"
-    assert run.returned["t"] == [[f"{schema}.orders"], [f"{schema}.fsops_windows", f"{schema}.fsops_scores"]]
+    written = [f"{schema}.fsops_{name}" for name in ("windows", "scores", "performance")]
+    assert run.returned["t"] == [[f"{schema}.orders"], written]

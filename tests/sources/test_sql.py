@@ -218,8 +218,12 @@ def test_a_duckdb_file_that_this_process_has_open_is_read(warehouse):
 @only("postgres", "mariadb")
 def test_a_query_cannot_write(warehouse):
     warehouse.create({"ts": "TIMESTAMP"}, [(NOON,)])
-    warehouse.run("CREATE SEQUENCE tickets")
-    ticket = "nextval('tickets')" if warehouse.kind == "postgres" else "nextval(tickets)"
+    if warehouse.kind == "postgres":
+        warehouse.run("CREATE SEQUENCE tickets")
+    else:
+        writes = "BEGIN INSERT INTO tickets VALUES (1); RETURN 1; END"
+        warehouse.run("CREATE TABLE tickets (n INT)", f"CREATE FUNCTION ticket() RETURNS INT {writes}")
+    ticket = "nextval('tickets')" if warehouse.kind == "postgres" else "ticket()"
     with pytest.raises(SettingsError, match=r"(?i)read.only"):
         read(warehouse.monitor({"query": f"SELECT ts, {ticket} AS n FROM events"}), ["n"])
 

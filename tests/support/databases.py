@@ -90,7 +90,7 @@ def pgbouncer(url, connections):
             f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n"
             f"pool_mode = transaction\ndefault_pool_size = {connections}\nquery_wait_timeout = 60\n"
         )
-        with running([program, "pgbouncer.ini"], folder / "log", stop=signal.SIGQUIT, **account):
+        with running([program, "pgbouncer.ini"], folder / "log", stop=signal.SIGKILL, **account):
             wait_until(lambda: _answers(target.set(port=port)), "PgBouncer")
             yield str(target.set(port=port))
 

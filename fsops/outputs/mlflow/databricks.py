@@ -39,7 +39,7 @@ def is_unity_catalog(client: MlflowClient) -> bool:
     return str(client._registry_uri).startswith(("databricks-uc", "uc:"))
 
 
-def catalog_versions(client: MlflowClient, name: str, run_id: str) -> list[ModelVersion]:
+def catalog_versions(client: MlflowClient, name: str, run_id: str | None) -> list[ModelVersion]:
     """Unity Catalog searches by name alone, and leaves the tags out of what it finds."""
     found = every_page(client.search_model_versions, f"name = '{name}'")
     return [client.get_model_version(name, each.version) for each in found if each.run_id == run_id]
