@@ -12,7 +12,7 @@ from fsops.history.database import Database
 from fsops.history.tables import MAX_SEGMENT_LENGTH, key_values, metadata, of_window, window_key, window_of
 from fsops.history.types import Name, Prose
 from fsops.monitor import Monitor
-from fsops.performance.result import FROM_LABELS, Gap, Performance
+from fsops.performance.result import FROM_LABELS, Gap, Performance, PredictionFault
 from fsops.redaction import redact
 from fsops.scoring.window import WHOLE
 from fsops.windows import Window
@@ -38,6 +38,8 @@ performance = sa.Table(
     sa.Column("broken", Prose, nullable=False),  # a JSON list
     sa.Column("missing_predictions", sa.BigInteger, nullable=False),
     sa.Column("invalid_predictions", sa.BigInteger, nullable=False),
+    sa.Column("prediction_fault", Name(16)),
+    sa.Column("prediction_fault_size", sa.Double),
     sa.Column("error", Prose),  # why the model failed, the last time that the window was run
 )
 
@@ -100,7 +102,7 @@ def _fuller(new: Performance, old: Performance | None) -> Performance:
         return old if new.realised is None and old.realised is not None else new
     if new.realised is None and old.realised is not None:
         new = replace(new, why_not_realised=None, **{name: getattr(old, name) for name in FROM_LABELS})
-    if new.estimated is None and old.estimated is not None:
+    if new.estimated is None and old.estimated is not None and not new.prediction_fault:
         new = replace(new, why_not_estimated=None, **{name: getattr(old, name) for name in _ESTIMATED})
     return new
 
@@ -126,4 +128,5 @@ def _performance(row: sa.Row[Any]) -> Performance:
     values = {field.name: getattr(row, field.name) for field in fields(Performance) if field.name in performance.c}
     values |= {name: values[name] and Gap(values[name]) for name in ("why_not_realised", "why_not_estimated")}
     values |= {"costs": json.loads(row.costs), "broken": tuple(json.loads(row.broken)), "own_model": row.model is None}
+    values["prediction_fault"] = row.prediction_fault and PredictionFault(row.prediction_fault)
     return Performance(**values)

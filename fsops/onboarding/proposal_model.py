@@ -13,6 +13,7 @@ from fsops.performance.reading import Reading
 from fsops.settings.scoring import ScoringSettings
 
 _CHANCE_WORDS = {"p", "prob", "proba", "probability", "score", "pred", "predicted", "prediction"}
+_NAMELESS, _OUTPUT_WORDS = {"label", "target", "y"}, {"p", "proba"}
 _SHORTEST_STEM = 4
 
 
@@ -50,6 +51,8 @@ def _are_chances(name: str, values: pa.ChunkedArray, subjects: set[str]) -> bool
     numbers = numbers[~np.isnan(numbers)]
     stems = {word[:_SHORTEST_STEM] for word in subjects | {"class", "model"}}
     fits = words & _CHANCE_WORDS and all(word[:_SHORTEST_STEM] in stems for word in words - _CHANCE_WORDS)
+    # Beside a label that is just called `label`, the event in a name such as p_rain cannot be checked.
+    fits = fits or (subjects & _NAMELESS and words & _OUTPUT_WORDS)
     return bool(fits and ((numbers >= 0) & (numbers <= 1)).all() and (numbers % 1).any())
 
 

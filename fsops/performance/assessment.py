@@ -16,8 +16,9 @@ from fsops.performance.changes import Changes
 from fsops.performance.costs import Blame, Costs
 from fsops.performance.estimation import Estimator
 from fsops.performance.pool import Predict, spread
+from fsops.performance.prediction_faults import PredictionCheck
 from fsops.performance.preparation import Watched, prepare
-from fsops.performance.result import Gap, Performance
+from fsops.performance.result import Gap, Performance, PredictionFault
 from fsops.performance.scores import Labelled, Z, are_enough, headline, standard_error
 from fsops.profiles.counting import profile_pair
 from fsops.scoring.shifts.kl import psi
@@ -51,12 +52,31 @@ class Assessment:
         self._judges = np.ones(len(self.pool.weights), bool) if judges is None else judges
         self._labels_are_due, self._estimates = labels_are_due, estimates
         self._retrained: dict[int, Predict] = {}  # by the position of the first row that it has not seen
+        self._fault: tuple[PredictionFault, float] | None = None
         self.metric_name = self._metric.name if self._metric else None
 
     def of(
         self, changes: Changes, segment: np.ndarray | None = None, earlier_errors: Sequence[float] = ()
     ) -> Performance:
-        """`segment` marks some of the pool's rows. `earlier_errors` are those of earlier estimates, oldest first."""
+        """`segment` marks some of the pool's rows. `earlier_errors` are those of earlier estimates, oldest first.
+
+        Ask for all rows first: a fault of the predictions is found there, and holds for the segments too.
+        """
+        result = self._judge(changes, segment, earlier_errors)
+        if segment is None and self._predictions and not self._watched.is_own:
+            self._fault = PredictionCheck(self.pool, self._predictions, self._judges).fault(
+                logged=bool(self._watched.prediction),
+                has_model=self._watched.model is not None,
+                features_are_harmed=result.is_harmed,
+            )
+        if not self._fault:
+            return result
+        # Whatever rests on the current predictions would blame features for it.
+        costs = {name: cost if name in result.broken else 0.0 for name, cost in result.costs.items()}
+        result = replace(result, costs=costs, prediction_fault=self._fault[0], prediction_fault_size=self._fault[1])
+        return replace(result, estimated=None, low=None, high=None, why_not_estimated=Gap.BAD_PREDICTIONS)
+
+    def _judge(self, changes: Changes, segment: np.ndarray | None, earlier_errors: Sequence[float]) -> Performance:
         pool, metric, model = self.pool, self._metric, self._watched.model
         result = Performance(self.metric_name, self._watched.is_own, model.version if model else None)
         if self._predictions is None:

@@ -53,21 +53,23 @@ def find_fall(
     if newest.realised is None:
         return _expected_fall(newest)
     z = -ndtri(false_alarm_rate / 2)  # for a sudden and for a slow fall
-    seen: list[_Level] = []
     good: list[_Level] = []
-    fall = None
+    # The good windows and those of a slow fall. One that fell at once and came back is no part of a trend.
+    trend: list[_Level] = []
+    fall, is_first = None, True
     for each in series:
         if (each.model_version, each.metric, each.own_model) != (newest.model_version, newest.metric, newest.own_model):
             continue
         if each.realised is None or each.realised_low is None:
             continue
-        seen.append(_Level(each.realised, ((each.realised - each.realised_low) / Z) ** 2))
+        level = _Level(each.realised, ((each.realised - each.realised_low) / Z) ** 2)
         # The rows before the first window are all that is known of the model's past.
-        if len(seen) == 1 and each.reference is not None:
-            good.append(_Level(each.reference, seen[0].variance))
-        fall = _realised_fall(each, seen, good, z) if good else None
-        if not fall and not each.is_harmed:
-            good.append(seen[-1])
+        if is_first and each.reference is not None:
+            good.append(_Level(each.reference, level.variance))
+        fall, is_first = _realised_fall(each, [*trend, level], good, z) if good else None, False
+        if not each.is_harmed and not (fall and fall.kind == "sudden"):
+            trend.append(level)
+            good += [] if fall else [level]
     return fall
 
 
@@ -88,7 +90,12 @@ def _realised_fall(newest: Performance, seen: list[_Level], good: list[_Level], 
     if fell(last := good[-_BASELINE_WINDOWS:], seen[-1:]):
         return Fall("sudden", _Level.of(last).score, seen[-1].score)
     first, recent = good[: min(_BASELINE_WINDOWS, max(len(seen) - _SLOW_WINDOWS, 0))], seen[-_SLOW_WINDOWS:]
-    if first and fell(first, recent) and max(each.score for each in recent) < _Level.of(first).score - min_cost / 2:
+    if (
+        first
+        and not newest.is_harmed
+        and fell(first, recent)
+        and max(each.score for each in recent) < _Level.of(first).score - min_cost / 2
+    ):
         return Fall("slow", _Level.of(first).score, _Level.of(recent).score)
     return None
 

@@ -9,7 +9,8 @@ from scipy.special import softmax
 
 from fsops.performance.pool import LEVELS, quantile_edges
 
-_BINS, _PASSES, _STEP = 16, 5, 0.6
+_ROWS_A_BIN, _FEWEST_BINS, _MOST_BINS = 80, 3, 16
+_PASSES, _STEP = 5, 0.6
 _PENALTY = 10  # in rows: a bin's effect is shrunk as if that many more had none
 
 
@@ -19,8 +20,9 @@ class OwnModel:
     def __init__(
         self, inputs: np.ndarray, is_category: np.ndarray, target: np.ndarray, weights: np.ndarray, classes: int | None
     ) -> None:
+        bins = int(np.clip(len(target) // _ROWS_A_BIN, _FEWEST_BINS, _MOST_BINS))
         self._edges = [
-            np.arange(1, LEVELS) if coded else quantile_edges(each, _BINS)
+            np.arange(1, LEVELS) if coded else quantile_edges(each, bins)
             for each, coded in zip(inputs.T, is_category, strict=True)
         ]
         self._classes, codes, weights = classes, self._codes(inputs), weights / weights.mean()
@@ -34,11 +36,11 @@ class OwnModel:
         # Of two classes, the first needs no effects of its own.
         outputs = [at for at in range(classes == 2, len(wanted)) if np.ptp(wanted[at])]
         for _ in range(_PASSES):
-            for bins, effects in zip(codes, self._effects, strict=True):
-                steps = {at: self._step(bins, wanted[at], predicted[at], weights) for at in outputs}
+            for own, effects in zip(codes, self._effects, strict=True):
+                steps = {at: self._step(own, wanted[at], predicted[at], weights) for at in outputs}
                 for at, step in steps.items():
                     effects[at] += step
-                    margins[at] += step[bins]
+                    margins[at] += step[own]
                 if any(step.any() for step in steps.values()):
                     predicted = self._link(margins)
 

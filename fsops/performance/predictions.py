@@ -32,6 +32,10 @@ class Predictions:
         step = _margins(self._model(rows, donors)) - _margins(self._model(rows, {}))
         return _from_margins(_margins(self.values[rows]) + step)
 
+    def of_model(self, rows: np.ndarray) -> np.ndarray:
+        """What the model itself predicts, whatever was logged."""
+        return self._model(rows, {})
+
     @cached_property
     def _model(self) -> Predict:
         return self._make_model()

@@ -23,6 +23,14 @@ class Gap(StrEnum):
     NO_PREDICTIONS = "no_predictions"
     NOT_IN_TIME = "not_in_time"
     MODEL_FAILED = "model_failed"
+    BAD_PREDICTIONS = "bad_predictions"
+
+
+class PredictionFault(StrEnum):
+    MISSING = "missing"
+    CONSTANT = "constant"
+    DISAGREES = "disagrees"
+    """The logged predictions no longer follow from the features."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +84,9 @@ class Performance:
     """Rows without a prediction. They are in no score."""
     invalid_predictions: int = 0
     """Rows whose chances lie outside 0 to 1. They are in no score."""
+    prediction_fault: PredictionFault | None = None
+    prediction_fault_size: float | None = None
+    """The share of rows with that fault, or for `disagrees` the rank correlation that is left."""
 
     @property
     def blame(self) -> pd.Series:
@@ -92,12 +103,15 @@ class Performance:
 
     @property
     def is_harmed(self) -> bool:
-        """Whether broken features cost `min_cost` or more, or an unknown amount."""
+        """Whether the predictions have a fault, or broken features cost `min_cost` or more, or an unknown amount."""
+        if self.prediction_fault:
+            return True
         return bool(self.broken) and (self.cost_of_breaks is None or self.cost_of_breaks >= (self.min_cost or 0))
 
     @property
     def worth_retraining(self) -> bool:
-        """Whether retraining gains more than noise and `min_cost`, with no feature broken."""
+        """Whether retraining gains more than noise and `min_cost`, with nothing broken."""
         if self.retraining_gain is None or self.retraining_gain_low is None or self.min_cost is None:
             return False
-        return self.retraining_gain >= self.min_cost and self.retraining_gain_low > 0 and not self.broken
+        is_broken = self.broken or self.prediction_fault
+        return self.retraining_gain >= self.min_cost and self.retraining_gain_low > 0 and not is_broken

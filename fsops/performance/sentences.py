@@ -1,10 +1,11 @@
 """A model's score in words."""
 
 from fsops.performance.falls import Fall
-from fsops.performance.result import Gap, Performance
+from fsops.performance.result import Gap, Performance, PredictionFault
 
 _METRICS = {"roc_auc": "AUC", "roc_auc_ovr": "AUC", "r2": "R²"}
 _FEATURES_BLAMED = 3
+_REVERSED = 0.3
 _BACKWARDS = 0.4  # of AUC
 _GAPS = {
     Gap.NO_LABELS: "no labels have come",
@@ -13,6 +14,7 @@ _GAPS = {
     Gap.TRAINED_ON: "the labelled rows are those that the model was trained on",
     Gap.NO_PREDICTIONS: "no row has a prediction",
     Gap.NOT_IN_TIME: "the window was first run after its labels had come",
+    Gap.BAD_PREDICTIONS: "its predictions are faulty",
     Gap.MODEL_FAILED: "the model failed",
 }
 
@@ -57,14 +59,24 @@ def describe_fall(fall: Fall, performance: Performance) -> str:
     return f"{subject} {verb} from {figure(fall.before)} to {figure(fall.after)}"
 
 
+def describe_prediction_fault(found: Performance) -> str:
+    """Without a full stop."""
+    size = found.prediction_fault_size or 0
+    if found.prediction_fault == PredictionFault.DISAGREES:
+        how = "are reversed" if size < -_REVERSED else "no longer follow from the features"
+        return f"The logged predictions {how} (rank correlation {size:z.2f}): check the job that writes them"
+    what = "missing or impossible" if found.prediction_fault == PredictionFault.MISSING else "one and the same value"
+    return f"The model's predictions are {what} in {size:.0%} of rows: check the job that makes them"
+
+
 def retraining(found: Performance) -> str | None:
     if found.retraining_gain is None or found.retrained is None:
         return None
     gain = f"{figure(found.retraining_gain)} {metric_title(found.metric)}"
     if found.worth_retraining:
         return f"Retrain it: on unseen rows, a model of recent ones gains {gain}, to {figure(found.retrained)}."
-    if found.broken and found.retraining_gain >= (found.min_cost or 0):
-        return f"A model of recent rows gains {gain}, but mend the broken features before you retrain."
+    if (found.broken or found.prediction_fault) and found.retraining_gain >= (found.min_cost or 0):
+        return f"A model of recent rows gains {gain}, but mend what is broken before you retrain."
     return "Retraining on recent rows would gain nothing that matters."
 
 
@@ -76,6 +88,8 @@ def prediction_notes(performance: Performance | None) -> list[str]:
     found = " and ".join(f"{what} in {rows:,} row{'s' * (rows > 1)}" for what, rows in counts.items() if rows)
     bounds = " Chances lie between 0 and 1, and numbers are finite." if performance.invalid_predictions else ""
     notes = [f"The prediction is {found}, which the model's scores leave out.{bounds}"] if found else []
+    if performance.prediction_fault:
+        return [f"{describe_prediction_fault(performance)}.", *notes]
     known = [score for score in (performance.reference, performance.realised_high) if score is not None]
     if performance.metric == "roc_auc" and not performance.own_model and max(known, default=1) < _BACKWARDS:
         notes.append("The model ranks the rows backwards. If its chances are the other class's, set scoring.positive.")

@@ -7,7 +7,7 @@ from fsops.history.incidents import accepted_incidents
 from fsops.history.performance import read_performance
 from fsops.performance.falls import Fall
 from fsops.performance.result import Performance
-from fsops.performance.sentences import describe_fall
+from fsops.performance.sentences import describe_fall, describe_prediction_fault
 from fsops.pipeline.job import Job
 from fsops.pipeline.stored_performance import window_falls
 from fsops.scoring.window import WHOLE
@@ -30,7 +30,11 @@ def costs_and_falls(job: Job, window: Window, groups: tuple[bool, ...]) -> tuple
         falls = {name: fall for name, fall in falls.items() if not (fall.kind == "slow" and judged[name].own_model)}
         # A fall in all rows shows in every segment.
         falls = {WHOLE: falls[WHOLE]} if WHOLE in falls and falls[WHOLE].kind != "min_score" else falls
+        if WHOLE in judged and judged[WHOLE].prediction_fault:  # that is the news, and it explains any fall
+            falls = {name: fall for name, fall in falls.items() if fall.kind == "min_score"}
         alerts += [in_segment(_alert(fall, judged[name]), name) for name, fall in falls.items()]
+    if False in groups and (whole := judged.get(WHOLE)) and whole.prediction_fault:
+        alerts.append(Alert(None, "performance", WHOLE, describe_prediction_fault(whole), "predictions", 1.0))
     return {name: costs for name, each in judged.items() if (costs := _costs(each))}, alerts
 
 

@@ -7,10 +7,14 @@ from datetime import datetime
 
 import numpy as np
 
+from fsops.breaks.detection import find_breaks
+from fsops.breaks.signs import Break
+from fsops.breaks.summary import summarise
 from fsops.data.sampling import Sample
 from fsops.data.values import as_text, encode
 from fsops.engines.base import Segment
 from fsops.errors import FsopsError
+from fsops.history.incidents import accepted_incidents
 from fsops.history.performance import Judged, read_series, write_failure, write_performance
 from fsops.history.scores import stored_windows
 from fsops.models.deployed import ModelError, describe_error
@@ -73,6 +77,7 @@ def _judge(job: Job, as_of: datetime, window: Window) -> None:
         estimates=not (has_hindsight or is_lookback),
     )
     breaks = [] if is_lookback else window_breaks(job, window)
+    unchanged = _broken_before(job, breaks, earlier, rows)
     found = {}
     for name, within in _segments(job, assessment):
         before, now = earlier, rows
@@ -81,6 +86,9 @@ def _judge(job: Job, as_of: datetime, window: Window) -> None:
         changes = Changes.of(breaks, moved_features(before, now, job.columns.features, monitor.alerts.psi))
         known = [each for each in series.get(name, ()) if each.window <= on_time and each.window < window]
         found[name] = assessment.of(changes, within, _errors(known, assessment.metric_name))
+        if unchanged:
+            previous = [each.performance for each in series.get(name, ()) if each.window < window][-1:]
+            found[name] = _with_known_costs(found[name], unchanged, previous)
         if window > mature and known and known[-1].window in basis:
             found[name] = _with_retraining(found[name], known[-1].performance)
     write_performance(job.history, monitor, window, found)
@@ -114,12 +122,40 @@ def _basis(job: Job, window: Window, mature: Window, past: dict[Window, Performa
         else settings.calendar.between(reference.start, reference.end)
     )
     windows = [*windows, *([mature] if mature != window and mature in stored else [])][-_MOST_EARLIER_WINDOWS:]
+    accepted = [each for each in accepted_incidents(job.history, job.monitor.name).values() if each.is_new_normal]
+    since = max((each.since for each in accepted if each.since <= window.start), default=None)
+    past = {each: found for each, found in past.items() if not since or each.start >= since}
     good = [each for each in windows if not (each in past and past[each].is_harmed)]
     if good or not windows:
         return good
     # Broken rows would hide what a lasting fault costs, and go on lowering the estimate after it is mended.
     last_good = [each for each, found in past.items() if each < windows[0] and not found.is_harmed][-1:]
     return last_good if last_good and len(job.samples.of(last_good[0])) else windows
+
+
+def _broken_before(job: Job, breaks: Sequence[Break], earlier: Sample, current: Sample) -> set[str]:
+    """The broken features that are no different in the earlier rows, as when the source has dropped the good ones."""
+    broken = {each.feature for each in breaks if each.certain and each.feature}
+    if not broken or not len(earlier):
+        return set()
+    columns = job.columns
+    now, before = (
+        summarise(each.rows, columns.features, weights=each.weights, time=columns.time) for each in (current, earlier)
+    )
+    return broken - {each.feature for each in find_breaks(now, [before])}
+
+
+def _with_known_costs(found: Performance, unchanged: set[str], previous: Sequence[Performance]) -> Performance:
+    """A fault costs nothing against rows that have it too. So its cost is the last one known, or none."""
+    hidden = {name for name in unchanged.intersection(found.broken) if found.costs.get(name, 0) < (found.min_cost or 0)}
+    if not hidden:
+        return found
+    known = {
+        name: cost for each in previous for name, cost in each.costs.items() if name in hidden.intersection(each.broken)
+    }
+    costs = {name: cost for name, cost in found.costs.items() if name not in hidden} | known
+    together = next((each.cost_of_breaks for each in previous if each.broken == found.broken), None)
+    return replace(found, costs=costs, cost_of_breaks=together)
 
 
 def _unseen(job: Job, watched: Watched, *samples: Sample) -> np.ndarray | None:
@@ -150,7 +186,11 @@ def _errors(series: Sequence[Judged], metric: str | None) -> list[float]:
 
 def _with_retraining(early: Performance, mature: Performance) -> Performance:
     """A window without labels shows what retraining gained on the newest one that has them."""
-    if mature.broken or (mature.model_version, mature.metric) != (early.model_version, early.metric):
+    if (
+        mature.broken
+        or mature.prediction_fault
+        or (mature.model_version, mature.metric) != (early.model_version, early.metric)
+    ):
         return early
     gain, low = mature.retraining_gain, mature.retraining_gain_low
     return replace(early, retrained=mature.retrained, retraining_gain=gain, retraining_gain_low=low)

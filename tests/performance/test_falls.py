@@ -38,6 +38,10 @@ def test_a_fall_lasts_until_the_score_is_back():
     assert kinds([0.8] * 3 + [0.74] * 6 + [0.8]) == [None] * 3 + ["sudden"] * 6 + [None]
 
 
+def test_a_fall_that_is_over_does_not_come_back_as_a_slow_one():
+    assert kinds([0.88] * 5 + [0.77, 0.78, 0.87, 0.88])[-2:] == [None, None]
+
+
 def test_a_slow_fall_is_found():
     found = kinds(0.8 - 0.004 * np.arange(14))
     assert "slow" in found

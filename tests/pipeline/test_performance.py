@@ -191,11 +191,47 @@ def test_a_models_folder_lies_beside_the_monitor_file(tmp_path):
         assert fsops.Monitor.from_yaml(tmp_path / "a.yaml").model.uri == expected
 
 
+PREDICTION_FAULTS = {
+    "are reversed": lambda p: 1 - p,
+    "no longer follow from the features": lambda p: np.random.default_rng(0).permutation(p),
+    "one and the same value in 100%": lambda p: 0.5,
+    "one and the same value in 60%": lambda p: p.mask(p.index % 5 < 3, 0.5),
+    "missing or impossible in 40%": lambda p: p.mask(p.index % 5 < 2),
+}
+
+
+@pytest.mark.parametrize(
+    ("words", "with_uri"),
+    [*((words, False) for words in PREDICTION_FAULTS), ("no longer follow from the features", True)],
+)
+def test_faulty_predictions_are_an_incident_that_lasts_and_never_a_reason_to_retrain(watch, tmp_path, words, with_uri):
+    table = days(6, rows=500)
+    faulty = table["ts"].between(day(2), day(4))
+    table.loc[faulty, "p"] = PREDICTION_FAULTS[words](table["p"][faulty])
+    model = {"prediction": "p", "uri": save(MODEL, tmp_path / "model") if with_uri else None}
+    *during, after = fsops.backfill(watch(table, "1d", model=model), day(2), day(6), select=False)
+    for result in during:
+        (incident,) = result.incidents
+        assert words in incident.summary
+        assert result.performance.estimated is None
+        assert not result.performance.worth_retraining
+    assert (after.incidents, after.performance.worth_retraining) == ([], False)
+
+
+def test_a_lasting_break_keeps_its_cost_when_the_source_has_dropped_the_good_rows(watch):
+    table, costs = days(6, rows=600, day3=outage, day4=outage, day5=outage), []
+    for number in range(1, 6):
+        monitor = watch(table[table["ts"].between(day(number - 1), day(number))])
+        costs += [incident.cost for incident in run(monitor, number).incidents if incident.features == ["income"]]
+    assert len(costs) == 3
+    assert min(costs) > 0.05
+
+
 def test_missing_predictions_are_named(watch):
     table = days(2)
-    table.loc[table.index[-150:], "p"] = np.nan
+    table.loc[table.index[-50:], "p"] = np.nan
     result = run(watch(table), 1)
-    assert "The prediction is missing in 150 rows, which the model's scores leave out." in result.notes
+    assert "The prediction is missing in 50 rows, which the model's scores leave out." in result.notes
     assert result.performance.realised == pytest.approx(auc(table.dropna(), 1))
 
 

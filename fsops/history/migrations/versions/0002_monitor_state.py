@@ -100,6 +100,8 @@ def _create_performance() -> None:
         *(sa.Column(name, Name(16)) for name in ("why_not_realised", "why_not_estimated")),
         *(sa.Column(name, Prose, nullable=False) for name in ("costs", "broken")),
         *(sa.Column(name, sa.BigInteger, nullable=False) for name in ("missing_predictions", "invalid_predictions")),
+        sa.Column("prediction_fault", Name(16)),
+        sa.Column("prediction_fault_size", sa.Double),
         sa.Column("error", Prose),
         if_not_exists=True,
     )
