@@ -2,11 +2,12 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from typing import Literal
 
+from fsops.alerts.figures import Figure
 from fsops.windows import Window
 
 Kind = Literal["distribution", "relationship", "schema", "volume", "rule", "performance", "incident"]
@@ -57,6 +58,8 @@ class Alert:
     """Why it keeps an incident open. Empty for a finding that is only recorded."""
     incident: str = ""
     """The id of the incident that it belongs to, also as a mere side effect."""
+    figures: list[Figure] = field(default_factory=list, compare=False)
+    """The numbers that the message quotes, the most telling first."""
 
     @cached_property
     def key(self) -> str:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from fsops.alerts.alert import Alert, Kind
+from fsops.alerts.figures import Details, Figure, Quantity, figure
 from fsops.alerts.wording import percent, quoted
 from fsops.breaks.signs import Break
 from fsops.settings.alerts import AlertSettings
@@ -15,6 +16,16 @@ _CHECKS: dict[str, tuple[Kind, str]] = {
     "missing": ("distribution", "missing"),
     "duplicates": ("volume", "duplicates"),
     "rows": ("volume", "row_count"),
+}
+_QUANTITIES: dict[str, Quantity] = {
+    "missing": "missing",
+    "fill": "value_share",
+    "categories": "new_share",
+    "scale": "spread",
+    "level": "level",
+    "agreement": "correlation",
+    "duplicates": "duplicates",
+    "rows": "rows",
 }
 _LEAST_MENTIONED = 0.01
 
@@ -26,11 +37,16 @@ def with_breaks(alerts: Sequence[Alert], breaks: Sequence[Break], settings: Aler
         alert = _alert(each, settings)
         known = merged.get(alert.key)
         if known and each.sign == "rows":  # a step the other way is a new event, even if the count is still wrong
-            alert = replace(alert, message=known.message, direction=known.direction)
+            alert = replace(_told_as(alert, known), direction=known.direction)
         elif known and each.sign != "fill" and alert.direction in ("", known.direction):
-            alert = replace(alert, message=known.message)
+            alert = _told_as(alert, known)
         merged[alert.key] = alert
     return list(merged.values())
+
+
+def _told_as(alert: Alert, known: Alert) -> Alert:
+    """It keeps the break's figures too, which its incident quotes."""
+    return replace(alert, message=known.message, figures=[*alert.figures, *known.figures])
 
 
 def _alert(found: Break, settings: AlertSettings) -> Alert:
@@ -40,7 +56,18 @@ def _alert(found: Break, settings: AlertSettings) -> Alert:
     if found.sign == "rows":
         severity = abs(np.log(found.after / found.before)) / np.log(settings.row_count)
     severity = round(max(float(severity), 1.0), 2)
-    return Alert(found.feature, kind, "", printable(message), check, severity, direction=direction, sign=found.sign)
+    alert = Alert(found.feature, kind, "", printable(message), check, severity, direction=direction, sign=found.sign)
+    return replace(alert, figures=_figures(found))
+
+
+def _figures(found: Break) -> list[Figure]:
+    if found.sign == "swapped":
+        return []
+    details: Details = {"partner": found.partners[0]} if found.partners else {}
+    if found.value is not None:
+        details["values"] = [found.value if isinstance(found.value, str) else spelled(found.value)]
+    extreme: Quantity = "greatest" if found.after > found.before else "least"
+    return [figure(_QUANTITIES.get(found.sign, extreme), found.before, found.after, **details)]
 
 
 def symptom(found: Break) -> str:

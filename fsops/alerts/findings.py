@@ -5,6 +5,7 @@ import numpy as np
 from fsops.alerts.alert import CREEP, Alert
 from fsops.alerts.checks import CHECKS
 from fsops.alerts.checks.base import Change, Finding
+from fsops.alerts.figures import joined
 from fsops.alerts.thresholds import thresholds
 from fsops.settings.alerts import AlertSettings
 from fsops.stats.significance import discovery_level
@@ -36,9 +37,11 @@ def to_alerts(findings: list[Finding]) -> list[Alert]:
     for (feature, check), finding in by_key.items():
         if (feature, check) in absorbed:
             continue
-        words = check.describe(finding)
-        if check.absorbs and (part := by_key.get((feature, check.absorbs))):
-            words += f"; {check.absorbs.describe(part)}"
+        parts = [finding, by_key.get((feature, check.absorbs))] if check.absorbs else [finding]
+        words, figures = joined([part.check.describe(part) for part in parts if part], "; ")
+        if reference := finding.change.reference:
+            bounds = [reference.start.isoformat(), reference.end.isoformat()]
+            figures = [{**each, "reference": bounds} for each in figures]
         if finding.steps:
             words += f", creeping over {finding.steps} steps"
         alerts.append(
@@ -51,6 +54,7 @@ def to_alerts(findings: list[Finding]) -> list[Alert]:
                 severity=round(finding.severity, 2),
                 needs_labels=check.needs_labels,
                 direction=printable(check.direction(finding)),
+                figures=list(figures),
             )
         )
     return alerts

@@ -85,7 +85,7 @@ def creep(change: Change, chain: Sequence[Change], settings: AlertSettings, rate
     ages = [age for age in sorted({len(chain) // 4, len(chain) // 2, len(chain)}) if age + 1 >= _STEPS]
     worst: dict[tuple[Check, str | None], Finding] = {}
     for age in ages:
-        whole_way = Change(across(chain[age - 1].comparison, change.comparison))
+        whole_way = Change(across(chain[age - 1].comparison, change.comparison), reference=chain[age - 1].reference)
         for check, found in _by_check(find(whole_way, settings, rate / len(ages))):
             names = [finding.feature for finding in found]
             steps = [evidence for step in (change, *chain[:age]) if (evidence := step.evidence(check))]

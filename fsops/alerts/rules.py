@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from fsops.alerts.alert import Alert
+from fsops.alerts.figures import figure
 from fsops.alerts.wording import percent, quoted
 from fsops.data.rules import Rule, Violation
 from fsops.profiles.profile import Comparison
@@ -35,4 +36,10 @@ def rule_alert(violation: Violation, rows: int) -> Alert:
         case "max_missing":
             words = f"is missing in {some}, over its max_missing of {percent(rule.limit)}"
     message = printable(f"{rule.feature} {words}")
-    return Alert(rule.feature, "rule", "", message, rule.name, round(max(100 * share, 1.0), 2))
+    figures = [figure("rule_rows", None, violation.rows)]
+    if rule.name == "max_missing":
+        figures.insert(0, figure("missing", None, share, limit=rule.limit))
+    elif rule.name != "allowed":
+        extreme = float(violation.example or "nan")
+        figures.append(figure("least" if rule.name == "min" else "greatest", None, extreme, limit=rule.limit))
+    return Alert(rule.feature, "rule", "", message, rule.name, round(max(100 * share, 1.0), 2), figures=figures)

@@ -37,7 +37,7 @@ class WindowChecker:
     ) -> None:
         self._monitor, self._window, self._read_counts = monitor, window, read_counts
         windows, calendar = monitor.windows, monitor.windows.calendar
-        self._fixed = windows.fixed_reference
+        self._fixed, self._references = windows.fixed_reference, references
 
         def predecessor(own: Window) -> Window:
             """The newest window of the reference, which after a gap is earlier than the settings say."""
@@ -86,7 +86,8 @@ class WindowChecker:
             return []
         comparison = across(opening, now.comparison)
         expected = opening.reference.total_rows // self._monitor.windows.reference.last
-        change = Change(comparison if labels else comparison.without_labels(), expected)
+        reference = next((known for own, known in self._references.items() if own.start == since), None)
+        change = Change(comparison if labels else comparison.without_labels(), expected, reference)
         usual = [each for own, each in self._usual(changes).items() if own.start != since]
         findings = unusual(find(change, self._monitor.alerts, _LASTING_RATE), usual)
         return [in_segment(alert, segment) for alert in to_alerts(findings)]
@@ -111,9 +112,10 @@ class WindowChecker:
         rows_before = before.current.total_rows if before else None
         if comparison:
             expected = self._expected_rows(window, comparison, rows_before)
-            return Change(comparison if labels else comparison.without_labels(), expected)
+            return Change(comparison if labels else comparison.without_labels(), expected, self._references.get(window))
         if before:  # the segment has gone
-            return Change(Comparison(before.bins, before.current, Profile.empty(before.bins)), rows_before)
+            gone = Comparison(before.bins, before.current, Profile.empty(before.bins))
+            return Change(gone, rows_before, self._predecessors[window])
         return None
 
     def _expected_rows(self, window: Window, comparison: Comparison, rows_before: int | None) -> int | None:

@@ -51,6 +51,7 @@ alerts = sa.Table(
     sa.Column("cost", sa.Double),
     sa.Column("reason", Name(16), nullable=False, server_default=""),
     sa.Column("incident", Name(16), nullable=False, server_default=""),
+    sa.Column("figures", Prose),  # a JSON list
 )
 
 # Tells a window without alerts from one not yet checked. Checks that need labels may come later than the others.
@@ -99,11 +100,12 @@ def _row(tracked: Tracked) -> dict[str, Any]:
     alert = tracked.alert
     named_alike = {name: value for name, value in vars(alert).items() if name in alerts.c and name not in _BOUNDS}
     own = {"since": tracked.since, "announced_severity": tracked.announced_severity}
-    return named_alike | own | {"alert_key": alert.key, "check_name": alert.check}
+    return named_alike | own | {"alert_key": alert.key, "check_name": alert.check, "figures": json.dumps(alert.figures)}
 
 
 def _alert(row: Mapping[Any, Any]) -> Alert:
     values = {**row, "check": row["check_name"], "direction": row["direction"] or ""}
+    values["figures"] = json.loads(row["figures"] or "[]")
     values |= {bound: row[bound].isoformat() for bound in _BOUNDS}
     return Alert(**{field.name: values[field.name] for field in fields(Alert)})
 

@@ -1,6 +1,7 @@
 """What the alerts take from the model's stored scores: costs, and falls."""
 
 from fsops.alerts.alert import EXPECTED_FALL, OWN_FALL, Alert
+from fsops.alerts.figures import Quantity, figure
 from fsops.alerts.triage import Costs
 from fsops.alerts.window import in_segment
 from fsops.history.incidents import accepted_incidents
@@ -60,4 +61,19 @@ def _alert(fall: Fall, found: Performance) -> Alert:
     check = check if fall.realised else EXPECTED_FALL
     severity = round(max(fall.size / found.min_cost, 1.0), 2) if found.min_cost else 1.0
     message = describe_fall(fall, found)
-    return Alert(None, "performance", WHOLE, message, check, severity, needs_labels=fall.realised, cost=fall.size)
+    quantity: Quantity = "realised" if fall.realised else "estimated"
+    is_limit = fall.kind == "min_score"
+    score = (
+        figure(quantity, None, fall.after, limit=fall.before) if is_limit else figure(quantity, fall.before, fall.after)
+    )
+    return Alert(
+        None,
+        "performance",
+        WHOLE,
+        message,
+        check,
+        severity,
+        needs_labels=fall.realised,
+        cost=fall.size,
+        figures=[score],
+    )

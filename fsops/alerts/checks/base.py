@@ -10,9 +10,11 @@ import numpy as np
 
 from fsops.alerts.alert import Kind
 from fsops.alerts.checks.evidence import Evidence
-from fsops.profiles.bins import FeatureBins
+from fsops.alerts.figures import Description, Details
+from fsops.profiles.bins import FeatureBins, NumberBins
 from fsops.profiles.profile import Comparison
 from fsops.settings.alerts import AlertSettings
+from fsops.windows import Window
 
 Measured = TypeVar("Measured")
 
@@ -27,7 +29,7 @@ class Check:
     """None where the check cannot be made."""
     threshold: Callable[[AlertSettings], float]
     """The least effect that matters."""
-    describe: Callable[[Finding], str]
+    describe: Callable[[Finding], Description]
     direction: Callable[[Finding], str] = lambda _: ""
     """Tells events apart, such as 'up' from 'down'. Empty where the move has no clear direction."""
     symptoms: Callable[[Change], dict[str, np.ndarray]] = lambda _: {}
@@ -49,6 +51,7 @@ class Change:
 
     comparison: Comparison
     expected_rows: int | None = None  # None where the number of rows is not to be checked
+    reference: Window | None = None  # None for two tables that are no windows
     _measured: dict[Any, Any] = field(default_factory=dict, repr=False)
 
     def measured(self, measure: Callable[[Change], Measured]) -> Measured:
@@ -99,6 +102,17 @@ class Finding(NamedTuple):
         """(2, bins): the share of each of the feature's bins, in the reference and in the current window."""
         place = self.comparison.bins.places[str(self.feature)]
         return np.array([side.marginal[place] / side.total_rows for side in self.comparison.sides])
+
+    def of_bin(self, at: int) -> Details:
+        """One of the feature's bins, in a form that other windows' bins can be matched with."""
+        bins = self.bins
+        if isinstance(bins, NumberBins) and 1 < at < bins.size - 1:
+            return {"values": [bins.names()[at]], "interval": [None, *bins.edges, None][at - 2 : at]}
+        return {"values": [bins.names()[at]]}
+
+    def of_class(self, at: int) -> Details:
+        classes = self.comparison.bins.classes
+        return {"label": classes.names[at], "quantile": at} if classes.edges else {"label": classes.names[at]}
 
 
 def up_or_down(before: float, after: float) -> str:

@@ -5,6 +5,7 @@ import numpy as np
 from fsops.alerts.checks.base import Change, Check, Finding, up_or_down
 from fsops.alerts.checks.distribution import class_mix_p_value, moves
 from fsops.alerts.checks.evidence import Evidence
+from fsops.alerts.figures import Description, figure
 from fsops.alerts.wording import quoted, share_change
 from fsops.profiles.profile import Comparison
 from fsops.stats.significance import p_value, split_chi_square
@@ -36,13 +37,14 @@ def _most_changed(comparison: Comparison) -> tuple[int, float, float]:
     return at, before, after
 
 
-def _describe(finding: Finding) -> str:
+def _describe(finding: Finding) -> Description:
     at, before, after = _most_changed(finding.comparison)
     name = quoted(finding.comparison.bins.classes.names[at])
     ratio = f" ({after / before:.2g} times)" if before and after else ""
     words = f"class mix: label {name} {share_change(before, after)} of labelled rows{ratio}"
     moved = finding.change.measured(moves)["values"].explained
-    return f"{words}; {listed(moved, _FEATURES_NAMED)} moved with it" if moved else words
+    words += f"; {listed(moved, _FEATURES_NAMED)} moved with it" if moved else ""
+    return Description(words, [figure("class_share", before, after, **finding.of_class(at))])
 
 
 def _direction(finding: Finding) -> str:

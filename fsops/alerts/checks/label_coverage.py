@@ -4,6 +4,7 @@ import numpy as np
 
 from fsops.alerts.checks.base import Change, Check, Finding
 from fsops.alerts.checks.evidence import Evidence
+from fsops.alerts.figures import Description, figure
 from fsops.alerts.wording import share_change
 from fsops.stats.significance import p_value, split_chi_square
 
@@ -16,9 +17,9 @@ def _measure(change: Change) -> Evidence | None:
     return Evidence.of_table(p_value(split_chi_square(labelled, rows)), -np.diff(labelled / rows)[0])
 
 
-def _describe(finding: Finding) -> str:
-    shares = (side.labelled_rows / side.total_rows for side in finding.comparison.sides)
-    return f"label coverage {share_change(*shares)}"
+def _describe(finding: Finding) -> Description:
+    before, after = (side.labelled_rows / side.total_rows for side in finding.comparison.sides)
+    return Description(f"label coverage {share_change(before, after)}", [figure("coverage", before, after)])
 
 
 CHECK = Check(

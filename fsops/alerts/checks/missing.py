@@ -2,14 +2,15 @@
 
 from fsops.alerts.checks.base import Check, Finding, up_or_down
 from fsops.alerts.checks.distribution import moves, stopped
+from fsops.alerts.figures import Description, figure
 from fsops.alerts.wording import share_change
 from fsops.profiles.bins import MISSING
 
 
-def _describe(finding: Finding) -> str:
+def _describe(finding: Finding) -> Description:
     before, after = finding.shares[:, MISSING]
     event = "stopped being filled, " if after == 1 else "started being filled, " if before == 1 else ""
-    return f"{event}missing {share_change(before, after)}"
+    return Description(f"{event}missing {share_change(before, after)}", [figure("missing", before, after)])
 
 
 CHECK = Check(

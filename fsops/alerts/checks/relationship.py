@@ -7,6 +7,7 @@ import numpy as np
 from fsops.alerts.checks import missing, values
 from fsops.alerts.checks.base import Change, Check, Finding
 from fsops.alerts.checks.evidence import Evidence
+from fsops.alerts.figures import Description, figure
 from fsops.alerts.wording import bin_name, quoted, share_change
 from fsops.scoring.interaction import interaction_test, name_changes
 from fsops.scoring.relevance import signed_auc
@@ -52,13 +53,13 @@ def _matters(finding: Finding, others: Sequence[Finding]) -> bool:
     return finding.severity >= _LEAST_SEVERITY.get(event, 1) and not (event == "changed" and any(has_moved))
 
 
-def _describe(finding: Finding) -> str:
+def _describe(finding: Finding) -> Description:
     comparison, bins = finding.comparison, finding.bins
     place = comparison.bins.places[str(finding.feature)]
     event = f"relation to the label {_event(finding)}"
     before, after = finding.change.measured(_signed_aucs)[:, finding.at]
     if abs(after - before) >= finding.evidence.effect[finding.at] / 2:
-        return f"{event}, AUC {before:.2f} -> {after:.2f}"
+        return Description(f"{event}, AUC {before:.2f} -> {after:.2f}", [figure("auc", before, after)])
     # The class and bin whose rate moved most surely, beyond that class's move overall.
     tables = np.array([side.counts[comparison.shared_classes, place] for side in comparison.sides], float)
     rows = tables.sum(axis=1, keepdims=True)
@@ -69,7 +70,14 @@ def _describe(finding: Finding) -> str:
     group, at = np.unravel_index(z_scores.argmax(), z_scores.shape)
     name = quoted(comparison.bins.classes.names[comparison.shared_classes[group]])
     example = f"label {name} {share_change(*rates[:, group, at])} where it is {bin_name(bins, int(at))}"
-    return f"{event}, {example} (overall {share_change(*overall[:, group, 0])})"
+    of_class = finding.of_class(int(comparison.shared_classes[group]))
+    if len(comparison.shared_classes) < len(classes := comparison.bins.classes.names):
+        of_class["among"] = [classes[shared] for shared in comparison.shared_classes]
+    figures = [
+        figure("rate", *rates[:, group, at], **(of_class | finding.of_bin(int(at)))),
+        figure("overall_rate", *overall[:, group, 0], **of_class),
+    ]
+    return Description(f"{event}, {example} (overall {share_change(*overall[:, group, 0])})", figures)
 
 
 CHECK = Check(

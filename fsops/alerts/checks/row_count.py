@@ -4,6 +4,7 @@ import numpy as np
 
 from fsops.alerts.checks.base import Change, Check, Finding, up_or_down
 from fsops.alerts.checks.evidence import Evidence
+from fsops.alerts.figures import Description, figure
 from fsops.stats.significance import chi_square, p_value
 
 
@@ -20,11 +21,16 @@ def _counts(finding: Finding) -> tuple[int, int]:
     return finding.change.expected_rows or 0, finding.comparison.current.total_rows
 
 
+def _describe(finding: Finding) -> Description:
+    before, after = _counts(finding)
+    return Description(f"row count {before:,} -> {after:,}", [figure("rows", before, after)])
+
+
 CHECK = Check(
     "row_count",
     "volume",
     _measure,
     threshold=lambda settings: np.log(settings.row_count),
-    describe=lambda finding: "row count {:,} -> {:,}".format(*_counts(finding)),
+    describe=_describe,
     direction=lambda finding: up_or_down(*_counts(finding)),
 )

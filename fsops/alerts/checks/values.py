@@ -4,6 +4,7 @@ import numpy as np
 
 from fsops.alerts.checks.base import Change, Check, Finding, up_or_down
 from fsops.alerts.checks.distribution import frozen, moves
+from fsops.alerts.figures import Description, figure, joined
 from fsops.alerts.wording import bin_name, number_change, share_change
 from fsops.profiles.bins import RARE, CategoryBins
 
@@ -40,7 +41,7 @@ def _direction(finding: Finding) -> str:
     return up_or_down(float(old.mean), float(new.mean)) if is_clear else ""
 
 
-def _describe(finding: Finding) -> str:
+def _describe(finding: Finding) -> Description:
     bins, (before, after) = finding.bins, finding.shares
     facts = (
         _level_facts(bins, before, after) if isinstance(bins, CategoryBins) else _number_facts(finding, before, after)
@@ -48,11 +49,12 @@ def _describe(finding: Finding) -> str:
     if not facts:
         at = 1 + int(np.argmax(np.abs(after - before)[1:]))
         psi = finding.evidence.effect[finding.at]
-        facts = [f"share of {bin_name(bins, at)} {share_change(before[at], after[at])}, PSI {psi:.2f}"]
-    return ", ".join(facts)
+        words = f"share of {bin_name(bins, at)} {share_change(before[at], after[at])}, PSI {psi:.2f}"
+        facts = [Description(words, [figure("share", before[at], after[at], **finding.of_bin(at))])]
+    return joined(facts, ", ")
 
 
-def _level_facts(bins: CategoryBins, before: np.ndarray, after: np.ndarray) -> list[str]:
+def _level_facts(bins: CategoryBins, before: np.ndarray, after: np.ndarray) -> list[Description]:
     facts = []
     for event, own, other in (("new", after, before), ("gone", before, after)):
         alone = (own * (other == 0))[RARE + 1 :]
@@ -60,40 +62,44 @@ def _level_facts(bins: CategoryBins, before: np.ndarray, after: np.ndarray) -> l
             more = np.count_nonzero(alone) - 1
             names = bin_name(bins, RARE + 1 + int(alone.argmax())) + f" and {more:,} more" * bool(more)
             shares = (0, alone.sum()) if event == "new" else (alone.sum(), 0)
-            facts.append(f"{names} {'are' if more else 'is'} {event} ({share_change(*shares)} of rows)")
+            words = f"{names} {'are' if more else 'is'} {event} ({share_change(*shares)} of rows)"
+            levels = [bins.levels[at] for at in np.argsort(-alone, kind="stable")[: more + 1]]
+            facts.append(Description(words, [figure("share", *shares, values=levels)]))
     if after[RARE + 1 :].max(initial=0) == 1 > before.max():
-        return [f"became constant at {bin_name(bins, int(after.argmax()))}"]
+        at = int(after.argmax())
+        share = figure("share", before[at], 1, values=[bins.names()[at]])
+        return [Description(f"became constant at {bin_name(bins, at)}", [share])]
     return facts
 
 
-def _number_facts(finding: Finding, before: np.ndarray, after: np.ndarray) -> list[str]:
+def _number_facts(finding: Finding, before: np.ndarray, after: np.ndarray) -> list[Description]:
     comparison = finding.comparison
     old, new = (side.overall.at(finding.at) for side in comparison.sides)
     facts = []
     if abs((infinite := after[1] + after[-1]) - (was := before[1] + before[-1])) >= _SHARE:
-        facts.append(
-            f"{round(infinite * comparison.current.total_rows):,} infinite values ({share_change(was, infinite)})"
-        )
+        words = f"{round(infinite * comparison.current.total_rows):,} infinite values ({share_change(was, infinite)})"
+        facts.append(Description(words, [figure("share", was, infinite, values=["-inf", "+inf"])]))
     if not (old.n and new.n):
         return facts
+    extremes = [figure("greatest", float(old.high), float(new.high)), figure("least", float(old.low), float(new.low))]
     if old.low == old.high:
         now = f"always {new.low:.12g}" if new.low == new.high else f"from {new.low:.6g} to {new.high:.6g}"
-        return (
-            facts if (new.low, new.high) == (old.low, old.high) else [*facts, f"was always {old.low:.12g}, now {now}"]
-        )
+        changed = Description(f"was always {old.low:.12g}, now {now}", extremes)
+        return facts if (new.low, new.high) == (old.low, old.high) else [*facts, changed]
     if new.low == new.high:
-        return [*facts, f"became constant at {new.low + 0.0:.12g}"]
+        return [*facts, Description(f"became constant at {new.low + 0.0:.12g}", extremes)]
     old_spread, spread = np.sqrt(old.m2 / old.n), np.sqrt(new.m2 / new.n)
     if not 0 < old_spread * spread < np.inf:
         return facts
     if abs(move := (new.mean - old.mean) / old_spread) >= _DEVIATIONS:
-        facts.append(
-            f"mean {number_change(float(old.mean), float(new.mean), min(old_spread, spread))} ({move:+,.1f} sd)"
-        )
+        means = float(old.mean), float(new.mean)
+        words = f"mean {number_change(*means, min(old_spread, spread))} ({move:+,.1f} sd)"
+        facts.append(Description(words, [figure("mean", *means)]))
     if max(spread / old_spread, old_spread / spread) >= _SPREAD_FACTOR:
-        facts.append(f"sd {number_change(old_spread, spread, min(old_spread, spread))}")
+        words = f"sd {number_change(old_spread, spread, min(old_spread, spread))}"
+        facts.append(Description(words, [figure("sd", old_spread, spread)]))
     if (outside := comparison.current.outside[finding.at] / comparison.current.total_rows) >= 0.25:
-        facts.append(f"{outside:.0%} outside the earlier range")
+        facts.append(Description(f"{outside:.0%} outside the earlier range", [] if facts else extremes))
     return facts
 
 

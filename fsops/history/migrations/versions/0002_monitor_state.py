@@ -43,6 +43,7 @@ def upgrade() -> None:
     _add(
         "fsops_alerts",
         sa.Column("direction", Prose),
+        sa.Column("figures", Prose),
         sa.Column("cost", sa.Double),
         *(sa.Column(name, Name(16), nullable=False, server_default="") for name in ("sign", "reason", "incident")),
     )
