@@ -98,7 +98,8 @@ def _database(connection: Connection) -> str | sa.Engine:
 
 def _hook(connection: Connection) -> Any:
     if name := _SQL_HOOKS.get(connection.conn_type or ""):
-        return resolve_name(f"airflow.providers.{name}")(connection.conn_id)
+        kind = resolve_name(f"airflow.providers.{name}")
+        return kind(**{kind.conn_name_attr: connection.conn_id})
     with suppress(AttributeError):  # some types have no hook at all
         if hasattr(hook := connection.get_hook(), "get_sqlalchemy_engine"):
             return hook
