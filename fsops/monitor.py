@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from fsops.errors import SettingsError
 from fsops.redaction import redact
@@ -50,6 +50,14 @@ class Monitor(Settings):
     """Where runs are logged. Without this section, nowhere."""
     engine: Literal["auto", "local", "pushdown", "spark"] = "auto"
     """Where rows are counted: in this process, inside the warehouse, or on Spark."""
+
+    @model_validator(mode="after")
+    def _check_min_score(self) -> Self:
+        metric, least = self.model.metric or self.selection.scorer or "", self.model.min_score
+        if least is not None and isinstance(metric, str) and least > (best := 0 if metric.startswith("neg_") else 1):
+            mend = f"Larger is better, so write {-least:g}." if best == 0 else "Write a share, such as 0.75."
+            raise ValueError(f"model.min_score: No model can score more than {best} by this metric. {mend}")
+        return self
 
     @classmethod
     def from_yaml(cls, path: str | PathLike[str]) -> Self:

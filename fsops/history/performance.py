@@ -1,7 +1,7 @@
 """A model's score in each window and segment. These rows belong to the monitor, so they outlive its settings."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, fields, replace
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -83,12 +83,21 @@ def read_performance(db: Database, monitor: Monitor, window: Window) -> dict[str
 
 
 def read_series(
-    db: Database, monitor: Monitor, since: datetime | None, until: datetime | None, segment: str | None = None
+    db: Database,
+    monitor: Monitor,
+    since: datetime | None,
+    until: datetime | None,
+    segment: str | None = None,
+    keys: Collection[str] | None = None,
 ) -> dict[str, list[Judged]]:
-    """Each segment's windows within these times, oldest first, of the model that the monitor now names."""
+    """Each segment's windows within these times, oldest first, of the model that the monitor now names.
+
+    `keys` keeps those that were judged under these settings.
+    """
     query = sa.select(performance).where(_of_model(monitor)).order_by(performance.c.window_end)
     query = query.where(performance.c.window_end > since) if since else query
     query = query.where(performance.c.window_end <= until) if until else query
+    query = query if keys is None else query.where(performance.c.settings.in_(keys))
     series: dict[str, list[Judged]] = {}
     for row in db.fetch(query if segment is None else query.where(performance.c.segment == segment)):
         series.setdefault(row.segment, []).append(Judged(window_of(row), _performance(row)))

@@ -1,6 +1,6 @@
 """Judges a model on the current rows, or on a segment of them, against earlier rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,8 +15,9 @@ from fsops.performance import scores
 from fsops.performance.changes import Changes
 from fsops.performance.costs import Blame, Costs
 from fsops.performance.estimation import Estimator
-from fsops.performance.pool import Predict, spread
+from fsops.performance.pool import spread
 from fsops.performance.prediction_faults import PredictionCheck
+from fsops.performance.predictions import retrain
 from fsops.performance.preparation import Watched, prepare
 from fsops.performance.result import Gap, Performance, PredictionFault
 from fsops.performance.scores import Labelled, Z, are_enough, headline, standard_error
@@ -51,7 +52,9 @@ class Assessment:
         self._invalid, self._watched, self._min_cost = prepared.invalid, watched, min_cost
         self._judges = np.ones(len(self.pool.weights), bool) if judges is None else judges
         self._labels_are_due, self._estimates = labels_are_due, estimates
-        self._retrained: dict[int, Predict] = {}  # by the position of the first row that it has not seen
+        self._retrained: dict[
+            int, Callable[[np.ndarray], np.ndarray]
+        ] = {}  # by the position of the first row that it has not seen
         self._fault: tuple[PredictionFault, float] | None = None
         self.metric_name = self._metric.name if self._metric else None
 
@@ -144,7 +147,7 @@ class Assessment:
         margin, (error, actual) = Z * standard_error(known, metric), scores.calibration(known)
         return {
             "realised": score,
-            "realised_low": score - margin,
+            "realised_low": max(score - margin, scores.worst_score(metric)),
             "realised_high": min(score + margin, scores.perfect_score(known, metric)),
             "calibration_error": error,
             "mean_predicted": np.average(headline(known.predicted), weights=known.weights),
@@ -153,7 +156,7 @@ class Assessment:
 
     def _retraining(self, earlier: np.ndarray, current: np.ndarray, metric: Metric) -> dict[str, Any]:
         """Of labelled rows. Without current ones, the newest earlier rows judge a model of those before them."""
-        if self._watched.is_own or not self._labels_are_due:
+        if self._watched.is_own or not self._labels_are_due or self._predictions is None:
             return {}
         pool = self.pool
         (known,) = np.nonzero(pool.is_labelled & ~pool.is_current)
@@ -166,9 +169,9 @@ class Assessment:
         if not (are_enough(pool.truth[training]) and are_enough(pool.truth[rows])):
             return {}
         if start not in self._retrained:
-            self._retrained[start] = pool.fit(training, pool.truth[training], pool.class_values)
+            self._retrained[start] = retrain(pool, self._predictions, training)
         deployed = self._labelled(rows)
-        retrained = replace(deployed, predicted=self._retrained[start](rows, {}))
+        retrained = replace(deployed, predicted=self._retrained[start](rows))
         gain = retrained.score(metric) - deployed.score(metric)
         low = gain - Z * standard_error(retrained, metric, rival=deployed.predicted)
         return {"retrained": retrained.score(metric), "retraining_gain": gain, "retraining_gain_low": low}
@@ -196,8 +199,8 @@ def _estimated(
         return {"why_not_estimated": Gap.UNDEFINED}
     known, metric = estimator.known, estimator.metric
     best, margin = scores.perfect_score(known, metric), estimate.half_width(earlier_errors)
-    score = min(estimate.score, best)
-    bounds = {"low": score - margin, "high": min(score + margin, best)}
+    score = float(np.clip(estimate.score, scores.worst_score(metric), best))
+    bounds = {"low": max(score - margin, scores.worst_score(metric)), "high": min(score + margin, best)}
     return {"estimated": score, **bounds, "costs": blame.by_feature(known.score(metric) - score)}
 
 

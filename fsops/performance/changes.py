@@ -1,7 +1,7 @@
 """The features that have changed since the earlier rows."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Self
 
 from scipy.special import chdtri
@@ -23,11 +23,15 @@ class Changes:
     suspected: Collection[str] = ()
     """Costed as breaks. The estimate takes them for broken only if they would cost `min_cost`."""
     moved: Collection[str] = ()
+    shuffled: Mapping[str, float] = field(default_factory=dict)
+    """Of those that lost their agreement with the others, the share of rows that did."""
 
     @classmethod
     def of(cls, breaks: Sequence[Break], moved: Collection[str]) -> Self:
         broken = [each.feature for each in breaks if each.feature and each.certain]
-        return cls(broken, [each.feature for each in breaks if each.feature and not each.certain], moved)
+        suspected = [each.feature for each in breaks if each.feature and not each.certain]
+        shuffled = {each.feature: each.share for each in breaks if each.feature and each.sign == "agreement"}
+        return cls(broken, suspected, moved, shuffled)
 
 
 def moved_features(earlier: Sample, current: Sample, kinds: dict[str, Kind], least_psi: float) -> list[str]:

@@ -54,7 +54,7 @@ class Costs:
         lenders = self._lenders()
         true = moved_with_population(self.pool, self.earlier, lenders, damaged, changes.suspected)
         damaged = [name for name in damaged if name not in true]
-        replays = replay_breaks(self.pool, self.earlier, lenders, damaged) if damaged else {}
+        replays = replay_breaks(self.pool, self.earlier, lenders, damaged, changes.shuffled) if damaged else {}
         for name, donors in replays.items():
             costs[name] = self._of_break(self._changed(self.known, self.earlier, {name: donors}))
         broken = {name: replays[name] for name in replays if name in changes.broken or costs[name] >= min_cost}

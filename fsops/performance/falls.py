@@ -1,7 +1,7 @@
 """Whether a model's score has fallen by more than noise and `min_cost`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import sqrt
 from statistics import fmean
@@ -13,6 +13,7 @@ from fsops.performance.result import Performance
 from fsops.performance.scores import Z
 
 _BASELINE_WINDOWS, _SLOW_WINDOWS, _SWING_WINDOWS = 4, 3, 16
+_INHERITED_WINDOWS = 2
 # However much the score has swung before, a fall of this many times `min_cost` beyond sampling noise is news.
 _ALWAYS_NEWS = 3
 
@@ -25,6 +26,8 @@ class Fall:
     after: float
     realised: bool = True
     """Otherwise `after` is an estimate."""
+    is_of_new_version: bool = False
+    """Whether `before` is the score of the version that this one replaced."""
 
     @property
     def size(self) -> float:
@@ -43,7 +46,7 @@ class _Level(NamedTuple):
 def find_fall(
     series: Sequence[Performance], false_alarm_rate: float, min_score: float | None = None, *, segment: bool = False
 ) -> Fall | None:
-    """Of the last window in `series`, which is in time order. Only windows of its model version are compared.
+    """Of the last window in `series`, which is in time order. A new version starts from the old one's last scores.
 
     Windows that fell or had a broken feature set no baseline, so a fall lasts until the score is back.
     """
@@ -56,21 +59,26 @@ def find_fall(
     good: list[_Level] = []
     # The good windows and those of a slow fall. One that fell at once and came back is no part of a trend.
     trend: list[_Level] = []
-    fall, is_first = None, True
+    seen: list[_Level] = []
+    fall, version, is_new_version = None, None, False
     for each in series:
-        if (each.model_version, each.metric, each.own_model) != (newest.model_version, newest.metric, newest.own_model):
+        if (each.metric, each.own_model) != (newest.metric, newest.own_model):
             continue
         if each.realised is None or each.realised_low is None:
             continue
         level = _Level(each.realised, ((each.realised - each.realised_low) / Z) ** 2)
-        # The rows before the first window are all that is known of the model's past.
-        if is_first and each.reference is not None:
+        if seen and each.model_version != version:
+            good, trend, is_new_version = seen[-_INHERITED_WINDOWS:], [], True
+        elif not seen and not good and each.reference is not None:  # all that is known of the model's past
             good.append(_Level(each.reference, level.variance))
-        fall, is_first = _realised_fall(each, [*trend, level], good, z) if good else None, False
-        if not each.is_harmed and not (fall and fall.kind == "sudden"):
-            trend.append(level)
-            good += [] if fall else [level]
-    return fall
+        fall, version = _realised_fall(each, [*trend, level], good, z) if good else None, each.model_version
+        if each.is_harmed:
+            continue
+        seen.append(level)
+        trend += [] if fall and fall.kind == "sudden" else [level]
+        if not fall:
+            good, is_new_version = [level] if is_new_version else [*good, level], False
+    return fall and replace(fall, is_of_new_version=is_new_version)
 
 
 def _realised_fall(newest: Performance, seen: list[_Level], good: list[_Level], z: float) -> Fall | None:

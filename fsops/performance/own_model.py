@@ -44,6 +44,10 @@ class OwnModel:
                 if any(step.any() for step in steps.values()):
                     predicted = self._link(margins)
 
+    @property
+    def is_constant(self) -> bool:
+        return not self._effects.any()
+
     def predict(self, inputs: np.ndarray) -> np.ndarray:
         """Numbers, or (rows, classes) chances."""
         margins = np.repeat(self._start[:, None], len(inputs), axis=1)

@@ -42,13 +42,15 @@ class Predictions:
 
 
 def own_model(pool: Pool, earlier: np.ndarray) -> Predictions | None:
-    """fsops's own model, fitted to the first of the `earlier` labelled rows. None if they are too few."""
+    """fsops's own model, fitted to the first of the `earlier` labelled rows. None if they teach it nothing."""
     training, judging = np.split(earlier, [int(_TRAINING_SHARE * len(earlier))])
     if not are_enough(pool.truth[training]):
         return None
     training = training[pool.fitted_rows(len(training))]
     classes = None if pool.class_values is None else len(pool.class_values)
     own = OwnModel(pool.inputs(training, {}), pool.is_category, pool.truth[training], pool.weights[training], classes)
+    if own.is_constant:
+        return None
 
     def model(rows: np.ndarray, donors: Donors) -> np.ndarray:
         return own.predict(pool.inputs(rows, donors))
@@ -73,6 +75,20 @@ def stand_in(pool: Pool, values: np.ndarray) -> Predict:
         return _from_margins(np.column_stack([-margins.sum(axis=1), margins]))
 
     return predict
+
+
+def retrain(pool: Pool, deployed: Predictions, training: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """A model of recent rows, as a function of positions.
+
+    Real retraining keeps the old rows too, which are not at hand. So the trees also get the deployed model's
+    predictions, which hold what those rows taught.
+    """
+
+    def inputs(rows: np.ndarray) -> np.ndarray:
+        return np.column_stack([pool.inputs(rows, {}), deployed.values[rows]])
+
+    predict = pool.fit_inputs(inputs(training), pool.truth[training], pool.weights[training], pool.class_values)
+    return lambda rows: predict(inputs(rows))
 
 
 def _margins(predicted: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ pattern in how the feature agrees with the unbroken ones. The replay is the mixt
 to that of the current rows. It only ever writes values that the current rows hold.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from scipy.optimize import nnls
@@ -18,12 +18,18 @@ from fsops.performance.pool import Donors, Pool
 _GROWN_SHARE, _OUTSIDE_RANGE = 0.03, 0.25
 # In units of correlation: a weaker pattern than this does not outweigh the likeliest way.
 _PRIOR = 0.08
+_NOISE = 3  # a pattern counts in full once it is this many times what sampling gives
 _RIDGE = 0.05
 _MOST_TERMS, _MOST_SWAPPED = 300, 4
 
 
-def replay_breaks(pool: Pool, earlier: np.ndarray, current: np.ndarray, broken: Sequence[str]) -> Donors:
-    """Donors for the earlier rows that make the `broken` features look as they do in the current rows."""
+def replay_breaks(
+    pool: Pool, earlier: np.ndarray, current: np.ndarray, broken: Sequence[str], shuffled: Mapping[str, float]
+) -> Donors:
+    """Donors for the earlier rows that make the `broken` features look as they do in the current rows.
+
+    `shuffled` has the share of rows for those that were found by their lost agreement.
+    """
     rows, random = np.concatenate([earlier, current]), np.random.default_rng(0)
     features = {name: Feature.of(pool, name, rows, len(earlier)) for name in pool.kinds}
     intact = [feature for name, feature in features.items() if name not in broken]
@@ -41,8 +47,13 @@ def replay_breaks(pool: Pool, earlier: np.ndarray, current: np.ndarray, broken: 
             others = [other.before for other in numbers if other is not feature and len(numbers) <= _MOST_SWAPPED]
             ways += [_in_order(feature, source, random) for source in (-feature.before, *others)]
         patterns = [_pattern(expected_before, feature, feature.values[way]) for way in ways]
-        likeliest = 0 if feature.is_category or foreign.mean() > _GROWN_SHARE / 2 else 1
-        shares = _mixture(patterns, _pattern(expected_after, feature, feature.after), likeliest)
+        likeliest, lost = np.zeros(len(ways)), min(shuffled.get(name, 0), 1)
+        likeliest[[0 if feature.is_category or foreign.mean() > _GROWN_SHARE / 2 else 1, 2]] = 1 - lost, lost
+        # A feature that the others say little about has patterns of noise, which must not choose among the ways.
+        usual = expected_before.T @ feature.terms(feature.before, feature.before) / len(earlier)
+        noise = np.sqrt(np.count_nonzero(usual) * (1 / len(earlier) + 1 / len(current)))
+        trust = _PRIOR * max(_NOISE * noise / max(np.linalg.norm(usual), 1e-9), 1) ** 3
+        shares = _mixture(patterns, _pattern(expected_after, feature, feature.after), likeliest, trust)
         donors[name] = rows[np.choose(np.searchsorted(shares.cumsum()[:-1], choice), ways)]
     return donors
 
@@ -125,9 +136,9 @@ def _pattern(expected: np.ndarray, feature: Feature, values: np.ndarray) -> np.n
     return (expected.T @ feature.terms(values, feature.after)).ravel() / len(values)
 
 
-def _mixture(patterns: list[np.ndarray], observed: np.ndarray, likeliest: int) -> np.ndarray:
+def _mixture(patterns: list[np.ndarray], observed: np.ndarray, likeliest: np.ndarray, trust: float) -> np.ndarray:
     """Shares of the ways, by non-negative least squares. The last equation holds their sum at 1."""
-    prior = _PRIOR * np.eye(len(patterns))
+    prior = trust * np.eye(len(patterns))
     equations = np.vstack([np.transpose(patterns), prior, np.full(len(patterns), 10)])
-    shares = nnls(equations, np.concatenate([observed, prior[likeliest], [10]]))[0]
+    shares = nnls(equations, np.concatenate([observed, trust * likeliest, [10]]))[0]
     return shares / shares.sum()

@@ -10,6 +10,7 @@ from fsops.models.metrics import Metric
 
 # Standard errors on each side of a 95% interval.
 Z = 1.96
+_FROM_ZERO = ("roc_auc", "accuracy", "average_precision", "balanced_accuracy", "f1", "precision", "recall")
 _DRAWS = 60
 _BOOTSTRAP_ROWS = 5000
 _CALIBRATION_GROUPS = 10
@@ -74,6 +75,10 @@ def _bootstrap(statistic: Callable[[np.ndarray], float], weights: np.ndarray) ->
 def perfect_score(rows: Labelled, metric: Metric) -> float:
     right = rows.truth if rows.numeric else np.eye(rows.predicted.shape[1])[rows.truth]
     return metric(rows.truth, right, rows.weights)
+
+
+def worst_score(metric: Metric) -> float:
+    return 0.0 if metric.name.startswith(_FROM_ZERO) else -np.inf
 
 
 def default_min_cost(rows: Labelled, metric: Metric) -> float:

@@ -45,7 +45,9 @@ def describe_score(found: Performance) -> str:
     else:
         gap = found.why_not_realised if found.why_not_realised != Gap.NO_LABELS else found.why_not_estimated
         text = f"{name} has no score yet: {_GAPS[gap or Gap.NO_LABELS]}"
-    before = "" if found.reference is None else f", against {figure(found.reference)} on earlier rows"
+    before = (
+        "" if found.reference is None or found.own_model else f", against {figure(found.reference)} on earlier rows"
+    )
     return f"{text}{before}."
 
 
@@ -55,6 +57,8 @@ def describe_fall(fall: Fall, performance: Performance) -> str:
     subject += f"{'' if fall.realised else ' estimated'} {metric_title(performance.metric)}"
     if fall.kind == "min_score":
         return f"{subject} is {figure(fall.after)}, below the min_score of {fall.before:g}"
+    if fall.is_of_new_version:
+        return f"{subject} fell from {figure(fall.before)} to {figure(fall.after)} with a new version"
     verb = "has fallen slowly" if fall.kind == "slow" else "fell"
     return f"{subject} {verb} from {figure(fall.before)} to {figure(fall.after)}"
 
@@ -77,7 +81,7 @@ def retraining(found: Performance) -> str | None:
         return f"Retrain it: on unseen rows, a model of recent ones gains {gain}, to {figure(found.retrained)}."
     if (found.broken or found.prediction_fault) and found.retraining_gain >= (found.min_cost or 0):
         return f"A model of recent rows gains {gain}, but mend what is broken before you retrain."
-    return "Retraining on recent rows would gain nothing that matters."
+    return "A model of recent rows does not beat it by enough to advise retraining."
 
 
 def prediction_notes(performance: Performance | None) -> list[str]:
@@ -92,7 +96,10 @@ def prediction_notes(performance: Performance | None) -> list[str]:
         return [f"{describe_prediction_fault(performance)}.", *notes]
     known = [score for score in (performance.reference, performance.realised_high) if score is not None]
     if performance.metric == "roc_auc" and not performance.own_model and max(known, default=1) < _BACKWARDS:
-        notes.append("The model ranks the rows backwards. If its chances are the other class's, set scoring.positive.")
+        notes.append(
+            "The model ranks the rows backwards. If it always has, its chances are the other class's: set "
+            "scoring.positive. If not, check that the labels have not been swapped before you retrain."
+        )
     return notes
 
 

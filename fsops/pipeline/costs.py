@@ -5,7 +5,7 @@ from fsops.alerts.figures import Quantity, figure
 from fsops.alerts.triage import Costs
 from fsops.alerts.window import in_segment
 from fsops.history.incidents import accepted_incidents
-from fsops.history.performance import read_performance
+from fsops.history.performance import read_failure, read_performance
 from fsops.performance.falls import Fall
 from fsops.performance.result import Performance
 from fsops.performance.sentences import describe_fall, describe_prediction_fault
@@ -36,6 +36,8 @@ def costs_and_falls(job: Job, window: Window, groups: tuple[bool, ...]) -> tuple
         alerts += [in_segment(_alert(fall, judged[name]), name) for name, fall in falls.items()]
     if False in groups and (whole := judged.get(WHOLE)) and whole.prediction_fault:
         alerts.append(Alert(None, "performance", WHOLE, describe_prediction_fault(whole), "predictions", 1.0))
+    if False in groups and (failure := read_failure(job.history, job.monitor, window)):
+        alerts.append(Alert(None, "performance", WHOLE, failure.rstrip("."), "model_failed", 1.0))
     return {name: costs for name, each in judged.items() if (costs := _costs(each))}, alerts
 
 

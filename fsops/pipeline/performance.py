@@ -114,14 +114,13 @@ def _basis(job: Job, window: Window, mature: Window, past: dict[Window, Performa
     if mature != window:  # it may have been empty, as on a weekend
         mature = max(stored, default=mature)
     reference = stored[mature].reference if mature in stored else None
-    windows = (
-        []
-        if not reference
-        else [reference]
-        if settings.fixed_reference
-        else settings.calendar.between(reference.start, reference.end)
-    )
+    windows = settings.calendar.between(reference.start, reference.end) if reference else []
+    windows = [reference] if reference and settings.fixed_reference else windows
     windows = [*windows, *([mature] if mature != window and mature in stored else [])][-_MOST_EARLIER_WINDOWS:]
+    # When labels stop coming, the estimate is the only score to be had.
+    if windows and all(each in stored and not stored[each].labelled_rows for each in windows):
+        labelled = [each for each in stored if each < windows[0] and stored[each].labelled_rows][-1:]
+        windows = labelled if labelled and len(job.samples.of(labelled[0])) else windows
     accepted = [each for each in accepted_incidents(job.history, job.monitor.name).values() if each.is_new_normal]
     since = max((each.since for each in accepted if each.since <= window.start), default=None)
     past = {each: found for each, found in past.items() if not since or each.start >= since}

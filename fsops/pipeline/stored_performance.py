@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
+from fsops.history.monitors import read_definitions
 from fsops.history.performance import Judged, read_failure, read_performance, read_series
 from fsops.history.summaries import read_violations
 from fsops.models.deployed import ModelError
@@ -67,10 +68,12 @@ def window_falls(job: Job, window: Window, *, labels: bool, since: datetime | No
 
 
 def recent_series(job: Job, last: Window, since: datetime | None = None) -> dict[str, list[Judged]]:
-    """By segment, up to `last`."""
+    """By segment, up to `last`. Scores of other rows, from before an edit of `source.where`, are left out."""
+    where, known = job.monitor.public_settings()["source"]["where"], read_definitions(job.history, job.monitor.name)
+    keys = [each.key for each in known if each.settings["source"].get("where") == where]
 
     def read(windows: int, segment: str | None) -> dict[str, list[Judged]]:
         earliest = last.end - min(windows * (last.end - last.start), _LONGEST_MEMORY)
-        return read_series(job.history, job.monitor, max(since or earliest, earliest), last.end, segment)
+        return read_series(job.history, job.monitor, max(since or earliest, earliest), last.end, segment, keys)
 
     return (read(_SEGMENT_MEMORY, None) if job.monitor.segments else {}) | read(_MEMORY, WHOLE)

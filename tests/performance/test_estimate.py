@@ -200,3 +200,11 @@ def test_rows_of_another_kind_are_no_fault_but_a_default_is(model):
     assert not found.broken
     assert found.estimated == pytest.approx(found.realised, abs=0.02)
     assert fsops.estimate(REFERENCE, CURRENT.assign(plan="paid"), "label", model=model).broken == ("plan",)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_sentinel_in_a_few_rows_costs_little_though_no_other_feature_agrees_with_its_column(model, seed):
+    reference, current = loans(1000, 10 + seed), loans(1000, 20 + seed)
+    spoiled = current.assign(debt=current["debt"].mask(current.index % 20 == 0, -999))
+    found = fsops.estimate(reference, spoiled, "label", model=model)
+    assert found.costs["debt"] == pytest.approx(auc(model, current) - auc(model, spoiled), abs=0.015)

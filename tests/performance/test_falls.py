@@ -53,8 +53,10 @@ def test_a_fall_within_noise_or_below_the_least_cost_is_none():
     assert not any(kinds([0.8] * 5 + [0.792], error=0.0001))
 
 
-def test_a_new_version_is_not_held_against_the_old_one():
-    assert not find_fall([*[window(0.9, model_version="1")] * 5, window(0.8, model_version="2")], 0.005)
+def test_a_new_version_is_held_against_the_old_ones_last_scores():
+    old, new = [window(0.9, model_version="1")] * 5, [window(0.8, model_version="2")] * 3
+    assert find_fall([*old, *new], 0.005).is_of_new_version
+    assert not find_fall([*old, *[window(0.7, model_version="1")] * 2, *new], 0.005)
 
 
 def test_the_first_window_is_held_against_the_rows_before_it():

@@ -181,6 +181,7 @@ def test_a_model_that_fails_holds_back_neither_scores_nor_alerts(watch, model, m
         run(monitor, 2)
     history = fsops.History(monitor.history.url)
     assert "income" in set(history.alerts("loans")["feature"])
+    assert history.incidents("loans")["summary"].str.contains(message).sum() == 1
     assert run(watch(table), 2).performance.realised == pytest.approx(auc(table, 2))
 
 
@@ -260,3 +261,24 @@ def test_chances_of_the_other_class_are_pointed_out(watch):
     table = days(2, rows=600).assign(p=lambda rows: 1 - rows["p"])
     assert any("set scoring.positive" in note for note in run(watch(table), 1).notes)
     assert run(watch(table, scoring={"positive": "no"}), 1).performance.realised == pytest.approx(1 - auc(table, 1))
+
+
+def test_the_estimate_goes_on_when_the_labels_stop(watch):
+    table = days(5, rows=600)
+    monitor = watch(table.assign(label=table["label"].where(table["ts"] < day(2))))
+    assert run(monitor, 4).performance.estimated == pytest.approx(auc(table, 4), abs=0.06)
+
+
+def test_an_edit_of_the_rows_is_no_fall(watch):
+    table = days(4)
+    monitor = watch(table)
+    before = run(monitor, 2).performance.realised
+    narrow = monitor.source.model_copy(update={"where": "income BETWEEN 45 AND 55"})
+    result = run(watch(table[table["ts"] >= day(2)], source=narrow), 3)
+    assert result.performance.realised < before - 0.05
+    assert result.incidents == []
+
+
+def test_a_min_score_that_cannot_be_reached_is_refused(watch):
+    with pytest.raises(fsops.SettingsError, match="write -400"):
+        watch(days(1, rows=10), model={"prediction": "p", "metric": "neg_mean_absolute_error", "min_score": 400})
