@@ -7,6 +7,7 @@ from fsops.airflow import FeatureMonitorTaskGroup
 
 # For a table that is still growing, leave out `end_date` and `catchup`.
 year = {"start_date": datetime(2013, 2, 1), "end_date": datetime(2014, 1, 1), "catchup": True}
+about = "Monitors the flights of 2013. To trigger it by hand, give a logical date in 2013: later ones run no task."
 
-with DAG("flights", schedule="@monthly", max_active_runs=1, default_args={"retries": 2}, **year):
+with DAG("flights", schedule="@monthly", description=about, max_active_runs=1, default_args={"retries": 2}, **year):
     FeatureMonitorTaskGroup(monitor="flights.yaml")

@@ -109,7 +109,7 @@ def up(folder: Path, airflow_port: int, mlflow_port: int, postgres: str) -> None
         stack.start("scheduler")  # last, because its first task needs the others
         stack.wait_until(lambda: is_healthy(airflow, mlflow, "scheduler", "triggerer", "dag_processor"))
         click.echo(f"Airflow  {airflow}  (the login is in {folder / 'secrets/logins.json'})")
-        click.echo(f"MLflow   {mlflow}")
+        click.echo(f"MLflow   {mlflow}/#/experiments?workflowType=machine_learning")
         click.echo("The DAG `flights` now works through 2013, month by month. Ctrl-C stops everything.")
         while True:
             stack.check()

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from fsops.pipeline.backtest import backtest
     from fsops.pipeline.result import Result
     from fsops.pipeline.runner import backfill, run
+    from fsops.pipeline.training import training_rows
     from fsops.selection.selectors import FCBFSelector, FGESSelector
 
 __all__ = [
@@ -34,6 +35,7 @@ __all__ = [
     "run",
     "snooze",
     "status",
+    "training_rows",
 ]
 
 # Airflow parses DAG files every 30 seconds, so nothing loads before it is used.
@@ -56,6 +58,7 @@ _HOMES = {
     "run": "fsops.pipeline.runner",
     "snooze": "fsops.on_call",
     "status": "fsops.on_call",
+    "training_rows": "fsops.pipeline.training",
 }
 
 

@@ -1,5 +1,8 @@
 """Opens SQLAlchemy engines, for sources and history alike, without letting a password out."""
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import sqlalchemy as sa
@@ -71,6 +74,20 @@ def _refuse_redshift(connection: Any, _: object) -> None:
 def class_names_of(error: BaseException) -> set[str]:
     """Its class and all that it inherits from. Names tell a driver's errors apart without importing the driver."""
     return {kind.__name__ for kind in type(error).__mro__}
+
+
+@contextmanager
+def quiet_alembic() -> Iterator[None]:
+    """Alembic logs each step of a migration, and Airflow would show those lines as the task's own."""
+    loggers = [logging.getLogger(name) for name in ("alembic", "alembic.runtime.migration", "alembic.runtime.plugins")]
+    levels = [logger.level for logger in loggers]
+    for logger in loggers:
+        logger.setLevel(logging.WARNING)
+    try:
+        yield
+    finally:
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)
 
 
 def driver_message(error: BaseException) -> str:

@@ -67,6 +67,11 @@ class Monitor(Settings):
         except SettingsError as error:
             raise SettingsError(f"{path}: {error}") from None
 
+    @classmethod
+    def load(cls, monitor: Self | str | PathLike[str]) -> Self:
+        """A monitor as it is, or the one in a YAML file."""
+        return cls.from_yaml(monitor) if isinstance(monitor, str | PathLike) else monitor
+
     @property
     def source_zone(self) -> ZoneInfo:
         """The zone of the source's times that carry no offset."""

@@ -41,7 +41,7 @@ STATUS_COLUMNS = [
 
 def incidents(monitor: MonitorOrFile, *, closed: bool = False) -> list[Incident]:
     """The open incidents with their alerts, the costliest first. With `closed`, all the others follow, newest first."""
-    monitor = _load(monitor)
+    monitor = Monitor.load(monitor)
     with closing(Database(monitor.history.address)) as db:
         found = _open_incidents(db, monitor)
         past = read_incidents(db, monitor.name, ~is_open(monitor.name)).values() if closed else ()
@@ -50,14 +50,14 @@ def incidents(monitor: MonitorOrFile, *, closed: bool = False) -> list[Incident]
 
 def accept(monitor: MonitorOrFile, incident: str) -> Incident:
     """Take what the incident with this id found as the new normal."""
-    monitor = _load(monitor)
+    monitor = Monitor.load(monitor)
     with closing(Database(monitor.history.address)) as db:
         return accept_incident(db, monitor.name, incident)
 
 
 def snooze(monitor: MonitorOrFile, incident: str, until: Moment) -> Incident:
     """Send nothing of this open incident before `until`, which without an offset is in the monitor's time zone."""
-    monitor = _load(monitor)
+    monitor = Monitor.load(monitor)
     with closing(Database(monitor.history.address)) as db:
         return snooze_incident(db, monitor.name, incident, to_utc(until, monitor.windows.zone))
 
@@ -71,7 +71,7 @@ def status(*monitors: MonitorOrFile) -> pd.DataFrame:
     for given in (each for monitor in monitors for each in _expand(monitor)):
         row: dict[str, Any] = {"monitor": given.name if isinstance(given, Monitor) else str(given)}
         try:
-            row["monitor"] = (monitor := _load(given)).name
+            row["monitor"] = (monitor := Monitor.load(given)).name
             row |= _status(monitor)
         except FsopsError as error:
             row["error"] = str(error)
@@ -112,7 +112,3 @@ def _expand(given: MonitorOrFile) -> Iterator[MonitorOrFile]:
         yield from files
     else:
         raise SettingsError(f"There is no .yaml or .yml file in {given}. Name a monitor's file, or a folder of them.")
-
-
-def _load(monitor: MonitorOrFile) -> Monitor:
-    return monitor if isinstance(monitor, Monitor) else Monitor.from_yaml(monitor)

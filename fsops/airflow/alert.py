@@ -38,19 +38,20 @@ class DriftAlertOperator(StageOperator):
         self.fail_on_drift = fail_on_drift
 
     def run_stage(self, job: "Job", as_of: datetime, context: Context) -> dict[str, Any]:
+        from fsops.outputs.summary import finding_lines, incident_lines
         from fsops.pipeline.alert import alert, open_incidents
         from fsops.pipeline.stored_performance import raise_model_failure
 
         send = [partial(notify, notifier, context) for notifier in self.notifiers]
         alerts = alert(job, as_of, backfill=is_backfill(context["dag_run"]), send=send)
         incidents = open_incidents(job, as_of)
-        lines = [f"Incident {each.id} ({each.state}): {each.summary}"[:_SUMMARY_LENGTH] for each in incidents[:_SHOWN]]
-        for line in lines or ["No incident is open."]:
-            self.log.info("%s", line)
+        lines = [line[:_SUMMARY_LENGTH] for line in incident_lines(incidents)]
+        windows = job.monitor.windows
+        self.tell([*lines, *finding_lines(alerts, windows.current(as_of), windows.zone)[:_SHOWN]])
         raise_model_failure(job, as_of)
         if incidents and self.fail_on_drift:
             mend = "Mend the data, or accept it with `fsops accept`."
-            raise AirflowFailException("\n".join([f"Drift, with fail_on_drift set. {mend}", *lines]))
+            raise AirflowFailException("\n".join([f"Drift, with fail_on_drift set. {mend}", *lines[:_SHOWN]]))
         return {
             "alert_count": len(alerts),
             "kinds": dict(Counter(each.kind for each in alerts)),

@@ -69,7 +69,7 @@ class MonitorTask(BaseOperator):
         from fsops.airflow.connections import open_job  # loads pandas, which parsing a DAG must not pay for
 
         try:
-            with open_job(self._connected_monitor(), progress=lambda step: self.log.info("%s", step)) as job:
+            with open_job(self._connected_monitor(), progress=lambda step: self.log.debug("%s", step)) as job:
                 return work(job, self._instant(context))
         except (AirflowFailException, AirflowSkipException):
             raise

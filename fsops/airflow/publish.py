@@ -27,6 +27,7 @@ class LogToMLflowOperator(StageOperator):
         if not publication:
             raise SettingsError("There is nowhere to log to. Give mlflow_conn_id, or the monitor an mlflow section.")
         self.mlflow_url = publication.url
+        self.tell([f"Logged to MLflow: {publication.url or publication.run_id}"])
         if publication.url:
             self._link_upstream_tasks(context["ti"], publication.url)
         return asdict(publication)

@@ -45,6 +45,7 @@ class ScoreFeaturesOperator(StageOperator):
             self.add_inlets([self._alias])
 
     def run_stage(self, job: "Job", as_of: datetime, context: Context) -> dict[str, Any]:
+        from fsops.outputs.summary import window_line
         from fsops.performance.sentences import describe_performance, prediction_notes
         from fsops.pipeline.score import score
         from fsops.pipeline.stored_performance import is_time_to_retrain, performance_at, raise_model_failure
@@ -52,8 +53,8 @@ class ScoreFeaturesOperator(StageOperator):
         backfill = is_backfill(context.get("dag_run"))
         scored = score(job, as_of, replace=self.replace, backfill=backfill)
         found = performance_at(job, as_of)
-        for line in describe_performance(found) if found else ():
-            self.log.info("%s", line)
+        self.tell([window_line(job.monitor.name, scored, job.monitor.windows.zone)])
+        self.tell(describe_performance(found) if found else ())
         for note in (*scored.notes, *prediction_notes(found)):
             self.log.warning("%s", note)
         # If this task failed, the one that alerts would not run. So that one fails in its place, once it has sent.

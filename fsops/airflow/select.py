@@ -1,6 +1,5 @@
 """The task that chooses features, and the asset that announces a new choice."""
 
-import hashlib
 import json
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
@@ -11,6 +10,7 @@ from airflow.sdk import Asset, AssetAlias, Context
 from fsops.airflow.compat import EVENTS_TAKE_LISTS
 from fsops.airflow.runs import is_backfill
 from fsops.airflow.stage import StageOperator
+from fsops.text import digest
 
 if TYPE_CHECKING:
     from fsops.pipeline.job import Job
@@ -42,15 +42,15 @@ class SelectFeaturesOperator(StageOperator):
 
     def run_stage(self, job: "Job", as_of: datetime, context: Context) -> dict[str, Any]:
         from fsops.history.selections import selected_windows
+        from fsops.outputs.summary import selection_lines
         from fsops.pipeline.fit import fit_for_publishing
-        from fsops.pipeline.select import select
+        from fsops.pipeline.select import features_before, select
 
         if not (selection := select(job, as_of)):
             return {"features": [], "feature_count": 0, "changed": False, **dict.fromkeys(_SCORES)}
         fit_for_publishing(job, as_of, selection)
         features = list(selection.features)
-        for note in selection.notes:
-            self.log.info("%s", note)
+        self.tell([*selection_lines(selection, features_before(job, as_of)), *selection.notes])
         summary = {
             # A list cut short would be trained on unnoticed, so one that is too long is left to history.
             "features": features if len(json.dumps(features)) <= _MAX_LIST_BYTES else None,
@@ -67,7 +67,7 @@ class SelectFeaturesOperator(StageOperator):
 
     def _announce(self, context: Context, features: list[str], extra: dict[str, Any]) -> None:
         """Goes by the last event, not by `changed`, or what a backfill chose would never be announced."""
-        fingerprint = hashlib.sha256(json.dumps(sorted(features)).encode()).hexdigest()[:16]
+        fingerprint = digest(sorted(features))
         last = max(context["inlet_events"][self._alias], key=lambda event: event.timestamp, default=None)
         if not last or (last.extra or {}).get("fingerprint") != fingerprint:
             if not EVENTS_TAKE_LISTS:

@@ -1,6 +1,7 @@
 """An operator that runs one stage of the pipeline."""
 
 import warnings
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,7 @@ from fsops.airflow.base import MonitorTask
 from fsops.airflow.links import MLflowRunLink
 from fsops.airflow.runs import is_backfill
 from fsops.errors import EmptyWindowError
+from fsops.text import printable
 
 if TYPE_CHECKING:
     from airflow.providers.openlineage.extractors import OperatorLineage
@@ -34,6 +36,10 @@ class StageOperator(MonitorTask):
 
     def run_stage(self, job: "Job", as_of: datetime, context: Context) -> dict[str, Any]:
         raise NotImplementedError
+
+    def tell(self, lines: Iterable[str]) -> None:
+        for line in lines:
+            self.log.info("%s", printable(line))
 
     def execute(self, context: Context) -> dict[str, Any]:
         return self.with_job(context, partial(self._run, context=context))
@@ -62,7 +68,6 @@ class StageOperator(MonitorTask):
             # As it loads, skops asks every module for each of SciPy's functions, and Airflow's warn of each one.
             warnings.filterwarnings("ignore", r"The `airflow\.")
             summary = self.run_stage(job, as_of, context)
-        self.log.info("%s: %s", job.describe(window), summary)
         return key | summary
 
     def get_openlineage_facets_on_complete(self, task_instance: Any) -> "OperatorLineage":

@@ -57,7 +57,7 @@ def demo(directory: Path, as_json: bool) -> None:
     terminal.say(f"Report:     {report}")
     terminal.say(f"History:    {shlex.join([_program('fsops'), 'history', str(folder.monitor_file)])}")
     terminal.say(f"MLflow UI:  {ui}")
-    terminal.say("            then open http://127.0.0.1:5000")
+    terminal.say("            then open http://127.0.0.1:5000/#/experiments?workflowType=machine_learning")
 
 
 def _program(name: str) -> str:

@@ -14,12 +14,11 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn
 from rich.table import Table
 from rich.text import Text
 
-from fsops.performance.sentences import describe_performance
 from fsops.pipeline.result import HEADLINE_COLUMNS, Result
 from fsops.text import printable
 
-_FEATURES_SHOWN = 30
-_ALERTS_SHOWN = 20
+_FEATURES_SHOWN = 10
+_FINDINGS_SHOWN = 10
 # Where output goes to a log, there is no screen to fit.
 _UNLIMITED_WIDTH = 1000
 
@@ -74,47 +73,32 @@ def progress_bar() -> Iterator[Progress]:
 
 
 def print_result(result: Result) -> None:
+    """The answers come first, and the scores behind them last."""
     say(result.title, "bold")
     say()
-    scores, selected = result.scores, set(result.selected)
-    shown = scores[(pd.RangeIndex(len(scores)) < _FEATURES_SHOWN) | scores.index.isin(selected)]
-    print_table(
-        ["", "feature", *HEADLINE_COLUMNS],
-        (["*" if name in selected else "", name, *row] for name, *row in shown[HEADLINE_COLUMNS].itertuples()),
-    )
-    if len(shown) < len(scores):
-        say(f"... and {len(scores) - len(shown):,} more: see `fsops history`, or add --json")
-    say()
-    for at, line in enumerate(describe_performance(result.performance) if result.performance else ()):
-        say(f"  {line}" if at else line, "" if at else "bold")
-    _print_selection(result)
-    say(f"Open incidents: {len(result.incidents) or 'none'}", "bold")
-    for incident in result.incidents:
-        say(f"  {incident.id}  {incident.summary}" + " (snoozed)" * (incident.state == "snoozed"))
-    say(f"Alerts: {len(result.alerts) or 'none'}", "bold")
-    for alert in result.alerts[:_ALERTS_SHOWN]:
-        say(f"  {alert.kind:<12}  {alert.message}")
-    if len(result.alerts) > _ALERTS_SHOWN:
-        say(f"  ... and {len(result.alerts) - _ALERTS_SHOWN:,} more: see `fsops report`")
+    for first, *rest in result.answers():
+        say(first, "bold")
+        for line in rest:
+            say(f"  {line}")
+    if findings := result.findings():
+        say(f"Other findings, which open no incident: {len(findings):,}", "bold")
+    for line in findings[:_FINDINGS_SHOWN]:
+        say(f"  {line}")
+    if len(findings) > _FINDINGS_SHOWN:
+        say(f"  ... and {len(findings) - _FINDINGS_SHOWN:,} more: see `fsops report`")
     for note in result.notes:
         say(f"Note: {note}")
     if result.publication:
         say(f"MLflow run: {result.publication.url or result.publication.run_id}")
+    say()
+    _print_scores(result)
 
 
-def _print_selection(result: Result) -> None:
-    if not (selection := result.selection):
-        return
-    say(f"Selected (*): {', '.join(selection.features) or 'none'}", "bold")
-    compared = {
-        "selected": (selection.score, selection.margin),
-        "all features": (selection.score_all_features, selection.margin_all_features),
-        "the previous selection": (selection.score_in_use, selection.margin_in_use),
-    }
-    measured = [
-        f"{score:.4g}{f' ± {margin:.2g}' if margin else ''} with {name}"
-        for name, (score, margin) in compared.items()
-        if score is not None
-    ]
-    if measured:
-        say(f"  {selection.metric} on unseen rows: {', '.join(measured)}")
+def _print_scores(result: Result) -> None:
+    scores, selected = (result.labelled or result.scored).scores, set(result.selected)
+    if result.labelled:
+        say(f"The scores of {result.labelled.window.describe(result.monitor.windows.zone)}, whose labels are due:")
+    rows = scores[HEADLINE_COLUMNS].head(_FEATURES_SHOWN).itertuples()
+    print_table(["", "feature", *HEADLINE_COLUMNS], (["*" * (name in selected), name, *row] for name, *row in rows))
+    if len(scores) > _FEATURES_SHOWN:
+        say(f"... and {len(scores) - _FEATURES_SHOWN:,} more: see `fsops history`, or add --json")

@@ -14,14 +14,12 @@ from fsops.history.alerts import read_alerts
 from fsops.history.publications import known_ids
 from fsops.history.scores import read_windows, stored_windows
 from fsops.history.selections import read_selection
-from fsops.pipeline.alert import open_incidents
 from fsops.pipeline.job import Job
 from fsops.pipeline.links import review_link
 from fsops.pipeline.publish import Publication
-from fsops.pipeline.result import Result
+from fsops.pipeline.result import Result, gather_result
 from fsops.pipeline.runner import run_window
 from fsops.pipeline.score import score
-from fsops.pipeline.stored_performance import performance_at
 
 _FIRST_MONTHS = (5, 6)
 # Each scores the month before it.
@@ -87,13 +85,5 @@ def last_result(job: Job) -> Result:
     alerts = read_alerts(job.history, monitor, as_of, since=window.start)
     _, run_id = known_ids(job.history, monitor, window)
     publication = Publication(run_id, review_link(job, window)) if run_id else None
-    return Result(
-        monitor,
-        as_of,
-        scored,
-        alerts,
-        open_incidents(job, as_of),
-        read_selection(job.history, monitor, monitor.windows.mature(as_of)),
-        publication,
-        performance_at(job, as_of),
-    )
+    selection = read_selection(job.history, monitor, monitor.windows.mature(as_of))
+    return gather_result(job, as_of, scored, alerts, selection, publication)

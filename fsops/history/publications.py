@@ -35,6 +35,12 @@ def record(db: Database, monitor: Monitor, windows: Sequence[Window], state: Sta
                 connection.execute(publications.insert(), key_values(monitor, window) | values)
 
 
+def mark_outdated(connection: sa.Connection, monitor: Monitor, windows: Sequence[Window]) -> None:
+    """Have those of these windows that MLflow has logged again."""
+    logged = of_monitor(publications, monitor) & publications.c.window_end.in_([window.end for window in windows])
+    connection.execute(publications.update().where(logged).values(state="owed"))
+
+
 def outstanding(db: Database, monitor: Monitor, as_of: datetime) -> list[Window]:
     """The windows that are pending at `as_of`, or whose labels have come due since they were logged."""
     column, windows = publications.c, monitor.windows

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, get_args
 
 import sqlalchemy as sa
 
-from fsops.history import tables
+from fsops.history import publications, tables
 from fsops.history.database import Database
 from fsops.history.monitors import record_run
 from fsops.history.packing import pack_counts, pack_scores, plain_columns, unpack_columns, unpack_counts, unpack_scores
@@ -62,6 +62,8 @@ def write_windows(
             rows = [key | _row(part, columns[name]) | {"revision": revision} for name, part in segments.items()]
             connection.execute(windows.insert(), rows)
             _list(connection, monitor, window, columns)
+        if revised:  # the runs in MLflow were derived from these windows too
+            publications.mark_outdated(connection, monitor, [window for window in scored if window >= min(revised)])
         for window, is_outdated in outdated.items():
             here = of_monitor(windows, monitor) & of_window(windows, window) & (windows.c.segment == WHOLE)
             connection.execute(windows.update().where(here).values(outdated=is_outdated))
@@ -155,6 +157,14 @@ def _scored_window(row: sa.Row[Any]) -> ScoredWindow:
 
 def _reference(row: sa.Row[Any]) -> Window | None:
     return Window(row.reference_start, row.reference_end) if row.reference_start else None
+
+
+def mark_outdated(db: Database, monitor: Monitor, which: Collection[Window]) -> None:
+    """Have the next run count these windows again."""
+    if which:
+        with db.write(monitor.name) as connection:
+            here = of_monitor(windows, monitor) & windows.c.window_end.in_([window.end for window in which])
+            connection.execute(windows.update().where(here).values(outdated=True))
 
 
 def stored_windows(

@@ -13,7 +13,7 @@ from fsops.data.sampling import Sample
 from fsops.errors import InputError, SettingsError
 from fsops.monitor import Monitor
 from fsops.pipeline.job import Job
-from fsops.pipeline.runner import backfill_windows, load_monitor
+from fsops.pipeline.runner import backfill_windows
 from fsops.pipeline.select import timed_sample
 from fsops.selection.backtest import MonitorLists, Trial, replay
 from fsops.selection.sample import Fold, rows_to_sample
@@ -36,7 +36,7 @@ def backtest(
         `window_start`, `method`, `score` and `features`. The methods are "selected", "all", "mutual_info", and
         "current" where `selection.current` is set. A score that could not be measured is NaN.
     """
-    with Job(load_monitor(monitor)) as job:
+    with Job(Monitor.load(monitor)) as job:
         return backtest_windows(job, windows_to_score(job, job.instant(since), job.instant(as_of)), estimator)
 
 

@@ -20,5 +20,5 @@ def review_link(job: Job, window: Window) -> str | None:
     if experiment_id and run_id:
         return address.run_link(experiment_id, run_id)
     if experiment_id:
-        return address.runs_link(experiment_id, window)
+        return address.runs_link(experiment_id)
     return address.experiments_link(settings.experiment or monitor.name)

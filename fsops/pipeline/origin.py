@@ -35,7 +35,7 @@ def _holds_the_same_rows(job: Job, last: Definition, as_of: datetime) -> bool:
     stored = stored_windows(db, monitor, monitor.windows.current(as_of).end, key=last.key)
     shared = [window for window in islice(reversed(stored), _WINDOWS_TRIED) if job.row_counts(window)[0]]
     if not shared:  # nothing to compare, so only a file that is still in its old place speaks against a move
-        return not (last.key == monitor.settings_key and Path(str(last.location)).exists())
+        return not Path(str(last.location)).exists()
     return any(
         _has_its_values(job, part)
         for window in shared

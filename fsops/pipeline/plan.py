@@ -118,6 +118,7 @@ def _watched(job: Job, stored: Mapping[Window, StoredWindow], recent: Collection
     fullest = max((known.rows for known in stored.values()), default=0)
     # In a short history no window may be complete yet. And a source that was late once will be again.
     doubts_all = len(stored) < job.monitor.windows.lookback or any(known.revision for known in stored.values())
+    doubts_all |= bool(job.monitor.source.path)  # files cost next to nothing to count, unlike a warehouse
 
     def may_be_incomplete(window: Window, known: StoredWindow) -> bool:
         coverage = (

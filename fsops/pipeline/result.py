@@ -13,13 +13,18 @@ from fsops.alerts.detection import with_verdicts
 from fsops.alerts.incident import Incident
 from fsops.files import write_atomically
 from fsops.history.packing import plain_columns
+from fsops.history.scores import read_windows
 from fsops.monitor import Monitor
 from fsops.outputs.notes import window_notes
+from fsops.outputs.summary import finding_lines, incident_lines, selection_lines, window_line
 from fsops.performance.result import Performance
 from fsops.performance.sentences import describe_performance, prediction_notes
+from fsops.pipeline.alert import open_incidents
 from fsops.pipeline.job import Job
 from fsops.pipeline.publish import Publication
 from fsops.pipeline.review import report
+from fsops.pipeline.select import features_before
+from fsops.pipeline.stored_performance import performance_at
 from fsops.scoring.window import ScoredWindow
 from fsops.selection.result import Selection
 from fsops.windows import Window
@@ -41,6 +46,10 @@ class Result:
     publication: Publication | None
     performance: Performance | None = None
     """The model's score in this window. None for a monitor with neither a label nor a model."""
+    labelled: ScoredWindow | None = None
+    """Under a label delay, the newest window whose labels are due. The selection was made on it."""
+    features_before: tuple[str, ...] | None = None
+    """The selection that was in use before this run, if there was one."""
 
     @property
     def window(self) -> Window:
@@ -58,13 +67,7 @@ class Result:
 
     @property
     def title(self) -> str:
-        zone, scored = self.monitor.windows.zone, self.scored
-        title = f"{self.monitor.name}, {scored.window.describe(zone)}: {scored.rows:,} rows"
-        return (
-            f"{title}, against {scored.reference_rows:,} of {scored.reference.describe(zone)}"
-            if scored.reference
-            else title
-        )
+        return window_line(self.monitor.name, self.scored, self.monitor.windows.zone)
 
     @property
     def notes(self) -> list[str]:
@@ -102,12 +105,18 @@ class Result:
             write_atomically(path, page)
         return page
 
-    def _summary(self) -> list[str]:
-        selected = [f"Selected: {', '.join(self.selected)}"] if self.selected else []
-        incidents = [f"Incident {incident.id}: {incident.summary}" for incident in self.incidents]
-        others = [alert.message for alert in self.alerts if not alert.reason]
+    def answers(self) -> list[list[str]]:
+        """In paragraphs of a few lines: how the model does, what is broken, and which features to train on."""
         model = describe_performance(self.performance) if self.performance else []
-        return [self.title, *model, *selected, *([*incidents, *others] or ["No alerts."]), *self.notes]
+        selection = selection_lines(self.selection, self.features_before) if self.selection else []
+        return [lines for lines in (model, *([line] for line in incident_lines(self.incidents)), selection) if lines]
+
+    def findings(self) -> list[str]:
+        """The alerts that are part of no incident."""
+        return finding_lines(self.alerts, self.window, self.monitor.windows.zone)
+
+    def _summary(self) -> list[str]:
+        return [self.title, *(line for lines in self.answers() for line in lines), *self.findings(), *self.notes]
 
     def __repr__(self) -> str:
         return "\n".join(self._summary())
@@ -116,3 +125,32 @@ class Result:
         title, *lines = map(escape, self._summary())
         table = self.scores[HEADLINE_COLUMNS].head(_FEATURES_SHOWN).to_html(float_format="{:.4g}".format, na_rep="")
         return f"<h4>{title}</h4><ul>{''.join(f'<li>{line}</li>' for line in lines)}</ul>{table}"
+
+
+def gather_result(
+    job: Job,
+    as_of: datetime,
+    scored: ScoredWindow,
+    alerts: list[Alert],
+    selection: Selection | None,
+    publication: Publication | None,
+) -> Result:
+    """What the stages returned, with what they left in history."""
+    mature = job.monitor.windows.mature(as_of)
+    earlier = (
+        []
+        if mature == scored.window
+        else read_windows(job.history, job.monitor, as_of, since=mature.start, until=mature.end)
+    )
+    return Result(
+        job.monitor,
+        as_of,
+        scored,
+        alerts,
+        open_incidents(job, as_of),
+        selection,
+        publication,
+        performance_at(job, as_of),
+        next(iter(earlier), None),
+        features_before(job, as_of) if selection else None,
+    )

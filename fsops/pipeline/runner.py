@@ -8,15 +8,15 @@ from typing import TypeVar
 from fsops.errors import EmptyWindowError, FsopsError, SettingsError, UnavailableError
 from fsops.history.scores import stored_windows
 from fsops.monitor import Monitor
-from fsops.pipeline.alert import alert, open_incidents
+from fsops.pipeline.alert import alert
 from fsops.pipeline.fit import fit_for_publishing
 from fsops.pipeline.job import Job
 from fsops.pipeline.plan import past_repeated_hour
 from fsops.pipeline.publish import Publication, mark_pending, publish
-from fsops.pipeline.result import Result
+from fsops.pipeline.result import Result, gather_result
 from fsops.pipeline.score import check_two_classes, score
 from fsops.pipeline.select import select as select_stage
-from fsops.pipeline.stored_performance import performance_at, raise_model_failure
+from fsops.pipeline.stored_performance import raise_model_failure
 from fsops.windows import Moment, Window
 
 Outcome = TypeVar("Outcome")
@@ -35,7 +35,7 @@ def run(
         select: False skips the search for a subset.
         replace: Replace the stored window even if the source has since dropped some of its rows, or is another one.
     """
-    with Job(load_monitor(monitor)) as job:
+    with Job(Monitor.load(monitor)) as job:
         return run_window(job, job.instant(as_of), select=select, replace=replace)
 
 
@@ -48,7 +48,7 @@ def backfill(
     replace: bool = False,
 ) -> list[Result]:
     """`run` for each window from the one that holds `since`. It sends no alerts, and passes over empty windows."""
-    with Job(load_monitor(monitor)) as job:
+    with Job(Monitor.load(monitor)) as job:
         windows = backfill_windows(job, job.instant(since), job.instant(as_of))
         return [result for result in run_windows(job, windows, select=select, replace=replace) if result]
 
@@ -82,8 +82,7 @@ def run_window(
     if failures:
         causes = "\n".join(map(str, failures))
         raise type(failures[0])(f"{causes}\nThe scores of {job.describe(scored.window)} are stored.")
-    incidents, performance = open_incidents(job, as_of), performance_at(job, as_of)
-    return Result(job.monitor, as_of, scored, alerts or [], incidents, selection, publication, performance)
+    return gather_result(job, as_of, scored, alerts or [], selection, publication)
 
 
 def backfill_windows(job: Job, since: datetime, as_of: datetime) -> list[Window]:
@@ -134,7 +133,3 @@ def run_windows(job: Job, windows: list[Window], *, select: bool, replace: bool 
         check_two_classes(job, scored)
     if outages:
         raise UnavailableError(f"{outages[0]} The same goes for the later windows. All their scores are stored.")
-
-
-def load_monitor(monitor: Monitor | str | PathLike[str]) -> Monitor:
-    return monitor if isinstance(monitor, Monitor) else Monitor.from_yaml(monitor)

@@ -21,7 +21,7 @@ from fsops.windows import Window
 _CELLS, _FEWEST_ROWS, _MOST_ROWS = 2_000_000, 1000, 20_000
 _IN_MEMORY = 12
 # These decide which rows a window has, and what their values are.
-_READING = {"table", "query", "where", "time", "label", "timezone", "time_format", "time_parts", "csv"}
+_READING = {"table", "query", "where", "time", "label", "timezone", "time_format", "time_parts", "csv", "files"}
 
 _log = logging.getLogger(__name__)
 
@@ -30,6 +30,8 @@ class WindowSamples:
     def __init__(self, monitor: Monitor, db: Database, engine: Engine, columns: Columns) -> None:
         self._monitor, self._db, self._engine, self._columns = monitor, db, engine, columns
         self._in_memory: dict[Window, Sample] = {}
+        self.rows_seen: dict[Window, int] = {}
+        """How many rows each window had when its sample was drawn."""
         reading = monitor.source.model_dump(mode="json", include=_READING, exclude_defaults=True)
         self._origin = digest(reading)
         # Twice a window's share of the selection's rows, since windows differ in size and some rows have no label.
@@ -122,5 +124,6 @@ class WindowSamples:
     def _remember(self, window: Window, sample: Sample) -> None:
         self._in_memory.pop(window, None)
         self._in_memory[window] = sample
+        self.rows_seen[window] = round(sample.weights.sum())
         if len(self._in_memory) > _IN_MEMORY:
             del self._in_memory[next(iter(self._in_memory))]

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from fsops.data.sampling import Sample
 from fsops.errors import InputError
-from fsops.history.scores import features_ever_scored, read_windows, stored_windows
+from fsops.history.scores import features_ever_scored, mark_outdated, read_windows, stored_windows
 from fsops.history.selections import read_selection, selection_in_use, write_selection
 from fsops.models.label import Label
 from fsops.pipeline.job import Job
@@ -31,10 +31,25 @@ def select(job: Job, as_of: datetime) -> Selection | None:
     if made and stored and source_has_dropped(job, window, stored):
         return made
     job.progress(f"Selecting for {job.describe(window)}")
-    before = selection_in_use(job.history, monitor, window)
-    selection = _select(job, as_of, window, before.features if before else ())
+    selection = _select(job, as_of, window, features_before(job, as_of) or ())
     write_selection(job.history, monitor, window, selection)
+    _note_late_rows(job)
     return selection
+
+
+def _note_late_rows(job: Job) -> None:
+    """The selection has read windows that scoring had no cause to ask about. The next run counts those that grew."""
+    stored = stored_windows(job.history, job.monitor)
+    grown = [
+        window for window, rows in job.samples.rows_seen.items() if window in stored and rows > stored[window].rows
+    ]
+    mark_outdated(job.history, job.monitor, grown)
+
+
+def features_before(job: Job, as_of: datetime) -> tuple[str, ...] | None:
+    """The list that the selection at `as_of` takes over from, if fsops has made one before."""
+    in_use = selection_in_use(job.history, job.monitor, job.monitor.windows.mature(as_of))
+    return in_use.features if in_use else None
 
 
 def timed_sample(job: Job, sample: Sample, windows: Sequence[Window]) -> TimedSample:

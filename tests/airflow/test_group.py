@@ -34,7 +34,7 @@ def test_a_run_leaves_task_instances_history_rows_and_one_mlflow_run_even_when_r
     (run,) = client.search_runs([client.get_experiment_by_name("orders").experiment_id])
     assert (run.info.run_id, run.info.status) == (again.returned["orders.log_to_mlflow"]["run_id"], "FINISHED")
     link = f"http://mlflow.example/#/experiments/{run.info.experiment_id}/runs/{run.info.run_id}"
-    assert {first.xcoms[task][LINK] for task in tasks} == {link}
+    assert {first.xcoms[task][LINK] for task in tasks} == {f"{link}?workflowType=machine_learning"}
 
 
 def test_alerts_wait_for_scoring_alone_and_the_group_has_only_the_tasks_that_its_monitor_needs(airflow, monitor):

@@ -37,7 +37,7 @@ def test_run_prints_the_ranking_and_the_selection(fsops):
     done = fsops("run", "--as-of", "2024-01-06")
     assert done.exit_code == 0
     assert "shop, 2024-01-05 to 2024-01-06: 400 rows, against 400 of 2024-01-04 to 2024-01-05" in done.stdout
-    assert "Selected (*): strong" in done.stdout
+    assert "Selected: strong" in done.stdout
     assert "=[red]\\x1b[2J:smile:" in done.stdout
 
 

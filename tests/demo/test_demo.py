@@ -77,7 +77,7 @@ def test_a_rerun_without_airflow_gives_the_same_result_and_no_second_mlflow_run(
     result = CliRunner().invoke(main, ["demo", "--dir", str(folder)])
 
     assert result.exit_code == 0, result.output
-    assert f"Selected (*): {', '.join(output['selected'])}" in result.output
+    assert f"Selected: {', '.join(output['selected'])}" in result.output
     assert output["mlflow_ui_command"] in result.output
     assert len(mlflow_runs(folder)) == months + 1
 

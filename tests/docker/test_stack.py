@@ -240,5 +240,5 @@ def test_each_task_links_to_its_mlflow_run_and_a_browser_can_follow_the_link(sta
         page.goto(f"{stack.airflow_url}/dags/flights/runs/{run['dag_run_id']}/tasks/flights.score/details")
         with context.expect_page() as opened:
             page.get_by_role("link", name="MLflow run").click()
-        name = mlflow.MlflowClient(stack.mlflow_url).get_run(url.rpartition("/")[2]).info.run_name
+        name = mlflow.MlflowClient(stack.mlflow_url).get_run(url.rpartition("/")[2].partition("?")[0]).info.run_name
         expect(opened.value.get_by_text(name).first).to_be_visible(timeout=60_000)

@@ -29,8 +29,9 @@ def test_a_run_holds_settings_features_scores_curve_report_and_model(make_monito
     result = fsops.run(monitor, "2024-01-06")
 
     (run,) = runs_of(client, monitor.name)
-    assert (run.info.run_name, run.info.status) == (f"{monitor.name} 2024-01-05 (1 alert)", "FINISHED")
-    assert result.publication.url == f"{server}/#/experiments/{run.info.experiment_id}/runs/{run.info.run_id}"
+    assert (run.info.run_name, run.info.status) == (f"{monitor.name} 2024-01-05 (1 open incident, new selection)", "FINISHED")
+    page = f"{server}/#/experiments/{run.info.experiment_id}/runs/{run.info.run_id}"
+    assert result.publication.url == f"{page}?workflowType=machine_learning"
     assert json.loads(json.dumps(asdict(result.publication)))["run_id"] == run.info.run_id
     assert run.data.params["selection.n_features"] == "3"
     assert run.data.tags["fsops.window_end"] == "2024-01-06T00:00:00+00:00"
@@ -172,7 +173,8 @@ def test_odd_names_come_back_exact_and_add_no_metric_keys(make_monitor, client):
     names = {row["feature"] for row in csv.DictReader(io.StringIO(artifact(client, run, "scores.csv")))}
     assert names >= {*odd, "'=1+1"} - {"=1+1"}
     assert "=1+1" not in names
-    assert "` '<b>x</b>' # [a](http://b) `" in run.data.tags["mlflow.note.content"]
+    spans = run.data.tags["mlflow.note.content"].split("`")[1::2]
+    assert any("'<b>x</b>' # [a](http://b)" in span for span in spans)
 
 
 def test_what_was_not_measured_is_left_out(make_monitor, client):
@@ -190,10 +192,11 @@ def test_the_review_link_needs_no_server_and_holds_no_secret(make_monitor, serve
         with Job(offline) as job:
             return review_link(job, offline.windows.current(job.instant(as_of)))
 
-    assert link("2024-01-02") == f"https://mlflow.invalid/base/#/experiments?experimentSearchFilter={monitor.name}"
+    search = f"experimentSearchFilter={monitor.name}&workflowType=machine_learning"
+    assert link("2024-01-02") == f"https://mlflow.invalid/base/#/experiments?{search}"
     published = fsops.run(monitor, "2024-01-02", select=False).publication
     assert link("2024-01-02") == published.url.replace(server, "https://mlflow.invalid/base")
-    assert link("2024-01-03").startswith(link("2024-01-02").rpartition("/")[0] + "?searchFilter=")
+    assert link("2024-01-03") == link("2024-01-02").rpartition("/")[0] + "?workflowType=machine_learning"
 
 
 def test_a_deleted_run_is_made_anew_and_a_deleted_experiment_is_explained(make_monitor, client):

@@ -130,6 +130,16 @@ def test_another_source_is_refused_until_it_is_said_to_replace_the_first(tmp_pat
     assert run(monitor_of(second, sqlite_url), 10).alerts == []
 
 
+def test_another_file_of_later_rows_is_refused_whatever_else_differs(tmp_path, sqlite_url):
+    rows = steady_rows()
+    save(rows[rows.ts < "2024-01-08"], tmp_path / "a.parquet")
+    save(rows[rows.ts >= "2024-01-08"], tmp_path / "b.parquet")
+    run(monitor_of(tmp_path / "a.parquet", sqlite_url), 8)
+    other = monitor_of(tmp_path / "b.parquet", sqlite_url).model_dump() | {"scoring": {"bins": 7}}
+    with pytest.raises(fsops.SettingsError, match="another name"):
+        run(fsops.Monitor(**other), 10)
+
+
 @pytest.mark.parametrize("name", ["a.parquet", "a.db"])
 def test_a_source_that_moved_and_gained_late_rows_keeps_its_history(tmp_path, sqlite_url, name):
     rows = steady_rows()

@@ -34,6 +34,24 @@ def test_a_fault_in_rows_that_come_late_is_sent_once(days, lateness, windows, ed
     assert sent(days).count(("06", "x")) == 1
 
 
+@pytest.mark.parametrize("in_database", [False, True])
+def test_late_rows_are_found_in_a_window_that_looked_full(tmp_path, sqlite_url, in_database):
+    rows, url = daily_rows(days=12), f"sqlite:///{tmp_path}/rows.db"
+
+    def monitor_of(table):
+        monitor = daily_monitor(tmp_path, table, sqlite_url)
+        table.to_sql("t", url, index=False, if_exists="replace")
+        source = {"url": url, "table": "t", "time": "ts", "label": "y"}
+        return fsops.Monitor(**monitor.model_dump() | {"source": source}) if in_database else monitor
+
+    fsops.backfill(monitor_of(rows), "2024-01-01", "2024-01-11", select=False)
+    monitor = monitor_of(pd.concat([rows, rows[rows.ts.dt.day == 8].assign(strong=-999.0)]))
+    for as_of in ("2024-01-12", "2024-01-13"):
+        fsops.run(monitor, as_of)
+    alerts = fsops.History(sqlite_url).alerts("shop")
+    assert "strong" in set(alerts.feature[alerts.window_start.dt.day == 8])
+
+
 @pytest.mark.parametrize("lookback", [1, 6])
 def test_labels_that_come_three_windows_late_are_filled_in(tmp_path, lookback):
     rows = daily_rows(days=10)

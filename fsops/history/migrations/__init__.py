@@ -5,6 +5,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
+from fsops.databases import quiet_alembic
 from fsops.errors import SettingsError
 
 VERSION_TABLE = "fsops_alembic_version"
@@ -34,5 +35,5 @@ def upgrade(connection: sa.Connection) -> None:
 
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(_FOLDER).replace("%", "%%"))
-    with _ALEMBIC:
+    with _ALEMBIC, quiet_alembic():
         command.upgrade(config, "head")

@@ -11,10 +11,11 @@ from fsops.databases import parse_url
 from fsops.errors import SettingsError
 from fsops.redaction import keep_secret
 from fsops.settings.mlflow import MlflowSettings
-from fsops.windows import Window
 
 WINDOW_END_TAG = "fsops.window_end"
 
+# Without this, MLflow opens on its page for setting up tracing.
+_RUNS_VIEW = "workflowType=machine_learning"
 # Up to the last @, since passwords hold that character too.
 _SERVER = re.compile(r"(https?://)(?:([^:/]*)(?::(.*))?@)?(.+)", re.DOTALL)
 _DATABASES = ("sqlite", "postgres", "mysql", "mssql")
@@ -61,15 +62,13 @@ class Address:
         return cls(f"sqlite:///{file}", file=file, ui=ui)
 
     def run_link(self, experiment_id: str, run_id: str) -> str | None:
-        return self.ui and f"{self.ui}/#/experiments/{experiment_id}/runs/{run_id}"
+        return self.ui and f"{self.ui}/#/experiments/{experiment_id}/runs/{run_id}?{_RUNS_VIEW}"
 
-    def runs_link(self, experiment_id: str, window: Window) -> str | None:
-        search = f"tags.`{WINDOW_END_TAG}` = '{window.end.isoformat()}'"
-        query = f"searchFilter={quote(search, safe='')}&workflowType=machine_learning"
-        return self.ui and f"{self.ui}/#/experiments/{experiment_id}/runs?{query}"
+    def runs_link(self, experiment_id: str) -> str | None:
+        return self.ui and f"{self.ui}/#/experiments/{experiment_id}/runs?{_RUNS_VIEW}"
 
     def experiments_link(self, name: str) -> str | None:
-        return self.ui and f"{self.ui}/#/experiments?experimentSearchFilter={quote(name, safe='')}"
+        return self.ui and f"{self.ui}/#/experiments?experimentSearchFilter={quote(name, safe='')}&{_RUNS_VIEW}"
 
 
 def _credentials(settings: MlflowSettings, username: str, password: str) -> dict[str, str]:

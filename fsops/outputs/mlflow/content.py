@@ -15,6 +15,7 @@ from fsops.outputs.mlflow.address import WINDOW_END_TAG
 from fsops.outputs.report import render
 from fsops.outputs.review import Review, count
 from fsops.outputs.spreadsheet import to_csv
+from fsops.outputs.summary import finding_lines, incident_lines, selection_lines
 from fsops.performance.sentences import describe_performance
 from fsops.text import digest
 from fsops.windows import Window
@@ -45,8 +46,7 @@ _MODEL_METRICS = (
 )
 _LONGEST_PARAM = 250
 # With these limits a description stays within the 5,000 characters that every MLflow store keeps.
-_LISTED_FEATURES, _LONGEST_FEATURE = 25, 60
-_LISTED_ALERTS, _LONGEST_ALERT = 10, 200
+_LISTED_LINES, _LONGEST_LINE = 5, 220
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,9 @@ def run_content(review: Review) -> RunContent:
         files |= {"features.json": _json(selection.features), "selection.json": _json(asdict(selection))}
     # The name is all that MLflow's list of runs shows at first.
     name = f"{monitor.name} {review.short_name(review.window)}"
-    name += f" ({count(len(review.own_alerts), 'alert')})" if review.own_alerts else ""
+    news = [count(len(review.incidents), "open incident")] * bool(review.incidents)
+    news += ["new selection"] * bool(selection and selection.changed)
+    name += f" ({', '.join(news)})" if news else ""
     tags = _window_tags(review) | {
         NAME_TAG: name,
         # A digest, because MLflow's search syntax cannot quote every name.
@@ -203,14 +205,15 @@ def _description(review: Review) -> str:
     if selection and selection.score is not None:
         summary.append(f"Score {selection.score:,.3f}: {review.score_headline.lower()}")
     parts = [" · ".join(summary)]
-    if review.performance:
-        lines = _listed(describe_performance(review.performance), _LISTED_ALERTS, _LONGEST_ALERT)
-        parts += ["**Model:**", "\n".join(f"- {line}" for line in lines)]
-    if review.alerts:
-        messages = _listed([alert.message for alert in review.alerts], _LISTED_ALERTS, _LONGEST_ALERT)
-        parts += ["**Alerts:**", "\n".join(f"- {message}" for message in messages)]
-    if selection and selection.features:
-        parts.append(f"**Chosen:** {', '.join(_listed(selection.features, _LISTED_FEATURES, _LONGEST_FEATURE))}")
+    paragraphs = {
+        "Model": describe_performance(review.performance) if review.performance else [],
+        "Incidents": incident_lines(review.incidents),
+        "Features": selection_lines(selection, review.previous_features) if selection else [],
+        "Other findings": finding_lines(review.alerts, review.window, review.monitor.windows.zone),
+    }
+    for title, lines in paragraphs.items():
+        if lines:
+            parts += [f"**{title}:**", "\n".join(f"- {line}" for line in _listed(lines, _LISTED_LINES, _LONGEST_LINE))]
     rows = f"{count(review.scored.rows, 'row')} from {review.describe(review.window)}."
     return "\n\n".join([*parts, f"{rows} The full review is report.html, under Artifacts."])
 

@@ -4,6 +4,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from fsops.databases import quiet_alembic
+
 
 def artifact_root(file: Path) -> Path:
     return file.parent / "mlartifacts"
@@ -12,7 +14,7 @@ def artifact_root(file: Path) -> Path:
 def prepare_store(file: Path) -> None:
     """Make MLflow's tables if they are missing. MLflow's own way survives neither a second process nor a kill."""
     file.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{file}.lock"):
+    with FileLock(f"{file}.lock"), quiet_alembic():
         if file.exists() and file.stat().st_size:
             _open(file, file)  # it may be history's database, so far without MLflow's tables
             return
