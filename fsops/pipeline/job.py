@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import urlsplit
 
+import pyarrow as pa
 import sqlalchemy as sa
 
 from fsops.data.columns import Columns, match_columns, plan_columns
@@ -63,12 +64,16 @@ class Job:
             return self._plan(strict=True)
         except SettingsError:
             # If these settings have worked before, no name is misspelt. A column has gone, which is for an alert.
-            if not ((self._history or self.monitor.history.url) and stored_windows(self.history, self.monitor)):
+            if not (self._history or self.monitor.history.url):
                 raise
+            if not stored_windows(self.history, self.monitor):  # new settings may still name a column that has gone
+                gone = features_ever_scored(self.history, self.monitor) - set(self.source.schema.names)
+                self._plan(strict=True, gone=gone)
         return self._plan(strict=False)
 
-    def _plan(self, *, strict: bool) -> Columns:
+    def _plan(self, *, strict: bool, gone: Iterable[str] = ()) -> Columns:
         monitor, schema, primary = self.monitor, self.source.schema, self.source.primary_key
+        schema = pa.schema([*schema, *((name, pa.null()) for name in gone)]) if gone else schema
         # Part of a longer key may well be a feature, such as the shop in (shop, day). So may a key that is asked for.
         asked_for = match_columns(monitor.features.include, schema.names, "features.include", strict=False)
         keys = [*monitor.source.key, *(set(primary) - asked_for if len(primary) == 1 else ())]

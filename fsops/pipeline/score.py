@@ -15,7 +15,7 @@ from fsops.pipeline.plan import Plan, dependents, plan
 from fsops.pipeline.replacement import differs, has_fewer_rows, source_has_dropped, with_dropped_columns
 from fsops.scoring.ranking import rank_scores
 from fsops.scoring.scores import mark_retyped
-from fsops.scoring.window import WHOLE, ScoredWindow, Segments
+from fsops.scoring.window import LOW_COVERAGE, WHOLE, ScoredWindow, Segments
 from fsops.sources.base import describe_skipped
 from fsops.windows import Window
 
@@ -46,7 +46,7 @@ def score(job: Job, as_of: datetime, *, replace: bool = False, backfill: bool = 
         fresh[window] = with_dropped_columns(fresh[window], _read(job, as_of, window, counts=bool(monitor.segments)))
     _rank(job, as_of, planned, fresh)
     if planned.current in fresh:
-        notes = tuple(map(describe_skipped, job.source.skipped_rows()))
+        notes = (*map(describe_skipped, job.source.skipped_rows()), *_reference_notes(planned, fresh[planned.current]))
         fresh[planned.current][WHOLE] = with_fields(fresh[planned.current][WHOLE], notes=notes)
 
     # Windows past `as_of` cannot be read now, so they are marked for the run that reaches them.
@@ -128,6 +128,17 @@ def _read(job: Job, as_of: datetime, window: Window, *, segment: str | None = No
         job.history, job.monitor, as_of, since=window.start, until=window.end, segment=segment, counts=counts
     )
     return {part.segment: part for part in parts}
+
+
+def _reference_notes(planned: Plan, current: Segments) -> list[str]:
+    scored = current[WHOLE]
+    stored = planned.stored.get(scored.reference) if scored.reference else None
+    if not stored or scored.reference_rows >= LOW_COVERAGE * stored.rows:
+        return []
+    return [
+        f"The source has only {scored.reference_rows:,} of the reference's {stored.rows:,} rows left, so shifts are "
+        "overstated. Have it keep two whole windows."
+    ]
 
 
 def _kept_note(job: Job, window: Window) -> str:

@@ -13,7 +13,7 @@ from fsops.data.spelling import Spelling
 from fsops.data.values import as_text
 from fsops.windows import Window
 
-SkipReason = Literal["no_time", "placeholder_time", "not_a_row"]
+SkipReason = Literal["no_time", "placeholder_time", "not_a_row", "other_file"]
 
 # For one, and for several.
 _SKIP_WORDS: dict[SkipReason, tuple[str, str]] = {
@@ -26,12 +26,13 @@ _SKIP_WORDS: dict[SkipReason, tuple[str, str]] = {
         "line is not a row of the table, and is left out",
         "lines are not rows of the table, and are left out",
     ),
+    "other_file": ("file of another kind is not read", "files of other kinds are not read"),
 }
 
 
 @dataclass(frozen=True)
 class SkippedRows:
-    """Rows of the whole source that no window holds, or lines of a file that are no rows."""
+    """Rows of the whole source that no window holds, lines of a file that are no rows, or files that are not read."""
 
     reason: SkipReason
     rows: int

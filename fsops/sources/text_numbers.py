@@ -47,6 +47,11 @@ def undecorated(texts: pa.Array) -> pa.Array:
     return texts
 
 
+def currency_signs(texts: pa.Array) -> set[str]:
+    """Amounts under different signs are not on one scale."""
+    return set(pc.extract_regex(texts, r"(?P<sign>\p{Sc})").drop_null().field("sign").unique().to_pylist())
+
+
 def plain_numbers(texts: pa.Array, decimal: str) -> pa.Array:
     """Each undecorated number respelt so that Arrow can convert it, and null for every other text."""
     digits = rf"(\d+|{_GROUPED[decimal]})([{decimal}]\d*)?|[{decimal}]\d+"

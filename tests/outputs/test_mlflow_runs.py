@@ -29,7 +29,10 @@ def test_a_run_holds_settings_features_scores_curve_report_and_model(make_monito
     result = fsops.run(monitor, "2024-01-06")
 
     (run,) = runs_of(client, monitor.name)
-    assert (run.info.run_name, run.info.status) == (f"{monitor.name} 2024-01-05 (1 open incident, new selection)", "FINISHED")
+    assert (run.info.run_name, run.info.status) == (
+        f"{monitor.name} 2024-01-05 (1 open incident, new selection)",
+        "FINISHED",
+    )
     page = f"{server}/#/experiments/{run.info.experiment_id}/runs/{run.info.run_id}"
     assert result.publication.url == f"{page}?workflowType=machine_learning"
     assert json.loads(json.dumps(asdict(result.publication)))["run_id"] == run.info.run_id

@@ -79,3 +79,18 @@ def test_a_window_that_is_scored_again_keeps_the_scores_of_a_column_that_has_gon
     weak = stored_scores(result.monitor).query("feature == 'weak'")
     assert weak.window_end.dt.day.tolist() == [2, 3, 4, 5, 6, 7]
     assert weak.frs.notna().all()
+
+
+def test_a_reference_that_the_source_has_mostly_dropped_is_named(tmp_path):
+    run(tmp_path, ROWS, 8)
+    result = run(tmp_path, ROWS.sort_values("ts")[7 * 400 - 8 :], 9)
+    assert any("only 8 of the reference's 400 rows" in note for note in result.notes)
+
+
+def test_a_column_that_the_source_has_dropped_can_be_excluded_and_a_misspelt_one_cannot(tmp_path):
+    run(tmp_path, ROWS, 7)
+    without = ROWS.drop(columns="noise")
+    assert run(tmp_path, without, 8).incidents
+    assert not run(tmp_path, without, 9, {"features": {"exclude": "noise"}}).incidents
+    with pytest.raises(fsops.SettingsError, match="no column 'nosie'"):
+        run(tmp_path, without, 9, {"features": {"exclude": "nosie"}})

@@ -143,3 +143,30 @@ def test_na_is_a_value_only_among_two_letter_codes_or_where_declared(tmp_path):
     path = write(tmp_path, x=["NA", 1], wind=["NA", "NNE"], size=["NA", "S"], plan=["NA", "pro"], y=["NA", "EU"])
     rows = read_file(path, label="y", features={"categorical": "plan"})
     assert [rows[name][0] for name in ("x", "wind", "size", "plan", "y")] == [None, None, None, "NA", "NA"]
+
+
+@pytest.mark.parametrize("classes", [["None", "Severe"], ["-", "+"], ["None", "Mild", "Severe"]])
+def test_a_stray_mark_among_numbers_erases_no_class(tmp_path, classes):
+    labels = classes * 20
+    path = write(tmp_path, y=labels, x=[classes[0], *range(len(labels) - 1)])
+    assert read_file(path, label="y")["y"] == labels
+
+
+def test_amounts_in_two_currencies_are_not_one_column_of_numbers(tmp_path):
+    path = write(tmp_path, one=["$12", "$13", "14"], two=["$12", "€12", "$13"])
+    assert types_of(path) == {"one": "int64", "two": "string"}
+
+
+def test_booleans_may_be_spelt_as_words_and_as_bits(tmp_path):
+    assert read_file(write(tmp_path, y=["0", "1", "False", "True", ""]))["y"] == [False, True, False, True, None]
+
+
+def test_a_folder_reads_any_partition_and_names_the_files_that_it_passes_over(tmp_path):
+    for name in ("site=a.com", "site=b.tmp"):
+        (tmp_path / name).mkdir()
+        write(tmp_path / name, x=[1])
+    for name in ("README.txt", "more.txt"):
+        (tmp_path / name).write_text("ts,x\n2024-01-25,1\n")
+    assert read_file(tmp_path)["site"] == ["a.com", "b.tmp"]
+    with file_source(tmp_path) as source:
+        assert [(each.rows, each.example) for each in source.skipped_rows()] == [(1, "more.txt")]

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fsops.data.spelling import Spelling
-from fsops.sources.text_numbers import cast_or_none, plain_numbers, undecorated, without_unit
+from fsops.sources.text_numbers import cast_or_none, currency_signs, plain_numbers, undecorated, without_unit
 from fsops.sources.times import is_placeholder, looks_like_time
 
 # What tools write for a missing value, and nobody for a category.
@@ -47,7 +47,8 @@ class Survey:
     some_numbers: np.ndarray = field(default_factory=lambda: np.empty(0))
     """Distinct ones, up to as many as it takes to outweigh the words that are kept."""
     some_words: dict[str, None] = field(default_factory=dict)
-    marks: set[str] = field(default_factory=set)
+    marks: Counter[str] = field(default_factory=Counter)
+    currencies: set[str] = field(default_factory=set)
     decimals: Counter[str] = field(default_factory=Counter)
     """For each decimal mark, the cells that are numbers under it alone."""
     doubtful: str | None = None
@@ -62,7 +63,7 @@ class Survey:
         self.plain = False
         cells = pc.utf8_trim_whitespace(cells)
         marked = pc.is_in(cells, _MARKS)
-        self.marks.update(cells.filter(marked).unique().to_pylist())
+        self.marks.update({each["values"]: each["counts"] for each in cells.filter(marked).value_counts().to_pylist()})
         cells = without_unit(cells.filter(pc.invert(marked)).drop_null(), self.unit)
         if not (self._add_bare(cells, ".") or self._add_bare(cells, ",")):
             self._add_varied(*cells.value_counts().flatten())
@@ -93,6 +94,7 @@ class Survey:
         point, comma = plain_numbers(bare, "."), plain_numbers(bare, ",")
         readable = pc.or_(point.is_valid(), comma.is_valid())
         self.numbers += rows(readable)
+        self.currencies |= currency_signs(texts.filter(readable))
         self.words += rows(pc.invert(readable))
         self._keep_some(pc.coalesce(point, comma))
         if len(self.some_words) < _WORDS_KEPT:
@@ -112,7 +114,7 @@ class Survey:
     def is_numbers(self) -> bool:
         """Mostly numbers, or many different numbers beside a few words such as "n.d." and "below limit"."""
         few_words = len(self.some_words) < min(_WORDS_KEPT, len(self.some_numbers) / _NUMBERS_PER_WORD)
-        return (self.numbers >= self.words or few_words) and not self._is_codes
+        return (self.numbers >= self.words or few_words) and not self._is_codes and len(self.currencies) < 2
 
     @property
     def _is_codes(self) -> bool:
@@ -124,7 +126,8 @@ class Survey:
 
     @property
     def is_booleans(self) -> bool:
-        return bool(self.words) and not self.numbers and {word.lower() for word in self.some_words} <= _BOOLEANS
+        are_bits = self.whole and set(self.some_numbers) <= {0, 1}  # as another file of the folder may write them
+        return bool(self.words) and are_bits and {word.lower() for word in self.some_words} <= _BOOLEANS
 
     @property
     def is_times(self) -> bool:

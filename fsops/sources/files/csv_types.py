@@ -1,5 +1,6 @@
 """Gives each CSV column its type, from the settings, its own cells, and the habits of the whole file."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 
 import pyarrow as pa
@@ -13,6 +14,7 @@ from fsops.sources.text_numbers import plain_numbers
 from fsops.sources.times import UTC_TIME
 
 _NEVER_CLASSES = {"NA", "null", "?"}
+_HABIT_RATIO = 10
 
 
 class CsvTypes:
@@ -25,7 +27,7 @@ class CsvTypes:
 
         # What the columns of numbers show is this file's way to write, and settles doubt in the others.
         numbers = [survey for survey in surveys.values() if survey.is_numbers and survey.numbers]
-        self._usual_marks = {mark for survey in numbers for mark in survey.marks}
+        self._usual_marks = sum((survey.marks for survey in numbers), Counter[str]())
         decimals = {survey.decimal for survey in numbers if survey.decimal}
         self._usual_decimal = decimals.pop() if len(decimals) == 1 else None
 
@@ -55,13 +57,19 @@ class CsvTypes:
             if survey.words:
                 yield f"{survey.words:,} cells such as {next(iter(survey.some_words))[:30]!r} are no numbers"
         missing = column.missing if isinstance(column, TextColumn) else MISSING_MARKS
-        if marks := sorted(survey.marks & missing - {""}):
+        if marks := sorted(survey.marks.keys() & missing - {""}):
             yield f"{' and '.join(map(repr, marks))} read as missing"
-        if kept := sorted(survey.marks - missing):
+        if kept := sorted(survey.marks.keys() - missing):
             yield f"{' and '.join(map(repr, kept))} kept as a value"
 
     def _decimal(self, name: str) -> str | None:
         return self._settings.csv.decimal or self._surveys[name].decimal or self._usual_decimal
+
+    def _is_a_value(self, mark: str, survey: Survey) -> bool:
+        """Such as None beside Severe, or - beside +, although the file's columns of numbers use it for missing."""
+        is_one_of_two = len(survey.some_words) + len(survey.some_numbers) == 1
+        is_stray_elsewhere = survey.marks[mark] > _HABIT_RATIO * self._usual_marks[mark]
+        return mark not in _NEVER_CLASSES and (is_one_of_two or is_stray_elsewhere)
 
     def _decide(self, name: str, survey: Survey) -> NumberColumn | TextColumn | None:
         if name not in self._categorical:
@@ -73,7 +81,8 @@ class CsvTypes:
                 sentinels = plain_numbers(pa.array(self._settings.csv.missing_in(name), pa.string()), ".")
                 numbers = tuple(map(float, sentinels.drop_null().to_pylist()))
                 return NumberColumn(survey, Spelling(self._decimal(name) or ".", survey.unit, numbers))
-        marks = self._usual_marks | (_NEVER_CLASSES if name in self._label else set())
+        marks = {mark for mark in self._usual_marks if not self._is_a_value(mark, survey)}
+        marks |= _NEVER_CLASSES if name in self._label else set()
         # Among countries, states or continents, NA is one of them.
         two_letters = all(len(word) == 2 and word.isupper() for word in survey.some_words) and not survey.numbers
         return TextColumn(NEVER_VALUES | (marks - {"NA"} if two_letters or name in self._categorical else marks))

@@ -18,6 +18,9 @@ from fsops.stores import Location, explained, locate
 
 _DATA_NAME = re.compile(r"(?i)\.(parquet|parq|pq|csv|tsv)(\.(gz|gzip|bz2|xz|zst|lz4|zip|snappy))?$")
 _OTHER_FORMATS = {".xls", ".xlsx", ".ods", ".json", ".jsonl", ".feather", ".arrow", ".orc", ".avro", ".pkl", ".db"}
+_OTHER_ROWS = re.compile(
+    r"(?i)(?!readme|licen[cs]e).*\.(txt|dat|tab|psv|xlsx?|ods|jsonl|feather|arrow|orc|avro)(\.gz)?$"
+)
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 # Writers mark unfinished and helper files by a name's start (_temporary/, but not the partition _day=1/) or its end.
 _HIDDEN_START = re.compile(r"^(\.|~\$|_(?!.*=))")
@@ -62,7 +65,7 @@ def list_files(
             return Listing("files", _list_pattern(root, folders, setting))
         if reader := _TABLE_READERS.get("Iceberg" if found == FileType.File else _table_format(folders, root.path)):
             return resolve_name(reader)(root, time)
-        return Listing("folder", _list_folder(root, folders))
+        return _list_folder(root, folders)
 
 
 def refuse_logged_table(location: Location, folders: Folders) -> None:
@@ -84,12 +87,13 @@ def _table_format(folders: Folders, folder: str) -> str:
     return ""
 
 
-def _list_folder(root: Location, folders: Folders) -> list[DataFile]:
-    ways = _matches(folders, _start(root), ["**"])
+def _list_folder(root: Location, folders: Folders) -> Listing:
+    ways = list(_matches(folders, _start(root), ["**"]))
     files = _each_once(root, (way for way in ways if _may_be_data(way.path.rpartition("/")[2])), len(root.path))
     # Hive writes no suffix.
     if found := {file: real for file, real in files.items() if file.location.suffix or file.is_parquet}:
-        return _committed(root, folders, found)
+        names = sorted(way.path.rpartition("/")[2] for way in ways)
+        return Listing("folder", _committed(root, folders, found), passed_over=list(filter(_OTHER_ROWS.match, names)))
     raise InputError(f"{root} holds no .parquet, .csv or .tsv file. Name others by a pattern, as in {root}/*.txt.")
 
 
@@ -131,7 +135,7 @@ def _matches(
     for name, entry in folders.entries(folder.path).items():
         if entry.is_file if rest else entry.is_folder:
             continue
-        if name == part or (fnmatchcase(name, part) and not _is_hidden(name, part)):
+        if name == part or (fnmatchcase(name, part) and not _is_hidden(name, part, entry.is_folder)):
             path = f"{folder.path}/{name}"
             real = os.path.realpath(path) if entry.is_link else f"{folder.real}/{name}"
             way = _Way(folder.links + entry.is_link, path, real)
@@ -149,9 +153,11 @@ def _may_be_data(name: str) -> bool:
     return bool(_DATA_NAME.search(name)) or not PurePosixPath(name).suffix
 
 
-def _is_hidden(name: str, pattern: str) -> bool:
+def _is_hidden(name: str, pattern: str, is_folder: bool) -> bool:
     """A pattern that spells the mark out, such as _part*, asks for these names."""
-    return any(mark.search(name) and not mark.search(pattern) for mark in (_HIDDEN_START, _HIDDEN_END))
+    is_partition = is_folder and "=" in name  # whose end is a value of the user's
+    marks = [_HIDDEN_START] if is_partition else [_HIDDEN_START, _HIDDEN_END]
+    return any(mark.search(name) and not mark.search(pattern) for mark in marks)
 
 
 def _each_once(root: Location, ways: Iterable[_Way], start: int) -> dict[DataFile, str]:

@@ -89,7 +89,8 @@ class FileSource:
         return self._times.time_range()
 
     def skipped_rows(self) -> Sequence[SkippedRows]:
-        return merge_skipped([*self._times.skipped_rows(), *self._table.skipped])
+        files = (SkippedRows("other_file", 1, name) for name in self.listing.passed_over)
+        return merge_skipped([*self._times.skipped_rows(), *self._table.skipped, *files])
 
     def close(self) -> None:
         for name in ("_filter", "_table"):

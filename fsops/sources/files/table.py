@@ -56,6 +56,8 @@ class Listing:
     """The same by its id, which wins in a file that has ids."""
     defaults: Mapping[str, pa.Scalar] = field(default_factory=dict)
     """What a column holds in the files that were written before it was added, if not null."""
+    passed_over: Sequence[str] = ()
+    """The names of a folder's other files that may hold rows."""
 
     @property
     def is_parquet(self) -> bool:
