@@ -27,6 +27,8 @@ def make_monitor(tmp_path, server):
     default_name = f"shop{next(_numbers)}"
 
     def make(mlflow=None, name=default_name, **sections):
+        # A run may gain a parameter that was unset, so only a change of one that is set gives another run.
+        sections["selection"] = {"n_features": 20, **sections.get("selection", {})}
         return daily_monitor(tmp_path, name=name, mlflow={"tracking_uri": server, **(mlflow or {})}, **sections)
 
     return make
