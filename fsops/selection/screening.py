@@ -51,6 +51,10 @@ class Screening:
         """The features that may be chosen: the forced ones, and then the best first."""
         return [*self.kept, *(name for name in self.ranking.index if name not in self.barred and name not in self.kept)]
 
+    def is_mended(self, name: str) -> bool:
+        """Whether it was broken within the sample, and no longer is."""
+        return name in self.episodes and self.episodes[name][-1].last < self.sample.times[-1]
+
 
 def screen(
     sample: TimedSample,

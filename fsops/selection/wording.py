@@ -35,6 +35,10 @@ class Reason(Enum):
     NO_ROOM = "no room: n_features is reached"
     NOT_NEEDED = "adds nothing to the chosen features"
     ADDS_LITTLE = "adds too little: the folds score {without:.4g} without it, and {within:.4g} with a list that has it"
+    NOT_IN_USE = (
+        "not in the selection in use, which stays: the folds score {without:.4g} with that, and {within:.4g} with a "
+        "list that has this feature"
+    )
     REVERSED = (
         "unstable: its relation to the label has reversed, at about {when}. What was learnt before then explained "
         "{before:.0%} of the label's variance, and {after:.0%} afterwards"

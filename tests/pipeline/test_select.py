@@ -162,3 +162,10 @@ def test_the_logged_model_does_not_learn_from_a_broken_window(monitor, tmp_path)
         ZipFile(BytesIO(fit(job, shop.windows.current(after(6)), ["a"]))).extractall(tmp_path / "model")
     model = mlflow.sklearn.load_model(tmp_path / "model")
     assert model.predict_proba(pd.DataFrame({"a": [-50.0, 50.0]}))[:, 1].round().tolist() == [0, 1]
+
+
+def test_a_feature_that_left_for_an_outage_returns_once_it_is_mended(monitor):
+    days = [day(at, a=0.6, b=1.2) for at in range(8)]
+    days[5] = days[5].assign(a=np.nan)
+    results = fsops.backfill(monitor(days), after(3), after(7))
+    assert ["a" in result.selected for result in results] == [True, False, True, True]

@@ -130,10 +130,16 @@ def _challenge(
         notes.append(Note.TOO_LONG())
         return challenger
     in_use = evaluator.evaluate(IN_USE, held)
-    if shortened:  # a feature that is ruled out leaves alone: others may take its place, but no more go with it
-        widened = list(dict.fromkeys([*held, *challenger.features]))[: evaluator.settings.n_features]
+    # A feature that was broken for a while could not earn its place on the folds, so it need only do no harm.
+    mended = [name for name in challenger.features if name not in held and screening.is_mended(name)]
+    returns = False
+    if shortened or (mended and not replaces(evaluator, challenger, in_use)):
+        # Features leave alone and return alone: no others go on their account.
+        added = [*mended, *(challenger.features if shortened else ())]
+        widened = list(dict.fromkeys([*held, *added]))[: evaluator.settings.n_features]
         challenger = evaluator.evaluate(IN_USE + ", widened", widened)
-    if not replaces(evaluator, challenger, in_use):
+        returns = bool(mended) and best_step([in_use, challenger]) is challenger
+    if not (returns or replaces(evaluator, challenger, in_use)):
         notes.append(Note.STAYS())
     elif held_out and _is_worse(held_out, challenger.features, held, evaluator.settings):
         notes.append(Note.STAYS_ON_UNSEEN_ROWS())

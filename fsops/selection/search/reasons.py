@@ -7,6 +7,7 @@ import numpy as np
 from fsops.scoring.generalisation import rounded
 from fsops.selection.result import Step
 from fsops.selection.screening import Screening
+from fsops.selection.search.auto import IN_USE
 from fsops.selection.search.evaluator import SubsetEvaluator
 from fsops.selection.search.held_out import HeldOut
 from fsops.selection.wording import Reason, Statement
@@ -38,8 +39,10 @@ def _passed_over(evaluator: SubsetEvaluator, choice: Step, names: Sequence[str])
     reasons = dict.fromkeys(names, Reason.NOT_NEEDED())
     # The shortest list that has the feature is the nearest comparison, so it comes last.
     for step in sorted(evaluator.steps, key=lambda step: -step.size):
-        if step.score is not None and choice.score is not None and step.size > choice.size:
-            reason = Reason.ADDS_LITTLE(without=choice.score, within=step.score)
+        if step.score is not None and choice.score is not None:
+            reason = (Reason.NOT_IN_USE if choice.candidate == IN_USE else Reason.ADDS_LITTLE)(
+                without=choice.score, within=step.score
+            )
             reasons |= dict.fromkeys(reasons.keys() & step.features, reason)
     return reasons
 
