@@ -1,6 +1,6 @@
 """For the person on call: `fsops.status`, `fsops.incidents`, `fsops.accept` and `fsops.snooze`. None reads a source."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from datetime import UTC, datetime
 from os import PathLike
@@ -16,14 +16,19 @@ from fsops.history.database import Database
 from fsops.history.decisions import accept_incident, snooze_incident
 from fsops.history.incidents import is_open, read_incidents, with_snooze
 from fsops.history.monitors import read_definitions
-from fsops.history.performance import read_performance
+from fsops.history.performance import read_series
 from fsops.history.scores import stored_windows
 from fsops.monitor import Monitor
+from fsops.outputs.report.status import MonitorStatus, render_status
 from fsops.performance.result import Performance
+from fsops.pipeline.job import Job
+from fsops.pipeline.links import review_link
 from fsops.scoring.window import WHOLE
 from fsops.windows import Moment, to_utc
 
 MonitorOrFile = Monitor | str | PathLike[str]
+
+_WINDOWS_IN_TREND = 26
 
 STATUS_COLUMNS = [
     "monitor",
@@ -67,35 +72,61 @@ def status(*monitors: MonitorOrFile) -> pd.DataFrame:
 
     A folder stands for the YAML files in it. A monitor that cannot be read has an `error`, and hides no other.
     """
-    rows = []
-    for given in (each for monitor in monitors for each in _expand(monitor)):
-        row: dict[str, Any] = {"monitor": given.name if isinstance(given, Monitor) else str(given)}
-        try:
-            row["monitor"] = (monitor := Monitor.load(given)).name
-            row |= _status(monitor)
-        except FsopsError as error:
-            row["error"] = str(error)
-        rows.append(row)
+    rows = [_row(each) for each in _statuses(monitors)]
     return pd.DataFrame(rows, columns=STATUS_COLUMNS).astype({"incidents": "Int64", "score": float})
 
 
-def _status(monitor: Monitor) -> dict[str, Any]:
-    with closing(Database(monitor.history.address)) as db:
+def status_page(*monitors: MonitorOrFile) -> tuple[str, bool]:
+    """One HTML page over the monitors, and whether all of them could be read."""
+    found = list(_statuses(monitors))
+    return render_status(found, datetime.now(UTC)), not any(each.error for each in found)
+
+
+def _statuses(monitors: Iterable[MonitorOrFile]) -> Iterator[MonitorStatus]:
+    for given in (each for monitor in monitors for each in _expand(monitor)):
+        name = str(given)
+        try:
+            name = (monitor := Monitor.load(given)).name
+            yield _status(monitor)
+        except FsopsError as error:
+            yield MonitorStatus(name, error=str(error))
+
+
+def _status(monitor: Monitor) -> MonitorStatus:
+    windows = monitor.windows
+    with Job(monitor) as job:
+        db = job.history
         # The file may have been edited since the last run.
         last_key = next((each.key for each in read_definitions(db, monitor.name)), None)
-        if not (newest := max(stored_windows(db, monitor, key=last_key), default=None)):
-            return {"summary": "It has not run yet."}
-        found = _open_incidents(db, monitor)
-        judged = read_performance(db, monitor, newest).get(WHOLE, Performance(None))
+        if not (stored := list(stored_windows(db, monitor, key=last_key))[-_WINDOWS_IN_TREND:]):
+            return MonitorStatus(monitor.name)
+        newest = stored[-1]
+        return MonitorStatus(
+            monitor.name,
+            window=newest,
+            dates=newest.describe(windows.zone),
+            performance=dict(read_series(db, monitor, stored[0].start, newest.end, WHOLE).get(WHOLE, [])),
+            incidents=_open_incidents(db, monitor),
+            # The run for the last complete window may still be on its way.
+            is_overdue=newest.end < windows.current(datetime.now(UTC)).start,
+            review_url=review_link(job, newest),
+        )
+
+
+def _row(found: MonitorStatus) -> dict[str, Any]:
+    if not found.window:
+        return {"monitor": found.name, "error": found.error, "summary": None if found.error else "It has not run yet."}
+    judged = found.judged or Performance(None)
     return {
+        "monitor": found.name,
         "metric": judged.metric,
         "score": judged.estimated if judged.realised is None else judged.realised,
         "estimated": judged.realised is None and judged.estimated is not None,
         "own_model": judged.own_model,
-        "window": newest.describe(monitor.windows.zone),
-        "window_end": newest.end,
-        "incidents": len(found),
-        "summary": found[0].summary if found else None,
+        "window": found.dates,
+        "window_end": found.window.end,
+        "incidents": len(found.incidents),
+        "summary": found.incidents[0].summary if found.incidents else None,
     }
 
 

@@ -70,7 +70,7 @@ def advance(incidents: Mapping[str, Incident], checked: Verdict, zone: ZoneInfo,
 def _holding(
     id_: str, known: Incident | None, alerts: list[Alert], checked: Verdict, zone: ZoneInfo, is_newest: bool
 ) -> Incident:
-    alerts = sorted(alerts, key=_telling)
+    alerts = sorted(alerts, key=most_telling)
     own = [alert for alert in alerts if alert.reason]
     since, costs = known.since if known else checked.window.start, checked.costs.get(own[0].segment)
     cost = _cost(own, checked)
@@ -98,7 +98,7 @@ def _holding(
     )
 
 
-def _telling(alert: Alert) -> tuple[object, ...]:
+def most_telling(alert: Alert) -> tuple[object, ...]:
     """Sorts first what says most of an incident's cause."""
     is_of_table = alert.feature is None and not alert.segment
     return not alert.reason, not alert.sign, not is_of_table, -(alert.cost or 0), alert.urgency

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import time
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -10,7 +10,13 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from fsops.alerts.detection import with_verdicts
+from fsops.alerts.incident_life import most_telling
+from fsops.alerts.sentences import summary
+from fsops.alerts.triage import Costs
 from fsops.monitor import Monitor
+from fsops.outputs.archive import Archive
+from fsops.outputs.notes import window_notes
+from fsops.performance.sentences import prediction_notes
 from fsops.windows import Window
 
 if TYPE_CHECKING:
@@ -34,12 +40,11 @@ class Review:
     past: list[ScoredWindow]
     """Oldest first, ending with the window under review. Without counts."""
     segments: list[ScoredWindow]
-    """Of the window under review. Only those with an alert have counts."""
+    """Of the window under review. Without counts."""
     alerts_by_window: dict[Window, list[Alert]]
     """Without the windows that were never checked."""
     selections: dict[Window, Selection]
     """Oldest first. The last is the one that stood when the window was reviewed."""
-    notes: list[str]
     selection_settings: dict[str, Any] | None
     """The `selection` section that made the window's own selection, where history knows it."""
     performance_by_window: dict[Window, Performance]
@@ -47,10 +52,57 @@ class Review:
     """Of the window under review."""
     incidents: list[Incident]
     """Those that were open when the window was reviewed."""
+    known_incidents: dict[str, Incident]
+    """By id, all that the alerts in view belong to, as they are now. Without their alerts."""
+    archive: Archive
+    is_newest: bool = True
+    """False for a look back from a later window's review."""
 
     @property
     def window(self) -> Window:
         return self.scored.window
+
+    @cached_property
+    def calendar(self) -> list[Window]:
+        """Every window from the oldest in view, so that one without scores shows as a gap."""
+        return self.monitor.windows.calendar.between(self.past[0].window.start, self.window.end)
+
+    @property
+    def notes(self) -> list[str]:
+        return [*window_notes(self.scored, self.selection), *prediction_notes(self.performance)]
+
+    def at(self, part: ScoredWindow) -> Review:
+        """The review of one of the `past` windows, without its segments."""
+        if part.window == self.window:
+            return replace(self, incidents=[self._as_it_was(each) for each in self.incidents])
+        past = [each for each in self.past if each.window <= part.window]
+        earlier = replace(
+            self,
+            scored=part,
+            labelled=next((each for each in reversed(past) if each.stage != "early"), part),
+            past=past,
+            segments=[],
+            selections={window: made for window, made in self.selections.items() if window <= part.window},
+            performance_by_segment={},
+            is_newest=False,
+        )
+        incidents = [
+            replace(known, alerts=own)
+            for id_, known in self.known_incidents.items()
+            if (own := [alert for alert in earlier.alerts if alert.incident == id_])
+            and any(each.reason for each in own)
+        ]
+        return replace(earlier, incidents=sorted(map(self._as_it_was, incidents), key=lambda each: each.urgency))
+
+    def _as_it_was(self, incident: Incident) -> Incident:
+        """An incident's stored words and cost are those of its last window, which may be later than its alerts'."""
+        alerts = sorted(incident.alerts, key=most_telling)
+        if not any(alert.reason for alert in alerts) or alerts[0].window.end == incident.until:
+            return replace(incident, alerts=alerts)
+        cost = max((alert.cost for alert in alerts if alert.reason and alert.cost is not None), default=None)
+        found = self.performance_by_window.get(alerts[0].window)
+        words = summary(alerts, {}, incident.since, self.monitor.windows.zone, cost, _units(found))
+        return replace(incident, summary=words, cost=cost, alerts=alerts)
 
     @property
     def performance(self) -> Performance | None:
@@ -143,6 +195,13 @@ class Review:
                     return f"As good as {name}, within noise"
                 return f"{abs(gain):,.3f} {'better' if gain > 0 else 'worse'} than {name}"
         return "Nothing to compare with yet"
+
+
+def _units(found: Performance | None) -> Costs | None:
+    """What it takes to put a cost into words."""
+    if found is None or found.metric is None or found.min_cost is None:
+        return None
+    return Costs(found.metric, found.own_model, found.min_cost, found.costs, None, None, 0.0)
 
 
 def count(number: int, noun: str) -> str:

@@ -2,18 +2,24 @@
 
 from collections import defaultdict
 from datetime import datetime
+from functools import cache
 
 from fsops.alerts.alert import Alert
+from fsops.breaks.summary import Summary
 from fsops.errors import InputError
 from fsops.history.alerts import checked_windows, read_alerts
+from fsops.history.counts import read_counts
+from fsops.history.incidents import named_incidents
 from fsops.history.performance import read_performance, read_series
 from fsops.history.scores import read_windows, stored_windows
 from fsops.history.selections import read_selection, read_selections, selected_windows, selection_settings
-from fsops.outputs.notes import window_notes
+from fsops.history.summaries import read_summary, summarised_windows
+from fsops.outputs.archive import Archive
 from fsops.outputs.review import Review
-from fsops.performance.sentences import prediction_notes
+from fsops.performance.result import Performance
 from fsops.pipeline.alert import open_incidents
 from fsops.pipeline.job import Job
+from fsops.profiles.profile import Comparison
 from fsops.scoring.window import WHOLE, ScoredWindow
 from fsops.selection.result import Selection
 from fsops.windows import Window
@@ -41,39 +47,69 @@ def review(job: Job, as_of: datetime, window: Window) -> Review:
 
     mature = monitor.windows.mature(as_of)
 
-    def read(span: Window, segment: str | None = WHOLE, *, counts: bool = True) -> list[ScoredWindow]:
-        parts = read_windows(db, monitor, as_of, since=span.start, until=span.end, segment=segment, counts=counts)
+    def read(span: Window, segment: str | None = WHOLE) -> list[ScoredWindow]:
+        parts = read_windows(db, monitor, as_of, since=span.start, until=span.end, segment=segment)
         return [part.early(monitor.scoring) if part.window > mature else part for part in parts]
 
-    (scored,) = read(window)
+    past = read(Window(since, window.end))
+    scored = past[-1]
     stored = stored_windows(db, monitor, until=min(window, mature).end)
     newest_labelled = max((earlier for earlier, known in stored.items() if known.stage != "early"), default=window)
     labelled = scored if newest_labelled == window else read(newest_labelled)[0]
 
     alerts = _alerts(job, as_of, since)
-    alerted = {alert.segment for alert in alerts.get(window, ()) if alert.feature}
-    segments = [part for part in read(window, None, counts=False) if part.segment] if monitor.segments else []
-    selections = _selections(job, as_of, since, min(window, mature))
-    series = read_series(db, monitor, since, window.end, WHOLE).get(WHOLE, [])
+    segments = [part for part in read(window, None) if part.segment] if monitor.segments else []
+    archive = _archive(job, as_of, Window(since, window.end), [*past, *segments])
     by_segment = read_performance(db, monitor, window)
     return Review(
         monitor=monitor,
         scored=scored,
         labelled=labelled,
-        past=read(Window(since, window.end), counts=False),
-        segments=[read(window, part.segment)[0] if part.segment in alerted else part for part in segments],
+        past=past,
+        segments=segments,
         alerts_by_window=alerts,
-        selections=selections,
-        notes=[
-            *window_notes(scored, next(reversed(selections.values()), None)),
-            *prediction_notes(by_segment.get(WHOLE)),
-        ],
+        selections=_selections(job, as_of, since, min(window, mature)),
         selection_settings=selection_settings(db, monitor, window),
-        performance_by_window={own: found.without_labels() if own > mature else found for own, found in series},
+        performance_by_window=dict(archive.performance(WHOLE)),
         performance_by_segment={
             name: found.without_labels() if window > mature else found for name, found in by_segment.items()
         },
         incidents=open_incidents(job, min(as_of, monitor.windows.due(window))),
+        known_incidents=named_incidents(db, monitor.name, {each.incident for own in alerts.values() for each in own}),
+        archive=archive,
+    )
+
+
+def _archive(job: Job, as_of: datetime, span: Window, at_hand: list[ScoredWindow]) -> Archive:
+    """Without the labels that were not due at `as_of`. `at_hand` are the scores that have been read already."""
+    db, monitor, mature = job.history, job.monitor, job.monitor.windows.mature(as_of)
+    known, keys = {(part.window, part.segment): part for part in at_hand}, summarised_windows(db, monitor, span.end)
+
+    @cache
+    def read_scored(window: Window, segment: str) -> ScoredWindow | None:
+        parts = read_windows(db, monitor, as_of, since=window.start, until=window.end, segment=segment)
+        return next((part.early(monitor.scoring) if window > mature else part for part in parts), None)
+
+    @cache
+    def counts(window: Window, segment: str) -> Comparison | None:
+        found = read_counts(db, monitor, segment, window, window).get(window)
+        return found.without_labels() if found and window > mature else found
+
+    @cache
+    def summary(window: Window) -> Summary | None:
+        return read_summary(db, monitor, window, keys[window]) if window in keys else None
+
+    @cache
+    def performance(segment: str) -> dict[Window, Performance]:
+        series = read_series(db, monitor, span.start, span.end, segment).get(segment, [])
+        return {own: found.without_labels() if own > mature else found for own, found in series}
+
+    return Archive(
+        lambda window, segment: known.get((window, segment)) or read_scored(window, segment),
+        counts,
+        summary,
+        performance,
+        reads=lambda: sum(reader.cache_info().currsize for reader in (read_scored, counts, summary)),
     )
 
 

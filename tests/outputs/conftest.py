@@ -1,8 +1,11 @@
 import itertools
+from functools import partial
 
 import pytest
 
+from tests.support.browser import chromium
 from tests.support.mlflow import mlflow_server
+from tests.support.pages import in_sandbox
 from tests.support.tables import daily_monitor
 
 _numbers = itertools.count()
@@ -32,3 +35,26 @@ def make_monitor(tmp_path, server):
         return daily_monitor(tmp_path, name=name, mlflow={"tracking_uri": server, **(mlflow or {})}, **sections)
 
     return make
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    """A script error, or a request to a network, fails the test."""
+    page, problems = browser.new_page(viewport={"width": 1280, "height": 900}), []
+    page.on("pageerror", problems.append)
+    page.on("request", lambda request: request.url.startswith(("blob:", "file:")) or problems.append(request))
+    page.on("console", lambda message: message.type == "error" and problems.append(message.text))
+    yield page
+    page.close()
+    assert problems == []
+
+
+@pytest.fixture
+def show(page):
+    return partial(in_sandbox, page)

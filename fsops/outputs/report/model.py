@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from fsops.outputs.report.numbers import rounded
 from fsops.outputs.review import Review
 from fsops.performance.result import Performance
 from fsops.performance.sentences import metric_title
@@ -14,28 +15,23 @@ _CHARTED = (
 
 
 def model_data(review: Review) -> dict[str, Any] | None:
-    if not (newest := review.performance):
+    if not (newest := next(reversed(review.performance_by_window.values()), None)):
         return None
-    # A chart has one unit, and starts with the first window that has something to show.
-    charted = {
-        window: figures
-        for window, found in review.performance_by_window.items()
-        if found.metric == newest.metric and (figures := _figures(found))
-    }
-    windows = review.monitor.windows.calendar.between(min(charted, default=review.window).start, review.window.end)
+    # A chart has one unit.
+    charted = {window: found for window, found in review.performance_by_window.items() if found.metric == newest.metric}
     return {
-        "metric": metric_title(newest.metric),
+        "metric": newest.metric and metric_title(newest.metric),
         "minScore": review.monitor.model.min_score,
         "minCost": newest.min_cost,
-        "windows": [{"name": review.short_name(window), **charted.get(window, {})} for window in windows],
-        "costs": _costs(newest),
+        "windows": [_figures(charted[window]) if window in charted else {} for window in review.calendar],
     }
 
 
-def _figures(found: Performance) -> dict[str, float]:
+def _figures(found: Performance) -> dict[str, Any]:
     # A window without labels repeats the retrained score of an earlier one.
     names = _CHARTED if found.realised is None else (*_CHARTED, "retrained")
-    return {name: float(f"{value:.4g}") for name in names if (value := getattr(found, name)) is not None}
+    figures = zip(names, rounded((getattr(found, name) for name in names), 4), strict=True)
+    return {name: value for name, value in figures if value is not None} | {"costs": _costs(found)}
 
 
 def _costs(found: Performance) -> list[dict[str, Any]] | str:
@@ -43,7 +39,7 @@ def _costs(found: Performance) -> list[dict[str, Any]] | str:
     if found.reference is None:
         return "Costs need earlier rows with labels."
     costs = [
-        {"name": name, "cost": float(f"{cost:.3g}"), "broken": name in found.broken}
+        {"name": name, "cost": rounded([cost])[0], "broken": name in found.broken}
         for name, cost in found.blame.items()
         if cost > 0 or name in found.broken
     ]

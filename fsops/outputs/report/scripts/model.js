@@ -1,56 +1,47 @@
-const GREEN = "#3f9c7a";
-
-function modelLines(id, datasets, more = {}) {
-  const shown = datasets.filter(hasValues);
-  if (!shown.length) return draw(id, "Nothing has been measured yet.");
-  const isNamed = ({ text }) => !text.endsWith("bound");
-  draw(id, {
-    type: "line",
-    data: { labels: data.model.windows.map((window) => window.name), datasets: shown },
-    options: {
-      scales: { x: windowAxis(), y: { grace: "5%" }, ...more },
-      interaction: wholeColumn,
-      plugins: { legend: { labels: { filter: isNamed } } },
-    },
-  });
-}
-
-function drawModel() {
-  if (!data.model) return;
-  const { windows, costs, metric, minScore } = data.model;
+function modelCharts(at) {
+  const { windows, metric, minScore, minCost } = data.model;
   const of = (field) => windows.map((window) => window[field] ?? null);
+  const edge = { borderWidth: 0, pointRadius: 0, order: 2, isBand: true };
   const band = (name, colour, low, high) => [
-    series(`${name}, lower bound`, colour, of(low), { borderWidth: 0, pointRadius: 0, order: 2 }),
-    series(`${name}, upper bound`, colour, of(high), { borderWidth: 0, pointRadius: 0, order: 2, fill: "-1" }),
+    series(`${name}, lower bound`, `${colour}2a`, of(low), edge),
+    series(`${name}, upper bound`, `${colour}2a`, of(high), { ...edge, fill: "-1" }),
   ];
   const thin = { borderWidth: 1, pointRadius: 2 };
-  modelLines("model-score", [
-    series("realised", BLUE, of("realised"), { pointRadius: 3.5 }),
-    series("estimated", ORANGE, of("estimated"), { borderDash: [5, 4], pointRadius: 3.5 }),
-    series("if retrained", GREEN, of("retrained"), thin),
-    series("min_score", RED, windows.map(() => minScore), { borderWidth: 1, pointRadius: 0 }),
-    ...band("realised", `${BLUE}30`, "realised_low", "realised_high"),
-    ...band("estimated", `${ORANGE}22`, "low", "high"),
-  ], { y: titled(metric, { grace: "5%" }) });
-  modelLines("model-predictions", [
-    series("mean predicted", ORANGE, of("mean_predicted")),
-    series("mean actual", BLUE, of("mean_actual")),
-    series("drift (PSI)", GREY, of("prediction_psi"), { ...thin, yAxisID: "psi" }),
-  ], { psi: titled("PSI", { position: "right", min: 0, suggestedMax: 0.25, grid: { display: false } }) });
-
-  if (typeof costs === "string") return draw("model-costs", costs);
-  const colours = costs.map(({ broken }) => (broken ? RED : GREY));
-  draw("model-costs", {
-    type: "bar",
-    data: {
-      labels: costs.map(({ name }) => shorten(name, 24)),
-      datasets: [series("cost", colours, costs.map(({ cost }) => cost), { maxBarThickness: 22 })],
+  const scores = [
+    series("realised", colours.blue, of("realised"), { pointRadius: 3.5 }),
+    series("estimated", colours.orange, of("estimated"), { borderDash: [5, 4], pointRadius: 3.5 }),
+    series("if retrained", colours.green, of("retrained"), thin),
+    series("min_score", colours.red, windows.map(() => minScore), { borderWidth: 1, pointRadius: 0 }),
+    ...band("realised", colours.blue, "realised_low", "realised_high"),
+    ...band("estimated", colours.orange, "low", "high"),
+  ];
+  const predictions = [
+    series("mean predicted", colours.orange, of("mean_predicted")),
+    series("mean actual", colours.blue, of("mean_actual")),
+    series("drift (PSI)", colours.grey, of("prediction_psi"), { ...thin, yAxisID: "psi" }),
+  ];
+  const costs = windows[at].costs ?? "The model was not judged in this window.";
+  const bar = ({ name, cost, broken }) => ({ name, value: cost, colour: broken ? colours.red : colours.grey });
+  return [
+    metric && {
+      id: "model-score",
+      title: "The model's score",
+      about: "Estimates were made before the labels came. Bands are 95% intervals. Click a window to open it.",
+      chart: byWindow(at, scores, { scales: { y: titled(metric, { grace: "5%" }) } }),
     },
-    options: {
-      indexAxis: "y",
-      scales: { x: titled(metric, { suggestedMax: data.model.minCost }), y: { grid: { display: false }, ticks: { autoSkip: false } } },
-      plugins: { legend: { display: false } },
-      onClick: (_, [hit]) => hit && data.features.includes(costs[hit.index].name) && openFeature(data.features.indexOf(costs[hit.index].name)),
+    metric && {
+      id: "model-costs",
+      title: "What changed features cost",
+      about: "Red ones are broken. Click a feature to open it.",
+      chart: typeof costs === "string" ? costs : featureBars(at, costs.map(bar), titled(metric, { suggestedMax: minCost })),
     },
-  });
+    {
+      id: "model-predictions",
+      title: "Predictions",
+      about: "A calibrated model predicts the actual mean.",
+      chart: byWindow(at, predictions, { scales: { psi: psiAxis() } }),
+    },
+  ];
 }
+
+const psiAxis = () => titled("PSI", { display: "auto", position: "right", min: 0, suggestedMax: 0.25, grid: { display: false } });
