@@ -76,9 +76,15 @@ def naming(digest: Digest | None, case: Case) -> list[dict]:
     ]
 
 
-def opened(digest: Digest | None) -> set[tuple[str, ...]]:
-    events = digest.data["incidents"] if digest else ()
-    return {(each["cause"], *sorted(each["features"])) for each in events if each["event"] == "new"}
+def opened(digest: Digest | None, untouched: Digest | None, case: Case) -> list[tuple[str, set[str]]]:
+    """The cause and the features of each new incident, but for those that the window has without the fault."""
+
+    def new(digest: Digest | None) -> list[tuple[str, set[str]]]:
+        events = digest.data["incidents"] if digest else ()
+        return [(each["cause"], set(each["features"])) for each in events if each["event"] == "new"]
+
+    own = [(cause, features - set(case.features)) for cause, features in new(untouched)]
+    return [(cause, features) for cause, features in new(digest) if (cause, features - set(case.features)) not in own]
 
 
 def by_peer(peer: str, name: str, windows: list[pd.DataFrame], planted: list[Case]) -> dict[str, list[str]]:
@@ -111,7 +117,7 @@ def measure(name: str, totals: dict[str, Counter]) -> None:
             replay.load(at, rows)
             digest = replay.run(at) if at >= FIRST - 1 else None
             sends.update(windows=at >= FIRST, fsops=at >= FIRST and digest is not None)
-            outcomes |= {number: (each, opened(each) - opened(digest)) for number, each in faulty.items()}
+            outcomes |= {number: (each, opened(each, digest, planted[number])) for number, each in faulty.items()}
             if digest and "--lines" in sys.argv:
                 print("\n".join(f"    {line}" for line in digest.text.splitlines() if line), flush=True)
 
