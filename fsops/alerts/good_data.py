@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cache, partial
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from fsops.alerts.alert import Alert
 from fsops.alerts.incident import Incident
@@ -37,6 +37,8 @@ class Records:
     incident_alerts: Callable[[datetime], Sequence[Alert]]
     rhythms: Callable[[datetime], Mapping[Window, set[Subject]]]
     checked_until: Callable[[datetime], datetime | None]
+    checked: Callable[[], Collection[Window]]
+    """The windows that were checked under the present settings."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,8 @@ class WindowBreaks:
     is_too_small: bool = False
     """It has too few rows to show that a feature is mended."""
     past_was_broken: bool = False
+    since: dict[Subject, datetime] = field(default_factory=dict)
+    """For each break, the start of the unbroken run of windows in which its subject has been broken."""
 
 
 @dataclass
@@ -59,7 +63,11 @@ class _Known:
     rhythms: dict[Window, set[Subject]] = field(default_factory=dict)
 
     def broken(self, window: Window) -> set[Subject]:
-        return self.signs.get(window, {}).keys() | self.rhythms.get(window, set())
+        return self.signs_in(window).keys() | self.rhythms.get(window, set())
+
+    def signs_in(self, period: Window) -> dict[Subject, str]:
+        """After an edit of their length or zone, windows overlap those that were checked."""
+        return {key: sign for own, signs in self.signs.items() if own.overlaps(period) for key, sign in signs.items()}
 
 
 class BreakFinder:
@@ -75,12 +83,28 @@ class BreakFinder:
             return WindowBreaks()
         until = self._records.checked_until(window.start)
         known = self._recorded(window) if until else _Known()
-        unchecked = [own for own in self._own if own < window and not (until and own.end <= until)]
-        for own in unchecked[-self._policy.memory - 1 :]:
+        unchecked = self._unchecked(window, until, known)
+        for own in unchecked:
             found = self._judge(own, known)
-            known.signs[own] = {each.feature: each.sign for each in found.breaks if each.certain}
-            known.rhythms[own] = found.rhythms
-        return replace(self._judge(window, known), past_was_broken=any(map(known.broken, unchecked)))
+            signs = {each.feature: each.sign for each in found.breaks if each.certain}
+            known.signs[own], known.rhythms[own] = known.signs.get(own, {}) | signs, found.rhythms
+        found = self._judge(window, known)
+        since = {each.feature: self._broken_since(each.feature, window, known) for each in found.breaks}
+        return replace(found, past_was_broken=any(map(known.broken, unchecked)), since=since)
+
+    def _unchecked(self, window: Window, until: datetime | None, known: _Known) -> list[Window]:
+        """The recent windows whose breaks are not on record: new ones, and those in which a known fault may go on."""
+        recent = [own for own in self._own if own < window][-self._policy.memory - 1 :]
+        faults = [own for own in known.signs if recent and own.end >= recent[0].start]
+        # An alert without a sign may date from a version that looked for no breaks.
+        is_on_record = faults and all(all(known.signs[own].values()) for own in faults)
+        checked = self._records.checked() if is_on_record else ()
+        first = min((own.start for own in faults), default=window.start)
+        return [own for own in recent if not until or own.end > until or (own.end > first and own not in checked)]
+
+    def _broken_since(self, subject: Subject, window: Window, known: _Known) -> datetime:
+        earlier = (own for own in reversed(self._own) if own < window)
+        return min([window, *takewhile(lambda own: subject in known.signs_in(own), earlier)]).start
 
     def familiar(self, window: Window) -> set[str]:
         """The features that are as they have been in a window without an incident, or at this point of the calendar."""
@@ -103,12 +127,15 @@ class BreakFinder:
     def _recorded(self, window: Window) -> _Known:
         known = _Known(rhythms=dict(self._records.rhythms(window.start)))
         for alert in filter(_spoils_its_window, self._unaccepted_alerts(window)):
-            known.signs.setdefault(alert.window, {})[alert.feature] = alert.sign
+            known.signs.setdefault(alert.window, {})[alert.feature] = (
+                alert.check if alert.kind == "schema" else alert.sign
+            )
         return known
 
     def _judge(self, window: Window, known: _Known) -> WindowBreaks:
         earlier = [own for own in self._records.settings_keys if own.end <= window.start]
-        lasting = known.signs.get(earlier[-1], {}) if earlier else {}
+        lasting = known.signs_in(self._monitor.windows.calendar.before(window))
+        lasting |= known.signs_in(earlier[-1]) if earlier else {}
         past, summary = self._past(window, earlier, lasting, known), self._summary(window)
         # A break that has been seen stays one until it is well below the limit, so that its incident does not flicker.
         found = [
@@ -128,7 +155,8 @@ class BreakFinder:
             and (not is_unusual_time or each.feature in lasting or (each.certain and each.is_outage))
             and not self._is_allowed_row_count(each, window)
         ]
-        rhythms = {each.feature for each in found if self._is_rhythm(each, window, lag, past, known)}
+        new = (each for each in found if each.feature not in lasting)  # what is open closes only once the data is back
+        rhythms = {each.feature for each in new if self._is_rhythm(each, window, lag, past, known)}
         breaks = [each for each in found if each.feature not in rhythms]
         return WindowBreaks(breaks, rhythms, has_past, summary.sampled < self._policy.fewest_rows)
 
@@ -173,6 +201,8 @@ class BreakFinder:
     def _is_rhythm(self, found: Break, window: Window, lag: Window | None, past: _Past, known: _Known) -> bool:
         """Whether it came at the same points of the calendar before, and went away each time."""
         cycles = list(same_points_of_calendar(window, self._monitor.windows.calendar, self._own))
+        # Two outages may well fall on a Saturday, so it takes a third.
+        cycles = [like for like in cycles if len(like) > 1 or not found.is_outage]
         for like in cycles + ([[lag]] if lag in self._own and lag and not found.is_outage else []):
             turns = ([own for own in self._own if first < own < last] for last, first in pairwise([window, *like]))
             went_away = all(any(found.feature not in known.broken(own) for own in turn) for turn in turns)
@@ -183,4 +213,4 @@ class BreakFinder:
 
 def _spoils_its_window(alert: Alert) -> bool:
     was_sent_earlier = alert.reason == "earlier" and alert.check in ("missing", "values", "row_count")
-    return bool(alert.sign) or was_sent_earlier or alert.check in ("removed", "type_changed")
+    return bool(alert.sign) or was_sent_earlier or (alert.kind == "schema" and alert.check != "added")

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from fsops.alerts.alert import CREEP, Alert
+from fsops.alerts.labels import LOST
 from fsops.alerts.life import is_same_event
 from fsops.text import digest
 
@@ -22,7 +23,9 @@ def cause_of(alert: Alert) -> str:
         return _SIGN_CAUSES.get(alert.sign, alert.sign)
     if alert.kind in ("schema", "rule"):
         return alert.kind
-    return {"row_count": "rows", "label_coverage": "labels"}.get(alert.check, "moves")
+    if alert.check == "label_coverage" or alert.direction == LOST:
+        return "labels"
+    return "rows" if alert.check == "row_count" else "moves"
 
 
 def assign_incidents(
@@ -65,7 +68,7 @@ def _joined(alert: Alert, causes: Sequence[Alert], min_cost: float) -> Alert:
     if alert.incident:
         return alert
     if alert.kind == "performance":
-        fitting = [other for other in causes if other.kind != "performance" and (other.cost or 0) >= min_cost > 0]
+        fitting = [other for other in causes if other.check != alert.check and (other.cost or 0) >= min_cost > 0]
     elif alert.feature is not None:
         fitting = [other for other in causes if other.feature == alert.feature and (other.sign or not alert.reason)]
         fitting += [other for other in causes if other.feature == alert.feature and other.kind == "schema"]

@@ -39,9 +39,9 @@ class Incident:
         return self.state in ("open", "snoozed")
 
     @property
-    def urgency(self) -> tuple[float, bool, datetime, str]:
-        """Sorts the costliest first. An unknown cost comes before none."""
-        return -max(self.cost or 0, 0), self.cost is not None, self.since, self.id
+    def urgency(self) -> tuple[float, bool, bool, datetime, str]:
+        """Sorts the costliest first. An unknown cost comes before none, and a fault before a move."""
+        return -max(self.cost or 0, 0), self.cost is not None, self.cause == "moves", self.since, self.id
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data for JSON."""

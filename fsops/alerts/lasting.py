@@ -55,7 +55,7 @@ def with_lasting_columns(
             lasts = name not in now or name in empty
         else:
             lasts = name in now and columns_by(tracked.since).get(name, now[name]) != now[name]
-        if lasts and _is_watched(name, settings):
+        if lasts and is_watched(name, settings):
             merged = {key: each for key, each in merged.items() if each.feature != name or each.kind != "distribution"}
             merged.setdefault(old.key, old)
         elif now and columns_by(old.window.end).get(name) not in (None, now.get(name)):
@@ -63,7 +63,7 @@ def with_lasting_columns(
     return list(merged.values())
 
 
-def _is_watched(name: str, settings: FeatureSettings) -> bool:
+def is_watched(name: str, settings: FeatureSettings) -> bool:
     included, excluded = (
         match_columns(patterns, [name], "features", strict=False)
         for patterns in (settings.include or ["*"], settings.exclude)

@@ -9,6 +9,10 @@ from fsops.windows import Window
 
 # An alert has worsened once its severity is this many times what was last announced.
 _WORSE = 2.0
+# So has an outage once it goes from less than most rows to all of them. Its severity is their percentage.
+_MOST_ROWS, _ALL_ROWS = 80, 100
+# These name a cause. The other signs may take turns while one fault lasts.
+_SPECIFIC_SIGNS = ("fill", "categories", "swapped")
 
 
 @dataclass(frozen=True)
@@ -98,7 +102,8 @@ def due_deliveries(
         is_same = is_same_event(tracked.alert, delivery.alert) and not _is_worse(
             tracked.alert, delivery.alert, delivery.alert.severity
         )
-        return is_same and (in_its_run or delivery.window == window)
+        in_its_incident = delivery.alert.incident == tracked.alert.incident
+        return is_same and (in_its_run or in_its_incident or delivery.window == window)
 
     return [
         Delivery(channel, window, tracked.alert, tracked.since)
@@ -113,7 +118,8 @@ def is_same_event(alert: Alert, other: Alert) -> bool:
     same_way = alert.direction == other.direction or not (alert.direction and other.direction)
     # A break is news even in a feature that was already moving.
     same_nature = _same_scale(alert, other) or other.reason == "earlier"
-    return alert.key == other.key and same_way and same_nature
+    has_new_cause = alert.sign in _SPECIFIC_SIGNS and other.sign not in ("", alert.sign)
+    return alert.key == other.key and same_way and same_nature and not has_new_cause
 
 
 def _same_scale(alert: Alert, other: Alert) -> bool:
@@ -121,4 +127,5 @@ def _same_scale(alert: Alert, other: Alert) -> bool:
 
 
 def _is_worse(alert: Alert, other: Alert, announced_severity: float) -> bool:
-    return _same_scale(alert, other) and alert.severity >= _WORSE * announced_severity
+    is_now_total = alert.sign in ("missing", "fill") and alert.severity == _ALL_ROWS and announced_severity < _MOST_ROWS
+    return _same_scale(alert, other) and (is_now_total or alert.severity >= _WORSE * announced_severity)

@@ -28,7 +28,11 @@ class Outcome:
     def since(self) -> datetime:
         """No delivery of an earlier window is concerned."""
         return min(
-            [self.verdict.window.start, *(each.since for each in self.now), *(each.since for each in self.changed)]
+            [
+                self.verdict.window.start,
+                *(each.since for each in self.now),
+                *(each.since for each in self.known.values()),
+            ]
         )
 
 

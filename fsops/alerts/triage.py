@@ -4,12 +4,15 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from fsops.alerts.alert import OWN_FALL, Alert, Reason
+from fsops.alerts.labels import LOST
 from fsops.breaks.signs import Break, Subject
 from fsops.scoring.window import WHOLE
 
-# As a multiple of the threshold. By default that is a PSI of 1.
-_SEGMENT_SEVERITY = 10
+# As multiples of the threshold. By default they are a PSI of 0.5, and one of 5, at which windows hardly overlap.
+_HUGE_SEVERITY = {"missing": 5, "values": 50}
 
 
 @dataclass(frozen=True)
@@ -89,6 +92,8 @@ def _reason(alert: Alert, circumstances: Circumstances, is_return: bool, *, is_a
         return "rule"
     if alert.kind == "schema" and not (is_return and alert.check == "added"):
         return "schema"
+    if alert.direction == LOST and not is_return:
+        return "volume"
     if circumstances.in_known_event and alert.check not in ("label_coverage", "min_score"):
         return ""
     if alert.kind == "performance":
@@ -101,11 +106,13 @@ def _reason(alert: Alert, circumstances: Circumstances, is_return: bool, *, is_a
         return ""
     if alert.check in ("row_count", "label_coverage"):
         return "" if circumstances.follows_first_window and alert.direction == "up" else "volume"
-    if alert.segment and is_alone and alert.check in ("missing", "values") and alert.severity >= _SEGMENT_SEVERITY:
+    # Breaks are not looked for in segments, nor without earlier windows. There, a move of this size may be one.
+    is_huge = alert.severity >= _HUGE_SEVERITY.get(alert.check, np.inf)
+    if alert.segment and is_alone and is_huge:
         return "segment"
     if alert.kind == "distribution" and not alert.segment and alert.feature in circumstances.familiar:
         return ""
     costs = circumstances.costs.get(alert.segment) or circumstances.costs.get(WHOLE)
-    if costs is None or not circumstances.can_find_breaks:
+    if costs is None or (is_huge and not circumstances.can_find_breaks):
         return "" if circumstances.is_background else "no_cost"
     return "cost" if (alert.cost or 0) >= costs.min_cost else ""

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 
 from fsops.alerts.alert import Alert
 from fsops.alerts.incident import Incident
@@ -23,9 +24,12 @@ class Verdict:
     columns: ColumnKinds | None
     """None unless the schema was checked."""
     muted: Collection[str]
+    left_out: Collection[str]
+    """By the monitor's `features`. Like `muted`, only of those that were in an open incident."""
+    broken_since: Mapping[Subject, datetime]
 
     def has_dropped(self, incident: Incident) -> bool:
         """Whether the monitor has stopped watching all its features, so that nothing is known to be mended."""
         silent = () if incident.cause in ("rule", "schema") else self.muted
-        gone = (name in silent or (self.columns is not None and name not in self.columns) for name in incident.features)
+        gone = (name in silent or name in self.left_out for name in incident.features)
         return bool(incident.features) and all(gone)

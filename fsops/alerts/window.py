@@ -10,6 +10,7 @@ from fsops.alerts.alert import Alert
 from fsops.alerts.checks.base import Change
 from fsops.alerts.detection import detect
 from fsops.alerts.findings import find, to_alerts
+from fsops.alerts.labels import lost_classes, lost_coverage
 from fsops.alerts.past import unusual
 from fsops.monitor import Monitor
 from fsops.profiles.profile import Comparison, Profile
@@ -77,6 +78,8 @@ class WindowChecker:
         while (window := self._predecessors[window]) in changes and changes[window].comparison.reference.total_rows:
             chain.append(changes[window])
         found = detect(change, self._monitor.alerts, rate, list(self._usual(changes).values()), chain)
+        if segment == WHOLE:
+            found = _replaced(found, lost_classes(change.comparison, change.comparison))
         return [in_segment(alert, segment) for alert in found]
 
     def against(self, opening: Comparison, since: datetime, segment: str, *, labels: bool) -> list[Alert]:
@@ -90,7 +93,11 @@ class WindowChecker:
         change = Change(comparison if labels else comparison.without_labels(), expected, reference)
         usual = [each for own, each in self._usual(changes).items() if own.start != since]
         findings = unusual(find(change, self._monitor.alerts, _LASTING_RATE), usual)
-        return [in_segment(alert, segment) for alert in to_alerts(findings)]
+        found = to_alerts(findings)
+        if labels:
+            lost = lost_classes(opening, now.comparison) + lost_coverage(opening, now.comparison, self._monitor.alerts)
+            found = _replaced(found, lost)
+        return [in_segment(alert, segment) for alert in found]
 
     def _read_changes(self, segment: str, labels: bool) -> dict[Window, Change]:
         stored = self._whole if segment == WHOLE else self._read_counts(segment, self._first, self._window)
@@ -133,6 +140,10 @@ class WindowChecker:
             # A short window then gains or loses an hour's rows, which is at most a factor of two.
             return min(max(comparison.current.total_rows, expected // 2), expected * 2)
         return expected
+
+
+def _replaced(alerts: list[Alert], better: list[Alert]) -> list[Alert]:
+    return list({alert.key: alert for alert in (*alerts, *better)}.values())
 
 
 def in_segment(alert: Alert, segment: str) -> Alert:

@@ -41,7 +41,9 @@ def find_breaks(
 
     def keep(new: Break) -> None:
         old = found.get(new.feature)
-        if old is None or (not old.certain and new.severity > old.severity):
+        # A known value that takes over many rows also changes the spread, which is then not the cause.
+        explains = old is not None and (old.sign, new.sign) == ("scale", "fill") and new.certain and new.before > 0
+        if old is None or explains or (not old.certain and new.severity > old.severity):
             found[new.feature] = new
 
     with np.errstate(all="ignore"):  # what cannot be measured is NaN, which passes no limit

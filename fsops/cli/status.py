@@ -64,4 +64,4 @@ def _score(row: dict) -> str | None:
 
 
 def _remark(row: dict) -> str:
-    return f"Error: {row['error']}" if row["error"] else row["summary"] or ""
+    return " ".join(filter(None, [row["error"] and f"Error: {row['error']}", row["summary"]]))

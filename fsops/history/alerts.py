@@ -166,6 +166,17 @@ def has_later_check(connection: sa.Connection, monitor: Monitor, window: Window,
     return bool(connection.scalar(sa.select(sa.func.count()).where(later, checks.c.needs_labels == groups[0])))
 
 
+def earlier_breaks(
+    connection: sa.Connection, monitor: Monitor, window: Window, since: Mapping[str | None, datetime]
+) -> list[Tracked]:
+    """The incidents' alerts on features that have been broken `since` then. An edit may have hidden some windows."""
+    if not since:
+        return []
+    where = (alerts.c.reason != "") & (alerts.c.window_end > min(since.values())) & (alerts.c.window_end <= window.end)
+    found = _tracked(connection, monitor, where & ~of_window(alerts, window))
+    return [each for each in found if each.alert.window.end > since.get(each.alert.feature, window.end)]
+
+
 def read_alerts(db: Database, monitor: Monitor, as_of: datetime, *, since: datetime | None = None) -> list[Alert]:
     """The alerts that could be known at `as_of`, oldest window first, then worst first.
 

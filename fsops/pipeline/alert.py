@@ -12,6 +12,7 @@ from fsops.history.alerts import (
     CheckGroups,
     checked_until,
     checked_windows,
+    earlier_breaks,
     has_later_check,
     previous_alerts,
     window_alerts,
@@ -65,7 +66,9 @@ def open_incidents(job: Job, as_of: datetime) -> list[Incident]:
     found = []
     for needs_labels, window in ((False, windows.current(as_of)), (True, windows.mature(as_of))):
         holding = read_incidents(db, name, held_since(name, window, needs_labels)).values()
-        found += with_alerts(db, name, (with_snooze(each, as_of) for each in holding), window.end)
+        held = with_alerts(db, name, (with_snooze(each, as_of) for each in holding), window.end)
+        # A rerun may have found this window mended, while later ones still hold the incident.
+        found += [each for each in held if each.until <= window.end or any(alert.reason for alert in each.alerts)]
     return sorted(found, key=lambda incident: incident.urgency)
 
 
@@ -121,7 +124,8 @@ class _Checks:
                 return []
             accepted, now = set(accepted_incidents(connection, monitor.name)), []
             if verdict.alerts:
-                previous = previous_alerts(connection, monitor, window)
+                previous = earlier_breaks(connection, monitor, window, verdict.broken_since)
+                previous += previous_alerts(connection, monitor, window)
                 beside = [] if False in groups else window_alerts(connection, monitor, window, (False,))
                 now = track_alerts(monitor.name, verdict, previous, before, beside, accepted)
             verdict, revision = replace(verdict, alerts=[each.alert for each in now]), self._stored[window].revision

@@ -4,7 +4,7 @@ from functools import partial
 
 from fsops.alerts.good_data import BreakFinder, Records
 from fsops.breaks.signs import Break
-from fsops.history.alerts import checked_until, incident_alerts, read_rhythms
+from fsops.history.alerts import checked_until, checked_windows, incident_alerts, read_rhythms
 from fsops.history.incidents import accepted_incidents
 from fsops.history.summaries import read_summary, summarised_windows
 from fsops.pipeline.job import Job
@@ -26,5 +26,6 @@ def break_finder(job: Job, last: Window) -> BreakFinder:
         incident_alerts=partial(incident_alerts, db, monitor),
         rhythms=partial(read_rhythms, db, monitor),
         checked_until=lambda by: checked_until(db, monitor, by=by),
+        checked=partial(checked_windows, db, monitor),
     )
     return BreakFinder(monitor, records)

@@ -59,9 +59,10 @@ def _costs(found: Performance) -> Costs | None:
 
 
 def _alert(fall: Fall, found: Performance) -> Alert:
+    """The severity is the fall as a percentage of the score, since the default `min_cost` differs by window."""
     check = "min_score" if fall.kind == "min_score" else OWN_FALL if found.own_model else "fall"
     check = check if fall.realised else EXPECTED_FALL
-    severity = round(max(fall.size / found.min_cost, 1.0), 2) if found.min_cost else 1.0
+    severity = round(max(100 * fall.size / (abs(fall.before) or 1), 1.0), 2)
     message = describe_fall(fall, found)
     quantity: Quantity = "realised" if fall.realised else "estimated"
     is_limit = fall.kind == "min_score"

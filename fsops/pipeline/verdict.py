@@ -8,7 +8,7 @@ from functools import cache, cached_property, lru_cache, partial
 from fsops.alerts.alert import Alert
 from fsops.alerts.breaks import with_breaks
 from fsops.alerts.good_data import BreakFinder, WindowBreaks
-from fsops.alerts.lasting import with_lasting_columns, with_lasting_moves, with_unjudged_breaks
+from fsops.alerts.lasting import is_watched, with_lasting_columns, with_lasting_moves, with_unjudged_breaks
 from fsops.alerts.life import Tracked
 from fsops.alerts.rules import rule_alert
 from fsops.alerts.schema import with_schema
@@ -70,8 +70,14 @@ class Examiner:
             alerts = triage(alerts, self._circumstances(window, alerts, found, costs, is_background))
             in_use = selection_in_use(self._db, self._monitor, self._monitor.windows.mature(self._as_of))
             alerts = [replace(alert, selected=bool(in_use and alert.feature in in_use.features)) for alert in alerts]
-        silent = muted([each.alert.feature for each in previous if each.alert.feature], settings)
-        return Verdict(window, self._groups, alerts, costs, breaks, found.rhythms, columns, silent)
+        names = [each.alert.feature for each in previous if each.alert.feature]
+        silent, left_out = (
+            muted(names, settings),
+            [name for name in names if not is_watched(name, self._monitor.features)],
+        )
+        return Verdict(
+            window, self._groups, alerts, costs, breaks, found.rhythms, columns, silent, left_out, found.since
+        )
 
     def _breaks(self, window: Window) -> WindowBreaks:
         return self._finder.of(window) if False in self._groups else WindowBreaks(has_past=True)

@@ -36,8 +36,8 @@ class FeatureThresholds(Settings):
         if low > high:
             raise ValueError(f"`min` ({low:g}) is above `max` ({high:g}), so no value could pass. Change one of them.")
         for value in self.allowed or ():
-            if not isinstance(value, str) and not low <= value <= high:
-                raise ValueError(f"`allowed` holds {value:g}, which `min` and `max` rule out. Change one of them.")
+            if re.fullmatch(r"-?\d+(\.\d*)?(e[+-]?\d+)?", str(value)) and not low <= float(value) <= high:
+                raise ValueError(f"`allowed` holds {value}, which `min` and `max` rule out. Change one of them.")
         return self
 
 

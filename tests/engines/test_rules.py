@@ -50,6 +50,7 @@ def test_one_wrong_row_in_thousands_is_counted(jobs):
     [
         ({"humidity": {"min": 5, "max": 1}}, "is above `max`"),
         ({"humidity": {"max": 1, "allowed": [0, 2]}}, "holds 2"),
+        ({"humidity": {"min": 5, "allowed": ["1", "2"]}}, "holds 1"),
         ({"*": {"min": 5}, "humidity": {"max": 1}}, "'humidity' contradict"),
         ({"humidity": {"max_missing": 5}}, "max_missing"),
         ({"plan": {"allowed": []}}, "allowed"),

@@ -107,8 +107,8 @@ def test_a_snoozed_incident_is_silent_and_stays_open(days):
 
 
 def test_what_happens_each_weekend_becomes_usual_and_is_still_a_fault_on_a_tuesday(days):
-    days.write([{"missing": 1, "rows": 500} if day % 7 >= 5 else {"missing": day == 15} for day in range(16)])
-    assert set(told(days)) == {5, 7, 15}
+    days.write([{"missing": 1, "rows": 500} if day % 7 >= 5 else {"missing": day == 22} for day in range(23)])
+    assert set(told(days)) == {5, 7, 12, 14, 22}
 
 
 def test_a_known_event_hides_moves_and_row_counts_but_no_outage_or_rule(days):
@@ -177,6 +177,51 @@ def test_a_digest_counts_the_findings_that_it_does_not_tell(days):
     assert "in history and the report" in digest.text
     assert "noise" in {alert["feature"] for alert in digest.data["alerts"]}
     assert "Costs about" in digest.text
+
+
+@pytest.mark.parametrize(
+    "spoil", [lambda y: y * np.nan, lambda y: y * 0, lambda y: y + 5], ids=["gone", "stuck", "recoded"]
+)
+def test_a_broken_label_is_an_incident_until_it_is_back(days, spoil):
+    broken = [one_day(day).assign(y=lambda rows: spoil(rows["y"])) for day in (3, 4, 5)]
+    assert told(days.write([{}] * 3 + broken + [{}]), 2) == {3: [("new",)], 6: [("closed",)]}
+
+
+def test_labels_that_always_come_late_are_sent_once(days):
+    for today in range(3, 7):
+        frames = [one_day(day) for day in range(today + 1)]
+        days.write([*frames[:-2], *(rows.assign(y=np.nan) for rows in frames[-2:])]).run(today)
+    assert (len(days.sent), len(open_at(days, 6))) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [{"features": {"exclude": "x"}}, {"windows": {"every": "2d"}}, {"windows": {"timezone": "America/New_York"}}],
+    ids=["excluded", "length", "zone"],
+)
+def test_an_outage_stays_one_incident_through_an_edit_and_back(days, edit):
+    frames = [
+        one_day(day, missing=day >= 5).assign(ts=after(day) - pd.to_timedelta(np.arange(1, 1501) * 57, "s"))
+        for day in range(10)
+    ]
+    days.write(frames).run(5)
+    (incident,) = open_at(days, 5)
+    days.write(frames, **edit).run(7)
+    days.write(frames).run(9)
+    assert [each.id for each in open_at(days, 9)] == [incident.id]
+    assert len(days.sent) == 1
+
+
+def test_a_second_fault_of_a_broken_feature_is_a_new_incident_and_a_total_outage_is_worse(days):
+    days.write([*GOOD, fahrenheit(5), one_day(6).assign(x=-999.0), {"missing": 0.6}, {"missing": 1}])
+    events = told(days)
+    assert (events[6], events[8]) == ([("new", "x")], [("worse", "x")])
+
+
+def test_a_rerun_of_a_mended_window_passes_the_gate(days):
+    told(days.write([*GOOD, {"missing": 1}, {"missing": 1}]), 5)
+    days.write([{}] * 7).run(5)
+    assert open_at(days, 5) == []
 
 
 def test_the_commands(days, tmp_path):
