@@ -74,8 +74,8 @@ class Alert:
     @property
     def is_one_off(self) -> bool:
         """Whether it tells of a step, and not of a state that could be mended. Its incident closes without a word."""
-        of_segment_rows = bool(self.segment) and self.check == "row_count"
-        is_step = self.check.endswith(CREEP) or self.check in ("added", EXPECTED_FALL, OWN_FALL) or of_segment_rows
+        is_new_segment = bool(self.segment) and self.check == "row_count" and self.direction == "up"
+        is_step = self.check.endswith(CREEP) or self.check in ("added", EXPECTED_FALL, OWN_FALL) or is_new_segment
         return is_step or self.reason == "all"
 
     @property

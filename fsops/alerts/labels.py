@@ -3,6 +3,7 @@
 import numpy as np
 
 from fsops.alerts.alert import Alert
+from fsops.alerts.figures import figure
 from fsops.alerts.wording import quoted, share_change
 from fsops.profiles.profile import Comparison
 from fsops.scoring.window import WHOLE
@@ -45,4 +46,7 @@ def lost_coverage(good: Comparison, now: Comparison, settings: AlertSettings) ->
     if before - after < settings.label_coverage:
         return []
     message, severity = f"label coverage {share_change(before, after)}", (before - after) / settings.label_coverage
-    return [Alert(None, "volume", WHOLE, message, "label_coverage", round(severity, 2), needs_labels=True)]
+    figures = [figure("coverage", before, after)]
+    return [
+        Alert(None, "volume", WHOLE, message, "label_coverage", round(severity, 2), needs_labels=True, figures=figures)
+    ]

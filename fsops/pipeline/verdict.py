@@ -110,6 +110,9 @@ class Examiner:
         """From the last good data. A known event shows nothing either way, so what was open stays so."""
         if self._monitor.is_in_known_event(window):
             return [each.alert for each in previous]
+        if segment and segment not in (present := segment_columns(self._db, self._monitor, window)):
+            is_gone = segment.startswith(tuple(present.values()))  # or else its column no longer divides the rows
+            return [each.alert for each in previous if is_gone and each.alert.check == "row_count"]
         if self._monitor.windows.fixed_reference:
             return self._findings(window)[1]
         opening = opening_counts(self._db, self._monitor, segment, since)

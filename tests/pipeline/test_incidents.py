@@ -224,6 +224,13 @@ def test_a_rerun_of_a_mended_window_passes_the_gate(days):
     assert open_at(days, 5) == []
 
 
+def test_a_segment_that_stops_arriving_is_an_incident_until_it_is_back(days):
+    frames = [one_day(day).assign(shop=np.arange(1500) % 10) for day in range(5)]
+    frames[2:4] = (rows[rows["shop"] > 0] for rows in frames[2:4])
+    days.write(frames, segments=["shop"], features={"exclude": "shop"})
+    assert told(days, 1) == {2: [("new",)], 4: [("closed",)]}
+
+
 def test_the_commands(days, tmp_path):
     days.write([*GOOD, {"missing": 0.5}])
     (folder := tmp_path / "monitors").mkdir()
