@@ -16,7 +16,7 @@ from fsops.history.database import Database
 from fsops.history.decisions import accept_incident, snooze_incident
 from fsops.history.incidents import is_open, read_incidents, with_snooze
 from fsops.history.monitors import read_definitions
-from fsops.history.performance import read_series
+from fsops.history.performance import read_failure, read_series
 from fsops.history.scores import stored_windows
 from fsops.monitor import Monitor
 from fsops.outputs.report.status import MonitorStatus, render_status
@@ -70,7 +70,7 @@ def snooze(monitor: MonitorOrFile, incident: str, until: Moment) -> Incident:
 def status(*monitors: MonitorOrFile) -> pd.DataFrame:
     """A row for each monitor: its newest window, its model's score, and its open incidents with the costliest one.
 
-    A folder stands for the YAML files in it. A monitor that cannot be read has an `error`, and hides no other.
+    A folder stands for the YAML files in it. A monitor that cannot be read, or whose model failed, has an `error`.
     """
     rows = [_row(each) for each in _statuses(monitors)]
     return pd.DataFrame(rows, columns=STATUS_COLUMNS).astype({"incidents": "Int64", "score": float})
@@ -103,6 +103,7 @@ def _status(monitor: Monitor) -> MonitorStatus:
         newest = stored[-1]
         return MonitorStatus(
             monitor.name,
+            error=read_failure(db, monitor, newest),
             window=newest,
             dates=newest.describe(windows.zone),
             performance=dict(read_series(db, monitor, stored[0].start, newest.end, WHOLE).get(WHOLE, [])),
@@ -124,6 +125,7 @@ def _row(found: MonitorStatus) -> dict[str, Any]:
         "estimated": judged.realised is None and judged.estimated is not None,
         "own_model": judged.own_model,
         "window": found.dates,
+        "error": found.error,
         "window_end": found.window.end,
         "incidents": len(found.incidents),
         "summary": found.incidents[0].summary if found.incidents else None,
