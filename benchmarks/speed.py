@@ -139,7 +139,7 @@ def dag(folder: Path) -> Iterator[list[object]]:
         source = postgres(server, 8, DAG_ROWS)
         without, kept = (steady_run(monitor(folder, source, mlflow=True, samples=keeps)) for keeps in (False, True))
         earlier = steady_run(monitor(folder, source, mlflow=True), **released(folder))
-        peers = job("read_sql_and_peers", source["url"].replace("+psycopg", ""), "2024-01-09", peer="nannyml")
+        peers = job("read_sql_and_peers", source["url"].replace("+psycopg", "+psycopg2"), "2024-01-09", peer="nannyml")
     for what, ours in (("With `history.samples`", kept), ("Without", without)):
         yield versus(what, ours, "fsops 0.1.0", earlier)
         yield versus(what, ours, "`read_sql`, NannyML and scikit-learn", peers)
