@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from fsops.breaks.detection import find_breaks
 from fsops.breaks.policy import Policy as BreakPolicy
+from fsops.breaks.signs import Break
 from fsops.breaks.summary import summarise
 from fsops.data.columns import Kind
 from fsops.profiles.matrix import Matrix
@@ -27,6 +28,8 @@ class Episode:
     first: float
     last: float
     sign: str
+    share: float
+    """Of all the sample's rows, those that the break touched."""
 
 
 def find_episodes(sample: TimedSample, names: Sequence[str], policy: Policy = POLICY) -> dict[str, list[Episode]]:
@@ -38,19 +41,21 @@ def find_episodes(sample: TimedSample, names: Sequence[str], policy: Policy = PO
     kinds, time = {name: sample.columns.features[name] for name in names}, max(names, key=len) + " time"
     rows = sample.rows.select(names).append_column(time, pa.array(sample.times))
     summaries = [summarise(rows[window], kinds, weights=sample.weights[window], time=time) for window in windows]
-    signs: list[dict[str, str]] = []
+    breaks: list[dict[str, Break]] = []
     for at, summary in enumerate(summaries):
-        found = find_breaks(summary, summaries[:at], _OF_OWN_VALUES, list(signs))
-        certain = {each.feature: each.sign for each in found if each.certain and each.feature is not None}
-        signs.append({name: certain[name] for name in certain if not _is_calm(rows, kinds, name, windows[at], policy)})
+        found = find_breaks(summary, summaries[:at], _OF_OWN_VALUES, list(breaks))
+        certain = {each.feature: each for each in found if each.certain and each.feature is not None}
+        breaks.append({name: certain[name] for name in certain if not _is_calm(rows, kinds, name, windows[at], policy)})
 
     episodes: dict[str, list[Episode]] = {}
-    for name in sorted({name for broken in signs for name in broken}):
-        for is_broken, group in groupby(range(len(windows)), [name in broken for broken in signs].__getitem__):
+    for name in sorted({name for broken in breaks for name in broken}):
+        for is_broken, group in groupby(range(len(windows)), [name in broken for broken in breaks].__getitem__):
             run = list(group)
             if is_broken and len(run) <= max(policy.brief_share * len(windows), 1):
                 first, last = sample.times[[windows[run[0]].start, windows[run[-1]].stop - 1]]
-                episodes.setdefault(name, []).append(Episode(first, last, signs[run[0]][name]))
+                touched = sum(min(breaks[at][name].share, 1) * (windows[at].stop - windows[at].start) for at in run)
+                episode = Episode(first, last, breaks[run[0]][name].sign, touched / len(sample.times))
+                episodes.setdefault(name, []).append(episode)
     return episodes
 
 

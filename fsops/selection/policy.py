@@ -17,7 +17,8 @@ class Policy:
 
     # Broken rows
     sparse_share: float = 0.5  # a feature whose commonest value has this share may rest on it for a whole window
-    repeated_breaks: int = 2  # so many separate breaks make a feature unstable
+    repeated_breaks: int = 2  # so many separate breaks make a feature unstable,
+    broken_share: float = 0.1  # if together they touch this share of the rows
     brief_share: float = 0.25  # of the sample. A change that lasts longer is no passing fault
 
     # Instability. Shares are of the label's variance: alone, and of what a model of the stable features leaves.

@@ -124,7 +124,7 @@ def _keep_breaking(sample: TimedSample, episodes: dict[str, list[Episode]], poli
             sign=broken[-1].sign,
         )
         for name, broken in episodes.items()
-        if len(broken) >= policy.repeated_breaks
+        if len(broken) >= policy.repeated_breaks and sum(each.share for each in broken) >= policy.broken_share
     }
 
 

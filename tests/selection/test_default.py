@@ -139,3 +139,12 @@ def test_a_list_in_use_is_held_only_while_it_is_within_the_tolerance_of_the_best
     assert selection.changed
     scores = {step.size: step.score for step in selection.curve}
     assert scores[len(selection.features)] >= max(scores.values()) - 0.03
+
+
+def test_repeated_breaks_in_a_few_rows_do_not_cost_a_feature_its_place():
+    outage = np.isin(WINDOW, (3, 6)) & (np.arange(ROWS) % 600 < 90)
+    assert "x" in select(columns={"x": np.where(outage, -200, telling(2, 3))}).features
+
+
+def test_a_feature_in_use_that_rests_throughout_the_sample_outlasts_a_change_of_list():
+    assert set(select(columns={"snow": np.zeros(ROWS)}, current=["b", "snow"]).features) == {"a", "b", "snow"}

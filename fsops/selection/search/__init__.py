@@ -13,7 +13,7 @@ from fsops.selection.policy import POLICY, Policy
 from fsops.selection.result import Selection, Step, no_selection
 from fsops.selection.sample import TimedSample
 from fsops.selection.screening import Screening, screen
-from fsops.selection.search.auto import IN_USE, best_list, best_step, replaces, still_helpful
+from fsops.selection.search.auto import IN_USE, best_list, best_step, replaces, still_helpful, with_resting
 from fsops.selection.search.evaluator import SubsetEvaluator
 from fsops.selection.search.held_out import HeldOut
 from fsops.selection.search.reasons import explain
@@ -130,6 +130,7 @@ def _challenge(
         notes.append(Note.TOO_LONG())
         return challenger
     in_use = evaluator.evaluate(IN_USE, held)
+    challenger = with_resting(evaluator, challenger, in_use)
     # A feature that was broken for a while could not earn its place on the folds, so it need only do no harm.
     mended = [name for name in challenger.features if name not in held and screening.is_mended(name)]
     returns = False

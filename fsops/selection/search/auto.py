@@ -52,6 +52,14 @@ def best_list(evaluator: SubsetEvaluator, screening: Screening, stable: Sequence
     return _within_tolerance(evaluator, best, max(len(kept), 1))
 
 
+def with_resting(evaluator: SubsetEvaluator, challenger: Step, in_use: Step) -> Step:
+    """With the features in use that have one value throughout the sample, as the folds say nothing against those."""
+    values = evaluator.sample.matrix.values
+    resting = [name for name in in_use.features if len(np.unique(values[evaluator.position[name]])) == 1]
+    features = list(dict.fromkeys([*challenger.features, *resting]))[: evaluator.settings.n_features]
+    return evaluator.evaluate(challenger.candidate, features)
+
+
 def replaces(evaluator: SubsetEvaluator, challenger: Step, in_use: Step) -> bool:
     """By being better beyond noise. With a tolerance, any list will do that is within it of the best one tried."""
     tolerance, best = evaluator.settings.tolerance, best_step(evaluator.steps)
