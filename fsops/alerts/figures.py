@@ -11,6 +11,7 @@ Quantity = Literal[
     "level", "spread", "value_share", "new_share", "correlation",
     # Of the table, a rule and the model.
     "rows", "duplicates", "coverage", "class_share", "rule_rows", "realised", "estimated",
+    "faulty_predictions", "prediction_agreement",
 ]  # fmt: skip
 
 

@@ -7,7 +7,7 @@ from fsops.alerts.window import in_segment
 from fsops.history.incidents import accepted_incidents
 from fsops.history.performance import read_failure, read_performance
 from fsops.performance.falls import Fall
-from fsops.performance.result import Performance
+from fsops.performance.result import Performance, PredictionFault
 from fsops.performance.sentences import describe_fall, describe_prediction_fault
 from fsops.pipeline.job import Job
 from fsops.pipeline.stored_performance import window_falls
@@ -35,7 +35,7 @@ def costs_and_falls(job: Job, window: Window, groups: tuple[bool, ...]) -> tuple
             falls = {name: fall for name, fall in falls.items() if fall.kind == "min_score"}
         alerts += [in_segment(_alert(fall, judged[name]), name) for name, fall in falls.items()]
     if False in groups and (whole := judged.get(WHOLE)) and whole.prediction_fault:
-        alerts.append(Alert(None, "performance", WHOLE, describe_prediction_fault(whole), "predictions", 1.0))
+        alerts.append(_prediction_alert(whole))
     if False in groups and (failure := read_failure(job.history, job.monitor, window)):
         alerts.append(Alert(None, "performance", WHOLE, failure.rstrip("."), "model_failed", 1.0))
     return {name: costs for name, each in judged.items() if (costs := _costs(each))}, alerts
@@ -56,6 +56,12 @@ def _costs(found: Performance) -> Costs | None:
         found.class_mix_cost,
         unexplained,
     )
+
+
+def _prediction_alert(found: Performance) -> Alert:
+    disagrees = found.prediction_fault == PredictionFault.DISAGREES
+    size = figure("prediction_agreement" if disagrees else "faulty_predictions", None, found.prediction_fault_size)
+    return Alert(None, "performance", WHOLE, describe_prediction_fault(found), "predictions", 1.0, figures=[size])
 
 
 def _alert(fall: Fall, found: Performance) -> Alert:

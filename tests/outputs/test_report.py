@@ -77,6 +77,14 @@ def test_the_selection_is_compared_with_what_was_in_use(tmp_path, scores, change
     assert ">Not checked for alerts<" in page_at(monitor, "2024-01-03")
 
 
+def test_a_far_lower_score_is_not_called_all_right_even_without_an_incident(tmp_path):
+    rows = steady_rows(days=3, rows=1000)
+    rows.loc[rows["ts"] >= "2024-01-03", ["strong", "weak"]] = np.random.default_rng(1).normal(size=(1000, 2))
+    events = {"known_events": [{"start": "2024-01-03", "end": "2024-01-04"}]}
+    *_, result = fsops.backfill(daily_monitor(tmp_path, rows, alerts=events), "2024-01-02", "2024-01-04", select=False)
+    assert (result.incidents, ">It scores lower than before<" in result.to_html()) == ([], True)
+
+
 def test_hostile_names_and_values_stay_text(tmp_path, show):
     markup = '</script><img src=x onerror="throw 1"><!--'
     names = [markup, "{{ 7 * 7 }}", "__proto__", "价格 & 'x'"]
@@ -228,5 +236,5 @@ def test_the_models_scores_are_drawn_as_history_holds_them(show, tmp_path):
     assert f"estimated at AUC {last.performance.estimated:.3f}" in frame.inner_text("#health")
     assert last.incidents[0].summary in frame.inner_text("#broken")
     assert answers(frame)[0].startswith("No")
-    assert answers(frame)[2] == "Mend the data first"
+    assert answers(frame)[2] == "Mend what is broken first"
     assert chart(show(earlier.to_html()), "model-score")["realised"][-1] is None

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import fsops
-from tests.support.pages import chart, follow
+from tests.support.pages import answers, chart, follow
 from tests.support.tables import daily_monitor
 
 # Names, and numbers that only follow from the quoted ones.
@@ -91,6 +91,23 @@ def failing_model(day):
     return rows.assign(p=1 / (1 + np.exp(-margin)))
 
 
+def swapped_columns(day):
+    rows, random = one_day(day)
+    height, weight = random.normal([170, 70], [8, 12], (len(rows), 2)).T[:: -1 if day == 5 else 1]
+    return rows.assign(height=height, weight=weight)
+
+
+def stuck_model(day):
+    return failing_model(day).assign(**{"p": 0.5} if day == 5 else {})
+
+
+def unsure_model(day):
+    """Its chances are true, and on the last day they are all near a half."""
+    rows, random = one_day(day)
+    chances = 1 / (1 + np.exp(-random.normal(size=len(rows)) * (0.6 if day == 6 else 2.5)))
+    return rows.assign(p=chances, y=(random.random(len(rows)) < chances).astype(int))
+
+
 RULES = {"ruled": {"max": 1.5}, "gaps": {"max_missing": 0.1}, "codes": {"allowed": ["a", "b", "c"]}}
 CASES = {
     "features": (
@@ -105,6 +122,9 @@ CASES = {
     "classes": (many_classes, 3, {}, {"relationship", "class_mix"}),
     "model": (failing_model, 6, {"model": {"prediction": "p", "min_score": 0.6}}, {"min_score"}),
     "fall": (failing_model, 6, {"model": {"prediction": "p"}}, {"fall"}),
+    "stuck": (stuck_model, 6, {"model": {"prediction": "p"}}, {"predictions"}),
+    "swap": (swapped_columns, 6, {}, {"swapped"}),
+    "estimate": (unsure_model, 7, {"model": {"prediction": "p"}, "windows": {"label_delay": "1d"}}, {"expected_fall"}),
 }
 
 
@@ -202,6 +222,13 @@ def test_a_relationship_opens_at_its_class_and_every_class_is_on_the_menu(histor
     first = chart(frame, "rate")
     frame.select_option("#detail [name=label]", "gas 1")
     assert chart(frame, "rate") != first
+
+
+@pytest.mark.parametrize(
+    ("case", "answer"), [("creep", "Yes"), ("fall", "No, its score is down"), ("stuck", "No, its predictions fail")]
+)
+def test_the_first_answer_follows_the_models_score(history, show, case, answer):
+    assert answers(show(history(case)[1]))[0] == answer
 
 
 def test_a_column_that_went_shows_its_last_window(tmp_path, show):

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 from fsops.alerts.alert import Alert
-from fsops.alerts.figures import Figure, figure
+from fsops.alerts.figures import Figure, Quantity, figure
 from fsops.outputs.report.counts import class_mix, count_data, short
 from fsops.outputs.report.numbers import rounded
 from fsops.outputs.report.quantities import QUANTITIES, Subject, title
@@ -66,8 +66,7 @@ class _Pictures:
         self._comparison = cache(self._compare)
 
     def of(self, alert: Alert) -> dict[str, Any]:
-        # Without numbers of its own, an alert is shown by when the column came or went, or else by its drift.
-        figures = alert.figures or [figure("missing" if alert.kind == "schema" else "psi", None, None)]
+        figures = alert.figures or [figure(_stand_in(alert), None, None)]
         good = self._last_good(alert) if alert.sign or alert.kind == "rule" else None
         # The bars are those of the message. A break's own figure leads the list, but may not be in the message.
         reference = next(filter(None, map(_reference, figures)), good)
@@ -77,13 +76,18 @@ class _Pictures:
     def _figure(self, subject: Subject, quoted: Figure) -> dict[str, Any]:
         review, quantity, reference = self._review, QUANTITIES[quoted["quantity"]], _reference(quoted)
         measure, span = quantity.reader(subject, quoted), self._span(subject.alert, reference or subject.good)
+        history = {window: measure(window) for window in span}
+        # Each window has its own ranges and its own rare levels, so only the alert has counted this very bin.
+        if is_approximate := "interval" in quoted or quoted.get("values") == ["(rare)"]:
+            history |= {subject.alert.window: quoted["after"]} | ({reference: quoted["before"]} if reference else {})
         return {
             "title": title(subject, quoted),
             "isShare": quantity.is_share,
             "values": rounded([quoted["before"], quoted["after"]], 9),
             "limit": quoted.get("limit"),
             "reference": reference and review.describe(reference),
-            "history": rounded((measure(window) if window in span else None for window in review.calendar), 6),
+            "history": rounded(map(history.get, review.calendar), 6),
+            "isApproximate": is_approximate,
             "span": [review.calendar.index(min(span)), review.calendar.index(max(span))],
         }
 
@@ -130,6 +134,13 @@ class _Pictures:
             return across(older, now)
         own = archive.counts(reference, segment)
         return own and across(replace(own, reference=own.current, current=own.reference), now)
+
+
+def _stand_in(alert: Alert) -> Quantity:
+    """What shows an alert that quotes no number."""
+    if alert.feature is None:
+        return "realised" if alert.kind == "performance" else "rows"
+    return "missing" if alert.kind == "schema" else "psi"
 
 
 def _reference(quoted: Figure) -> Window | None:

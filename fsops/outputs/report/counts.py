@@ -21,19 +21,20 @@ def count_data(comparison: Comparison, features: Iterable[str], quoted: Iterable
     values = {value for each in details for value in each.get("values", ())[:_MOST_LEVELS]}
     of_class = next((each for each in details if "label" in each), Details())
     classes, names = _shown_classes(comparison, of_class), comparison.bins.classes.names
-    counted = [at for at, name in enumerate(names) if name in of_class.get("among", names)]
-    # (side, series, bin), where the series are all rows, the labelled rows, and each class shown.
-    table = np.stack(
-        [
-            np.vstack([side.marginal, *([side.counts[counted].sum(axis=0), side.counts[classes]] if classes else [])])
-            for side in comparison.sides
-        ]
-    )
+    groups = np.eye(len(names) + 1, dtype=int)  # the classes, then the unlabelled rows
+    labelled = [name in of_class.get("among", names) for name in names] + [False]
+    # Which groups each series adds up. The series are all rows, the labelled rows, and each class shown.
+    series = np.vstack([groups.sum(axis=0), *([labelled, groups[classes]] if classes else [])])
+
+    def table(place: slice) -> np.ndarray:
+        """(side, series, bin)."""
+        return np.array([series @ side.counts[:, place] for side in comparison.sides])
+
     bins = comparison.bins
     return {
         "classes": [short(names[at]) for at in classes],
         "features": [
-            [name, _feature(bins.features[name], table[..., bins.places[name]], values)]
+            [name, _feature(bins.features[name], table(bins.places[name]), values)]
             for name in features
             if name in bins.features
         ],
@@ -76,7 +77,7 @@ def _feature(bins: FeatureBins, counts: np.ndarray, quoted: Collection[str]) -> 
         levels = sorted(order[RARE:], key=lambda at: (names[at] not in quoted, -shares[at]))
         order = [*sorted(levels[:_MOST_LEVELS], key=lambda at: -shares[at]), RARE]
         if others := levels[_MOST_LEVELS:]:
-            counts, names[RARE] = counts.copy(), "(other)"
+            names[RARE] = "(other)"
             counts[..., RARE] += counts[..., others].sum(axis=-1)
     rows = counts[:, 0].sum(axis=0).tolist()
     shown = [at for at in [*order, MISSING] if rows[at]]

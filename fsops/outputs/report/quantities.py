@@ -205,6 +205,15 @@ def _model_score(name: str, subject: Subject, _: Figure) -> Measure:
     return lambda window: getattr(judged.get(window), name, None)
 
 
+def _prediction_fault(subject: Subject, _: Figure) -> Measure:
+    """Its size is known only in the windows that had the same fault."""
+    judged = subject.review.archive.performance(WHOLE)
+    fault = getattr(judged.get(subject.alert.window), "prediction_fault", None)
+    return {
+        window: found.prediction_fault_size for window, found in judged.items() if found.prediction_fault == fault
+    }.get
+
+
 def _coverage(part: ScoredWindow) -> float | None:
     return None if part.labelled_rows is None or not part.rows else part.labelled_rows / part.rows
 
@@ -232,4 +241,6 @@ QUANTITIES: dict[Quantity, Kind] = {
     "rule_rows": Kind("Rows that break the rule", _rule_rows),
     "realised": Kind("Realised {metric}", partial(_model_score, "realised")),
     "estimated": Kind("Estimated {metric}", partial(_model_score, "estimated")),
+    "faulty_predictions": Kind("Share of rows with a faulty prediction", _prediction_fault, is_share=True),
+    "prediction_agreement": Kind("Rank correlation of the predictions with the features", _prediction_fault),
 }

@@ -55,6 +55,8 @@ function element(tag, properties = {}, children = []) {
   return made;
 }
 
+/** A long name's children, which let it wrap between its words. */
+const wrappable = (name) => name.split(/(?<=[_.=])/).flatMap((word) => [word, element("wbr")]);
 const fill = (selector, children) => find(selector).replaceChildren(...children.filter(Boolean));
 const paragraph = (text, className = "") => element("p", { className }, [text]);
 const tag = (text, kind) => element("span", { className: `tag ${kind}` }, [text]);

@@ -9,7 +9,8 @@ function alertOf(at, { feature, segment = WHOLE, alert: key }) {
 }
 
 /** A quantity that the alert quotes: the two numbers of its words, and its history. */
-function quantityChart(at, alert, { title, isShare, values: [before, after], limit, reference, history, span }, position) {
+function quantityChart(at, alert, figure, position) {
+  const { title, isShare, isApproximate, values: [before, after], limit, reference, history, span } = figure;
   const format = isShare ? formatShare : formatPrecisely;
   const alerted = new Set(data.alerts.filter(({ key }) => key === alert.key).map(({ window }) => window));
   const level = (name, colour, value) => series(name, colour, history.map(() => value), { borderWidth: 1.5, borderDash: [5, 4], pointRadius: 0 });
@@ -23,10 +24,11 @@ function quantityChart(at, alert, { title, isShare, values: [before, after], lim
   ];
   const was = isMeasured(before) ? `${format(before)} ${reference ? `in ${reference}` : "before"}, and ` : "";
   const quoted = isMeasured(after) ? `${was}${format(after)} in ${data.windows[at].dates}. ` : "";
+  const about = `${quoted}${isApproximate ? "Other windows are approximate, as each has its own bins. " : ""}Red points had this alert.`;
   const viewOf = (clicked) => ({ ...alertView(alert), window: windowNames[clicked] });
   const first = Math.min(at, Math.max(span[0], history.findIndex(isMeasured)));
   const chart = byWindow(at, datasets, { format, span: [first, span[1]], viewOf, scales: isShare ? { y: shareAxis() } : {} });
-  return { id: `quantity-${position}`, title, about: `${quoted}Red points had this alert.`, chart };
+  return { id: `quantity-${position}`, title, about, chart };
 }
 
 function scoreHistory(at, feature, segment) {

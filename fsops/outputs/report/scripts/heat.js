@@ -50,7 +50,7 @@ function showHeat(at, view, rowCount = HEAT_ROWS) {
   }
 
   function row(place) {
-    const heading = element("th", { scope: "row", className: isChosen(at, place) ? "chosen" : "" }, [shorten(data.features[place], 60)]);
+    const heading = element("th", { scope: "row", className: isChosen(at, place) ? "chosen" : "" }, wrappable(shorten(data.features[place], 60)));
     return element("tr", {}, [heading, ...columns.map((column) => cell(column, place))]);
   }
 

@@ -45,7 +45,7 @@ function showFeatureTable(at) {
     return [isChosen(at, place) && tag("chosen", "chosen"), ...[...byKind].map(([text, [alert]]) => link(alertView(alert), [text], "tag alert"))];
   };
   const columns = [
-    { title: "Feature", cell: (place) => [link(featureView(at, data.features[place]), [data.features[place]], "name")] },
+    { title: "Feature", cell: (place) => [link(featureView(at, data.features[place]), wrappable(data.features[place]), "name")] },
     number("Rank", labelled.rank, formatNumber),
     { title: "State", cell: marks, className: "marks" },
     number("Relevance", labelled.frs),
@@ -74,7 +74,7 @@ function showSegmentTable(at) {
   find("#segments").hidden = at !== newest || !data.segments.length;
   const feature = (name, segment) => (scoresBySegment.has(segment) ? link(featureView(at, name, segment), [name]) : name);
   const columns = [
-    { title: "Segment", cell: (row) => [row.name] },
+    { title: "Segment", cell: (row) => wrappable(row.name) },
     { title: "Alerts", value: (row) => row.alerts, format: formatNumber },
     { title: "Rows", value: (row) => row.rows, format: formatNumber },
     { title: "Reference rows", value: (row) => row.referenceRows, format: formatNumber },
