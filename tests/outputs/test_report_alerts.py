@@ -1,6 +1,7 @@
 """For every kind of alert, the numbers that the report draws are the numbers in its words."""
 
 import re
+from typing import get_args
 from urllib.parse import urlencode
 
 import numpy as np
@@ -8,6 +9,8 @@ import pandas as pd
 import pytest
 
 import fsops
+from fsops.alerts.figures import Quantity
+from fsops.outputs.report.quantities import QUANTITIES
 from tests.support.pages import answers, chart, follow
 from tests.support.tables import daily_monitor
 
@@ -184,6 +187,10 @@ def test_the_numbers_drawn_are_the_numbers_in_the_words(history, show, case):
                 assert [name[:10] for name in bars] == [quoted["reference"][0][:10], window]
                 shares = [np.array(side, float)[named].sum() for side in bars.values()]
                 assert shares == pytest.approx([quoted["before"], quoted["after"]]), alert.message
+
+
+def test_every_quantity_that_an_alert_can_quote_has_a_history():
+    assert set(QUANTITIES) == set(get_args(Quantity))
 
 
 def test_one_click_on_a_lasting_break_shows_it_against_the_last_good_day_and_when_it_began(history, show):

@@ -2,6 +2,7 @@
 
 from typing import Any, Literal
 
+from fsops.alerts.alert import Alert
 from fsops.alerts.incident import Incident
 from fsops.outputs.review import Review, count
 from fsops.performance.result import Performance
@@ -30,15 +31,22 @@ def _answer(headline: str, tone: Tone, lines: list[str]) -> dict[str, Any]:
 def _model_lines(review: Review) -> list[str]:
     if found := review.performance:
         score, *others = describe_performance(found)
-        return [score, *["It stands in because the monitor names no model."] * found.own_model, *others]
+        stand_in = ["It stands in because the monitor names no model."] * found.own_model
+        return [*(f"{alert.message}." for alert in _model_alerts(review)[:1]), score, *stand_in, *others]
     if review.monitor.source.label or review.monitor.model.is_given:
         return ["No model was judged in this window."]
     return ["This monitor has neither a label nor a model, so it only watches the data."]
 
 
+def _model_alerts(review: Review) -> list[Alert]:
+    """Those that are part of an open incident."""
+    alerts = (alert for incident in review.incidents for alert in incident.alerts)
+    return sorted((alert for alert in alerts if alert.kind == "performance"), key=lambda alert: alert.urgency)
+
+
 def _health(review: Review) -> tuple[str, Tone]:
     found = review.performance
-    own = [alert for alert in review.alerts if alert.kind == "performance" and alert.reason]
+    own = _model_alerts(review)
     if any(alert.check in _FAULTS_OF_THE_MODEL for alert in own):
         return "No, its predictions fail", "bad"
     if any(not alert.segment for alert in own):

@@ -24,7 +24,7 @@ def count_data(comparison: Comparison, features: Iterable[str], quoted: Iterable
     groups = np.eye(len(names) + 1, dtype=int)  # the classes, then the unlabelled rows
     labelled = [name in of_class.get("among", names) for name in names] + [False]
     # Which groups each series adds up. The series are all rows, the labelled rows, and each class shown.
-    series = np.vstack([groups.sum(axis=0), *([labelled, groups[classes]] if classes else [])])
+    series = np.array([groups.sum(axis=0), labelled, *groups[classes]])[: 2 + len(classes) if classes else 1]
 
     def table(place: slice) -> np.ndarray:
         """(side, series, bin)."""

@@ -71,7 +71,7 @@ function showDetail(at, view) {
   const siblings = incident?.alerts.map((place) => data.alerts[place]) ?? [];
   const segments = new Set([WHOLE, segment, ...scoresBySegment.keys(), ...related.map((each) => each.segment)]);
 
-  find("#detail .back").href = addressOf({ window: windowNames[at] });
+  Object.assign(find("#detail .back"), { href: addressOf({ window: windowNames[at] }), textContent: `← Overview of ${windowNames[at]}` });
   find("#detail h2").textContent = feature ?? ((alert ?? related[0])?.kind === "performance" ? "The model" : "The table");
   offer("#detail [name=segment]", feature ? [...segments].map((name) => [name || "All rows", name]) : [], segment);
   offer("#detail [name=label]", []);

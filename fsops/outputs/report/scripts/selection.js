@@ -15,7 +15,7 @@ function searchChart(at) {
     interaction: { mode: "nearest", intersect: false },
     plugins: { tooltip: { callbacks: { label: ({ raw }) => `${raw.list}: ${formatFixed(raw.y)}` } } },
   };
-  const about = `${selection.metric} in forward validation, by size of subset.`;
+  const about = `${selection.metric} in forward validation, by size of subset. Among lists within noise of each other, the winner need not be highest.`;
   return { id: "search", title: "Search curve", about, chart: { type: "line", data: { datasets }, options } };
 }
 
