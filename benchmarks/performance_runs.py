@@ -15,7 +15,7 @@ from real_tables import _read, load
 
 import fsops
 
-ROWS_A_WINDOW = 5000
+ROWS_A_WINDOW, SERIES = 5000, 7
 
 
 def monitor(folder: Path, rows: pd.DataFrame, every: str, delay: str = "0", **sections) -> fsops.Monitor:
@@ -83,7 +83,7 @@ def falls(folder: Path) -> None:
         rows = with_predictions(rows.iloc[:, :12], pd.Series(rows.index % 10 == 0, rows.index))
         level = roc_auc_score(rows["label"], rows["p"])
         steady, sent = [], []
-        for seed in range(14):
+        for seed in range(SERIES):
             random, count = np.random.default_rng(seed), 6 + seed % 7
             drawn = rows.sample(count * ROWS_A_WINDOW, random_state=seed, ignore_index=True)
             drawn["ts"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(drawn.index // ROWS_A_WINDOW, "D")
