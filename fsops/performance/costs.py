@@ -53,7 +53,8 @@ class Costs:
         damaged = [name for name in self.pool.kinds if name in changes.broken or name in changes.suspected]
         lenders = self._lenders()
         true = moved_with_population(self.pool, self.earlier, lenders, damaged, changes.suspected)
-        damaged = [name for name in damaged if name not in true]
+        # A change of population leaves weak signs of a break in many features.
+        damaged = [name for name in damaged if name not in true and not (true and name in changes.suspected)]
         replays = replay_breaks(self.pool, self.earlier, lenders, damaged, changes.shuffled) if damaged else {}
         for name, donors in replays.items():
             costs[name] = self._of_break(self._changed(self.known, self.earlier, {name: donors}))
