@@ -1,5 +1,7 @@
 """A label that has broken: it is no longer filled, is stuck at one value, or has been recoded."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from fsops.alerts.alert import Alert
@@ -37,7 +39,10 @@ def lost_classes(good: Comparison, now: Comparison) -> list[Alert]:
     else:
         return []
     message = printable(f"The label {words}")
-    return [Alert(None, "volume", WHOLE, message, "class_mix", _SEVERITY, needs_labels=True, direction=LOST)]
+    alert = Alert(None, "volume", WHOLE, message, "class_mix", _SEVERITY, needs_labels=True, direction=LOST)
+    gone = max(before, key=lambda name: (name not in after, before[name]))
+    share = figure("class_share", before[gone] / sum(before.values()), 0, label=gone)
+    return [alert if is_number else replace(alert, figures=[share])]
 
 
 def lost_coverage(good: Comparison, now: Comparison, settings: AlertSettings) -> list[Alert]:

@@ -94,6 +94,13 @@ def failing_model(day):
     return rows.assign(p=1 / (1 + np.exp(-margin)))
 
 
+def outdated_model(day):
+    """On the last day the label no longer follows the signal, though the predictions do."""
+    rows, random = one_day(day)
+    rows["p"] = 1 / (1 + np.exp(1.1 - 1.5 * rows["signal"]))
+    return rows.assign(y=random.permutation(rows["y"])) if day == 5 else rows
+
+
 def swapped_columns(day):
     rows, random = one_day(day)
     height, weight = random.normal([170, 70], [8, 12], (len(rows), 2)).T[:: -1 if day == 5 else 1]
@@ -123,8 +130,9 @@ CASES = {
     "table": (changed_table, 10, {}, {"rows", "class_mix", "label_coverage", "duplicates"}),
     "creep": (creeping, 9, {}, {"values_creep"}),
     "classes": (many_classes, 3, {}, {"relationship", "class_mix"}),
-    "model": (failing_model, 6, {"model": {"prediction": "p", "min_score": 0.6}}, {"min_score"}),
-    "fall": (failing_model, 6, {"model": {"prediction": "p"}}, {"fall"}),
+    "model": (outdated_model, 6, {"model": {"prediction": "p", "min_score": 0.6}}, {"min_score"}),
+    "scrambled": (failing_model, 6, {"model": {"prediction": "p"}}, {"predictions"}),
+    "fall": (outdated_model, 6, {"model": {"prediction": "p"}}, {"fall"}),
     "stuck": (stuck_model, 6, {"model": {"prediction": "p"}}, {"predictions"}),
     "swap": (swapped_columns, 6, {}, {"swapped"}),
     "estimate": (unsure_model, 7, {"model": {"prediction": "p"}, "windows": {"label_delay": "1d"}}, {"expected_fall"}),
@@ -236,6 +244,20 @@ def test_a_relationship_opens_at_its_class_and_every_class_is_on_the_menu(histor
 )
 def test_the_first_answer_follows_the_models_score(history, show, case, answer):
     assert answers(show(history(case)[1]))[0] == answer
+
+
+def test_a_label_that_stays_stuck_is_shown_against_its_last_good_day(tmp_path, show):
+    days = [one_day(day, rows=400, positives=0.3 * (day < 3))[0] for day in range(5)]
+    *_, result = fsops.backfill(daily_monitor(tmp_path, pd.concat(days)), "2024-01-03", "2024-01-06", select=False)
+    frame = show(result.to_html())
+    follow(frame, ".incidents a:has-text('The label is')")
+    good = days[2]["y"].mean()
+    assert chart(frame, "classes") == {
+        "labels": ["0", "1"],
+        "2024-01-03 to 2024-01-04": pytest.approx([1 - good, good]),
+        "2024-01-05 to 2024-01-06": [1, 0],
+    }
+    assert chart(frame, "quantity-0")["by window"][2:] == pytest.approx([good, 0, 0])
 
 
 def test_a_column_that_went_shows_its_last_window(tmp_path, show):

@@ -8,6 +8,7 @@ from typing import Any
 
 from fsops.alerts.alert import Alert
 from fsops.alerts.figures import Figure, Quantity, figure
+from fsops.alerts.labels import LOST
 from fsops.outputs.report.counts import class_mix, count_data, short
 from fsops.outputs.report.numbers import rounded
 from fsops.outputs.report.quantities import QUANTITIES, Subject, title
@@ -67,7 +68,7 @@ class _Pictures:
 
     def of(self, alert: Alert) -> dict[str, Any]:
         figures = alert.figures or [figure(_stand_in(alert), None, None)]
-        good = self._last_good(alert) if alert.sign or alert.kind == "rule" else None
+        good = self._last_good(alert) if alert.sign or alert.kind == "rule" or alert.direction == LOST else None
         # The bars are those of the message. A break's own figure leads the list, but may not be in the message.
         reference = next(filter(None, map(_reference, figures)), good)
         subject = Subject(self._review, alert, good)
@@ -117,11 +118,18 @@ class _Pictures:
             return {"counts": "pruned"} if part else {}
         sides = [reference and self._review.describe(reference), self._review.describe(alert.window)]
         if alert.feature is None:
-            is_of_classes = alert.check.startswith("class_mix")
-            return {"classMix": class_mix(comparison) | {"sides": sides}} if is_of_classes else {}
+            mix = self._class_mix(alert, comparison, reference) if alert.check.startswith("class_mix") else None
+            return {"classMix": mix | {"sides": sides}} if mix else {}
         marked = [short(value) for each in figures for value in each.get("values", ())[:_MOST_MARKED]]
         marked += ["(missing)"] * any(each["quantity"] == "missing" for each in figures)
         return {"counts": count_data(comparison, [alert.feature], figures) | {"sides": sides, "marked": marked}}
+
+    def _class_mix(self, alert: Alert, comparison: Comparison, reference: Window | None) -> dict[str, Any] | None:
+        """Two windows that hold different classes have none in their comparison, so each brings its own."""
+        if comparison.bins.classes.names:
+            return class_mix(comparison)
+        now, then = (self._archive.counts(own, alert.segment) if own else None for own in (alert.window, reference))
+        return class_mix(now, then) if now and then else None
 
     def _compare(self, window: Window, segment: str, reference: Window | None) -> Comparison | None:
         """The window against that reference, under the bins that its check used."""

@@ -41,10 +41,15 @@ def count_data(comparison: Comparison, features: Iterable[str], quoted: Iterable
     }
 
 
-def class_mix(comparison: Comparison) -> dict[str, Any]:
-    """Each side's labelled rows by class."""
-    names = [short(name) for name in comparison.bins.classes.names]
-    return {"names": names, "rows": comparison.class_sizes.astype(int).tolist()}
+def class_mix(comparison: Comparison, earlier: Comparison | None = None) -> dict[str, Any]:
+    """Each side's labelled rows by class. The current window of `earlier` takes the place of the reference."""
+    first = (earlier.bins, earlier.current) if earlier else (comparison.bins, comparison.reference)
+    sides = [
+        dict(zip(bins.classes.names, side.rows[:-1].tolist(), strict=True))
+        for bins, side in (first, (comparison.bins, comparison.current))
+    ]
+    names = list(sides[0] | sides[1])
+    return {"names": list(map(short, names)), "rows": [[side.get(name, 0) for name in names] for side in sides]}
 
 
 def class_position(comparison: Comparison, details: Details) -> int | None:

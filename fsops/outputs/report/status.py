@@ -68,5 +68,5 @@ def _trend(monitor: MonitorStatus) -> dict[str, str] | None:
     return {
         "points": " ".join(points),
         "box": f"-2 -2 {_WIDTH + 4} {_HEIGHT + 4}",
-        "about": f"{metric_title(metric)} from {figure(low)} to {figure(high)} in {len(scores)} windows",
+        "about": f"{metric_title(metric)} between {figure(low)} and {figure(high)} in {len(scores)} windows",
     }
