@@ -15,7 +15,7 @@ from incidents_cases import FIRST, cases
 from real_tables import TABLES, load
 
 from fsops.alerts import detection
-from fsops.alerts.checks import missing, relationship, values
+from fsops.alerts.checks import relationship, values
 from fsops.alerts.checks.base import Change
 from fsops.breaks.detection import RULES, find_breaks
 from fsops.breaks.policy import POLICY
@@ -38,7 +38,7 @@ FINDING_RULES = {
     "creep": lambda: patch.object(detection, "creep", lambda *_: []),
     **{
         f"symptoms of {check.name}": lambda check=check: patch.dict(vars(check), symptoms=lambda _: {})
-        for check in (missing.CHECK, values.CHECK, relationship.CHECK)
+        for check in (values.CHECK, relationship.CHECK)
     },
 }
 

@@ -47,7 +47,7 @@ def moves(change: Change) -> dict[str, Evidence]:
 
     # The larger part gets the whole PSI, so that two parts below the threshold cannot hide a sum above it.
     whole, mostly_missing = missing.effect + values.effect, missing.effect > values.effect
-    missing_effect = np.maximum(np.where(mostly_missing, whole, missing.effect), _DEAD * stopped(comparison))
+    missing_effect = np.maximum(np.where(mostly_missing, whole, missing.effect), _DEAD * _stopped(comparison))
     values_effect = np.maximum(np.where(mostly_missing, values.effect, whole), _DEAD * frozen(comparison))
     return {"missing": replace(missing, effect=missing_effect), "values": replace(values, effect=values_effect)}
 
@@ -93,7 +93,7 @@ def _under_one_mix(comparison: Comparison) -> np.ndarray | None:
     return np.array([(matched / side.rows[shared]) @ side.counts[shared] for side in sides])
 
 
-def stopped(comparison: Comparison) -> np.ndarray:
+def _stopped(comparison: Comparison) -> np.ndarray:
     """Whether just one of the windows has no values at all."""
     return np.not_equal(*(side.marginal[comparison.bins.starts] == side.total_rows for side in comparison.sides))
 

@@ -1,7 +1,7 @@
 """Has a feature's share of missing values changed?"""
 
 from fsops.alerts.checks.base import Check, Finding, up_or_down
-from fsops.alerts.checks.distribution import moves, stopped
+from fsops.alerts.checks.distribution import moves
 from fsops.alerts.figures import Description, figure
 from fsops.alerts.wording import share_change
 from fsops.profiles.bins import MISSING
@@ -20,7 +20,6 @@ CHECK = Check(
     threshold=lambda settings: settings.psi,
     describe=_describe,
     direction=lambda finding: up_or_down(*finding.shares[:, MISSING]),
-    symptoms=lambda change: {"stopped": 1.0 * stopped(change.comparison)},
     feature_setting="psi",
     needs_value_bins=False,
 )
