@@ -65,3 +65,11 @@ def test_links_lead_somewhere(page):
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
     assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme] == []
+
+
+def test_the_readmes_figures_are_those_of_the_benchmarks():
+    rows = re.findall(r"^\| \[.*?\]\((docs/benchmarks[^)#]*).*?\|(.*)", (ROOT / "README.md").read_text(), re.MULTILINE)
+    assert rows
+    for page, cells in rows:
+        measured = (ROOT / page).read_text()
+        assert [figure for figure in re.findall(r"\d+\.\d+", cells) if figure not in measured] == []

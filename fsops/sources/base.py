@@ -26,7 +26,7 @@ _SKIP_WORDS: dict[SkipReason, tuple[str, str]] = {
         "line is not a row of the table, and is left out",
         "lines are not rows of the table, and are left out",
     ),
-    "other_file": ("file of another kind is not read", "files of other kinds are not read"),
+    "other_file": ("file or folder is passed over for its name", "files or folders are passed over for their names"),
 }
 
 

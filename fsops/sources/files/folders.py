@@ -43,6 +43,9 @@ class Folders:
             return fs.FileType.NotFound
         return self._root.filesystem.get_file_info(path).type
 
+    def subfolders_seen(self) -> list[str]:
+        return [name for entries in self._entries.values() for name, entry in entries.items() if entry.is_folder]
+
     def has_folder(self, folder: str, name: str) -> bool:
         if folder in self._entries:
             return name in self._entries[folder] and self._entries[folder][name].is_folder

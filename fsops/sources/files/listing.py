@@ -92,8 +92,10 @@ def _list_folder(root: Location, folders: Folders) -> Listing:
     files = _each_once(root, (way for way in ways if _may_be_data(way.path.rpartition("/")[2])), len(root.path))
     # Hive writes no suffix.
     if found := {file: real for file, real in files.items() if file.location.suffix or file.is_parquet}:
-        names = sorted(way.path.rpartition("/")[2] for way in ways)
-        return Listing("folder", _committed(root, folders, found), passed_over=list(filter(_OTHER_ROWS.match, names)))
+        others = [name for way in ways if _OTHER_ROWS.match(name := way.path.rpartition("/")[2])]
+        # The end of day=2.tmp may mark an unfinished copy, or be part of the partition's value.
+        others += [name for name in folders.subfolders_seen() if "=" in name and _HIDDEN_END.search(name)]
+        return Listing("folder", _committed(root, folders, found), passed_over=sorted(others))
     raise InputError(f"{root} holds no .parquet, .csv or .tsv file. Name others by a pattern, as in {root}/*.txt.")
 
 
@@ -135,7 +137,7 @@ def _matches(
     for name, entry in folders.entries(folder.path).items():
         if entry.is_file if rest else entry.is_folder:
             continue
-        if name == part or (fnmatchcase(name, part) and not _is_hidden(name, part, entry.is_folder)):
+        if name == part or (fnmatchcase(name, part) and not _is_hidden(name, part)):
             path = f"{folder.path}/{name}"
             real = os.path.realpath(path) if entry.is_link else f"{folder.real}/{name}"
             way = _Way(folder.links + entry.is_link, path, real)
@@ -153,11 +155,9 @@ def _may_be_data(name: str) -> bool:
     return bool(_DATA_NAME.search(name)) or not PurePosixPath(name).suffix
 
 
-def _is_hidden(name: str, pattern: str, is_folder: bool) -> bool:
+def _is_hidden(name: str, pattern: str) -> bool:
     """A pattern that spells the mark out, such as _part*, asks for these names."""
-    is_partition = is_folder and "=" in name  # whose end is a value of the user's
-    marks = [_HIDDEN_START] if is_partition else [_HIDDEN_START, _HIDDEN_END]
-    return any(mark.search(name) and not mark.search(pattern) for mark in marks)
+    return any(mark.search(name) and not mark.search(pattern) for mark in (_HIDDEN_START, _HIDDEN_END))
 
 
 def _each_once(root: Location, ways: Iterable[_Way], start: int) -> dict[DataFile, str]:

@@ -57,7 +57,7 @@ class Listing:
     defaults: Mapping[str, pa.Scalar] = field(default_factory=dict)
     """What a column holds in the files that were written before it was added, if not null."""
     passed_over: Sequence[str] = ()
-    """The names of a folder's other files that may hold rows."""
+    """The names of a folder's other files and folders that may hold rows."""
 
     @property
     def is_parquet(self) -> bool:
