@@ -10,7 +10,7 @@ from fsops.performance.falls import Fall
 from fsops.performance.result import Performance, PredictionFault
 from fsops.performance.sentences import describe_fall, describe_prediction_fault
 from fsops.pipeline.job import Job
-from fsops.pipeline.stored_performance import window_falls
+from fsops.pipeline.stored_performance import recent_series, window_falls
 from fsops.scoring.window import WHOLE
 from fsops.windows import Window
 
@@ -27,8 +27,11 @@ def costs_and_falls(job: Job, window: Window, groups: tuple[bool, ...]) -> tuple
     alerts = []
     for labels in groups:
         falls = window_falls(job, window, labels=labels, since=since)
-        # A model that is fitted anew for each window does not age, so its slow falls are those of chance.
-        falls = {name: fall for name, fall in falls.items() if not (fall.kind == "slow" and judged[name].own_model)}
+        falls = {
+            name: fall
+            for name, fall in falls.items()
+            if not judged[name].own_model or _is_new_low(job, window, name, fall)
+        }
         # A fall in all rows shows in every segment.
         falls = {WHOLE: falls[WHOLE]} if WHOLE in falls and falls[WHOLE].kind != "min_score" else falls
         if WHOLE in judged and judged[WHOLE].prediction_fault:  # that is the news, and it explains any fall
@@ -39,6 +42,15 @@ def costs_and_falls(job: Job, window: Window, groups: tuple[bool, ...]) -> tuple
     if False in groups and (failure := read_failure(job.history, job.monitor, window)):
         alerts.append(Alert(None, "performance", WHOLE, failure.rstrip("."), "model_failed", 1.0))
     return {name: costs for name, each in judged.items() if (costs := _costs(each))}, alerts
+
+
+def _is_new_low(job: Job, window: Window, segment: str, fall: Fall) -> bool:
+    """fsops's own model is fitted for each window, so it swings and does not age. Only a sudden new low counts."""
+    if fall.kind != "sudden":
+        return fall.kind == "min_score"
+    earlier = recent_series(job, window).get(segment, [])
+    scores = [each.realised for own, each in earlier if own < window and not each.is_harmed]
+    return all(fall.after < score for score in scores if score is not None)
 
 
 def _costs(found: Performance) -> Costs | None:
