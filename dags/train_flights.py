@@ -4,7 +4,7 @@ from pathlib import Path
 
 from airflow.sdk import DAG, task
 
-from fsops.airflow import selection_asset
+from fsops.airflow import selection_asset, training_rows
 
 with DAG("train_flights", schedule=[selection_asset("flights")], description=__doc__):
 
@@ -12,10 +12,8 @@ with DAG("train_flights", schedule=[selection_asset("flights")], description=__d
     def train():
         from sklearn.ensemble import HistGradientBoostingClassifier
 
-        import fsops
-
         # The selection in use, whether an event or a person started this run.
-        X, y, weights = fsops.training_rows(Path(__file__).with_name("flights.yaml"))
+        X, y, weights = training_rows(Path(__file__).with_name("flights.yaml"))
 
         # From here on, put your own training code.
         model = HistGradientBoostingClassifier().fit(X, y, sample_weight=weights)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from fsops.airflow.score import ScoreFeaturesOperator, retrain_asset
     from fsops.airflow.select import SelectFeaturesOperator, selection_asset
     from fsops.airflow.sensor import WindowReadySensor
+    from fsops.airflow.training import training_rows
 
 __all__ = [
     "DriftAlertOperator",
@@ -24,6 +25,7 @@ __all__ = [
     "monitor_dags",
     "retrain_asset",
     "selection_asset",
+    "training_rows",
 ]
 
 # Every Airflow process imports this package for its provider info, so nothing loads before it is used.
@@ -37,6 +39,7 @@ _HOMES = {
     "monitor_dags": "factory",
     "retrain_asset": "score",
     "selection_asset": "select",
+    "training_rows": "training",
 }
 
 

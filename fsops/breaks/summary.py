@@ -2,6 +2,7 @@
 
 import io
 import json
+import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -18,6 +19,8 @@ from fsops.profiles.profile import Comparison
 # Rows are thinned to about this many cells, within these bounds.
 _CELLS, _FEWEST_ROWS, _MOST_ROWS = 1_000_000, 500, 10_000
 _COLUMNS_TELLING_ROWS_APART = 50
+# NumPy reads an array's header with `ast`, which Python 3.11 cannot run in two threads at once.
+_PARSING = threading.Lock()
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +47,8 @@ class Summary:
 
     @classmethod
     def from_bytes(cls, packed: bytes) -> Self:
-        arrays = dict(np.load(io.BytesIO(packed)))
+        with _PARSING:
+            arrays = dict(np.load(io.BytesIO(packed)))
         return cls(**json.loads(arrays.pop("rest").item()), **arrays)
 
     def with_exact_counts(self, comparison: Comparison) -> Self:

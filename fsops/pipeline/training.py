@@ -13,10 +13,12 @@ from fsops.monitor import Monitor
 from fsops.pipeline.job import Job
 from fsops.windows import Moment
 
+TrainingRows = tuple[pd.DataFrame, pd.Series, pd.Series]
+
 
 def training_rows(
     monitor: Monitor | str | PathLike[str], as_of: Moment | None = None, features: Sequence[str] | None = None
-) -> tuple[pd.DataFrame, pd.Series, pd.Series]:
+) -> TrainingRows:
     """The features, the labels and the weights of a sample of the windows that the selection was made on.
 
     Args:
@@ -25,18 +27,20 @@ def training_rows(
         features: By default, the selection in use at that time.
     """
     with Job(Monitor.load(monitor)) as job:
-        windows, label = job.monitor.windows, job.columns.label
-        if label is None:
-            raise SettingsError("There is nothing to train for. Set source.label.")
-        mature = windows.mature(job.instant(as_of))
-        newest = max(stored_windows(job.history, job.monitor, mature.end), default=mature)
-        if features is None:
-            if not (in_use := selection_in_use(job.history, job.monitor, windows.calendar.containing(newest.end))):
-                raise InputError(
-                    f"{job.monitor.name!r} has selected no features by then. Run it, or name the features."
-                )
-            features = in_use.features
-        names = [find_column(name, job.columns.features, "features") for name in features]
-        sample = job.samples.labelled(windows.model_windows(newest), job.monitor.selection.max_rows)
+        return read_training_rows(job, as_of, features)
+
+
+def read_training_rows(job: Job, as_of: Moment | None, features: Sequence[str] | None) -> TrainingRows:
+    windows, label = job.monitor.windows, job.columns.label
+    if label is None:
+        raise SettingsError("There is nothing to train for. Set source.label.")
+    mature = windows.mature(job.instant(as_of))
+    newest = max(stored_windows(job.history, job.monitor, mature.end), default=mature)
+    if features is None:
+        if not (in_use := selection_in_use(job.history, job.monitor, windows.calendar.containing(newest.end))):
+            raise InputError(f"{job.monitor.name!r} has selected no features by then. Run it, or name the features.")
+        features = in_use.features
+    names = [find_column(name, job.columns.features, "features") for name in features]
+    sample = job.samples.labelled(windows.model_windows(newest), job.monitor.selection.max_rows)
     inputs = sample.rows.select(names).to_pandas(strings_to_categorical=True)
     return inputs, sample.rows[label].to_pandas().rename(label), pd.Series(sample.weights, name="weight")

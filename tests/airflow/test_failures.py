@@ -45,7 +45,9 @@ def test_an_unforeseen_error_that_quotes_the_password_is_logged_without_it(airfl
 from urllib.parse import quote
 from fsops.airflow import ScoreFeaturesOperator
 class Careless(ScoreFeaturesOperator):
-    def run_stage(self, job, as_of, context):
+    def execute(self, context):
+        self.with_job(context, self.log_in)
+    def log_in(self, job, as_of):
         raise RuntimeError("Cannot log in with " + quote(job.history.url.password, safe=""))
 """
 

@@ -159,7 +159,7 @@ def test_the_alert_arrives_once_after_a_retry_and_the_backfill_sends_nothing(sta
     tries = {task["task_id"]: task["try_number"] for task in stack.api.tasks("flights", stack.runs[-1]["dag_run_id"])}
 
     (mail,) = stack.inbox.mails
-    assert "wind_speed: missing" in mail.get_body(["html"]).get_content()
+    assert "wind_speed is missing in" in mail.get_body(["html"]).get_content()
     assert tries["flights.alert"] == 2
 
 

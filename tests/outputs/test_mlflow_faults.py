@@ -114,13 +114,13 @@ def test_a_backfill_goes_on_scoring_through_an_outage(make_monitor, client):
     assert len(runs_of(client, down.name)) == 4
 
 
-def test_a_missed_window_whose_rows_are_gone_is_published_without_a_model(make_monitor, client, server):
+def test_a_missed_window_whose_rows_are_gone_is_published_with_the_model_of_its_run(make_monitor, client, server):
     with proxy(server, before=lambda request: 404) as address, pytest.raises(SettingsError, match="refused a request"):
         fsops.run(make_monitor({"tracking_uri": address}), "2024-01-03")
     monitor = make_monitor(rows=daily_rows().query("ts >= '2024-01-05'"))
     fsops.run(monitor, "2024-01-07", select=False)
     missed, _ = runs_of(client, monitor.name)
-    assert (missed.info.status, models_of(client, missed)) == ("FINISHED", [])
+    assert (missed.info.status, len(models_of(client, missed))) == ("FINISHED", 1)
     assert "strong" in artifact(client, missed, "features.json")
 
 

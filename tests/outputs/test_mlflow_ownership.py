@@ -41,7 +41,7 @@ def test_a_name_tags_and_notes_outlast_updates_and_other_settings(make_monitor, 
             assert (run.info.run_name, run.data.tags["reviewed"]) == ("Outage 2024-01-02", "yes")
             assert "Ada: known outage.\n\n- see the ticket" in note
             assert note.startswith("Read this first.")
-            assert [line for line in note.splitlines() if "Chosen" in line] == [f"**Chosen:** ` {features[0]} `"]
+            assert [line for line in note.splitlines() if "Selected" in line] == [f"- ` Selected: {features[0]} `"]
     assert run.info.run_id != run_id
 
 

@@ -1,3 +1,7 @@
+import io
+from zipfile import ZipFile
+
+import mlflow.sklearn
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,9 +13,14 @@ from fsops.pipeline.job import Job
 
 def model_of(path, features, source=None, **selection):
     source = {"path": str(path), "time": "ts", "label": "y", **(source or {})}
-    monitor = fsops.Monitor(name="m", source=source, windows={"every": "1d"}, selection=selection)
+    monitor = fsops.Monitor(
+        name="m", source=source, windows={"every": "1d"}, selection=selection, history={"url": "sqlite://"}
+    )
     with Job(monitor) as job:
-        return fit(job, monitor.windows.current(job.instant("2024-01-05")), features)
+        window = monitor.windows.current(job.instant("2024-01-05"))
+        ZipFile(io.BytesIO(fit(job, window, features))).extractall(folder := path.with_name("model"))
+        rows = job.samples.labelled(monitor.windows.model_windows(window), 4000).rows.select(features)
+    return mlflow.sklearn.load_model(str(folder)), rows.to_pandas()
 
 
 def four_days(rows):

@@ -77,9 +77,9 @@ def test_late_labels_hold_back_relevance_but_not_drift(tmp_path):
     pd.testing.assert_frame_equal(run(monitor, 6).scores, early.scores)
     assert stored_scores(monitor).set_index("window_end").loc[early.window.end].fges.notna().all()
     with Job(monitor) as job:
-        replayed = review(job, job.instant("2024-01-06"), early.window).scored
-    pd.testing.assert_frame_equal(replayed.scores, early.scored.scores)
-    assert replayed.comparison.bins.classes.names == ()
+        replayed = review(job, job.instant("2024-01-06"), early.window)
+        assert replayed.archive.counts(early.window, "").bins.classes.names == ()
+    pd.testing.assert_frame_equal(replayed.scored.scores, early.scored.scores)
 
 
 def test_a_replay_is_blind_to_later_rows_and_scores(tmp_path):
