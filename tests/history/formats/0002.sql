@@ -50,7 +50,7 @@ CREATE TABLE fsops_deliveries (
 	sent_at DATETIME, withdrawn BOOLEAN DEFAULT 0 NOT NULL, digest_id VARCHAR(16), incident VARCHAR(16) DEFAULT '' NOT NULL, 
 	PRIMARY KEY (monitor, settings, window_end, window_start, channel, alert_key)
 );
-INSERT INTO "fsops_deliveries" VALUES('shop','ce261e3a3c12c885','2024-01-05 00:00:00.000000','2024-01-04 00:00:00.000000','webhook','d545d6ccaafde23e','2024-01-04 00:00:00.000000',100.0,'{"feature": "noise", "kind": "distribution", "segment": "", "message": "noise: mean 0 -> 3 (+2.9 sd), 48% outside the earlier range", "check": "values", "severity": 100.0, "state": "new", "window_start": "2024-01-04T00:00:00+00:00", "window_end": "2024-01-05T00:00:00+00:00", "selected": false, "needs_labels": false, "direction": "", "sign": "level", "cost": 0.0, "reason": "break", "incident": "4405ff7a", "figures": [{"quantity": "level", "before": 0.022247650423057114, "after": 3.0371088197570413}, {"quantity": "mean", "before": 0.008712923489198096, "after": 3.021105438712953, "reference": ["2024-01-03T00:00:00+00:00", "2024-01-04T00:00:00+00:00"]}]}','2027-01-02 12:33:15.308244',0,'60b96e28d794a600','4405ff7a');
+INSERT INTO "fsops_deliveries" VALUES('shop','ce261e3a3c12c885','2024-01-05 00:00:00.000000','2024-01-04 00:00:00.000000','webhook','d545d6ccaafde23e','2024-01-04 00:00:00.000000',100.0,'{"feature": "noise", "kind": "distribution", "segment": "", "message": "noise: mean 0 -> 3 (+2.9 sd), 48% outside the earlier range", "check": "values", "severity": 100.0, "state": "new", "window_start": "2024-01-04T00:00:00+00:00", "window_end": "2024-01-05T00:00:00+00:00", "selected": false, "needs_labels": false, "direction": "", "sign": "level", "cost": 0.0, "reason": "break", "incident": "4405ff7a", "figures": [{"quantity": "level", "before": 0.022247650423057114, "after": 3.0371088197570413}, {"quantity": "mean", "before": 0.008712923489198096, "after": 3.021105438712953, "reference": ["2024-01-03T00:00:00+00:00", "2024-01-04T00:00:00+00:00"]}]}','2027-01-02 13:09:20.916527',0,'60b96e28d794a600','4405ff7a');
 CREATE TABLE fsops_incidents (
 	monitor VARCHAR(120) NOT NULL, 
 	id VARCHAR(16) NOT NULL, 
@@ -137,8 +137,8 @@ CREATE TABLE fsops_publications (
 	run_id VARCHAR(64), 
 	PRIMARY KEY (monitor, settings, window_end, window_start)
 );
-INSERT INTO "fsops_publications" VALUES('shop','ce261e3a3c12c885','2024-01-04 00:00:00.000000','2024-01-03 00:00:00.000000','complete','1','c06a3c1aeb9e43d78bd111aba33ab55b');
-INSERT INTO "fsops_publications" VALUES('shop','ce261e3a3c12c885','2024-01-05 00:00:00.000000','2024-01-04 00:00:00.000000','complete','1','4655e3fdd5b3440f82c1337056eb70a4');
+INSERT INTO "fsops_publications" VALUES('shop','ce261e3a3c12c885','2024-01-04 00:00:00.000000','2024-01-03 00:00:00.000000','complete','1','c00dc5f4d5e54f4db4dd9d24c51767bf');
+INSERT INTO "fsops_publications" VALUES('shop','ce261e3a3c12c885','2024-01-05 00:00:00.000000','2024-01-04 00:00:00.000000','complete','1','ac954cf9ea7548d98de576440a9352d9');
 CREATE TABLE fsops_scores (
 	monitor VARCHAR(120) NOT NULL, 
 	settings VARCHAR(16) NOT NULL, 
