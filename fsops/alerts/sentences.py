@@ -25,7 +25,9 @@ def summary(
     """`alerts` are the incident's in one window, the most telling first, and `breaks` that window's."""
     start = since.astimezone(zone)
     date = f"{start.day} {start:%B %Y}" + (f", {start:%H:%M}" if start.time() != time() else "")
-    sentence = f"{_what(alerts, breaks)}, since {date}."
+    what = _what(alerts, breaks)
+    ends_with_advice = alerts[0].check in ("predictions", "model_failed")
+    sentence = f"{what}. It began on {date}." if ends_with_advice else f"{what}, since {date}."
     if cost is not None and costs and not any(alert.kind == "performance" and alert.reason for alert in alerts):
         size = f"about {cost:.2g} {metric_title(costs.metric)}" if cost >= costs.min_cost / 10 else "next to nothing"
         sentence += f" Costs {size} in fsops's own model." if costs.is_own_model else f" Costs {size}."

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import pandas as pd
 
+_REVERSED_SLACK = 0.05  # of AUC
 # The fields that need the window's own labels.
 FROM_LABELS = (
     *("realised", "realised_low", "realised_high", "calibration_error", "mean_predicted", "mean_actual"),
@@ -109,9 +110,17 @@ class Performance:
         return bool(self.broken) and (self.cost_of_breaks is None or self.cost_of_breaks >= (self.min_cost or 0))
 
     @property
+    def is_reversed(self) -> bool:
+        """Whether the model's ranking, turned round, is as good as a retrained one. Swapped labels look like that."""
+        if self.metric != "roc_auc" or self.retrained is None or self.retraining_gain is None:
+            return False
+        turned = 1 - (self.retrained - self.retraining_gain)
+        return turned > max(self.retrained - _REVERSED_SLACK, 0.5 + 2 * _REVERSED_SLACK)
+
+    @property
     def worth_retraining(self) -> bool:
         """Whether retraining gains more than noise and `min_cost`, with nothing broken."""
         if self.retraining_gain is None or self.retraining_gain_low is None or self.min_cost is None:
             return False
-        is_broken = self.broken or self.prediction_fault
+        is_broken = self.broken or self.prediction_fault or self.is_reversed
         return self.retraining_gain >= self.min_cost and self.retraining_gain_low > 0 and not is_broken

@@ -79,6 +79,8 @@ def retraining(found: Performance) -> str | None:
     gain = f"{figure(found.retraining_gain)} {metric_title(found.metric)}"
     if found.worth_retraining:
         return f"Retrain it: on unseen rows, a model of recent ones gains {gain}, to {figure(found.retrained)}."
+    if found.is_reversed:
+        return "It ranks the newest rows backwards. Check that the labels have not been swapped before you retrain."
     if (found.broken or found.prediction_fault) and found.retraining_gain >= (found.min_cost or 0):
         return f"A model of recent rows gains {gain}, but mend what is broken before you retrain."
     return "A model of recent rows does not beat it by enough to advise retraining."

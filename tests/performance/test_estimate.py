@@ -99,6 +99,15 @@ def test_the_current_labels_have_no_say_in_the_estimate(model):
     assert not with_labels.worth_retraining
 
 
+def test_swapped_labels_are_no_reason_to_retrain(model):
+    reference, current = (
+        rows.assign(label=rows.label.map({"yes": "no", "no": "yes"})) for rows in (REFERENCE, CURRENT)
+    )
+    found = fsops.estimate(reference, current, "label", model=model)
+    assert found.retraining_gain > 0.3
+    assert not found.worth_retraining
+
+
 def test_retraining_is_worth_it_when_the_relation_changed_but_not_while_a_feature_is_broken(model):
     reference, current = (loans(seed=seed, income_effect=-0.5) for seed in (1, 2))
     found = fsops.estimate(reference, current, "label", model=model)
