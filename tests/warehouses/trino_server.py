@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
@@ -41,6 +42,7 @@ def trino_server(folder):
         "http-server.log.enabled": "false",
         "discovery.uri": f"http://127.0.0.1:{port}",
         "web-ui.enabled": "false",
+        "failure-detector.enabled": "false",  # it would take the only node for dead after a slow start
     }
     (folder / "etc/config.properties").write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
     java = [prefix / "bin/java", "-Xmx3G", "-XX:+UseG1GC", "-XX:TieredStopAtLevel=1", "-Dfile.encoding=UTF-8"]
@@ -49,10 +51,12 @@ def trino_server(folder):
     def answers():
         assert process.poll() is None, (folder / "log").read_text()[-3000:]
         with suppress(trino.exceptions.Error):
-            return run(port, "CREATE TABLE IF NOT EXISTS ready AS SELECT 1 AS one")
+            run(port, "CREATE TABLE IF NOT EXISTS ready AS SELECT 1 AS one")
+            return run(port, "SELECT one, count(*) FROM ready GROUP BY one")
 
     with running([*java, "io.trino.server.TrinoServer"], folder / "log", cwd=folder) as process:
         wait_until(answers, "Trino", seconds=300)
+        wait_until(lambda: time.sleep(6) or answers(), "Trino's list of nodes, which it renews every 5 seconds")
         yield port
 
 
