@@ -1,13 +1,12 @@
 """One thing that is worth a person's attention. It imports nothing heavy, so that history and outputs can hold it."""
 
-import hashlib
-import json
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from typing import Literal
 
 from fsops.alerts.figures import Figure
+from fsops.text import digest
 from fsops.windows import Window
 
 Kind = Literal["distribution", "relationship", "schema", "volume", "rule", "performance", "incident"]
@@ -65,7 +64,7 @@ class Alert:
     def key(self) -> str:
         """The same for the same trouble in any window."""
         subject = self.incident if self.check == CLOSED else self.feature
-        return hashlib.sha256(json.dumps([self.segment, subject, self.kind, self.check]).encode()).hexdigest()[:16]
+        return digest([self.segment, subject, self.kind, self.check])
 
     @property
     def window(self) -> Window:

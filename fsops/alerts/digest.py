@@ -1,7 +1,5 @@
 """What has happened to a monitor's incidents, as one message. Names and values from the data stay text in it."""
 
-import hashlib
-import json
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
@@ -12,7 +10,7 @@ from zoneinfo import ZoneInfo
 
 from fsops.alerts.alert import CLOSED, Alert
 from fsops.alerts.incident import Incident
-from fsops.text import printable
+from fsops.text import digest, printable
 from fsops.windows import Window
 
 MAX_LINES = 50
@@ -39,7 +37,7 @@ class Digest:
 def digest_id(monitor: str, alerts: Sequence[Alert]) -> str:
     """The same for the same alerts, so that a receiver can drop a digest that comes twice."""
     contents = sorted((alert.window_end, alert.key, alert.severity) for alert in alerts)
-    return hashlib.sha256(json.dumps([monitor, contents]).encode()).hexdigest()[:16]
+    return digest([monitor, contents])
 
 
 def build_digest(
