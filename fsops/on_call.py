@@ -121,7 +121,7 @@ def _row(found: MonitorStatus) -> dict[str, Any]:
     return {
         "monitor": found.name,
         "metric": judged.metric,
-        "score": judged.estimated if judged.realised is None else judged.realised,
+        "score": judged.score,
         "estimated": judged.realised is None and judged.estimated is not None,
         "own_model": judged.own_model,
         "window": found.dates,

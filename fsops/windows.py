@@ -120,6 +120,13 @@ class Calendar:
             start = windows[-1].end
         return windows
 
+    def name(self, window: Window) -> str:
+        """By its start: '2013-06' for a month, '2013-06-03' for days, and with the time for anything shorter."""
+        start, end = (moment.astimezone(self.zone) for moment in (window.start, window.end))
+        if not start.time() == end.time() == time():
+            return f"{start:%Y-%m-%d %H:%M %Z}"
+        return f"{start:%Y-%m}" if self.every.months and start.day == 1 else f"{start:%Y-%m-%d}"
+
     def shift(self, moment: datetime, length: Length, times: int = 1) -> datetime:
         """Days and months move on the zone's wall clock; hours and minutes are elapsed time."""
         whole_days = not length.span % timedelta(days=1)

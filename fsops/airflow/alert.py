@@ -11,13 +11,13 @@ from airflow.sdk import BaseNotifier, Context
 from fsops.airflow.compat import AirflowFailException
 from fsops.airflow.notifiers import notify
 from fsops.airflow.runs import is_backfill
-from fsops.airflow.stage import StageOperator
+from fsops.airflow.stage import LONGEST_LINE, StageOperator
 
 if TYPE_CHECKING:
     from fsops.pipeline.job import Job
 
 _SHOWN = 10
-_MESSAGE_LENGTH, _SUMMARY_LENGTH = 300, 1000
+_MESSAGE_LENGTH = 300
 
 
 class DriftAlertOperator(StageOperator):
@@ -38,20 +38,23 @@ class DriftAlertOperator(StageOperator):
         self.fail_on_drift = fail_on_drift
 
     def run_stage(self, job: "Job", as_of: datetime, context: Context) -> dict[str, Any]:
-        from fsops.outputs.summary import finding_lines, incident_lines
-        from fsops.pipeline.alert import alert, open_incidents
+        from fsops.outputs.answers import answers
+        from fsops.outputs.summary import finding_lines
+        from fsops.pipeline.alert import alert
+        from fsops.pipeline.review import situation
         from fsops.pipeline.stored_performance import raise_model_failure
 
         send = [partial(notify, notifier, context) for notifier in self.notifiers]
         alerts = alert(job, as_of, backfill=is_backfill(context["dag_run"]), send=send)
-        incidents = open_incidents(job, as_of)
-        lines = [line[:_SUMMARY_LENGTH] for line in incident_lines(incidents)]
-        windows = job.monitor.windows
-        self.tell([*lines, *finding_lines(alerts, windows.current(as_of), windows.zone)[:_SHOWN]])
+        known, windows = situation(job, as_of), job.monitor.windows
+        given, incidents = answers(known), known.incidents
+        self.answer(given["health"], given["broken"])
+        self.tell(f"Finding: {line}" for line in finding_lines(alerts, windows.current(as_of), windows.zone)[:_SHOWN])
         raise_model_failure(job, as_of)
         if incidents and self.fail_on_drift:
             mend = "Mend the data, or accept it with `fsops accept`."
-            raise AirflowFailException("\n".join([f"Drift, with fail_on_drift set. {mend}", *lines[:_SHOWN]]))
+            lines = [line[:LONGEST_LINE] for line in given["broken"].evidence[:_SHOWN]]
+            raise AirflowFailException("\n".join([f"Drift, with fail_on_drift set. {mend}", *lines]))
         return {
             "alert_count": len(alerts),
             "kinds": dict(Counter(each.kind for each in alerts)),

@@ -42,15 +42,17 @@ class SelectFeaturesOperator(StageOperator):
 
     def run_stage(self, job: "Job", as_of: datetime, context: Context) -> dict[str, Any]:
         from fsops.history.selections import selected_windows
-        from fsops.outputs.summary import selection_lines
+        from fsops.outputs.answers import answers
         from fsops.pipeline.fit import fit_for_publishing
-        from fsops.pipeline.select import features_before, select
+        from fsops.pipeline.review import situation
+        from fsops.pipeline.select import select
 
         if not (selection := select(job, as_of)):
             return {"features": [], "feature_count": 0, "changed": False, **dict.fromkeys(_SCORES)}
         fit_for_publishing(job, as_of, selection)
         features = list(selection.features)
-        self.tell([*selection_lines(selection, features_before(job, as_of)), *selection.notes])
+        self.answer(answers(situation(job, as_of, selection))["advice"])
+        self.tell(selection.notes)
         summary = {
             # A list cut short would be trained on unnoticed, so one that is too long is left to history.
             "features": features if len(json.dumps(features)) <= _MAX_LIST_BYTES else None,

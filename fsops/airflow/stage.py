@@ -17,7 +17,10 @@ from fsops.text import printable
 if TYPE_CHECKING:
     from airflow.providers.openlineage.extractors import OperatorLineage
 
+    from fsops.outputs.answers import Answer
     from fsops.pipeline.job import Job
+
+LONGEST_LINE = 1000
 
 
 class StageOperator(MonitorTask):
@@ -40,6 +43,9 @@ class StageOperator(MonitorTask):
     def tell(self, lines: Iterable[str]) -> None:
         for line in lines:
             self.log.info("%s", printable(line))
+
+    def answer(self, *answers: "Answer") -> None:
+        self.tell(line[:LONGEST_LINE] for answer in answers for line in (answer.title, *answer.body))
 
     def execute(self, context: Context) -> dict[str, Any]:
         return self.with_job(context, partial(self._run, context=context))

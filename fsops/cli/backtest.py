@@ -17,7 +17,7 @@ def backtest(monitor_file: str, since: str, as_of: str | None, output: str, as_j
     """Show what the selection would have earned on this table."""
     from fsops.cli import terminal
     from fsops.monitor import Monitor
-    from fsops.outputs.backtest import by_window, render, summary
+    from fsops.outputs.report.backtest import by_window, render, summary
     from fsops.pipeline.backtest import backtest_windows, windows_to_score
     from fsops.pipeline.job import Job
 
@@ -29,11 +29,11 @@ def backtest(monitor_file: str, since: str, as_of: str | None, output: str, as_j
             table = backtest_windows(job, bar.track(windows, task_id=task))
 
     if as_json:
-        terminal.print_json(table.astype(object).where(table.notna(), None).to_dict("records"))
+        terminal.print_json(terminal.records(table))
     else:
         terminal.say(f"{table.attrs['metric']} of models that were chosen and trained before each window", "bold")
-        for first, part in (("window", by_window(table, monitor.windows.zone)), ("method", summary(table))):
+        for first, part in (("window", by_window(table, monitor.windows.calendar)), ("method", summary(table))):
             terminal.say()
             terminal.print_table([first, *part.columns], part.itertuples())
-    write_atomically(output, render(monitor.name, table, monitor.windows.zone))
+    write_atomically(output, render(monitor.name, table, monitor.windows.calendar))
     click.echo(f"\nWrote the chart to {Path(output).resolve()}", err=as_json)

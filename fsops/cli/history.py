@@ -55,7 +55,7 @@ def history(
         scores = scores[scores["feature"] == find_column(feature, set(scores["feature"]), "--feature")]
 
     if as_json:
-        terminal.print_json(scores.astype(object).where(scores.notna(), None).to_dict("records"))
+        terminal.print_json(terminal.records(scores))
     elif as_csv:
         click.echo(to_csv(scores).encode(), nl=False)  # as UTF-8, whatever letters the terminal has
     elif feature is not None:
@@ -65,8 +65,8 @@ def history(
 
 
 def _window_names(scores: "pd.DataFrame", monitor: "Monitor") -> "pd.Series":
-    starts = scores["window_start"].dt.tz_convert(monitor.windows.zone)
-    return starts.dt.strftime("%Y-%m-%d" if (starts == starts.dt.normalize()).all() else "%Y-%m-%d %H:%M %Z")
+    calendar, starts = monitor.windows.calendar, scores["window_start"]
+    return starts.map({start: calendar.name(calendar.containing(start)) for start in starts.unique()})
 
 
 def _print_feature(scores: "pd.DataFrame", monitor: "Monitor") -> None:

@@ -45,7 +45,7 @@ def _print(monitors: tuple[str, ...], as_json: bool) -> bool:
     from fsops.cli import terminal
 
     table = on_call.status(*monitors)
-    rows = table.astype(object).where(table.notna(), None).to_dict("records")
+    rows = terminal.records(table)
     if as_json:
         terminal.print_json(rows)
     else:

@@ -35,6 +35,11 @@ def print_json(data: Any) -> None:
     click.echo(json.dumps(data, indent=2, allow_nan=False, default=lambda moment: moment.isoformat()))
 
 
+def records(table: pd.DataFrame) -> list[dict[Any, Any]]:
+    """The rows as plain data, with None for what was not measured."""
+    return table.astype(object).where(table.notna(), None).to_dict("records")
+
+
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Numbers are set right, and what was not measured is a dash."""
     rows = list(rows)
@@ -76,9 +81,9 @@ def print_result(result: Result) -> None:
     """The answers come first, and the scores behind them last."""
     say(result.title, "bold")
     say()
-    for first, *rest in result.answers():
-        say(first, "bold")
-        for line in rest:
+    for answer in result.answers():
+        say(answer.title, "bold")
+        for line in answer.body:
             say(f"  {line}")
     if findings := result.findings():
         say(f"Other findings, which open no incident: {len(findings):,}", "bold")

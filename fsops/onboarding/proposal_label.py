@@ -49,7 +49,10 @@ def choose_label(sample: Mapping[str, pa.ChunkedArray], texts: set[str]) -> tupl
     hinted = [name for name in possible if words_of(name) & (_USUAL_WORDS | _EVENT_WORDS)]
     candidates = list(dict.fromkeys([*named, *hinted, *(name for name in possible if classes[name] == 2)]))
     hint = f" Candidates: {', '.join(map(repr, candidates[:8]))}." if candidates else ""
-    return None, f"None stands out, so only drift is scored. Name the class or the quantity to predict.{hint}"
+    return (
+        None,
+        f"No label stands out, so only drift is scored. Name the class or the quantity to predict.{hint}",
+    )
 
 
 def _names_a_label(name: str, classes: int, names: Mapping[str, object]) -> bool:

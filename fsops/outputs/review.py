@@ -1,9 +1,8 @@
-"""What history knows about one window, and the answers that the report and the MLflow run both lead with."""
+"""What history knows about one window, for the report and the MLflow run."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from datetime import time
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -14,9 +13,11 @@ from fsops.alerts.incident_life import most_telling
 from fsops.alerts.sentences import summary
 from fsops.alerts.triage import Costs
 from fsops.monitor import Monitor
+from fsops.outputs.answers import Situation
 from fsops.outputs.archive import Archive
 from fsops.outputs.notes import window_notes
 from fsops.performance.sentences import prediction_notes
+from fsops.text import counted
 from fsops.windows import Window
 
 if TYPE_CHECKING:
@@ -141,6 +142,19 @@ class Review:
         earlier = [selection.features for selection in list(self.selections.values())[:-1] if selection.features]
         return earlier[-1] if earlier else None
 
+    @property
+    def situation(self) -> Situation:
+        return Situation(
+            self.monitor,
+            self.performance,
+            [found for window, found in self.performance_by_window.items() if window < self.window],
+            self.incidents,
+            has_reference=self.scored.reference is not None,
+            selection=self.selections.get(self.labelled.window),
+            features_before=self.previous_features,
+            is_checked=self.window in self.alerts_by_window,
+        )
+
     def table(self) -> pd.DataFrame:
         """The window's scores, with each feature's alert and its place in the window's own selection."""
         table, selection = with_verdicts(self.scored.scores, self.own_alerts), self.own_selection
@@ -153,27 +167,13 @@ class Review:
         return window.describe(self.monitor.windows.zone)
 
     def short_name(self, window: Window) -> str:
-        """By its start: '2013-06' for a month, '2013-06-03' for days, and with the time for anything shorter."""
-        start, end = (moment.astimezone(self.monitor.windows.zone) for moment in (window.start, window.end))
-        if not start.time() == end.time() == time():
-            return f"{start:%Y-%m-%d %H:%M %Z}"
-        return (
-            f"{start:%Y-%m}" if self.monitor.windows.calendar.every.months and start.day == 1 else f"{start:%Y-%m-%d}"
-        )
-
-    @property
-    def alert_headline(self) -> str:
-        if self.alerts:
-            return count(len(self.alerts), "alert")
-        if self.window not in self.alerts_by_window:
-            return "Not checked for alerts"
-        return "No alerts" if self.scored.reference else "Nothing to compare with yet"
+        return self.monitor.windows.calendar.name(window)
 
     @property
     def selection_headline(self) -> str:
         if not (self.selection and self.selection.features):
             return "No features chosen"
-        return f"{len(self.selection.features):,} of {count(len(self.labelled.scores), 'feature')}"
+        return f"{len(self.selection.features):,} of {counted(len(self.labelled.scores), 'feature')}"
 
     @property
     def score_headline(self) -> str:
@@ -202,7 +202,3 @@ def _units(found: Performance | None) -> Costs | None:
     if found is None or found.metric is None or found.min_cost is None:
         return None
     return Costs(found.metric, found.own_model, found.min_cost, found.costs, None, None, 0.0)
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

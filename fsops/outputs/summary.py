@@ -21,8 +21,7 @@ def window_line(monitor: str, scored: ScoredWindow, zone: ZoneInfo) -> str:
 
 
 def incident_lines(incidents: Sequence[Incident]) -> list[str]:
-    lines = [f"Incident {each.id}{' (snoozed)' * (each.state == 'snoozed')}: {each.summary}" for each in incidents]
-    return lines or ["No incident is open."]
+    return [f"Incident {each.id}{' (snoozed)' * (each.state == 'snoozed')}: {each.summary}" for each in incidents]
 
 
 def finding_lines(alerts: Sequence[Alert], window: Window, zone: ZoneInfo) -> list[str]:

@@ -90,6 +90,11 @@ class Performance:
     """The share of rows with that fault, or for `disagrees` the rank correlation that is left."""
 
     @property
+    def score(self) -> float | None:
+        """The realised score, or until there is one the estimate."""
+        return self.estimated if self.realised is None else self.realised
+
+    @property
     def blame(self) -> pd.Series:
         """`costs`, largest first."""
         costs = pd.Series(self.costs, dtype=float, name="cost").rename_axis("feature")

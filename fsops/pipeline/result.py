@@ -15,16 +15,14 @@ from fsops.files import write_atomically
 from fsops.history.packing import plain_columns
 from fsops.history.scores import read_windows
 from fsops.monitor import Monitor
+from fsops.outputs.answers import Answer, Situation, answers
 from fsops.outputs.notes import window_notes
-from fsops.outputs.summary import finding_lines, incident_lines, selection_lines, window_line
+from fsops.outputs.summary import finding_lines, window_line
 from fsops.performance.result import Performance
-from fsops.performance.sentences import describe_performance, prediction_notes
-from fsops.pipeline.alert import open_incidents
+from fsops.performance.sentences import prediction_notes
 from fsops.pipeline.job import Job
 from fsops.pipeline.publish import Publication
-from fsops.pipeline.review import report
-from fsops.pipeline.select import features_before
-from fsops.pipeline.stored_performance import performance_at
+from fsops.pipeline.review import report, situation
 from fsops.scoring.window import ScoredWindow
 from fsops.selection.result import Selection
 from fsops.windows import Window
@@ -40,16 +38,24 @@ class Result:
     scored: ScoredWindow
     alerts: list[Alert]
     """Every finding, whether or not it is part of an incident."""
-    incidents: list[Incident]
-    """The open ones, snoozed or not, the costliest first."""
-    selection: Selection | None
+    situation: Situation
     publication: Publication | None
-    performance: Performance | None = None
-    """The model's score in this window. None for a monitor with neither a label nor a model."""
     labelled: ScoredWindow | None = None
     """Under a label delay, the newest window whose labels are due. The selection was made on it."""
-    features_before: tuple[str, ...] | None = None
-    """The selection that was in use before this run, if there was one."""
+
+    @property
+    def incidents(self) -> list[Incident]:
+        """The open ones, snoozed or not, the costliest first."""
+        return list(self.situation.incidents)
+
+    @property
+    def performance(self) -> Performance | None:
+        """The model's score in this window. None for a monitor with neither a label nor a model."""
+        return self.situation.performance
+
+    @property
+    def selection(self) -> Selection | None:
+        return self.situation.selection
 
     @property
     def window(self) -> Window:
@@ -105,18 +111,17 @@ class Result:
             write_atomically(path, page)
         return page
 
-    def answers(self) -> list[list[str]]:
-        """In paragraphs of a few lines: how the model does, what is broken, and which features to train on."""
-        model = describe_performance(self.performance) if self.performance else []
-        selection = selection_lines(self.selection, self.features_before) if self.selection else []
-        return [lines for lines in (model, *([line] for line in incident_lines(self.incidents)), selection) if lines]
+    def answers(self) -> list[Answer]:
+        """How the model does, what is broken, and whether to retrain or change features."""
+        return list(answers(self.situation).values())
 
     def findings(self) -> list[str]:
         """The alerts that are part of no incident."""
         return finding_lines(self.alerts, self.window, self.monitor.windows.zone)
 
     def _summary(self) -> list[str]:
-        return [self.title, *(line for lines in self.answers() for line in lines), *self.findings(), *self.notes]
+        told = (line for answer in self.answers() for line in (answer.title, *answer.body))
+        return [self.title, *told, *self.findings(), *self.notes]
 
     def __repr__(self) -> str:
         return "\n".join(self._summary())
@@ -142,15 +147,5 @@ def gather_result(
         if mature == scored.window
         else read_windows(job.history, job.monitor, as_of, since=mature.start, until=mature.end)
     )
-    return Result(
-        job.monitor,
-        as_of,
-        scored,
-        alerts,
-        open_incidents(job, as_of),
-        selection,
-        publication,
-        performance_at(job, as_of),
-        next(iter(earlier), None),
-        features_before(job, as_of) if selection else None,
-    )
+    known = situation(job, as_of, selection)
+    return Result(job.monitor, as_of, scored, alerts, known, publication, next(iter(earlier), None))

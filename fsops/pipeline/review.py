@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 
 from fsops.alerts.alert import Alert
 from fsops.breaks.summary import Summary
@@ -14,11 +14,13 @@ from fsops.history.performance import read_performance, read_series
 from fsops.history.scores import read_windows, stored_windows
 from fsops.history.selections import read_selection, read_selections, selected_windows, selection_settings
 from fsops.history.summaries import read_summary, summarised_windows
+from fsops.outputs.answers import Situation
 from fsops.outputs.archive import Archive
 from fsops.outputs.review import Review
 from fsops.performance.result import Performance
 from fsops.pipeline.alert import open_incidents
 from fsops.pipeline.job import Job
+from fsops.pipeline.select import features_before
 from fsops.profiles.profile import Comparison
 from fsops.scoring.window import WHOLE, ScoredWindow
 from fsops.selection.result import Selection
@@ -43,8 +45,7 @@ def report(job: Job, as_of: datetime) -> str:
 def review(job: Job, as_of: datetime, window: Window) -> Review:
     """A stored window and those before it, as they could be known at `as_of`."""
     db, monitor = job.history, job.monitor
-    since = monitor.windows.calendar.ending_with(window, WINDOWS_SHOWN)[0].start
-
+    since = _in_view(job, window).start
     mature = monitor.windows.mature(as_of)
 
     def read(span: Window, segment: str | None = WHOLE) -> list[ScoredWindow]:
@@ -80,6 +81,25 @@ def review(job: Job, as_of: datetime, window: Window) -> Review:
     )
 
 
+def situation(job: Job, as_of: datetime, selection: Selection | None = None) -> Situation:
+    """What the answers for the window that was just scored and checked rest on. It reads far less than `review`."""
+    window = job.monitor.windows.current(as_of)
+    judged = _performance(job, as_of, _in_view(job, window), WHOLE)
+    return Situation(
+        job.monitor,
+        judged.get(window),
+        [found for own, found in judged.items() if own < window],
+        open_incidents(job, as_of),
+        has_reference=stored_windows(job.history, job.monitor, until=window.end)[window].reference is not None,
+        selection=selection,
+        features_before=features_before(job, as_of) if selection else None,
+    )
+
+
+def _in_view(job: Job, last: Window) -> Window:
+    return Window(job.monitor.windows.calendar.ending_with(last, WINDOWS_SHOWN)[0].start, last.end)
+
+
 def _archive(job: Job, as_of: datetime, span: Window, at_hand: list[ScoredWindow]) -> Archive:
     """Without the labels that were not due at `as_of`. `at_hand` are the scores that have been read already."""
     db, monitor, mature = job.history, job.monitor, job.monitor.windows.mature(as_of)
@@ -99,18 +119,19 @@ def _archive(job: Job, as_of: datetime, span: Window, at_hand: list[ScoredWindow
     def summary(window: Window) -> Summary | None:
         return read_summary(db, monitor, window, keys[window]) if window in keys else None
 
-    @cache
-    def performance(segment: str) -> dict[Window, Performance]:
-        series = read_series(db, monitor, span.start, span.end, segment).get(segment, [])
-        return {own: found.without_labels() if own > mature else found for own, found in series}
-
     return Archive(
         lambda window, segment: known.get((window, segment)) or read_scored(window, segment),
         counts,
         summary,
-        performance,
+        cache(partial(_performance, job, as_of, span)),
         reads=lambda: sum(reader.cache_info().currsize for reader in (read_scored, counts, summary)),
     )
+
+
+def _performance(job: Job, as_of: datetime, span: Window, segment: str) -> dict[Window, Performance]:
+    series = read_series(job.history, job.monitor, span.start, span.end, segment).get(segment, [])
+    mature = job.monitor.windows.mature(as_of)
+    return {own: found.without_labels() if own > mature else found for own, found in series}
 
 
 def _alerts(job: Job, as_of: datetime, since: datetime) -> dict[Window, list[Alert]]:

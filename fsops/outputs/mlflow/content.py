@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from fsops.monitor import Monitor
+from fsops.outputs.answers import answers
 from fsops.outputs.mlflow.address import WINDOW_END_TAG
 from fsops.outputs.report import render
-from fsops.outputs.review import Review, count
+from fsops.outputs.review import Review
 from fsops.outputs.spreadsheet import to_csv
-from fsops.outputs.summary import finding_lines, incident_lines, selection_lines
-from fsops.performance.sentences import describe_performance
-from fsops.text import digest
+from fsops.outputs.summary import finding_lines
+from fsops.text import counted, digest
 from fsops.windows import Window
 
 KEY_TAG = "fsops.key"
@@ -46,7 +46,7 @@ _MODEL_METRICS = (
 )
 _LONGEST_PARAM = 250
 # With these limits a description stays within the 5,000 characters that every MLflow store keeps.
-_LISTED_LINES, _LONGEST_LINE = 5, 220
+_LISTED_LINES, _LONGEST_LINE = 5, 210
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ def run_content(review: Review) -> RunContent:
         files |= {"features.json": _json(selection.features), "selection.json": _json(asdict(selection))}
     # The name is all that MLflow's list of runs shows at first.
     name = f"{monitor.name} {review.short_name(review.window)}"
-    news = [count(len(review.incidents), "open incident")] * bool(review.incidents)
+    news = [counted(len(review.incidents), "open incident")] * bool(review.incidents)
     news += ["new selection"] * bool(selection and selection.changed)
     name += f" ({', '.join(news)})" if news else ""
     tags = _window_tags(review) | {
@@ -197,25 +197,20 @@ def _model_tags(review: Review) -> dict[str, str]:
 
 def _description(review: Review) -> str:
     """Markdown. Its first line stands alone in the list of runs."""
-    selection, summary = review.own_selection, [review.alert_headline]
-    if review.awaits_labels:
-        summary.append("Awaiting labels")
+    given, selection = answers(review.situation), review.own_selection
+    summary = [given["health"].title, *(["Awaiting labels"] if review.awaits_labels else [])]
     if selection:
         summary.append(review.selection_headline)
     if selection and selection.score is not None:
         summary.append(f"Score {selection.score:,.3f}: {review.score_headline.lower()}")
     parts = [" · ".join(summary)]
-    paragraphs = {
-        "Model": describe_performance(review.performance) if review.performance else [],
-        "Incidents": incident_lines(review.incidents),
-        "Features": selection_lines(selection, review.previous_features) if selection else [],
-        "Other findings": finding_lines(review.alerts, review.window, review.monitor.windows.zone),
-    }
+    paragraphs = {answer.title: answer.body for answer in given.values()}
+    if findings := finding_lines(review.alerts, review.window, review.monitor.windows.zone):
+        paragraphs["Other findings"] = findings
     for title, lines in paragraphs.items():
-        if lines:
-            parts += [f"**{title}:**", "\n".join(f"- {line}" for line in _listed(lines, _LISTED_LINES, _LONGEST_LINE))]
-    rows = f"{count(review.scored.rows, 'row')} from {review.describe(review.window)}."
-    return "\n\n".join([*parts, f"{rows} The full review is report.html, under Artifacts."])
+        parts += [f"**{title}**", "\n".join(f"- {line}" for line in _listed(lines, _LISTED_LINES, _LONGEST_LINE))]
+    rows = f"{counted(review.scored.rows, 'row')} from {review.describe(review.window)}."
+    return "\n\n".join(filter(None, [*parts, f"{rows} The full review is report.html, under Artifacts."]))
 
 
 def _listed(texts: Sequence[str], most: int, longest: int) -> list[str]:

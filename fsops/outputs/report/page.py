@@ -6,7 +6,7 @@ from typing import Any
 
 import jinja2
 
-from fsops.outputs.review import count
+from fsops.text import counted
 
 
 def fill(template: str, **values: Any) -> str:
@@ -18,7 +18,7 @@ def _template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
-    environment.filters.update(counted=count)
+    environment.filters.update(counted=counted)
     return environment.from_string(_asset(name), {"asset": _asset})
 
 

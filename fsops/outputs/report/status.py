@@ -52,12 +52,8 @@ def render_status(monitors: Sequence[MonitorStatus], now: datetime) -> str:
 def _trend(monitor: MonitorStatus) -> dict[str, str] | None:
     """The points of a line through the recent scores, and what it shows."""
     metric = monitor.judged.metric if monitor.judged else None
-    judged = (found for found in monitor.performance.values() if found.metric == metric)
-    scores = [
-        score
-        for found in judged
-        if (score := found.estimated if found.realised is None else found.realised) is not None
-    ]
+    judged = (found.score for found in monitor.performance.values() if found.metric == metric)
+    scores = [score for score in judged if score is not None]
     if len(scores) < 2:
         return None
     low, high = min(scores), max(scores)

@@ -6,12 +6,13 @@ from typing import Any
 import pandas as pd
 
 from fsops.alerts.alert import Alert
+from fsops.outputs.answers import answers
 from fsops.outputs.report.alerts import AlertId, identify
-from fsops.outputs.report.answers import answers
 from fsops.outputs.report.numbers import rounded
-from fsops.outputs.review import Review, count
+from fsops.outputs.review import Review
 from fsops.performance.sentences import metric_title
 from fsops.selection.result import Selection
+from fsops.text import counted
 
 # Reasons are long, so those of earlier selections are kept for narrow tables only.
 _MOST_REASONS = 150
@@ -34,7 +35,7 @@ def window_data(review: Review, names: pd.Index, places: Mapping[AlertId, int]) 
         "dates": review.describe(review.window),
         "about": _about(review),
         "labelled": review.short_name(review.labelled.window),
-        "answers": answers(review),
+        "answers": {name: each._replace(evidence=[])._asdict() for name, each in answers(review.situation).items()},
         "incidents": incidents,
         "findings": placed(findings),
         "leftOut": sum(identify(alert) not in places for alert in review.alerts),
@@ -45,7 +46,7 @@ def window_data(review: Review, names: pd.Index, places: Mapping[AlertId, int]) 
 
 def _about(review: Review) -> str:
     scored, label = review.scored, review.monitor.source.label
-    parts = [count(scored.rows, "row")]
+    parts = [counted(scored.rows, "row")]
     if scored.reference:
         parts[0] += f", against {scored.reference_rows:,} from {review.describe(scored.reference)}"
     if label and review.awaits_labels:

@@ -1,23 +1,22 @@
 """A back-test for people: a summary of each method, and a page with a chart."""
 
-from importlib.resources import files
 from itertools import pairwise
-from zoneinfo import ZoneInfo
 
-import jinja2
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
+
+from fsops.outputs.report.page import fill
+from fsops.windows import Calendar
 
 _WIDTH, _HEIGHT = 720, 300
 _DATES_SHOWN = 5
 
 
-def by_window(table: pd.DataFrame, zone: ZoneInfo) -> pd.DataFrame:
-    """The scores with a column for each method, and a row for each window under its local start."""
+def by_window(table: pd.DataFrame, calendar: Calendar) -> pd.DataFrame:
+    """The scores with a column for each method, and a row for each window under its name."""
     scores = table.pivot(index="window_start", columns="method", values="score")[table["method"].unique()]
-    starts = pd.DatetimeIndex(scores.index).tz_convert(zone)
-    return scores.set_axis(starts.strftime("%Y-%m-%d" if starts.is_normalized else "%Y-%m-%d %H:%M"))
+    return scores.rename(index=lambda start: calendar.name(calendar.containing(start)))
 
 
 def summary(table: pd.DataFrame) -> pd.DataFrame:
@@ -39,9 +38,9 @@ def summary(table: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame.from_dict(rows, orient="index")
 
 
-def render(name: str, table: pd.DataFrame, zone: ZoneInfo) -> str:
+def render(name: str, table: pd.DataFrame, calendar: Calendar) -> str:
     """One HTML file that needs no network and no script."""
-    scores = by_window(table, zone)
+    scores = by_window(table, calendar)
     low, high = np.nan_to_num([scores.min(axis=None), scores.max(axis=None)]) + np.array([-1e-3, 1e-3])
     across = (np.arange(len(scores)) + 0.5) * _WIDTH / len(scores)
 
@@ -52,9 +51,8 @@ def render(name: str, table: pd.DataFrame, zone: ZoneInfo) -> str:
         method: [(round(x, 1), down(score)) for x, score in zip(across, column, strict=True) if np.isfinite(score)]
         for method, column in scores.items()
     }
-    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    page = environment.from_string(files(__package__).joinpath("backtest.html").read_text(encoding="utf-8"))
-    return page.render(
+    return fill(
+        "backtest.html",
         name=name,
         metric=table.attrs["metric"],
         width=_WIDTH,

@@ -1,0 +1,143 @@
+"""The three answers that the report, the terminal, Airflow's logs and MLflow all lead with."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from fsops.alerts.alert import Alert
+from fsops.alerts.incident import Incident
+from fsops.monitor import Monitor
+from fsops.outputs.summary import incident_lines, selection_lines
+from fsops.performance.result import Performance
+from fsops.performance.sentences import describe_performance, retraining
+from fsops.selection.result import Selection
+from fsops.text import counted
+
+Tone = Literal["good", "bad", ""]
+
+_FAULTS_OF_THE_MODEL = ("predictions", "model_failed")
+_RECENT_WINDOWS = 4
+
+
+class Answer(NamedTuple):
+    question: str
+    headline: str
+    tone: Tone
+    lines: list[str]
+    evidence: list[str]
+    """Further lines, in whose place the report has links and tables."""
+
+    @property
+    def title(self) -> str:
+        return f"{self.question} {self.headline}."
+
+    @property
+    def body(self) -> list[str]:
+        return [*self.lines, *self.evidence]
+
+
+@dataclass(frozen=True)
+class Situation:
+    """What the answers for one window rest on."""
+
+    monitor: Monitor
+    performance: Performance | None
+    earlier_performance: Sequence[Performance]
+    """Oldest first."""
+    incidents: Sequence[Incident]
+    has_reference: bool
+    selection: Selection | None = None
+    """Only if it was made on the newest window that has labels."""
+    features_before: Sequence[str] | None = None
+    is_checked: bool = True
+
+
+def answers(situation: Situation) -> dict[str, Answer]:
+    return {"health": _health(situation), "broken": _broken(situation), "advice": _advice(situation)}
+
+
+def _health(situation: Situation) -> Answer:
+    found, monitor, alerts = situation.performance, situation.monitor, _model_alerts(situation)
+    if found:
+        score, *others = (line for line in describe_performance(found) if line != retraining(found))
+        stand_in = ["It stands in because the monitor names no model."] if found.own_model else []
+        lines = [*(f"{alert.message}." for alert in alerts[:1]), score, *stand_in, *others]
+    elif monitor.source.label or monitor.model.is_given:
+        lines = ["No model was judged in this window."]
+    else:
+        lines = ["This monitor has neither a label nor a model, so it only watches the data."]
+    return Answer("Is the model all right?", *_health_headline(situation, alerts), lines, [])
+
+
+def _model_alerts(situation: Situation) -> list[Alert]:
+    """Those that are part of an open incident."""
+    alerts = (alert for incident in situation.incidents for alert in incident.alerts)
+    return sorted((alert for alert in alerts if alert.kind == "performance"), key=lambda alert: alert.urgency)
+
+
+def _health_headline(situation: Situation, alerts: Sequence[Alert]) -> tuple[str, Tone]:
+    found = situation.performance
+    if any(alert.check in _FAULTS_OF_THE_MODEL for alert in alerts):
+        return "No, its predictions fail", "bad"
+    if any(not alert.segment for alert in alerts):
+        return "No, its score is down", "bad"
+    if not found or found.score is None:
+        return "Not measured", ""
+    if found.is_harmed or any(_is_costly(incident, found.min_cost) for incident in situation.incidents):
+        return "No, changed data harms it", "bad"
+    if alerts:
+        return "Not in every segment", "bad"
+    if (before := _usual_score(situation.earlier_performance, found)) is None:
+        return "Nothing to compare with yet", ""
+    high = found.high if found.realised is None else found.realised_high
+    if before - (found.score if high is None else high) > (found.min_cost or 0):
+        return "It scores lower than before", ""
+    return "Yes" if found.realised is not None else "Yes, by the estimate", "good"
+
+
+def _usual_score(earlier: Sequence[Performance], found: Performance) -> float | None:
+    """The lowest realised score of the last windows, so that the usual ups and downs are no news."""
+    scores = [each.realised for each in earlier if each.metric == found.metric and each.realised is not None]
+    # fsops's own model is fitted anew for each window, so its score on the earlier rows is no baseline.
+    return min(scores[-_RECENT_WINDOWS:], default=None if found.own_model else found.reference)
+
+
+def _is_costly(incident: Incident, min_cost: float | None) -> bool:
+    is_of_all_rows = any(alert.reason and not alert.segment for alert in incident.alerts)
+    return is_of_all_rows and incident.cost is not None and min_cost is not None and incident.cost >= min_cost
+
+
+def _broken(situation: Situation) -> Answer:
+    question, evidence = "What is broken, and what does it cost?", incident_lines(situation.incidents)
+    headline, lines = "Nothing", []
+    if not situation.is_checked:
+        headline = "Not checked for alerts"
+        lines = ["This window was scored for a later one's ranking. `fsops run` on it checks it."]
+    elif not situation.has_reference:
+        headline = "Nothing to compare with yet"
+        lines = ["No earlier rows serve as this window's reference, so drift is not measured."]
+    if situation.incidents:
+        return Answer(question, counted(len(situation.incidents), "incident"), "bad", lines, evidence)
+    return Answer(question, headline, "" if lines else "good", lines, evidence)
+
+
+def _advice(situation: Situation) -> Answer:
+    found, selection = situation.performance, situation.selection
+    advice = retraining(found) if found else None
+    evidence = selection_lines(selection, situation.features_before) if selection else []
+    question = "Should I retrain, or change features?"
+    return Answer(question, *_advice_headline(situation), [advice] if advice else [], evidence)
+
+
+def _advice_headline(situation: Situation) -> tuple[str, Tone]:
+    found, selection = situation.performance, situation.selection
+    if found and found.is_harmed:
+        return "Mend what is broken first", "bad"
+    is_changed = bool(selection and selection.features and selection.changed and selection.no_worse)
+    is_first = bool(selection and selection.score_in_use is None and not situation.features_before)
+    if found and found.worth_retraining:
+        return "Retrain, on other features" if is_changed and not is_first else "Retrain", "bad"
+    if is_changed:
+        return "Here is a first selection" if is_first else "Change the features", ""
+    is_known = (found and found.retraining_gain is not None) or (selection and selection.features)
+    return ("No", "good") if is_known else ("Not measured", "")
