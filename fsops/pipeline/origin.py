@@ -1,7 +1,6 @@
 """Keeps two sources from sharing one monitor's history, and still lets a source move."""
 
 from datetime import datetime
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -32,15 +31,16 @@ def is_new_source(job: Job, as_of: datetime, *, replace: bool) -> bool:
 
 def _holds_the_same_rows(job: Job, last: Definition, as_of: datetime) -> bool:
     db, monitor = job.history, job.monitor
-    stored = stored_windows(db, monitor, monitor.windows.current(as_of).end, key=last.key)
-    shared = [window for window in islice(reversed(stored), _WINDOWS_TRIED) if job.row_counts(window)[0]]
-    if not shared:  # nothing to compare, so only a file that is still in its old place speaks against a move
-        return not Path(str(last.location)).exists()
+    stored, newest = stored_windows(db, monitor, key=last.key), monitor.windows.current(as_of)
+    nearest = sorted(stored, key=lambda window: (window > newest, abs(window.end - newest.end)))
+    shared = [window for window in nearest[:_WINDOWS_TRIED] if job.row_counts(window)[0]]
+    if not shared:  # with no rows to compare, only a file that has left its old place speaks for a move
+        return not stored or ((old := Path(str(last.location))).is_absolute() and not old.exists())
     return any(
         _has_its_values(job, part)
         for window in shared
         if job.row_counts(window)[0] == stored[window].rows
-        for part in read_windows(db, monitor, as_of, since=window.start, until=window.end, key=last.key)
+        for part in read_windows(db, monitor, monitor.windows.due(window), since=window.start, key=last.key)
     )
 
 

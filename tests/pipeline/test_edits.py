@@ -130,14 +130,24 @@ def test_another_source_is_refused_until_it_is_said_to_replace_the_first(tmp_pat
     assert run(monitor_of(second, sqlite_url), 10).alerts == []
 
 
-def test_another_file_of_later_rows_is_refused_whatever_else_differs(tmp_path, sqlite_url):
-    rows = steady_rows()
-    save(rows[rows.ts < "2024-01-08"], tmp_path / "a.parquet")
-    save(rows[rows.ts >= "2024-01-08"], tmp_path / "b.parquet")
-    run(monitor_of(tmp_path / "a.parquet", sqlite_url), 8)
-    other = monitor_of(tmp_path / "b.parquet", sqlite_url).model_dump() | {"scoring": {"bins": 7}}
+@pytest.mark.parametrize("suffix", [".parquet", ".db"])
+def test_another_source_of_later_rows_is_refused_whatever_else_differs(tmp_path, sqlite_url, suffix):
+    rows, (first, second) = steady_rows(), (tmp_path / f"{name}{suffix}" for name in "ab")
+    save(rows[rows.ts < "2024-01-08"], first)
+    save(rows[rows.ts >= "2024-01-08"], second)
+    run(monitor_of(first, sqlite_url), 8)
+    other = monitor_of(second, sqlite_url).model_dump() | {"scoring": {"bins": 7}}
     with pytest.raises(fsops.SettingsError, match="another name"):
         run(fsops.Monitor(**other), 10)
+
+
+def test_a_run_before_all_stored_windows_tells_a_move_from_another_source(tmp_path, sqlite_url):
+    for name, seed in (("a.db", 0), ("moved.db", 0), ("other.db", 1)):
+        save(steady_rows(seed=seed), tmp_path / name)
+    run(monitor_of(tmp_path / "a.db", sqlite_url), 11)
+    with pytest.raises(fsops.SettingsError, match="another name"):
+        run(monitor_of(tmp_path / "other.db", sqlite_url), 3)
+    assert run(monitor_of(tmp_path / "moved.db", sqlite_url), 3).scored.rows == 400
 
 
 @pytest.mark.parametrize("name", ["a.parquet", "a.db"])
