@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
-from zoneinfo import ZoneInfo
 
 from fsops.monitor import Monitor
 from fsops.sources.base import Source
@@ -21,6 +20,5 @@ _SOURCES: dict[str, Callable[[Monitor], object]] = {
 
 def open_source(monitor: Monitor, engine: "Engine | None" = None) -> Source:
     """`engine` stands in for `source.url`, for a connection that no URL can describe."""
-    zone = ZoneInfo(monitor.source.timezone or monitor.windows.timezone)
     kind = resolve_name(next(name for name, fits in _SOURCES.items() if fits(monitor)))
-    return kind(monitor.source, monitor.features, zone, engine)
+    return kind(monitor.source, monitor.features, monitor.source_zone, engine)

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fsops import Monitor
+from fsops import Monitor, run
 from fsops.errors import InputError, SettingsError
 from fsops.sources.base import SkippedRows
 from tests.support.files import day, file_source, read_file, rows_of, utc
@@ -69,6 +69,28 @@ def test_rows_without_a_time_and_stray_words(tmp_path):
     with file_source(tmp_path / "a.csv", query="select * from data where x is null or x > 0") as source:
         assert rows_of(source, day(2))["x"] == [None]
         assert source.skipped_rows() == [SkippedRows("no_time", 1)]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+@pytest.mark.parametrize("query", ["select * from data", "select ts, d.Alias, y from data d where y >= 0"])
+def test_a_word_in_a_column_that_the_query_passes_on_is_scored_as_without_a_query(tmp_path, suffix, query):
+    random = np.random.default_rng(0)
+    (folder := tmp_path / "rows").mkdir()
+    for at in (1, 2, 3):
+        rows = pd.DataFrame({"ts": f"2024-01-0{at}", "alias": random.normal(size=300), "y": np.arange(300) % 2})
+        rows["alias"] = rows["alias"].astype(str).mask(rows.index < 9, "broken") if at == 3 else rows["alias"]
+        getattr(rows, f"to_{suffix}")(folder / f"{at}.{suffix}", index=False)
+
+    def scores(as_of, **source):
+        source |= {"path": str(folder), "time": "ts", "label": "y"}
+        history = {"url": f"sqlite:///{tmp_path}/{len(source)}.db"}
+        return run(
+            Monitor(name="m", source=source, windows={"every": "1d"}, history=history), as_of, select=False
+        ).scores
+
+    for as_of in ("2024-01-03", "2024-01-04"):
+        pd.testing.assert_frame_equal(found := scores(as_of, query=query), scores(as_of))
+    assert found.loc["alias", ["status", "unreadable_rows"]].tolist() == ["type_changed", 9]
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from fsops.data.spill import Loader, SpillStore
 from fsops.errors import InputError, SettingsError, did_you_mean
 from fsops.settings.source import FeatureSettings, SourceSettings
 from fsops.sources.base import SkippedRows
-from fsops.sources.files.csv_column import Survey, without
+from fsops.sources.files.csv_column import NumberColumn, Survey, without
 from fsops.sources.files.csv_file import CsvFile
 from fsops.sources.files.csv_types import CsvTypes
 from fsops.sources.files.table import STORED_TIME, DataFile, named_time, rows_in
@@ -62,6 +62,11 @@ class CsvTable:
             name: column.spelling
             for name, column in self._types.columns.items()
             if column and column.type != pa.string()
+        }
+        self.numbers_with_text = {
+            name
+            for name, column in self._types.columns.items()
+            if isinstance(column, NumberColumn) and column.survey.words
         }
         # A first column without a name is the row number that pandas and R write.
         self.primary_key = list({"column_1"} & self._unnamed & self._surveys.keys()) if settings.csv.header else []

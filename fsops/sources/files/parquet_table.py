@@ -58,7 +58,9 @@ class ParquetTable:
             for at, file in enumerate(self._files)
         }
         self._reader = FooterReader(listing, frozenset(partitions), settings.time)
+        self._stored_as_text: set[str] = set()
         types = {field.name: field.type for field in listing.schema} if listing.schema else self._merged_types()
+        self.numbers_with_text = {name for name in self._stored_as_text if kind_of(types[name]) == "number"}
         self._types = types | {name: values.type for name, values in partitions.items()}
         self._names = frozenset(self._types)
         self.schema = pa.schema(self._types)
@@ -109,6 +111,8 @@ class ParquetTable:
             for field in layout.schema:
                 dtype = PERIOD_START if field.name in layout.periods else field.type
                 types[field.name] = _common_type(types.get(field.name, dtype), dtype)
+                if kind_of(dtype) == "category":
+                    self._stored_as_text.add(field.name)
         return types
 
     @cached_property

@@ -18,7 +18,7 @@ from fsops.data.columns import find_column, is_text, kind_of
 from fsops.data.values import as_numbers, as_text
 from fsops.errors import SettingsError
 from fsops.settings.source import MAIN_TABLE, SourceSettings
-from fsops.sources.files.sandbox import connect, cursor_on, quoted
+from fsops.sources.files.sandbox import connect, cursor_on, only_passed_on, quoted
 from fsops.sources.files.table import STORED_TIME, Block, FileTable, named_time, rows_in
 from fsops.sources.times import UTC_TIME, TimeParser, is_instant
 from fsops.windows import Window
@@ -33,13 +33,19 @@ _JOINS_AS_WRITTEN = "join_order,build_side_probe_side"
 class _Input(ds.Dataset):
     """Files as a table of the query. DuckDB tells an Arrow dataset which columns it needs, and which rows."""
 
-    def __init__(self, table: FileTable, time: str, window: Window | None, errors: list[Exception]) -> None:
-        self._table, self._time, self._window, self._errors = table, time, window, errors
+    def __init__(
+        self,
+        table: FileTable,
+        types: Mapping[str, pa.DataType],
+        time: str,
+        window: Window | None,
+        errors: list[Exception],
+    ) -> None:
+        self._table, self._types, self._time, self._window, self._errors = table, types, time, window, errors
 
     @property
     def schema(self) -> pa.Schema:
-        fields = self._table.schema
-        return pa.schema({each.name: UTC_TIME if each.name == self._time else _plain(each.type) for each in fields})
+        return pa.schema({each.name: self._types.get(each.name, _plain(each.type)) for each in self._table.schema})
 
     def scanner(self, columns: Sequence[str] | None = None, filter: pc.Expression | None = None, **_: Any) -> Any:
         whole = self.schema
@@ -88,12 +94,18 @@ class QueryTable:
         self._database = connect(
             memory_limit=_MEMORY, temp_directory=self._folder.name, disabled_optimizers=_JOINS_AS_WRITTEN
         )
+        tables = list(self._tables.values())
+        # Such a column goes through as text, so that its words are counted as they are without a query.
+        with_text = {name: table.schema.field(name).type for table in tables for name in table.numbers_with_text}
+        self.numbers_with_text = only_passed_on(self._database, str(settings.query), with_text)
         with self._query() as query:
-            self.schema = query.limit(0).to_arrow_table().schema
+            fields = query.limit(0).to_arrow_table().schema
+            self.schema = pa.schema(
+                each.with_type(with_text[each.name]) if each.name in self.numbers_with_text else each for each in fields
+            )
             names = [name.casefold() for name in query.columns]
         if repeated := [name for name in names if names.count(name) > 1]:
             raise SettingsError(f"source.query gives more than one column named {repeated[0]!r}. Name each once.")
-        tables = list(self._tables.values())
         self.primary_key = [name for name in main.primary_key if name in self.schema.names]
         self.skipped = [rows for table in tables for rows in table.skipped]
         self.spellings = {name: how for table in reversed(tables) for name, how in table.spellings.items()}
@@ -149,7 +161,8 @@ class QueryTable:
                     raise SettingsError("source.query must be one SELECT statement. Remove the rest.")
                 for name, table in self._tables.items():
                     time = named_time(self._settings.time, table.schema.names) if name == MAIN_TABLE else ""
-                    cursor.register(name, _Input(table, time, window, errors))
+                    types = dict.fromkeys(self.numbers_with_text & table.numbers_with_text, pa.string())
+                    cursor.register(name, _Input(table, types | {time: UTC_TIME}, time, window, errors))
                 yield cursor.sql(statements[0].query)
         except Exception as error:
             raise (errors[0] if errors else error) from None
@@ -164,7 +177,7 @@ def _plain(dtype: pa.DataType) -> pa.DataType:
 
 def _as_type(values: pa.Array, dtype: pa.DataType) -> pa.Array:
     if kind_of(dtype) == "number" and kind_of(values.type) == "category":
-        # A stray word turns a batch of numbers into text. To the query, that word is null.
+        # A stray word turns a batch of numbers into text. To a query that computes with it, that word is null.
         values = pc.if_else(pa.array(as_numbers(values)[0], from_pandas=True).is_valid(), as_text(values), None)
         values = pc.utf8_trim_whitespace(values)
     return values.cast(dtype, safe=False)

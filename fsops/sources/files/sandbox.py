@@ -1,6 +1,8 @@
 """DuckDB for users' SQL on files. It can read the rows that it is handed, and nothing else."""
 
-from collections.abc import Iterator
+import json
+import re
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from zoneinfo import ZoneInfo
 
@@ -35,6 +37,24 @@ def cursor_on(
             f"{setting} cannot be applied: {reason} {mend} in DuckDB's SQL, with text in 'single quotes' and odd "
             'column names in "double quotes".'
         ) from None
+
+
+def only_passed_on(database: duckdb.DuckDBPyConnection, query: str, columns: Collection[str]) -> set[str]:
+    """Those of the columns that the query names nowhere but, unchanged, in its list of results."""
+    if not columns:
+        return set()
+    parsed = json.loads(database.execute("SELECT json_serialize_sql(?)", [query]).fetchall()[0][0])
+    for node in (statement["node"] for statement in parsed.get("statements", ())):
+        node["select_list"] = [
+            each for each in node.get("select_list", ()) if each["class"] != "COLUMN_REF" or each["alias"]
+        ]
+    # The names of the tree's own keys are followed by a colon.
+    rest = json.dumps(parsed, ensure_ascii=False).casefold()
+    return {
+        name
+        for name in columns
+        if not re.search(re.escape(json.dumps(name.casefold(), ensure_ascii=False)) + "[],}]", rest)
+    }
 
 
 def quoted(name: str) -> str:

@@ -80,6 +80,8 @@ class FileTable(Protocol):
     schema: pa.Schema
     primary_key: list[str]
     spellings: dict[str, Spelling]
+    numbers_with_text: set[str]
+    """The columns of numbers of which some batches come as text, because they may hold words."""
     skipped: list[SkippedRows]
     """What was left out before the blocks were made."""
 
