@@ -111,6 +111,8 @@ def up(folder: Path, airflow_port: int, mlflow_port: int, postgres: str) -> None
         click.echo(f"Airflow  {airflow}  (the login is in {folder / 'secrets/logins.json'})")
         click.echo(f"MLflow   {mlflow}/#/experiments?workflowType=machine_learning")
         click.echo("The DAG `flights` now works through 2013, month by month. Ctrl-C stops everything.")
+        click.echo(f"To add a table of your own: fsops init FILE --dag -o {folder / 'dags/NAME.yaml'}")
+        click.echo(f"and in that file, set mlflow.tracking_uri to {mlflow}")
         while True:
             stack.check()
             time.sleep(1)
