@@ -7,6 +7,8 @@ from typing import Literal, NamedTuple, Required, TypedDict, Unpack
 Quantity = Literal[
     # Of a feature, from the counts of all rows.
     "psi", "missing", "mean", "sd", "least", "greatest", "share", "auc", "rate", "overall_rate",
+    # Of a column's place in the schema.
+    "present", "unreadable",
     # Of a feature, as breaks measure them on a sample.
     "level", "spread", "value_share", "new_share", "correlation",
     # Of the table, a rule and the model.

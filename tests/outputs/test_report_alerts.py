@@ -11,6 +11,8 @@ import pytest
 import fsops
 from fsops.alerts.figures import Quantity
 from fsops.outputs.report.quantities import QUANTITIES
+from fsops.pipeline.job import Job
+from fsops.pipeline.review import report
 from tests.support.pages import answers, chart, follow
 from tests.support.tables import daily_monitor
 
@@ -118,14 +120,19 @@ def unsure_model(day):
     return rows.assign(p=chances, y=(random.random(len(rows)) < chances).astype(int))
 
 
-RULES = {"ruled": {"max": 1.5}, "gaps": {"max_missing": 0.1}, "codes": {"allowed": ["a", "b", "c"]}}
+RULES = {
+    "ruled": {"max": 1.5},
+    "sentinel": {"min": -10},
+    "gaps": {"max_missing": 0.1},
+    "codes": {"allowed": ["a", "b", "c"]},
+}
 CASES = {
     "features": (
         broken_features,
         7,
         {"segments": ["shop"], "alerts": {"features": RULES}},
         {"missing", "fill", "scale", "level", "outliers", "categories", "agreement", "values", "relationship"}
-        | {"max", "max_missing", "allowed"},
+        | {"min", "max", "max_missing", "allowed"},
     ),
     "table": (changed_table, 10, {}, {"rows", "class_mix", "label_coverage", "duplicates"}),
     "creep": (creeping, 9, {}, {"values_creep"}),
@@ -133,6 +140,7 @@ CASES = {
     "model": (outdated_model, 6, {"model": {"prediction": "p", "min_score": 0.6}}, {"min_score"}),
     "scrambled": (failing_model, 6, {"model": {"prediction": "p"}}, {"predictions"}),
     "fall": (outdated_model, 6, {"model": {"prediction": "p"}}, {"fall"}),
+    "own": (outdated_model, 6, {"features": {"exclude": ["p"]}}, {"own_model_fall"}),
     "stuck": (stuck_model, 6, {"model": {"prediction": "p"}}, {"predictions"}),
     "swap": (swapped_columns, 6, {}, {"swapped"}),
     "estimate": (unsure_model, 7, {"model": {"prediction": "p"}, "windows": {"label_delay": "1d"}}, {"expected_fall"}),
@@ -207,6 +215,7 @@ def test_one_click_on_a_lasting_break_shows_it_against_the_last_good_day_and_whe
     for incident in results[-1].incidents:
         follow(frame, f".incidents li:has(.tag:text-is('{incident.id}')) > a")
         assert incident.summary in frame.inner_text("#words")
+        assert f"fsops accept MONITOR.yaml {incident.id}" in frame.inner_text("#words")
         assert frame.inner_text("#detail h2") in incident.features
         follow(frame, ".back")
 
@@ -260,18 +269,31 @@ def test_a_label_that_stays_stuck_is_shown_against_its_last_good_day(tmp_path, s
     assert chart(frame, "quantity-0")["by window"][2:] == pytest.approx([good, 0, 0])
 
 
-def test_a_column_that_went_shows_its_last_window(tmp_path, show):
+def test_columns_that_went_came_or_changed_type_show_the_day_that_they_did(tmp_path, show):
     (folder := tmp_path / "days").mkdir()
     for day in range(4):
         rows, random = one_day(day, rows=300)
+        rows["price"] = random.random(300) if day < 3 else np.where(rows.index < 60, "error", "0.5")
         rows.assign(**{"old" if day < 3 else "new": random.random(300)}).to_parquet(folder / f"{day}.parquet")
     monitor = daily_monitor(tmp_path, source={"path": str(folder)})
     *_, result = fsops.backfill(monitor, "2024-01-03", "2024-01-05", select=False)
-    frame = show(result.to_html())
-    (alert,) = (alert for alert in result.alerts if alert.feature == "old")
-    open_alert(frame, alert)
-    *before, now = chart(frame, "quantity-0")["by window"]
-    assert (before, now in (None, 1)) == ([0, 0, 0], True)
+    frame, drawn = show(result.to_html()), {}
+    for alert in (alert for alert in result.alerts if alert.kind == "schema"):
+        open_alert(frame, alert)
+        assert frame.inner_text("#words .answer") == alert.message
+        drawn[alert.check] = chart(frame, "quantity-0")["by window"]
+    assert drawn == {"removed": [1, 1, 1, 0], "added": [0, 0, 0, 1], "type_changed": [0, 0, 0, 60]}
+
+
+def test_a_model_that_fails_is_the_first_answer_and_opens_on_its_error(tmp_path, show):
+    monitor = daily_monitor(tmp_path, model={"uri": str(tmp_path / "no_model")})
+    with pytest.raises(fsops.FsopsError, match="no_model"):
+        fsops.run(monitor, "2024-01-03", select=False)
+    with Job(monitor) as job:
+        frame = show(report(job, job.instant("2024-01-03")))
+    assert answers(frame)[0] == "No, its predictions fail"
+    follow(frame, ".incidents a:has-text('no_model')")
+    assert "no_model" in frame.inner_text("#words .answer")
 
 
 def test_segments_and_earlier_windows_open_as_themselves(history, show):

@@ -148,7 +148,9 @@ def _stand_in(alert: Alert) -> Quantity:
     """What shows an alert that quotes no number."""
     if alert.feature is None:
         return "realised" if alert.kind == "performance" else "rows"
-    return "missing" if alert.kind == "schema" else "psi"
+    if alert.check == "type_changed":
+        return "unreadable"
+    return "present" if alert.kind == "schema" else "psi"
 
 
 def _reference(quoted: Figure) -> Window | None:

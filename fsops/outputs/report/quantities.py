@@ -72,6 +72,13 @@ def _column(name: str, power: float = 1) -> Reader:
     return lambda subject, _: partial(read, subject)
 
 
+def _presence(subject: Subject, quoted: Figure) -> Measure:
+    def has_values(part: ScoredWindow) -> float:
+        return float(part.scores["status"].get(subject.feature, "removed") not in ("removed", "empty"))
+
+    return _from_scores(has_values)(subject, quoted)
+
+
 def _rows(subject: Subject, _: Figure) -> Measure:
     """A segment that has gone has none."""
     stored, segment = subject.review.archive.scored, subject.alert.segment
@@ -221,6 +228,8 @@ def _coverage(part: ScoredWindow) -> float | None:
 QUANTITIES: dict[Quantity, Kind] = {
     "psi": Kind("Drift from the reference (PSI)", _column("psi")),
     "missing": Kind("Share of missing values", _column("missing_share"), is_share=True),
+    "unreadable": Kind("Values that are no numbers", _column("unreadable_rows")),
+    "present": Kind("Whether the column has values (1) or not (0)", _presence),
     "mean": Kind("Mean", _column("mean")),
     "sd": Kind("Standard deviation", _column("variance", 0.5)),
     "auc": Kind("AUC against the label", _column("signed_auc")),

@@ -2,6 +2,9 @@
 
 const MOST_OTHER_ALERTS = 60;
 
+const nextStep = ({ id }) =>
+  `It closes by itself once the data is mended. If the change is meant to stay, run: fsops accept MONITOR.yaml ${id}`;
+
 /** The one that the address names, or else the feature's most urgent one there. */
 function alertOf(at, { feature, segment = WHOLE, alert: key }) {
   const own = data.alerts.filter((alert) => alert.window === windowNames[at] && alert.segment === segment);
@@ -79,6 +82,7 @@ function showDetail(at, view) {
     alert && paragraph(alert.message, "answer bad"),
     !alert && paragraph(`It has no alert in ${data.windows[at].dates}${segment && `, for ${segment}`}.`),
     incident && element("p", {}, [tag(incident.id, "alert"), ` ${incident.summary}`]),
+    ["open", "snoozed"].includes(incident?.state) && paragraph(nextStep(incident), "small"),
     alert && !alert.figures && paragraph(`This page has no room for this alert's own charts. ${OWN_REPORT}`),
     feature && paragraph(reasonOf(at, data.features.indexOf(feature))),
   ]);
