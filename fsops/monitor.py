@@ -78,6 +78,11 @@ class Monitor(Settings):
         return ZoneInfo(self.source.timezone or self.windows.timezone)
 
     @property
+    def experiment(self) -> str:
+        """The name of its experiment in MLflow."""
+        return (self.mlflow and self.mlflow.experiment) or self.name
+
+    @property
     def settings_key(self) -> str:
         """A digest of the settings that shape scores. Scores under different keys never meet in a ranking.
 

@@ -19,6 +19,7 @@ from fsops.history.monitors import read_definitions
 from fsops.history.performance import read_failure, read_series
 from fsops.history.scores import stored_windows
 from fsops.monitor import Monitor
+from fsops.outputs.mlflow.address import REPORT_FILE
 from fsops.outputs.report.status import MonitorStatus, render_status
 from fsops.performance.result import Performance
 from fsops.pipeline.job import Job
@@ -110,7 +111,7 @@ def _status(monitor: Monitor) -> MonitorStatus:
             incidents=_open_incidents(db, monitor),
             # The run for the last complete window may still be on its way.
             is_overdue=newest.end < windows.current(datetime.now(UTC)).start,
-            review_url=review_link(job, newest),
+            review_url=review_link(job, newest, REPORT_FILE),
         )
 
 

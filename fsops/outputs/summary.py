@@ -5,6 +5,7 @@ from zoneinfo import ZoneInfo
 
 from fsops.alerts.alert import Alert
 from fsops.alerts.incident import Incident
+from fsops.performance.sentences import figure, metric_title
 from fsops.scoring.window import ScoredWindow
 from fsops.selection.result import Selection
 from fsops.text import listed
@@ -41,13 +42,15 @@ def selection_lines(selection: Selection, before: Sequence[str] | None) -> list[
         told = [f"{verb} {listed(names, _FEATURES_NAMED)}." for verb, names in changes.items() if names]
         lines.append(" ".join(told) or "These are the features that were in use.")
     compared = {
-        "selected": (selection.score, selection.margin),
+        "these features": (selection.score, selection.margin),
         "all features": (selection.score_all_features, selection.margin_all_features),
         "the previous selection": (selection.score_in_use, selection.margin_in_use),
     }
     measured = [
-        f"{score:.4g}{f' ± {margin:.2g}' if margin else ''} with {name}"
+        f"{figure(score)}{f' ± {figure(margin)}' if margin else ''} with {name}"
         for name, (score, margin) in compared.items()
         if score is not None
     ]
-    return lines + [f"{selection.metric} on unseen rows: {', '.join(measured)}"] * bool(measured)
+    if measured:
+        lines.append(f"On unseen rows, {metric_title(selection.metric)} is {', '.join(measured)}.")
+    return lines

@@ -10,7 +10,7 @@ from fsops.errors import FsopsError, UnavailableError
 from fsops.history.deliveries import announced_incidents, begin_digest, end_digest, has_due, has_sent
 from fsops.history.incidents import named_incidents
 from fsops.pipeline.job import Job
-from fsops.pipeline.links import review_link
+from fsops.pipeline.links import report_link
 
 Sender = Callable[[Digest], object]
 
@@ -31,7 +31,7 @@ def deliver(
     db, monitor, failures = job.history, job.monitor, []
     for channel, sender in senders.items():
         if has_due(db, monitor, channel, as_of):
-            url = review_url or review_link(job, monitor.windows.current(as_of))
+            url = review_url or report_link(job, monitor.windows.current(as_of))
             with db.exclusive(monitor.name, f"send to {channel}"):
                 if cause := _send_due(job, as_of, channel, sender, others, url):
                     failures.append(f"Alerts were not delivered to {channel}: {cause.rstrip('.')}.")

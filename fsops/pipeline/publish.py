@@ -79,7 +79,7 @@ def _log_windows(
 
     db, monitor, logged = job.history, job.monitor, {}
     client = connect(address, settings.timeout_seconds)
-    experiment_id = open_experiment(client, address, settings.experiment or monitor.name)
+    experiment_id = open_experiment(client, address, monitor.experiment)
     # One at a time, because MLflow has no unique keys to settle a race.
     # Asking while waiting, so that runs in a queue learn of a stall together, and not one after another.
     with db.exclusive(monitor.name, "publish", while_waiting=lambda: client.get_experiment(experiment_id)):

@@ -16,6 +16,7 @@ from fsops.settings.mlflow import MlflowSettings
 from tests.support.mlflow import artifact, models_of, runs_of, tracking_at
 from tests.support.publishing import prepare, proxy, publish_at
 from tests.support.tables import daily_monitor, daily_rows
+from tests.support.webhook import webhook_server
 
 
 def curve(client, run):
@@ -200,6 +201,26 @@ def test_the_review_link_needs_no_server_and_holds_no_secret(make_monitor, serve
     published = fsops.run(monitor, "2024-01-02", select=False).publication
     assert link("2024-01-02") == published.url.replace(server, "https://mlflow.invalid/base")
     assert link("2024-01-03") == link("2024-01-02").rpartition("/")[0] + "?workflowType=machine_learning"
+
+
+def test_a_message_links_to_the_report_of_the_one_run_that_its_window_gets(make_monitor, client):
+    with webhook_server() as hook:
+        monitor = make_monitor(alerts={"webhook": hook.url, "features": {"strong": {"max": 0}}})
+        published = fsops.run(monitor, "2024-01-03", select=False).publication
+    assert hook.posts[0]["review_url"] == published.url.replace("?", "/artifacts/report.html?")
+    (run,) = client.search_runs([client.get_experiment_by_name(monitor.name).experiment_id])
+    assert (run.info.status, run.info.run_name) == ("FINISHED", f"{monitor.name} 2024-01-02 (2 open incidents)")
+    assert "**What is broken, and what does it cost? 2 incidents.**" in run.data.tags["mlflow.note.content"]
+
+
+def test_a_message_goes_out_while_mlflow_stalls(make_monitor):
+    with webhook_server() as hook, webhook_server() as stalled:
+        stalled.answering.clear()
+        mlflow = {"tracking_uri": stalled.url, "timeout_seconds": 1}
+        monitor = make_monitor(mlflow, alerts={"webhook": hook.url, "features": {"strong": {"max": 0}}})
+        with pytest.raises(fsops.UnavailableError, match="not logged to MLflow yet"):
+            fsops.run(monitor, "2024-01-03", select=False)
+    assert "experimentSearchFilter" in hook.posts[0]["review_url"]
 
 
 def test_a_deleted_run_is_made_anew_and_a_deleted_experiment_is_explained(make_monitor, client):

@@ -13,6 +13,7 @@ from fsops.redaction import keep_secret
 from fsops.settings.mlflow import MlflowSettings
 
 WINDOW_END_TAG = "fsops.window_end"
+REPORT_FILE = "report.html"
 
 # Without this, MLflow opens on its page for setting up tracing.
 _RUNS_VIEW = "workflowType=machine_learning"
@@ -61,8 +62,9 @@ class Address:
         file = Path(str(url.database)).resolve()
         return cls(f"sqlite:///{file}", file=file, ui=ui)
 
-    def run_link(self, experiment_id: str, run_id: str) -> str | None:
-        return self.ui and f"{self.ui}/#/experiments/{experiment_id}/runs/{run_id}?{_RUNS_VIEW}"
+    def run_link(self, experiment_id: str, run_id: str, artifact: str | None = None) -> str | None:
+        page = f"/artifacts/{artifact}" if artifact else ""
+        return self.ui and f"{self.ui}/#/experiments/{experiment_id}/runs/{run_id}{page}?{_RUNS_VIEW}"
 
     def runs_link(self, experiment_id: str) -> str | None:
         return self.ui and f"{self.ui}/#/experiments/{experiment_id}/runs?{_RUNS_VIEW}"

@@ -12,7 +12,7 @@ from typing import Any
 
 from fsops.monitor import Monitor
 from fsops.outputs.answers import answers
-from fsops.outputs.mlflow.address import WINDOW_END_TAG
+from fsops.outputs.mlflow.address import REPORT_FILE, WINDOW_END_TAG
 from fsops.outputs.report import render
 from fsops.outputs.review import Review
 from fsops.outputs.spreadsheet import to_csv
@@ -85,7 +85,7 @@ def run_content(review: Review) -> RunContent:
     monitor, selection = review.monitor, review.own_selection
     settings = monitor.public_settings() | {"selection": review.selection_settings if selection else None}
     files = {
-        "report.html": render(review),
+        REPORT_FILE: render(review),
         "scores.csv": to_csv(review.table()),
         "settings.json": _json(settings),
         "alerts.json": _json([asdict(alert) for alert in review.alerts]),
@@ -94,15 +94,12 @@ def run_content(review: Review) -> RunContent:
         files["performance.json"] = _json({name: asdict(each) for name, each in review.performance_by_segment.items()})
     if selection:
         files |= {"features.json": _json(selection.features), "selection.json": _json(asdict(selection))}
+    tags = identity_tags(monitor, review.window)
     # The name is all that MLflow's list of runs shows at first.
-    name = f"{monitor.name} {review.short_name(review.window)}"
     news = [counted(len(review.incidents), "open incident")] * bool(review.incidents)
     news += ["new selection"] * bool(selection and selection.changed)
-    name += f" ({', '.join(news)})" if news else ""
-    tags = _window_tags(review) | {
-        NAME_TAG: name,
-        # A digest, because MLflow's search syntax cannot quote every name.
-        KEY_TAG: digest([monitor.name, review.window.start, review.window.end]),
+    tags |= {
+        NAME_TAG: tags[NAME_TAG] + (f" ({', '.join(news)})" if news else ""),
         LABELS_TAG: "awaited" if review.awaits_labels else "complete",
         "fsops.version": version("fsops"),
         "mlflow.source.name": "fsops",
@@ -128,14 +125,21 @@ def model_content(review: Review) -> ModelContent | None:
     # The sums stand for the rows: they move when rows come late or are corrected.
     rows = review.scored.scores.loc[review.scored.scores.index.isin(selection.features), ["mean", "frs"]].sum()
     fitted_on = [review.scored.labelled_rows, rows.round(9).tolist(), selection.features, selection.score]
-    return ModelContent(
-        digest(fitted_on), _window_tags(review), _measured({"score": selection.score}), selection.no_worse
-    )
+    tags = _window_tags(review.monitor, review.window)
+    return ModelContent(digest(fitted_on), tags, _measured({"score": selection.score}), selection.no_worse)
 
 
-def _window_tags(review: Review) -> dict[str, str]:
-    values = review.monitor.name, review.window.start.isoformat(), review.window.end.isoformat()
-    return dict(zip(WINDOW_TAGS, values, strict=True))
+def identity_tags(monitor: Monitor, window: Window) -> dict[str, str]:
+    """Those by which a window's run is found."""
+    return _window_tags(monitor, window) | {
+        NAME_TAG: f"{monitor.name} {monitor.windows.calendar.name(window)}",
+        # A digest, because MLflow's search syntax cannot quote every name.
+        KEY_TAG: digest([monitor.name, window.start, window.end]),
+    }
+
+
+def _window_tags(monitor: Monitor, window: Window) -> dict[str, str]:
+    return dict(zip(WINDOW_TAGS, (monitor.name, window.start.isoformat(), window.end.isoformat()), strict=True))
 
 
 def is_setting(param: str) -> bool:

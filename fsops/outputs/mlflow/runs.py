@@ -3,7 +3,7 @@
 import hashlib
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -31,6 +31,7 @@ from fsops.outputs.mlflow.databricks import check_experiment_name, every_page
 from fsops.outputs.mlflow.ownership import WRITTEN_TAG, Ownership
 from fsops.outputs.mlflow.registry import retire_models
 from fsops.outputs.mlflow.sqlite_store import artifact_root
+from fsops.windows import Window
 
 _EXPERIMENT_TAGS = {
     "mlflow.experimentKind": "custom_model_development",  # or the UI may open it on traces, not runs
@@ -55,18 +56,24 @@ def open_experiment(client: MlflowClient, address: Address, name: str) -> str:
     return str(experiment.experiment_id)
 
 
+def reserve_run(client: MlflowClient, experiment_id: str, window: Window, tags: Mapping[str, str]) -> str:
+    """The id of the run that `log_run` will fill. Should the two race, the next `log_run` retires the spare one."""
+    standing = (run for run in _find_runs(client, experiment_id, tags) if REPLACED_TAG not in run.data.tags)
+    return str((next(standing, None) or _create_run(client, experiment_id, window, tags, [])).info.run_id)
+
+
 def log_run(
     client: MlflowClient, experiment_id: str, content: RunContent, log_model: Callable[[Run], str | None]
 ) -> tuple[str, str | None]:
     """The ids of the run and of its model. The run is FINISHED only once it holds everything."""
     began = time.monotonic()
-    found = _find_runs(client, experiment_id, content)
+    found = _find_runs(client, experiment_id, content.tags)
     standing = [run for run in found if REPLACED_TAG not in run.data.tags]
     for run in standing:
         if run.data.tags.get(LABELS_TAG) == "complete" and content.tags[LABELS_TAG] == "awaited":
             return run.info.run_id, None  # a replay of the past must not take from a run what it has gained since
     fitting = [run for run in standing if content.agrees_with(run.data.params)]
-    run = fitting[0] if fitting else _create_run(client, experiment_id, content, standing)
+    run = fitting[0] if fitting else _create_run(client, experiment_id, content.window, content.tags, standing)
     run_id, is_new = run.info.run_id, DIGEST_TAG not in run.data.tags
     for other in found:
         # One that is marked already was kept or restored on purpose, unless the publisher was killed just then.
@@ -86,20 +93,22 @@ def log_run(
     return run_id, model_id
 
 
-def _find_runs(client: MlflowClient, experiment_id: str, content: RunContent) -> list[Run]:
-    search = f"tags.`{KEY_TAG}` = '{content.tags[KEY_TAG]}'"
+def _find_runs(client: MlflowClient, experiment_id: str, tags: Mapping[str, str]) -> list[Run]:
+    search = f"tags.`{KEY_TAG}` = '{tags[KEY_TAG]}'"
     found = client.search_runs([experiment_id], search, order_by=["attributes.run_id"])
     return [run for run in found if not Ownership(client, run).is_a_copy]
 
 
-def _create_run(client: MlflowClient, experiment_id: str, content: RunContent, replaced: list[Run]) -> Run:
+def _create_run(
+    client: MlflowClient, experiment_id: str, window: Window, given: Mapping[str, str], replaced: list[Run]
+) -> Run:
     """It takes over the name, the tags and the notes that people gave to the runs that it replaces."""
-    tags = {key: content.tags[key] for key in (*WINDOW_TAGS, KEY_TAG, NAME_TAG)}
+    tags = {key: given[key] for key in (*WINDOW_TAGS, KEY_TAG, NAME_TAG)}
     for run in replaced:
         tags |= Ownership(client, run).users_tags()
     tags = {key: value for key, value in tags.items() if not key.startswith("mlflow.log")}  # lists of their files
     # Dated by its window, so that lists and charts are in the order of the windows after any backfill.
-    return client.create_run(experiment_id, round(1000 * content.window.end.timestamp()), tags)
+    return client.create_run(experiment_id, round(1000 * window.end.timestamp()), tags)
 
 
 def _retire_run(client: MlflowClient, run: Run, successor: str) -> None:
