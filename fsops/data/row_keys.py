@@ -56,8 +56,9 @@ def rank_among_equals(values: np.ndarray) -> np.ndarray:
 
 def _bits(column: Column, kind: Kind) -> np.ndarray:
     if kind == "number":
-        numbers = as_numbers(column)[0]
-        return np.where(np.isnan(numbers), np.nan, numbers + 0.0).view(np.uint64)  # one NaN, and no negative zero
+        numbers = as_numbers(column)[0] + 0.0  # turns -0.0 into 0.0
+        numbers[np.flatnonzero(np.isnan(numbers))] = np.nan  # NaN has many bit patterns
+        return numbers.view(np.uint64)
     codes, levels = encode(column)
     hashes = hash_array(levels.fill_null("").to_numpy(zero_copy_only=False), categorize=False)
     return (hashes * levels.is_valid().to_numpy(zero_copy_only=False))[codes]

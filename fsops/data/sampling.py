@@ -35,7 +35,7 @@ class Sample:
         return len(self.weights)
 
     def filter(self, mask: np.ndarray) -> Self:
-        return type(self)(self.rows.filter(mask), self.weights[mask])
+        return self if mask.all() else type(self)(self.rows.filter(mask), self.weights[mask])
 
     def labelled(self, label: str) -> Self:
         return self.filter(Strata().of(self.rows.column(label)) != UNLABELLED)
@@ -45,8 +45,11 @@ class Sample:
         """Samples of different windows as one. The weights keep each window's share, however many rows it gave."""
         filled = [sample for sample in samples if len(sample)] or samples[:1]
         rows = _concatenate([sample.rows for sample in filled], {})
-        order = np.argsort(_times(rows, time), kind="stable")
-        return cls(rows.take(order), np.concatenate([sample.weights for sample in filled])[order])
+        weights, times = np.concatenate([sample.weights for sample in filled]), _times(rows, time)
+        if (times[:-1] <= times[1:]).all():  # windows that come in order need no copy
+            return cls(rows, weights)
+        order = np.argsort(times, kind="stable")
+        return cls(rows.take(order), weights[order])
 
 
 class Strata:

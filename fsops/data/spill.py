@@ -1,5 +1,6 @@
 """Keeps data between passes, so that it is read once: in memory while it is small, and in a temporary file beyond."""
 
+import math
 import mmap
 import os
 import tempfile
@@ -37,6 +38,14 @@ def chunks(table: pa.Table) -> Rows:
     if table.num_rows <= CHUNK_ROWS:
         return [table] if table.num_rows else []
     return [table.slice(start, CHUNK_ROWS) for start in range(0, table.num_rows, CHUNK_ROWS)]
+
+
+def pooled_floats(*shape: int) -> np.ndarray:
+    """An empty array in Arrow's memory pool, which reuses its pages and can give them back to the system.
+
+    NumPy's allocator is slow to hand out fresh pages, and keeps those of freed arrays where Arrow cannot use them.
+    """
+    return np.ndarray(shape, float, pa.allocate_buffer(8 * math.prod(shape)))
 
 
 class SpillStore:
@@ -79,9 +88,10 @@ class SpillStore:
         start, self.size = self.size, file.tell()
         return start, self.size
 
-    def read(self, start: int, end: int) -> bytes:
+    def read(self, start: int, end: int) -> pa.Buffer:
         assert self._file
-        return os.pread(self._file.fileno(), end - start, start)
+        os.preadv(self._file.fileno(), [buffer := pa.allocate_buffer(end - start)], start)
+        return buffer
 
     def map(self, start: int, end: int) -> memoryview:
         """As `read`, but only the pages that are touched take memory, and only while the result is in use."""
@@ -187,5 +197,5 @@ class _DiskBatch:
         return _as_batch(self._store.read(*self._places[self._positions[name]].tolist())).column(0)
 
 
-def _as_batch(data: bytes | memoryview) -> pa.RecordBatch:
+def _as_batch(data: pa.Buffer | memoryview) -> pa.RecordBatch:
     return pa.ipc.open_stream(pa.py_buffer(data)).read_next_batch()

@@ -57,9 +57,8 @@ class LocalEngine:
         sampler = Sampler(self._columns, max_rows, columns, labelled_only=labelled_only)
         # Those that are still here come first, before reading others displaces them.
         for window in sorted(windows, key=lambda window: window not in self._kept):
-            if window not in self._kept:
-                self._make_room()
             sampler.add(self._rows(window).chunks)
+            self._make_room()
         return sampler.finish()
 
     def count_violations(self, window: Window, rules: Sequence[Rule]) -> list[Violation]:

@@ -50,7 +50,9 @@ class WindowSamples:
         assert label is not None
         # Newest first, as those may still be in the engine's memory.
         parts = [self.of(window).labelled(label) for window in sorted(windows, reverse=True)]
-        return thin(Sample.merge(parts, self._columns.time), label, max_rows)
+        # Models work in NumPy's memory, which cannot use what Arrow has kept from reading.
+        pa.default_memory_pool().release_unused()
+        return thin(Sample.merge(parts[::-1], self._columns.time), label, max_rows)
 
     def draw(self, window: Window) -> Sample:
         """Anew from the source, for a window that is being counted."""

@@ -8,9 +8,8 @@ from math import isqrt
 from typing import Self
 
 import numpy as np
-import pyarrow as pa
 
-from fsops.data.spill import MEMORY_ROWS, SpilledArrays
+from fsops.data.spill import MEMORY_ROWS, SpilledArrays, pooled_floats
 from fsops.data.values import as_numbers
 from fsops.profiles.rows import GroupedRows
 from fsops.stats.moments import Moments
@@ -32,7 +31,7 @@ class SortedNumbers:
         self.unreadable = np.zeros((len(rows.sizes), len(names)), np.int64)
         described = []
         for chunk, order, runs in rows:
-            block = _scratch(len(names), chunk.num_rows)
+            block = pooled_floats(len(names), chunk.num_rows)
             for feature, name in enumerate(names):
                 values, unreadable = as_numbers(chunk.column(name))
                 values.take(order, out=block[feature], mode="wrap")  # the default mode would buffer the output
@@ -94,7 +93,7 @@ class SortedNumbers:
         """Every stride-th value of each run, merged. Python 3.11's cached_property would make threads take turns."""
         if self._merged is None:
             stride, end = self._stride, 0
-            self._merged = _scratch(self._limits.shape[1], sum(run.shape[1] // stride for run in self._runs))
+            self._merged = pooled_floats(self._limits.shape[1], sum(run.shape[1] // stride for run in self._runs))
             for run in self._runs:
                 start, end = end, end + run.shape[1] // stride
                 self._merged[:, start:end] = run[:, stride - 1 :: stride]
@@ -132,11 +131,6 @@ class SortedNumbers:
             yield _take(run, start[..., None] + np.arange((stop - start).max()))
 
 
-def _scratch(features: int, rows: int) -> np.ndarray:
-    """From Arrow's pool, which reuses its pages. Faulting in NumPy's fresh ones costs as much as sorting them."""
-    return np.ndarray((features, rows), float, pa.allocate_buffer(features * rows * 8))
-
-
 def _search(run: np.ndarray, probes: np.ndarray) -> np.ndarray:
     return np.array(list(map(np.ndarray.searchsorted, run, probes)))
 
@@ -169,7 +163,7 @@ def _describe(run: np.ndarray) -> tuple[np.ndarray, Moments]:
     low, median, high = np.where(n[:, None] > 0, picked, (np.inf, 0.0, -np.inf)).T
     with np.errstate(over="ignore", invalid="ignore"):
         # The median is within one standard deviation of the mean, so one pass around it keeps full precision.
-        distances = np.subtract(run, median[:, None], out=_scratch(*run.shape))
+        distances = np.subtract(run, median[:, None], out=pooled_floats(*run.shape))
         for end in ends:
             np.copyto(distances[:, end], 0, where=~np.isfinite(run[:, end]))
         offset = np.einsum("ij->i", distances) / np.maximum(n, 1)

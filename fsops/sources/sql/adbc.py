@@ -8,8 +8,12 @@ import numpy as np
 import pyarrow as pa
 import sqlalchemy as sa
 
-_BATCH_BYTES = 16 << 20
+from fsops.data.spill import pooled_floats
+
+_BATCH_BYTES = 8 << 20
 _ARRAY_HEADER = 20
+# Few enough to stay in the processor's cache.
+_TRANSPOSED_ROWS = 512
 _EXACT_AS_FLOATS = (pa.float64(), pa.float32(), pa.int32(), pa.int16())
 
 
@@ -34,7 +38,8 @@ def read_postgres(
         statement.set_sql_query(f"SELECT {', '.join(selected)} FROM ({sql}) AS fsops_rows")
         stream, _ = statement.execute_query()
         for batch in stack.enter_context(AdbcRecordBatchReader._import_from_c(stream.address)):
-            columns = dict(zip(others, batch.columns, strict=False))
+            # Copied, because any one of the driver's columns keeps its whole batch alive, with the packed floats.
+            columns = {index: pa.concat_arrays([batch.column(at)]) for at, index in enumerate(others)}
             if floats:
                 for index, values in zip(floats, _unpack(batch.columns[-1]), strict=False):
                     columns[index] = pa.array(values, from_pandas=pa.types.is_integer(schema.field(index).type))
@@ -67,4 +72,8 @@ def _unpack(packed: pa.BinaryArray) -> np.ndarray:
     """(floats, rows), with any padding at the end."""
     rows = np.frombuffer(packed.buffers()[2], np.uint8, packed.total_values_length).reshape(len(packed), -1)
     segments = rows[:, _ARRAY_HEADER:].view([("length", ">i4"), ("floats", ">f8", 4)])["floats"]
-    return np.ascontiguousarray(segments.transpose(1, 2, 0), np.float64).reshape(-1, len(packed))
+    floats = pooled_floats(*segments.shape[1:], len(packed))
+    for start in range(0, len(packed), _TRANSPOSED_ROWS):
+        block = slice(start, start + _TRANSPOSED_ROWS)
+        floats[..., block] = segments[block].transpose(1, 2, 0)
+    return floats.reshape(-1, len(packed))
