@@ -13,6 +13,7 @@ from airflow.sdk import DAG, BaseOperator, Context
 from fsops.airflow.compat import AirflowException, AirflowFailException, AirflowSkipException
 from fsops.airflow.runs import run_as_of
 from fsops.errors import EmptyWindowError, FsopsError, InputError, SettingsError
+from fsops.garbage import collect_less_often
 from fsops.monitor import Monitor
 from fsops.redaction import redact
 from fsops.settings.mlflow import MlflowSettings
@@ -66,6 +67,7 @@ class MonitorTask(BaseOperator):
 
     def with_job(self, context: Context, work: Callable[["Job", datetime], Outcome]) -> Outcome:
         """Do the work. What trying again cannot mend fails at once, and no error carries a secret."""
+        collect_less_often()
         from fsops.airflow.connections import open_job  # loads pandas, which parsing a DAG must not pay for
 
         try:

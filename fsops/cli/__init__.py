@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from fsops.errors import FsopsError
+from fsops.garbage import collect_less_often
 from fsops.redaction import redact
 from fsops.text import printable
 
@@ -35,6 +36,7 @@ class _Commands(click.Group):
         return getattr(import_module(f"fsops.cli.{cmd_name}"), cmd_name) if cmd_name in _COMMANDS else None
 
     def invoke(self, ctx: click.Context) -> Any:
+        collect_less_often()
         if isinstance(sys.stdout, TextIOWrapper):  # a letter that the terminal lacks must not fail a finished run
             sys.stdout.reconfigure(errors="backslashreplace")
         try:
