@@ -14,7 +14,8 @@ from fsops.profiles.edges import fit_edges
 from fsops.profiles.levels import CountedLevels
 from fsops.profiles.profile import Comparison, Profile
 from fsops.profiles.rows import GroupedRows
-from fsops.profiles.sorting import LIMITS, SortedNumbers
+from fsops.profiles.runs import LIMITS
+from fsops.profiles.sorting import SortedNumbers
 from fsops.settings.scoring import ScoringSettings
 from fsops.stats.moments import Moments
 from fsops.threads import thread_map
@@ -104,7 +105,7 @@ def _count_numbers(
     rows: GroupedRows, names: list[str], bins: list[NumberBins] | None, most_bins: int | None
 ) -> _Counted:
     with SortedNumbers(rows, names) as numbers:
-        moments = numbers.moments()
+        moments = numbers.moments
         if bins is None:
             spans = zip(moments.low[0].min(axis=0).tolist(), moments.high[0].max(axis=0).tolist(), strict=True)
             bins = list(map(NumberBins.within, fit_edges(numbers, most_bins), spans))
@@ -112,25 +113,24 @@ def _count_numbers(
         width = max(len(feature.edges) for feature in bins)
         edges = np.array([feature.edges + (np.inf,) * (width - len(feature.edges)) for feature in bins])
         low, high = np.array([feature.span for feature in bins]).T
-        first, last = np.tile(LIMITS[:1], (len(bins), 1)), np.tile(LIMITS[1:], (len(bins), 1))
         with np.errstate(over="ignore"):
-            span = np.column_stack([np.maximum(low, LIMITS[0]), np.nextafter(high, np.inf)])
-        below = numbers.count_below(np.hstack([span, first, edges, last]))
+            below = numbers.count_below(
+                np.column_stack([np.maximum(low, LIMITS[0]), np.nextafter(high, np.inf), edges])
+            )
 
-    outside = (below[..., 0] - below[..., 2] + below[..., -2] - below[..., 1]).sum(axis=1)
-    missing = rows.sizes[:, :, None] - below[..., -1]
-    counts = np.concatenate([missing[..., None], np.diff(below[..., 2:], prepend=0)], axis=-1)
+    first, end, present = np.split(numbers.limits, 3, axis=-1)
+    outside = (below[..., :1] - first + end - below[..., 1:2]).sum(axis=(1, 3))
+    missing = rows.sizes[:, :, None, None] - present
+    counts = np.concatenate([missing, first, np.diff(np.concatenate([first, below[..., 2:], end, present], -1))], -1)
     used = np.ones(counts.shape[-2:], bool)
     used[:, 3:-1] = np.isfinite(edges)
     return _Counted(bins, counts[..., used], moments, numbers.unreadable, outside)
 
 
 def _count_categories(rows: GroupedRows, names: list[str], given: list[CategoryBins] | None) -> _Counted:
-    bins, counts = [], []
-    for at, name in enumerate(names):
-        with CountedLevels(rows, name) as levels:
-            bins.append(given[at] if given else levels.fit())
-            counts.append(levels.count(bins[-1]))
+    with CountedLevels(rows, names) as levels:
+        bins = given or levels.fit()
+        counts = levels.count(bins)
     nothing = np.zeros((len(rows.sizes), len(names)), np.int64)
     moments = Moments.none(*rows.sizes.shape, len(names))
-    return _Counted(bins, np.concatenate(counts, axis=-1), moments, nothing, nothing)
+    return _Counted(bins, counts, moments, nothing, nothing)

@@ -9,6 +9,9 @@ _FEWEST_BINS = 4
 _ROWS_PER_DEFAULT_BIN = 40
 _FEWEST_ROWS_PER_BIN = 5
 
+# Some values, the next larger ones, their first ranks, and the ranks after their last.
+Ties = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+
 
 class RankedNumbers(Protocol):
     """Several features' values in sorted order."""
@@ -17,13 +20,14 @@ class RankedNumbers(Protocol):
     def finite_ranks(self) -> tuple[np.ndarray, np.ndarray]:
         """Per feature: the rank of the first finite value, and the rank after the last."""
 
-    def ties(self, ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """For the value at each rank: itself, the next larger value, its first rank, and the rank after its last."""
+    def ties(self, ranks: np.ndarray) -> Ties:
+        """Of the value at each of (features, ranks)."""
 
 
 def fit_edges(numbers: RankedNumbers, most_bins: int | None) -> list[tuple[float, ...]]:
     """Per feature, the least value of each bin but the first."""
-    return [tuple(row[~np.isnan(row)].tolist()) for row in edge_matrix(numbers, most_bins)]
+    edges = edge_matrix(numbers, most_bins)
+    return [tuple(row[:size]) for row, size in zip(edges.tolist(), (edges == edges).sum(axis=1).tolist(), strict=True)]
 
 
 def edge_matrix(numbers: RankedNumbers, most_bins: int | None) -> np.ndarray:

@@ -12,6 +12,7 @@ from fsops.data.values import Column, as_numbers, encode
 from fsops.profiles.bins import MISSING
 from fsops.profiles.edges import edge_matrix
 from fsops.profiles.levels import frequent_levels
+from fsops.profiles.runs import SortedRuns
 from fsops.threads import thread_map
 
 # Enough to spread the cost of a NumPy call, and little enough to stay in the cache.
@@ -42,7 +43,7 @@ class Matrix:
         def fill(block: slice) -> None:
             values = np.ascontiguousarray(self.values[block], float)
             codes[block] = ~np.isnan(values)
-            for edge in edge_matrix(_SortedRows(values), bins).T:
+            for edge in edge_matrix(SortedRuns(np.sort(values)), bins).T:
                 codes[block] += values >= edge[:, None]
 
         thread_map(fill, list(blocks(*self.values.shape)), worthwhile=codes.size > 8 * _BLOCK_CELLS)
@@ -64,29 +65,3 @@ def _level_ranks(column: Column) -> np.ndarray:
     ranks = np.where(present, 0, np.nan)
     ranks[frequent] = np.arange(1, len(frequent) + 1)
     return ranks[codes]
-
-
-class _SortedRows:
-    """The `RankedNumbers` of a matrix. All its features are searched at once, as there may be many thousands."""
-
-    def __init__(self, values: np.ndarray) -> None:
-        self._sorted = np.sort(values)
-        start, end = self._count_below(np.tile([np.finfo(float).min, np.inf], (len(values), 1))).T
-        self.finite_ranks = start, end
-
-    def ties(self, ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        values = self._at(ranks)
-        with np.errstate(over="ignore"):
-            first, after = np.hsplit(self._count_below(np.hstack([values, np.nextafter(values, np.inf)])), 2)
-        return values, self._at(after), first, after
-
-    def _at(self, ranks: np.ndarray) -> np.ndarray:
-        return np.take_along_axis(self._sorted, np.minimum(ranks, self._sorted.shape[1] - 1), axis=1)
-
-    def _count_below(self, probes: np.ndarray) -> np.ndarray:
-        """A binary search, which settles one bit of the count at a time."""
-        rows, counts = self._sorted.shape[1], np.zeros(probes.shape, np.intp)
-        for bit in reversed(range(rows.bit_length())):
-            tried = np.minimum(counts + 2**bit, rows)
-            counts = np.where(self._at(tried - 1) < probes, tried, counts)
-        return counts

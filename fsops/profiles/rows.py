@@ -8,35 +8,33 @@ import numpy as np
 from fsops.data.spill import Chunk, Rows, SpilledArrays
 
 
-class Run(NamedTuple):
-    """Where the rows of one class lie in a chunk that has been put in class order."""
+class Layout(NamedTuple):
+    """The groups that a chunk has rows of. With the rows put in the order of these, each group is one run."""
 
     window: int
-    group: int
-    rows: slice
+    groups: np.ndarray
+    lengths: np.ndarray
 
 
 class GroupedRows:
-    """The rows of one or more windows, with the order that groups each chunk by class."""
+    """The rows of one or more windows."""
 
     def __init__(self, windows: Sequence[Rows], groups: int) -> None:
         self.total = sum(chunk.num_rows for rows in windows for chunk in rows)
         self.sizes = np.zeros((len(windows), groups), np.int64)
         self.orders = SpilledArrays(self.total)
-        self._chunks: list[tuple[Chunk, list[Run]]] = []
+        self.layouts: list[Layout] = []
+        self._chunks: list[Chunk] = []
 
     def add(self, window: int, chunk: Chunk, groups: np.ndarray) -> None:
         sizes = np.bincount(groups, minlength=self.sizes.shape[1])
-        ends = sizes.cumsum()
         self.sizes[window] += sizes
-        self.orders.append(np.argsort(groups, kind="stable"))
-        runs = [Run(window, int(at), slice(ends[at] - sizes[at], ends[at])) for at in np.flatnonzero(sizes)]
-        self._chunks.append((chunk, runs))
+        run_of_group = (sizes > 0).cumsum() - 1
+        self.orders.append(np.array([np.argsort(groups, kind="stable"), run_of_group.take(groups)]))
+        self.layouts.append(Layout(window, np.flatnonzero(sizes), sizes[sizes > 0]))
+        self._chunks.append(chunk)
 
-    @property
-    def runs(self) -> list[Run]:
-        return [run for _, runs in self._chunks for run in runs]
-
-    def __iter__(self) -> Iterator[tuple[Chunk, np.ndarray, list[Run]]]:
-        for (chunk, runs), order in zip(self._chunks, self.orders, strict=True):
-            yield chunk, order, runs
+    def __iter__(self) -> Iterator[tuple[Chunk, Layout, np.ndarray, np.ndarray]]:
+        """Each chunk, its layout, the order that groups its rows, and the run that each row goes to."""
+        for chunk, layout, (order, runs) in zip(self._chunks, self.layouts, self.orders, strict=True):
+            yield chunk, layout, order, runs

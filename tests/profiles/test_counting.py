@@ -1,5 +1,8 @@
 """The laws of counting, on columns full of ties, gaps and infinities."""
 
+from collections import Counter
+from unittest.mock import patch
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -12,6 +15,7 @@ from fsops.data.values import encode
 from fsops.profiles import levels
 from fsops.profiles.classes import Classes, group_rows
 from fsops.profiles.counting import profile, profile_pair
+from fsops.profiles.runs import SortedRuns
 from fsops.profiles.sorting import SortedNumbers
 from fsops.settings.scoring import ScoringSettings
 
@@ -110,6 +114,36 @@ def test_working_on_disk_gives_the_same(monkeypatch):
     on_disk = profile_pair(*pair, COLUMNS, ScoringSettings())
     assert on_disk.bins == in_memory.bins
     assert_same(on_disk.reference, in_memory.reference)
+
+
+@given(seeds, st.lists(st.integers(1, 70), min_size=1, max_size=4))
+def test_searching_many_runs_at_once_finds_what_searching_each_finds(seed, lengths):
+    random, pool = np.random.default_rng(seed), [np.nan, np.inf, -np.inf, -0.0, *range(9)]
+    runs, probes = [np.sort(random.choice(pool, (60, length))) for length in lengths], random.choice(pool, (60, 5))
+    found = SortedRuns(np.hstack(runs), np.array(lengths)).count_below(probes)
+    np.testing.assert_array_equal(found, [list(map(np.searchsorted, run, probes)) for run in runs])
+
+
+@given(seeds, st.sampled_from([3, 1000]))
+def test_categories_counted_together_get_the_bins_and_counts_that_each_gets_alone(seed, most):
+    random = np.random.default_rng(seed)
+    texts = {f"text{at}": random.zipf(power, 900).astype(str) for at, power in enumerate([1.001, 1.3, 2, 2, 30])}
+    rows = pa.table(texts | {"empty": pa.nulls(900, pa.string()), "y": random.integers(0, 15, 900)})
+    names = rows.column_names[:-1]
+
+    def counted(names):
+        columns = Columns(dict.fromkeys(names, "category"), label="y")
+        return profile_pair(cut(rows[:400], 2), [rows[400:]], columns, ScoringSettings())
+
+    with patch.object(levels, "MAX_LEVELS", most):
+        together, alone = counted(names), [counted([name]) for name in names]
+    assert list(together.bins.features.values()) == [
+        each.bins.features[name] for each, name in zip(alone, names, strict=True)
+    ]
+    np.testing.assert_array_equal(together.current.counts, np.hstack([each.current.counts for each in alone]))
+    ranked = sorted(Counter(texts["text1"].tolist()).items(), key=lambda pair: (-pair[1], pair[0]))
+    fewest = max([10, *(rows + 1 for _, rows in ranked[most : most + 1])])
+    assert together.bins.features["text1"].levels == tuple(name for name, rows in ranked if rows >= fewest)
 
 
 def test_the_tail_of_a_mostly_zero_feature_gets_the_spare_bins():
