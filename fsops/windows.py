@@ -4,6 +4,7 @@ import calendar
 import re
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
+from functools import lru_cache
 from typing import Self
 from zoneinfo import ZoneInfo
 
@@ -133,7 +134,11 @@ class Calendar:
         return length.shift(moment.astimezone(self.zone if whole_days else UTC), times).astimezone(UTC)
 
     def _boundary(self, index: int) -> datetime:
-        origin = to_utc(self.origin or _ORIGIN, self.zone)
-        # On the wall clock, the hour that autumn repeats would have no windows of its own.
-        zone = UTC if self.every.typical <= timedelta(hours=1) else self.zone
-        return self.every.shift(origin.astimezone(zone), index).astimezone(UTC)
+        return _boundary(self.every, self.zone, self.origin, index)
+
+
+@lru_cache(maxsize=4096)  # a run asks for the same few thousands of times
+def _boundary(every: Length, zone: ZoneInfo, origin: Moment | None, index: int) -> datetime:
+    # On the wall clock, the hour that autumn repeats would have no windows of its own.
+    clock = UTC if every.typical <= timedelta(hours=1) else zone
+    return every.shift(to_utc(origin or _ORIGIN, zone).astimezone(clock), index).astimezone(UTC)

@@ -43,7 +43,7 @@ def describe_columns(job: Job, scored: ScoredWindow | None) -> list[ColumnReport
         finding = found.get(name, {})
         own_problem = "" if finding.get("status") in OF_THE_WINDOW else finding.get("reason", "")
         if name == columns.time:
-            role, reasons = "time", [f"source.time, in {job.monitor.source.timezone or job.monitor.windows.timezone}"]
+            role, reasons = "time", [f"source.time, in {job.monitor.source_zone}"]
         elif name == columns.label:
             role, reasons = "label", ["source.label", _classes(scored)]
         elif name in columns.unscored:
