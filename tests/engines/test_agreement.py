@@ -12,7 +12,7 @@ import pytest
 
 from fsops.data.values import as_text
 from fsops.engines.base import Segment
-from fsops.engines.sql import remote
+from fsops.engines.sql import counting, remote
 from fsops.errors import InputError
 from fsops.profiles.bins import Bins, CategoryBins, NumberBins
 from fsops.profiles.classes import Classes
@@ -193,6 +193,32 @@ def test_large_values_with_a_small_spread_keep_their_variance(jobs, centre):
     for job in jobs(rows(500, y=y, x=x)):
         found = job.engine.compare([], FIRST)[None].current.overall.mean_and_variance()[1]
         assert found == pytest.approx([statistics.pvariance(x[:500].tolist())], rel=1e-9)
+
+
+@pytest.mark.parametrize("label", ["y", "numeric"])
+def test_a_class_far_from_the_others_keeps_its_mean_and_variance(jobs, monkeypatch, label):
+    monkeypatch.setattr(remote, "FIT_ROWS", 100)
+    random = np.random.default_rng(0)
+    kind, shop = random.choice(4, 1200, p=[0.58, 0.2, 0.2, 0.02]), random.integers(0, 2, 1200)
+    kind[(shop == 1) & (kind == 1)] = 0
+    x = np.array([1e9, 0, -3e11, 7e8])[kind] + random.normal(size=1200)
+    labels = {"y": pa.array(["a", "b", None, "rare"]).take(kind), "numeric": pa.array(kind % 3, mask=kind >= 2)}
+    if label == "numeric":
+        x[kind == 3] -= 3e11 + 7e8
+    table = rows(600, **{label: labels[label]}, shop=shop, x=x)
+    scoring = {"label_kind": "numeric"} if label == "numeric" else {}
+    there, _ = jobs(table, {"label": label}, segments="shop", scoring=scoring)
+    for segment, found in there.engine.compare([], FIRST).items():
+        own = table[:600].filter(shop[:600] == int(segment.value)) if segment else table[:600]
+        assert_same(found.current, profile([own], found.bins, label))
+
+
+@pytest.mark.parametrize("segments", [[], ["flag"]])
+def test_features_that_one_result_has_no_room_for_are_counted_alike(jobs, place, monkeypatch, segments):
+    monkeypatch.setattr(counting, "_MOST_AGGREGATES", 90)
+    table = rows(60, y=["yes", "no", None], c=list("abcd"), **awkward_columns(place))
+    there, here = jobs(table, features={"categorical": "code_*"}, segments=segments)
+    assert_same_comparisons(there.engine.compare([], FIRST), here.engine.compare([], FIRST))
 
 
 def test_a_numeric_label_that_the_sample_misses_still_gets_its_classes(jobs, monkeypatch):

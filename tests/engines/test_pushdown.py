@@ -64,13 +64,14 @@ def test_only_a_bounded_sample_of_rows_leaves_the_warehouse(warehouse, monkeypat
 
 
 @only("postgres")
-@pytest.mark.parametrize("values", [2, 150])
+@pytest.mark.parametrize(("values", "features"), [(2, 100), (150, 0)])
 @pytest.mark.parametrize(("fit_rows", "scans"), [(50_000, 1), (100, 2)])
-def test_each_side_is_scanned_twice_at_most_whatever_the_segments(warehouse, monkeypatch, values, fit_rows, scans):
+def test_each_side_is_scanned_twice_at_most(warehouse, monkeypatch, values, features, fit_rows, scans):
     monkeypatch.undo()
     monkeypatch.setattr(remote, "FIT_ROWS", fit_rows)
     fill(warehouse, 6000)
-    query = f"SELECT *, abs(hashfloat8(x)) % {values} AS shop FROM events"
+    more = "".join(f", x + {at} AS x{at}" for at in range(features))
+    query = f"SELECT *, abs(hashfloat8(x)) % {values} AS shop{more} FROM events"
     statements, render = [], Connection.render
     with Job(warehouse.monitor({"label": "y", "query": query}, engine="pushdown", segments=["c", "shop"])) as job:
         assert job.source.time_filter

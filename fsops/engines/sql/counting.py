@@ -1,96 +1,125 @@
-"""Profiles as SQL: conditional sums for each feature, grouped by part and label, and the way back from them."""
+"""Profiles as SQL: conditional sums for each feature, grouped by part and label.
 
-import sys
+A result has room for the sums of about 40 features, and a database that keeps rows together would read them all again
+for a second statement. There the features are dealt out to pages: each row is repeated once for each page, with that
+page's features, and all pages share the same sums.
+"""
+
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import sqlalchemy as sa
 
-from fsops.data.values import as_numbers
-from fsops.engines.sql.parts import PartsTable, part_positions
+from fsops.engines.sql.centres import NO_LABEL, Centres, find_centres
+from fsops.engines.sql.parts import PartsTable, part_positions, union_of
 from fsops.engines.sql.remote import Part, Parts
 from fsops.engines.sql.table import SqlTable
-from fsops.engines.sql.values import as_category, as_level, as_number, category_of
-from fsops.profiles.bins import CategoryBins, NumberBins
-from fsops.sources.sql.dialects.standard import Dialect, Expression
+from fsops.engines.sql.tallies import LARGEST, Tally, category_tally, finite, number_tally
+from fsops.engines.sql.values import as_number, category_of, category_type, is_level
+from fsops.profiles.bins import NumberBins
+from fsops.sources.sql.dialects.standard import Expression
 from fsops.sources.sql.warehouse import by_position
-from fsops.stats.moments import Moments
 
 # Under PostgreSQL's 1,664 entries in a select list and SQLite's 2,000, and enough for a category with all its levels.
 _MOST_AGGREGATES = 1200
-# Each further statement is one more scan of a database that keeps rows together. The others scan only its columns,
-# but take about 1 MB of SQL at most.
-_MOST_CONSTANTS_BY_ROW, _MOST_CONSTANTS_BY_COLUMN = 200_000, 15_000
-_LARGEST = sys.float_info.max
-# Some databases fail a whole statement where a square overflows or underflows.
-_HUGE, _TINY = 1e140, 1e-140
-_ONE, _ZERO = sa.literal_column("1", sa.Integer), sa.literal_column("0", sa.Integer)
-
-
-class Counted(NamedTuple):
-    """One feature. Each array starts with an axis for the rows of the result."""
-
-    counts: np.ndarray
-    moments: Moments
-    unreadable: np.ndarray
-    outside: np.ndarray
-
-
-class Tally(NamedTuple):
-    """How to count one feature."""
-
-    name: str
-    width: int
-    values: list[Expression]  # computed once for each row
-    aggregates: Callable[..., list[Expression]]  # from a PartsTable and those values
-    decode: Callable[[int, np.ndarray, np.ndarray], Counted]  # from a part's position, rows and (rows, width) results
+# MariaDB takes 16 MB of SQL. Column stores take about 1 MB, but a further statement scans only its own columns there.
+_MOST_CONSTANTS_BY_ROW, _MOST_CONSTANTS_BY_COLUMN = 500_000, 15_000
 
 
 def counting_statements(
     source: SqlTable, where: Expression, parts: Parts, label: str | None
 ) -> Iterator[tuple[sa.Select[Any], list[Tally]]]:
-    """Statements for all features in order. Each gives the part's position, the label, the rows, and its aggregates."""
-    dialect = source.warehouse.dialect
-    most_constants = _MOST_CONSTANTS_BY_ROW if dialect.stores_rows else _MOST_CONSTANTS_BY_COLUMN
-    most_aggregates = min(_MOST_AGGREGATES, most_constants // len(parts))
+    """Each gives the position of the page and part, the label, the rows, and then its tallies' aggregates."""
+    stores_rows = source.warehouse.dialect.stores_rows
+    centres, pages = find_centres(parts, label), 1
+    tallies, most_pages = _tallies(source, parts, centres, pages), len(parts[None].bins.features) if stores_rows else 1
+    while pages < most_pages and sum(tally.size for tally in tallies) > _MOST_AGGREGATES:
+        pages += 1 + pages // 4
+        tallies = _tallies(source, parts, centres, pages)
+    most_constants = _MOST_CONSTANTS_BY_ROW if stores_rows else _MOST_CONSTANTS_BY_COLUMN
+    most = min(_MOST_AGGREGATES, most_constants // (pages * len(parts)))
     chunk: list[Tally] = []
-    for name, of_whole in parts[None].bins.features.items():
-        value, dtype = source.value(name), source.schema.field(name).type
-        bins: list[Any] = [part.bins.features.get(name, of_whole) for part in parts.values()]
-        if isinstance(of_whole, NumberBins):
-            tally = _number_tally(name, dialect, value, dtype, bins, [_centre(part, name) for part in parts.values()])
-        else:
-            tally = _category_tally(name, dialect, value, dtype, bins)
-        if chunk and sum(other.width for other in (*chunk, tally)) > most_aggregates:
+    for tally in tallies:
+        if chunk and sum(other.size for other in (*chunk, tally)) > most:
             yield _statement(source, where, parts, label, chunk), chunk
             chunk = []
         chunk.append(tally)
     yield _statement(source, where, parts, label, chunk), chunk
 
 
+def _tallies(source: SqlTable, parts: Parts, centres: Sequence[dict[str, Centres]], pages: int) -> list[Tally]:
+    """Features share a tally if they are of one type, and about one size. The last of a type may be there twice."""
+    dialect, of_whole = source.warehouse.dialect, parts[None].bins.features
+    by_type: dict[pa.DataType | None, list[str]] = defaultdict(list)
+    for name in sorted(of_whole, key=lambda name: -of_whole[name].size) if pages > 1 else of_whole:
+        is_number = isinstance(of_whole[name], NumberBins)
+        by_type[None if is_number else category_type(source.schema.field(name).type)].append(name)
+    tallies = []
+    for dtype, alike in by_type.items():
+        for start in range(0, len(alike), pages):
+            names = [alike[min(start + page, len(alike) - 1)] for page in range(pages)]
+            bins: Any = [part.bins.features.get(name, of_whole[name]) for name in names for part in parts.values()]
+            if dtype is None:
+                own = [of_part.get(name, Centres()) for name in names for of_part in centres]
+                tallies.append(number_tally(names, dialect, bins, own))
+            else:
+                tallies.append(category_tally(names, dialect, dtype, bins))
+    return tallies
+
+
 def _statement(
     source: SqlTable, where: Expression, parts: Parts, label: str | None, tallies: list[Tally]
 ) -> sa.Select[Any]:
-    dialect, table = source.warehouse.dialect, PartsTable(len(parts))
-    is_numeric, positions = parts[None].bins.classes.edges is not None, part_positions(source, list(parts))
-    values = [_label(source, label, is_numeric), *(value for tally in tallies for value in tally.values), *positions]
-    rows = dialect.computed_once(source.rows_where(where).add_columns(*by_position(values))).subquery("fsops_values")
+    dialect, pages = source.warehouse.dialect, len(tallies[0].names)
+    is_numeric, table = parts[None].bins.classes.edges is not None, PartsTable(pages * len(parts))
+    rows, sizes = _rows(source, where, parts, _label(source, label, is_numeric), tallies)
     columns = iter(rows.c)
     group: Expression = next(columns)
     if is_numeric:
-        edges = table.constants([part.bins.classes.edges or () for part in parts.values()], _LARGEST, dialect.double)
+        of_parts = [part.bins.classes.edges or () for part in parts.values()]
+        edges = table.constants(of_parts * pages, LARGEST, dialect.double)
         group = sa.case(*((group < edge, at) for at, edge in enumerate(edges)), (group.is_not(None), len(edges)))
-    aggregates = [each for tally in tallies for each in tally.aggregates(table, *(next(columns) for _ in tally.values))]
+    in_group = partial(_in_group, source, label, parts[None], group)
+    aggregates = [
+        aggregate
+        for tally, size in zip(tallies, sizes, strict=True)
+        for aggregate in tally.aggregates(table, in_group, *(next(columns) for _ in range(size)))
+    ]
     selected = [table.position, group, sa.func.count(), *aggregates]
     select = sa.select(*(each.label(f"a{at}") for at, each in enumerate(selected)))
-    if len(parts) == 1:
+    if pages == len(parts) == 1:
         return select.group_by(group)
     # Free to choose, the planner of a row store might scan the rows once for each part.
     joined = table.join(rows, list(columns), in_this_order=dialect.stores_rows)
     return select.select_from(joined).group_by(table.position, group)
+
+
+def _rows(
+    source: SqlTable, where: Expression, parts: Parts, label: Expression, tallies: list[Tally]
+) -> tuple[sa.Subquery, list[int]]:
+    """The label, the tallies' values, and the lines that each row is counted in. Then how many values each has."""
+    select, pages = source.rows_where(where), len(tallies[0].names)
+    stored = {name: source.value(name) for tally in tallies for name in tally.names}
+    lines = [sa.literal_column("0"), *part_positions(source, list(parts))]
+    page: Expression = sa.literal_column("0")
+    if pages > 1:
+        plain = select.add_columns(*by_position([label, *stored.values(), *lines])).subquery("fsops_rows")
+        numbers = union_of([[sa.literal_column(str(at))] for at in range(pages)], "fsops_pages")
+        select, page = sa.select().select_from(plain.outerjoin(numbers, sa.literal_column("1") == 1)), numbers.c[0]
+        label, *rest = plain.c
+        stored, lines = dict(zip(stored, rest, strict=False)), [page * len(parts) + at for at in rest[len(stored) :]]
+
+    def pick(names: Sequence[str], compute: Callable[[Expression, pa.DataType], Expression]) -> Expression:
+        choices = {at: compute(stored[name], source.schema.field(name).type) for at, name in enumerate(names)}
+        return sa.case(choices, value=page) if pages > 1 else choices[0]
+
+    values = [tally.values(partial(pick, tally.names)) for tally in tallies]
+    select = select.add_columns(*by_position([label, *(value for own in values for value in own), *lines]))
+    return source.warehouse.dialect.computed_once(select).subquery("fsops_values"), list(map(len, values))
 
 
 def _label(source: SqlTable, label: str | None, is_numeric: bool) -> Expression:
@@ -98,85 +127,13 @@ def _label(source: SqlTable, label: str | None, is_numeric: bool) -> Expression:
     if label is None:
         return sa.cast(sa.null(), sa.Integer)
     dialect, dtype = source.warehouse.dialect, source.schema.field(label).type
-    return (
-        _finite(dialect, as_number(dialect, source.value(label), dtype)) if is_numeric else category_of(source, label)
-    )
+    return finite(dialect, as_number(dialect, source.value(label), dtype)) if is_numeric else category_of(source, label)
 
 
-def _centre(part: Part, name: str) -> float:
-    """The sample's median. Sums are taken around it, since plain sums of squares lose every digit."""
-    values = np.concatenate([np.empty(0), *(as_numbers(batch.column(name))[0] for batch in part.sample)])
-    tame = np.sort(values[np.abs(values) < _HUGE])
-    return float(tame[len(tame) // 2]) if len(tame) else 0.0
-
-
-def _finite(dialect: Dialect, number: Expression) -> Expression:
-    return sa.case((sa.func.abs(number) <= dialect.double(_LARGEST), number))
-
-
-def _rows(condition: Expression) -> Expression:
-    """FILTER would read better, but MariaDB, Snowflake and BigQuery lack it, and DuckDB runs it 25 times slower."""
-    return sa.func.sum(sa.case((condition, _ONE), else_=_ZERO))
-
-
-def _number_tally(
-    name: str,
-    dialect: Dialect,
-    value: Expression,
-    dtype: pa.DataType,
-    bins: Sequence[NumberBins],
-    centres: Sequence[float],
-) -> Tally:
-    double, func, number = dialect.double, sa.func, as_number(dialect, value, dtype)
-    finite, tame = _finite(dialect, number), sa.case((func.abs(number) <= double(_HUGE), number))
-    is_number = dialect.is_number(value)
-    stray = [] if is_number is None else [sa.case((is_number, None), else_=value)]
-    spans = np.clip([each.span for each in bins], -_LARGEST, _LARGEST).tolist()
-
-    def aggregates(
-        table: PartsTable, number: Expression, finite: Expression, tame: Expression, *stray: Expression
-    ) -> list[Expression]:
-        distance = tame - table.constant(centres, double)
-        square = sa.case((func.abs(distance) > double(_TINY), distance * distance))
-        low, high = table.constants(spans, 0.0, double)
-        edges = table.constants([each.edges for each in bins], _LARGEST, double)
-        return [
-            *(func.sum(distance), func.sum(square), func.min(finite), func.max(finite)),
-            _rows((finite < low) | (finite > high)),
-            func.count(*stray) if stray else func.min(_ZERO),
-            *(_rows(number < edge) for edge in (double(-_LARGEST), *edges)),
-            _rows(number <= double(_LARGEST)),
-            func.count(number),
-        ]
-
-    def decode(at: int, rows: np.ndarray, results: np.ndarray) -> Counted:
-        total, squares, least, most, outside, unreadable = results[:, :6].T
-        below = np.hstack([results[:, 6 : 7 + len(bins[at].edges)], results[:, -2:]])
-        n = below[:, -2] - below[:, 0]
-        least, most = np.where(n > 0, least, np.inf), np.where(n > 0, most, -np.inf)
-        offset = np.nan_to_num(total) / np.maximum(n, 1)
-        m2 = np.maximum(np.nan_to_num(squares) - n * offset**2, 0)
-        too_large = np.maximum(-least, most) > _HUGE
-        centre = np.select([n == 0, least == most, too_large], [0, least, np.nan], centres[at])
-        m2 = np.select([least >= most, too_large], [0, np.inf], m2)
-        counts = np.column_stack([rows - below[:, -1], np.diff(below, prepend=0)])
-        return Counted(counts, Moments.around(n, centre, offset * (least < most), m2, least, most), unreadable, outside)
-
-    width = max(len(each.edges) for each in bins) + 9
-    return Tally(name, width, [number, finite, tame, *stray], aggregates, decode)
-
-
-def _category_tally(
-    name: str, dialect: Dialect, value: Expression, dtype: pa.DataType, bins: Sequence[CategoryBins]
-) -> Tally:
-    def aggregates(table: PartsTable, category: Expression) -> list[Expression]:
-        levels = table.constants([each.levels for each in bins], "0", partial(as_level, dialect, dtype))
-        return [_rows(category.is_(None)), *(_rows(category == level) for level in levels)]
-
-    def decode(at: int, rows: np.ndarray, results: np.ndarray) -> Counted:
-        listed = results[:, : len(bins[at].levels) + 1]
-        counts = np.insert(listed, 1, rows - listed.sum(axis=1), axis=1)
-        return Counted(counts, Moments.none(len(rows)), np.zeros(len(rows)), np.zeros(len(rows)))
-
-    width = max(len(each.levels) for each in bins) + 1
-    return Tally(name, width, [as_category(dialect, value, dtype)], aggregates, decode)
+def _in_group(source: SqlTable, label: str | None, whole: Part, group: Expression, at: int) -> Expression:
+    classes = whole.bins.classes
+    if label is None or classes.edges is not None:
+        return group.is_(None) if at == NO_LABEL else group == at
+    dialect, dtype = source.warehouse.dialect, source.schema.field(label).type
+    own = np.flatnonzero(classes.codes(pa.array(whole.labels, pa.string())) == at % (len(classes.names) + 1))
+    return sa.or_(sa.false(), *(is_level(dialect, group, dtype, whole.labels[each]) for each in own.tolist()))

@@ -1,7 +1,7 @@
 """Lets one statement count all rows and each segment, each under bins of its own.
 
 Each row is joined to a small table with a line for each part that it belongs to. That line holds the part's edges and
-levels.
+levels. Where features are dealt out to pages, each page has its own lines.
 """
 
 from collections.abc import Callable, Hashable, Sequence
@@ -40,11 +40,16 @@ class PartsTable:
         return [self.constant(values, spell) for values in zip_longest(*lists, fillvalue=padding)]
 
     def join(self, rows: sa.Subquery, positions: Sequence[Expression], *, in_this_order: bool) -> sa.FromClause:
-        """Call it once all constants are known. `positions` are the columns of `rows` that `part_positions` gave."""
-        lines = [sa.select(*by_position(line)) for line in zip(*self._columns, strict=True)]
-        groups = (sa.union_all(*lines[at : at + _MOST_UNITED]) for at in range(0, len(lines), _MOST_UNITED))
-        table = sa.union_all(*(sa.select(group.subquery()) for group in groups)).subquery(_NAME)
-        return rows.join(table, self.position.in_([sa.literal_column("0"), *positions]), isouter=in_this_order)
+        """Call it once all constants are known. `positions` are the columns of `rows` that name its lines."""
+        table = union_of(list(zip(*self._columns, strict=True)), _NAME)
+        return rows.join(table, self.position.in_(positions), isouter=in_this_order)
+
+
+def union_of(lines: Sequence[Sequence[Expression]], name: str) -> sa.Subquery:
+    """A table of constants. Databases do not agree on how to write VALUES."""
+    selects = [sa.select(*by_position(line)) for line in lines]
+    groups = (sa.union_all(*selects[at : at + _MOST_UNITED]) for at in range(0, len(lines), _MOST_UNITED))
+    return sa.union_all(*(sa.select(group.subquery()) for group in groups)).subquery(name)
 
 
 def part_positions(source: SqlTable, parts: Sequence[Segment | None]) -> list[Expression]:

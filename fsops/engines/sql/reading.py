@@ -30,13 +30,15 @@ class Side:
     sample: list[pa.RecordBatch]
     labels: list[pa.RecordBatch]
     """The label alone. Where few rows have one, it is of more rows than `sample`."""
+    drawn: list[pa.RecordBatch]
+    """All its rows that were fetched. Rare classes have more than their share of these."""
     share: float
 
     def is_sampled_whole(self) -> bool:
         return self.share >= 1
 
 
-NO_ROWS = Side(Size(0, Counter()), [], [], 1)
+NO_ROWS = Side(Size(0, Counter()), [], [], [], 1)
 
 
 @dataclass(frozen=True)
@@ -74,12 +76,12 @@ class Reading:
             return NO_ROWS
         own = Shares(self.shares[part])
         of_labels = Shares(max(own.default, self.by_label.default))
-        sample, labels = [], []
-        for batch, keys in self.drawn:
-            inside = is_inside(batch, part)
-            sample.append(batch.filter(inside & own.keeps(batch, keys)))
-            labels += [batch.select([label]).filter(inside & of_labels.keeps(batch, keys))] if label else []
-        return Side(self.sizes[part], sample, labels, own.default)
+        drawn = self.drawn
+        if part:
+            drawn = [(batch.filter(inside := is_inside(batch, part)), keys[inside]) for batch, keys in drawn]
+        sample = [batch.filter(own.keeps(batch, keys)) for batch, keys in drawn]
+        labels = [batch.select([label]).filter(of_labels.keeps(batch, keys)) for batch, keys in drawn if label]
+        return Side(self.sizes[part], sample, labels, [batch for batch, _ in drawn], own.default)
 
 
 def is_inside(batch: pa.RecordBatch, part: Segment | None) -> np.ndarray:

@@ -53,6 +53,12 @@ class Part(NamedTuple):
     bins: Bins
     sample: Sequence[pa.RecordBatch] = ()
     """Some of its rows, or none."""
+    labels: Sequence[str | None] = ()
+    """The label's values among all its rows."""
+
+    @classmethod
+    def of(cls, bins: Bins, side: Side) -> "Part":
+        return cls(bins, side.drawn, list(side.size.labels))
 
 
 # All rows come first, under the key None.
@@ -132,14 +138,14 @@ class RemoteEngine(ABC):
             columns = segment.columns(self._columns) if segment else self._columns
             if not (before.is_sampled_whole() and after.is_sampled_whole()):
                 bins = self._fit_bins(before, after, columns, later[None].bins.classes if segment else None)
-                earlier[segment], later[segment] = Part(bins, before.sample), Part(bins, after.sample)
+                earlier[segment], later[segment] = Part.of(bins, before), Part.of(bins, after)
             elif any(map(len, after.sample)):
                 found[segment] = profile_pair(before.sample, after.sample, columns, self._settings)
         if later:
             # The sample does not know the reference's true range, so the reference is counted first, to find it.
             references = self.count(old.where, earlier) if old else {}
             references = {key: references.get(key) or Profile.empty(part.bins) for key, part in earlier.items()}
-            later = {key: Part(_with_spans(part.bins, references[key]), part.sample) for key, part in later.items()}
+            later = {key: part._replace(bins=_with_spans(part.bins, references[key])) for key, part in later.items()}
             for key, counted in self.count(new.where, later).items():
                 if counted.total_rows:
                     found[key] = Comparison(later[key].bins, references[key], counted)
