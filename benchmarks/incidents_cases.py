@@ -12,6 +12,8 @@ from sklearn.metrics import r2_score, roc_auc_score
 # A monitor's first run scores this many windows, so it never starts without a past.
 FIRST = 6
 HARMFUL = 0.02
+# The rules were set on the seeds 0 and 1.
+SEED = 2
 # Outages, sentinels, new units and double loads are to be sent whatever they cost.
 ALWAYS = [
     name for name in FAULTS if name.startswith(("outage", "failed", "sentinel", "unit", "Celsius")) or "twice" in name
@@ -27,10 +29,10 @@ class Case(NamedTuple):
     rows: pd.DataFrame
 
 
-def cases(windows: list[pd.DataFrame]) -> Iterator[Case]:
-    """In two windows: into the model's strongest feature that suits the fault, and then into its second strongest."""
+def cases(windows: list[pd.DataFrame], seed: int = SEED) -> Iterator[Case]:
+    """In two random windows: into the model's strongest feature that suits the fault, then into its second."""
     usable = [at for at in range(FIRST, len(windows)) if len(windows[at]) >= _FEWEST_ROWS]
-    for place, at in enumerate([usable[len(usable) // 3], usable[2 * len(usable) // 3]]):
+    for place, at in enumerate(np.random.default_rng([seed, len(windows[0])]).permutation(usable)[:2].tolist()):
         rows = windows[at]
         strongest, score = _model(pd.concat(windows[at - _TRAINING_WINDOWS : at]))
         untouched = score(rows)
@@ -39,7 +41,7 @@ def cases(windows: list[pd.DataFrame]) -> Iterator[Case]:
             feature = suitable[min(place, len(suitable) - 1)]
             if feature is None and FAULTS[fault].applies_to != "rows":
                 continue
-            spoiled, changed = plant(fault, rows, feature, np.random.default_rng(at))
+            spoiled, changed = plant(fault, rows, feature, np.random.default_rng([seed, at]))
             cost = untouched - score(spoiled) if changed else 0.0
             if (changed or len(spoiled) != len(rows)) and (cost > HARMFUL or fault in ALWAYS):
                 yield Case(at, fault, changed, cost, spoiled)

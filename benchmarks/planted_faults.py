@@ -15,6 +15,7 @@ class Fault(NamedTuple):
     # (the window's rows, the feature, a generator) -> the rows with the fault in all of them
     spoil: Callable[[pd.DataFrame, str, Random], pd.DataFrame]
     share: float = 1.0  # of the rows that get it
+    is_late: bool = False  # whether those are the window's last rows, and not random ones
 
 
 def _column(change: Callable[[pd.Series, Random], object]) -> Callable[[pd.DataFrame, str, Random], pd.DataFrame]:
@@ -52,6 +53,27 @@ def _levels_mixed_up(values: pd.Series, _: Random) -> pd.Series:
     return values.map(dict(zip(levels, np.roll(levels, 1), strict=True)))
 
 
+def _round_offset(values: pd.Series, _: Random) -> pd.Series:
+    """About 3 sd, to one digit, so that the values keep their decimals."""
+    return values + float(f"{3 * values.std():.0e}")
+
+
+def _time_zone_slip(rows: pd.DataFrame, feature: str, _: Random) -> pd.DataFrame:
+    """Each row gets the value of nine hours later."""
+    later = (rows["ts"] < rows["ts"].iloc[0] + pd.Timedelta(hours=9)).sum()
+    is_hourly = rows["ts"].dt.hour.nunique() > 1
+    return rows.assign(**{feature: np.roll(rows[feature].to_numpy(), -later * is_hourly)})
+
+
+def _overflow(values: pd.Series, _: Random) -> pd.Series:
+    return values.mask(values > values.median(), values - (values.max() - values.min()))
+
+
+def _stale(values: pd.Series, _: Random) -> np.ndarray:
+    rows = len(values) // 8 + 1
+    return values.to_numpy()[np.arange(len(values)) // rows * rows]
+
+
 def _loaded_twice(share: float) -> Callable[[pd.DataFrame, str, Random], pd.DataFrame]:
     return lambda rows, *_: pd.concat([rows, rows.iloc[: round(share * len(rows))]]).sort_index(kind="stable")
 
@@ -60,6 +82,7 @@ _blank = _column(lambda values, _: values.mask(np.ones(len(values), bool)))
 _sentinel = _column(lambda values, _: -999.0)
 _default = _column(lambda values, _: 0.0 if _is_number(values) else "unknown")
 _times_100 = _column(lambda values, _: values * 100.0)
+_fahrenheit = _column(lambda values, _: values * 1.8 + 32)
 _shuffled = _column(lambda values, random: random.permutation(values.to_numpy()))
 _recoded = _column(lambda values, _: values.map(lambda level: f"code {level}", na_action="ignore"))
 
@@ -75,7 +98,7 @@ FAULTS = {
     "unit x 100": Fault("number", _times_100),
     "unit / 1000": Fault("number", _column(lambda values, _: values / 1000)),
     "unit x 100 in 30%": Fault("number", _times_100, 0.3),
-    "Celsius to Fahrenheit": Fault("number", _column(lambda values, _: values * 1.8 + 32)),
+    "Celsius to Fahrenheit": Fault("number", _fahrenheit),
     "sign flipped": Fault("number", _column(lambda values, _: -values)),
     "capped at the median": Fault("number", _column(lambda values, _: values.clip(upper=values.median()))),
     "noise added": Fault("number", _column(lambda v, random: v + 2 * v.std() * random.standard_normal(len(v)))),
@@ -89,9 +112,6 @@ FAULTS = {
     "loaded twice": Fault("rows", _loaded_twice(1)),
     "a third loaded twice": Fault("rows", _loaded_twice(1 / 3)),
     "load cut short": Fault("rows", lambda rows, *_: rows.iloc[: len(rows) // 3]),
-}
-# No rule was set on these, so they show how well the rules carry over to other kinds.
-HELD_OUT = {
     "offset of 3 sd": Fault("number", _column(lambda values, _: values + 3 * values.std())),
     "coarsely rounded": Fault("number", _column(lambda v, _: (v / (3 * v.std())).round() * 3 * v.std())),
     "the mean in 50%": Fault("number", _column(lambda values, _: values.mean()), 0.5),
@@ -100,6 +120,25 @@ HELD_OUT = {
     "out of step": Fault("any", _column(lambda values, _: np.roll(values.to_numpy(), len(values) * 2 // 9))),
     "text cut short": Fault("category", _column(lambda values, _: values.str[:1])),
     "two levels merged": Fault("category", _column(lambda v, _: v.replace(v.value_counts().index[:2], v.mode()[0]))),
+    "offset by a round number": Fault("number", _column(_round_offset)),
+    "unit / 100 in the last 70%": Fault("number", _column(lambda values, _: values / 100), 0.7, is_late=True),
+    "Celsius to Fahrenheit in the last 30%": Fault("number", _fahrenheit, 0.3, is_late=True),
+    "time-zone slip": Fault("any", _time_zone_slip),
+}
+# No rule was set on these, so they show how well the rules carry over to other kinds.
+HELD_OUT = {
+    "kilograms to pounds": Fault("number", _column(lambda values, _: values * 2.20462)),
+    "squared": Fault("number", _column(lambda values, _: values**2)),
+    "running total": Fault("number", _column(lambda values, _: values.cumsum())),
+    "overflow at the median": Fault("number", _column(_overflow)),
+    "missing above the median": Fault("number", _column(lambda values, _: values.mask(values > values.median()))),
+    "sorted by itself": Fault("any", _column(lambda values, _: values.sort_values().to_numpy())),
+    "in reverse order": Fault("any", _column(lambda values, _: values.to_numpy()[::-1])),
+    "refreshed only 8 times": Fault("any", _column(_stale)),
+    "padded with a space in 50%": Fault("category", _column(lambda values, _: values + " "), 0.5),
+    "commonest level renamed": Fault(
+        "category", _column(lambda values, _: values.replace(values.mode()[:1].tolist(), "other"))
+    ),
 }
 FAULTS |= HELD_OUT
 
@@ -115,7 +154,7 @@ def plant(name: str, rows: pd.DataFrame, feature: str, random: Random) -> tuple[
     spoiled = fault.spoil(rows, feature, random)
     if fault.applies_to == "rows":
         return spoiled, []
-    hit = random.random(len(rows)) < fault.share
+    hit = (np.linspace(1, 0, len(rows) + 1)[1:] if fault.is_late else random.random(len(rows))) < fault.share
     columns = {}
     for column in (column for column in rows if not spoiled[column].equals(rows[column])):
         dtype = float if _is_number(rows[column]) else object
