@@ -1,12 +1,12 @@
 """One thing that is worth a person's attention. It imports nothing heavy, so that history and outputs can hold it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Self
 
 from fsops.alerts.figures import Figure
-from fsops.text import digest
+from fsops.text import digest, printable
 from fsops.windows import Window
 
 Kind = Literal["distribution", "relationship", "schema", "volume", "rule", "performance", "incident"]
@@ -65,6 +65,9 @@ class Alert:
         """The same for the same trouble in any window."""
         subject = self.incident if self.check == CLOSED else self.feature
         return digest([self.segment, subject, self.kind, self.check])
+
+    def in_segment(self, segment: str) -> Self:
+        return replace(self, segment=segment, message=f"[{printable(segment)}] {self.message}") if segment else self
 
     @property
     def window(self) -> Window:

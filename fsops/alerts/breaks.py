@@ -1,6 +1,6 @@
 """Breaks as alerts, and in words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -21,8 +21,10 @@ _QUANTITIES: dict[str, Quantity] = {
     "missing": "missing",
     "fill": "value_share",
     "categories": "new_share",
+    "lost_level": "value_share",
     "scale": "spread",
     "level": "level",
+    "decimals": "level",
     "agreement": "correlation",
     "duplicates": "duplicates",
     "rows": "rows",
@@ -30,15 +32,14 @@ _QUANTITIES: dict[str, Quantity] = {
 _LEAST_MENTIONED = 0.01
 
 
-def with_breaks(alerts: Sequence[Alert], breaks: Sequence[Break], settings: AlertSettings) -> list[Alert]:
-    """Where a check has found the same move, its alert becomes the break's, so that a feature is listed once."""
+def with_breaks(alerts: Sequence[Alert], breaks: Mapping[str, Iterable[Break]], settings: AlertSettings) -> list[Alert]:
+    """`breaks` are by segment. Where a check has found the same move, the two become one alert."""
     merged = {alert.key: alert for alert in alerts}
-    for each in breaks:
-        alert = _alert(each, settings)
+    for alert in (_alert(each, settings).in_segment(name) for name, own in breaks.items() for each in own):
         known = merged.get(alert.key)
-        if known and each.sign == "rows":  # a step the other way is a new event, even if the count is still wrong
+        if known and alert.sign == "rows":  # a step the other way is a new event, even if the count is still wrong
             alert = replace(_told_as(alert, known), direction=known.direction)
-        elif known and each.sign != "fill" and alert.direction in ("", known.direction):
+        elif known and alert.sign not in ("fill", "lost_level") and alert.direction in ("", known.direction):
             alert = _told_as(alert, known)
         merged[alert.key] = alert
     return list(merged.values())
@@ -61,7 +62,7 @@ def _alert(found: Break, settings: AlertSettings) -> Alert:
 
 
 def _figures(found: Break) -> list[Figure]:
-    if found.sign == "swapped":
+    if found.sign == "swapped" or (found.sign == "agreement" and found.value):
         return []
     details: Details = {"partner": found.partners[0]} if found.partners else {}
     if found.value is not None:
@@ -83,6 +84,8 @@ def symptom(found: Break) -> str:
             return f"seems to hold the values of {found.partners[0]}"
         case "categories":
             return f"has levels never seen before, such as {spelled(found.value)}, in {rows(after)}"
+        case "lost_level":
+            return f"is no longer {spelled(found.value)} in any row{usually}"
         case "outliers":
             return f"has values far outside all earlier ones: {_number(after)}, where they ended at {_number(before)}"
         case "scale":
@@ -92,6 +95,12 @@ def symptom(found: Break) -> str:
             return f"is spread {times} than before, as if its unit had changed"
         case "level":
             return f"has jumped from about {_number(before)} to {_number(after)}, as if its unit or origin had changed"
+        case "decimals":
+            move = f"gone from about {_number(before)} to {_number(after)}"
+            return f"has more decimals than it ever had, and has {move}, as if its unit had changed"
+        case "agreement" if found.value:
+            cause = "a time zone had slipped or rows were paired wrongly"
+            return f"no longer follows the time of {found.value} as it did, as if {cause}"
         case "agreement":
             other = found.partners[0] if found.partners else "its own value in the row before"
             cause = "it had been reversed" if found.share > 1.5 else "rows were paired wrongly"

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 
 from fsops.alerts.alert import CLOSED, Alert
 from fsops.alerts.incident import Incident
-from fsops.text import digest, printable
+from fsops.text import counted, digest, printable
 from fsops.windows import Window
 
 MAX_LINES = 50
@@ -77,7 +77,9 @@ def build_digest(
         kinds = ", ".join(f"{number:,} {kind}" for kind, number in rest.most_common())
         lines.append(f"... and {rest.total():,} more: {kinds}")
     if others:
-        lines.append(f"{len(others):,} other finding{'s are' if len(others) > 1 else ' is'} in history and the report.")
+        lines.append(f"Recorded in history and the report: {counted(len(others), 'other new finding')}.")
+    opened = [each.id for each in incidents if each.is_open and events[each.id] == "new"]
+    advice = [f"If a change is meant to stay, run: fsops accept MONITOR {id_}" for id_ in opened[:1]]
     findings = sorted(
         (each for each in (*alerts, *others) if each.check != CLOSED), key=lambda each: (not each.reason, each.urgency)
     )
@@ -95,7 +97,7 @@ def build_digest(
             for each in incidents[:MAX_LISTED]
         ],
     }
-    text, html, slack = (form(subject, lines, review_url) for form in (_text, _html, _slack))
+    text, html, slack = (form(subject, lines, advice, review_url) for form in (_text, _html, _slack))
     return Digest(subject, text, html, slack, data)
 
 
@@ -119,20 +121,20 @@ def _line(alert: Alert, window: Window, zone: ZoneInfo) -> str:
     return f"{printable(alert.message)} [{tags}]"
 
 
-def _text(subject: str, lines: list[str], review_url: str | None) -> str:
-    review = ["", f"Review: {review_url}"] if review_url else []
-    return "\n".join([subject, "", *(f"- {line}" for line in lines), *review])
+def _text(subject: str, lines: list[str], advice: list[str], review_url: str | None) -> str:
+    footer = [*advice, f"Review: {review_url}"] if review_url else advice
+    return "\n".join([subject, "", *(f"- {line}" for line in lines), *[""] * bool(footer), *footer])
 
 
-def _html(subject: str, lines: list[str], review_url: str | None) -> str:
+def _html(subject: str, lines: list[str], advice: list[str], review_url: str | None) -> str:
     link = f' <a href="{escape(review_url)}">Review</a>' if review_url else ""
     items = "".join(f"<li>{escape(line)}{link}</li>\n" for line in lines)
-    return f"<h3>{escape(subject)}</h3>\n<ul>\n{items}</ul>"
+    return f"<h3>{escape(subject)}</h3>\n<ul>\n{items}</ul>" + "".join(f"\n{escape(line)}" for line in advice)
 
 
-def _slack(subject: str, lines: list[str], review_url: str | None) -> str:
+def _slack(subject: str, lines: list[str], advice: list[str], review_url: str | None) -> str:
     # Slack has no escape for * _ ~ or @. A code block disarms them, provided that nothing in it can close it.
-    cut = (line[:_SLACK_LINE_LENGTH] + "..." * (len(line) > _SLACK_LINE_LENGTH) for line in (subject, *lines))
+    cut = (line[:_SLACK_LINE_LENGTH] + "..." * (len(line) > _SLACK_LINE_LENGTH) for line in (subject, *lines, *advice))
     title, *rest = (escape(line, quote=False).replace("`", "\N{MODIFIER LETTER GRAVE ACCENT}") for line in cut)
     review = f"\n<{escape(review_url, quote=False)}|Review>" if review_url else ""
     room = _SLACK_BYTES - len((title + review).encode())

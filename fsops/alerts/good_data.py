@@ -3,15 +3,17 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from itertools import pairwise, takewhile
+
+import numpy as np
 
 from fsops.alerts.alert import Alert
 from fsops.alerts.incident import Incident
 from fsops.alerts.thresholds import muted
 from fsops.breaks.detection import find_breaks
 from fsops.breaks.familiar import familiar_features
-from fsops.breaks.policy import POLICY
+from fsops.breaks.policy import Policy
 from fsops.breaks.rhythm import recurs, same_points_of_calendar
 from fsops.breaks.signs import Break, Subject
 from fsops.breaks.summary import Summary
@@ -24,6 +26,8 @@ _Past = tuple[tuple[Window, frozenset[Subject]], ...]
 
 # A change of the clocks doubles or halves a short window at most. This allows for noise on top.
 _CLOCK_FACTOR = 2.2
+# The model's stage and the alerts ask about the same windows.
+_find_breaks = lru_cache(maxsize=16)(find_breaks)
 
 
 @dataclass(frozen=True)
@@ -71,11 +75,10 @@ class _Known:
 
 
 class BreakFinder:
-    def __init__(self, monitor: Monitor, records: Records) -> None:
-        self._monitor, self._records = monitor, records
+    def __init__(self, monitor: Monitor, records: Records, policy: Policy) -> None:
+        self._monitor, self._records, self._policy = monitor, records, policy
         self._own = [window for window, key in records.settings_keys.items() if key == monitor.settings_key]
-        self._summary, self._against = cache(records.summary), cache(self._find)
-        self._policy = replace(POLICY, memory=max(monitor.alerts.memory, 1), agreement_windows=POLICY.steady_windows)
+        self._summary = cache(records.summary)
 
     def of(self, window: Window) -> WindowBreaks:
         """Earlier windows that have not been checked yet are judged first, without storing the outcome."""
@@ -120,9 +123,17 @@ class BreakFinder:
             found |= set.intersection(*(within([self._summary(own)], [()]) for own in like))
         return found
 
+    def label(self, period: Window) -> np.ndarray | None:
+        """The mean and the standard deviation of a numeric label, averaged over the windows that make up the period."""
+        within = [own for own in self._own if period.start <= own.start and own.end <= period.end]
+        summaries = [each for each in map(self._summary, within) if each.label]
+        if not summaries or (within[0].start, within[-1].end) != (period.start, period.end):
+            return None
+        return np.average([each.label for each in summaries], axis=0, weights=[each.rows for each in summaries])
+
     def _unaccepted_alerts(self, window: Window) -> list[Alert]:
         earlier = self._records.incident_alerts(window.start)
-        return [alert for alert in earlier if not alert.segment and alert.incident not in self._records.accepted]
+        return [alert for alert in earlier if alert.incident not in self._records.accepted]
 
     def _recorded(self, window: Window) -> _Known:
         known = _Known(rhythms=dict(self._records.rhythms(window.start)))
@@ -185,9 +196,9 @@ class BreakFinder:
                 subjects |= {*incident.features, *([None] if incident.cause == "rows" else [])}
         return subjects
 
-    def _find(self, past: _Past, window: Window) -> list[Break]:
-        summaries, left_out = [self._summary(own) for own, _ in past], [subjects for _, subjects in past]
-        return find_breaks(self._summary(window), summaries, self._policy, left_out)
+    def _against(self, past: _Past, window: Window) -> list[Break]:
+        summaries, left_out = tuple(self._summary(own) for own, _ in past), tuple(subjects for _, subjects in past)
+        return _find_breaks(self._summary(window), summaries, self._policy, left_out)
 
     def _is_allowed_row_count(self, found: Break, window: Window) -> bool:
         """By a raised `alerts.row_count`, or by a change of the clocks."""

@@ -10,7 +10,14 @@ from fsops.alerts.life import is_same_event
 from fsops.text import digest
 
 _ID_LENGTH = 8
-_SIGN_CAUSES = {"scale": "units", "level": "units", "outliers": "units", "duplicates": "rows"}
+_SIGN_CAUSES = {
+    "scale": "units",
+    "level": "units",
+    "decimals": "units",
+    "lost_level": "categories",
+    "outliers": "units",
+    "duplicates": "rows",
+}
 # These touch some of the rows. Features share such a cause only if it touches about as many rows of each.
 _PARTIAL = ("missing", "fill")
 _SAME_SHARE, _SAME_PERCENTAGE = 0.75, 3
@@ -101,7 +108,8 @@ def _groups(alerts: Sequence[Alert]) -> Iterator[list[Alert]]:
         by_cause[cause, alert.feature if cause == "rule" else None].append(alert)
     for (cause, _), group in by_cause.items():
         start = 0
-        for at in range(1, len(group)) if cause in _PARTIAL else ():
+        # Segments overlap, so one fault touches different shares of them.
+        for at in range(1, len(group)) if cause in _PARTIAL and not any(each.segment for each in group) else ():
             if group[at - 1].severity < min(_SAME_SHARE * group[at].severity, group[at].severity - _SAME_PERCENTAGE):
                 yield group[start:at]
                 start = at

@@ -1,21 +1,26 @@
 """A label that has broken: it is no longer filled, is stuck at one value, or has been recoded."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from datetime import datetime
 
 import numpy as np
 
 from fsops.alerts.alert import Alert
 from fsops.alerts.figures import figure
-from fsops.alerts.wording import quoted, share_change
+from fsops.alerts.wording import number_change, quoted, share_change
 from fsops.profiles.profile import Comparison
 from fsops.scoring.window import WHOLE
 from fsops.settings.alerts import AlertSettings
 from fsops.text import listed, printable
+from fsops.windows import Window
 
-# The direction of an alert on the class mix whose classes have gone.
+# The direction of an alert on the class mix whose classes have gone, or whose unit has changed.
 LOST = "lost"
 # The rows that the lost classes should have had, and the share of the earlier labels that a new code book replaces.
 _EXPECTED_ROWS, _RECODED_SHARE = 15, 0.9
+# The factor on a numeric label's standard deviation that no change of season explains.
+_NEW_UNIT = 4
 _CLASSES_NAMED, _SEVERITY = 3, 100.0
 
 
@@ -43,6 +48,27 @@ def lost_classes(good: Comparison, now: Comparison) -> list[Alert]:
     gone = max(before, key=lambda name: (name not in after, before[name]))
     share = figure("class_share", before[gone] / sum(before.values()), 0, label=gone)
     return [alert if is_number else replace(alert, figures=[share])]
+
+
+def with_label_moments(alert: Alert, window: Window, moments: Callable[[Window], np.ndarray | None]) -> Alert:
+    """Tells a numeric label's move by its mean, in place of the share of a quantile class.
+
+    `moments` gives the label's mean and standard deviation in a period, where they are known.
+    """
+    share = alert.figures[0] if alert.figures else None
+    if not (share and share["quantity"] == "class_share" and "quantile" in share and "reference" in share):
+        return alert
+    before, after = moments(Window(*map(datetime.fromisoformat, share["reference"]))), moments(window)
+    if before is None or after is None or not before[1] * after[1] > 0:
+        return alert
+    means, deviations = zip(before, after, strict=True)
+    words = (
+        f"The label's mean {number_change(*means, min(deviations))}, sd {number_change(*deviations, min(deviations))}"
+    )
+    if max(deviations) >= _NEW_UNIT * min(deviations):
+        words, alert = f"{words}, as if its unit had changed", replace(alert, direction=LOST)
+    figures = [figure("label_mean", *means, reference=share["reference"])]
+    return replace(alert, message=words, figures=figures).in_segment(alert.segment)
 
 
 def lost_coverage(good: Comparison, now: Comparison, settings: AlertSettings) -> list[Alert]:

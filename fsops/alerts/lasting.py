@@ -28,9 +28,10 @@ def with_lasting_moves(
     return list(merged.values())
 
 
-def with_unjudged_breaks(alerts: Sequence[Alert], previous: Sequence[Tracked]) -> list[Alert]:
-    """For a window with too few rows to show that a feature's values are mended."""
-    unjudged = (each.alert for each in previous if each.alert.sign and each.alert.check == "values")
+def with_unjudged_breaks(alerts: Sequence[Alert], previous: Sequence[Tracked], small: Collection[str]) -> list[Alert]:
+    """The `small` segments have too few rows in this window to show that a feature's values are mended."""
+    breaks = (each.alert for each in previous if each.alert.sign and each.alert.segment in small)
+    unjudged = (alert for alert in breaks if alert.check == "values" or alert.segment)
     return list({alert.key: alert for alert in (*alerts, *unjudged)}.values())
 
 

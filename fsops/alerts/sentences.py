@@ -35,7 +35,7 @@ def summary(
 
 
 def _what(alerts: Sequence[Alert], breaks: Mapping[str | None, Break]) -> str:
-    broken = [breaks[alert.feature] for alert in alerts if alert.sign and alert.feature in breaks]
+    broken = [breaks[alert.feature] for alert in alerts if alert.sign and not alert.segment and alert.feature in breaks]
     if len(broken) > 1 and (together := _together(broken)):
         return together
     told = [alert for alert in alerts if alert.sign] or [alert for alert in alerts if alert.reason]
@@ -47,7 +47,7 @@ def _what(alerts: Sequence[Alert], breaks: Mapping[str | None, Break]) -> str:
 
 
 def _part(alert: Alert, breaks: Mapping[str | None, Break]) -> str:
-    if alert.sign and (found := breaks.get(alert.feature)):
+    if alert.sign and not alert.segment and (found := breaks.get(alert.feature)):
         return symptom(found) if alert.feature is None else f"{alert.feature} {symptom(found)}"
     return alert.message
 
@@ -55,7 +55,7 @@ def _part(alert: Alert, breaks: Mapping[str | None, Break]) -> str:
 def _together(broken: Sequence[Break]) -> str | None:
     """One sentence for features that broke alike."""
     first, names = broken[0], [str(each.feature) for each in broken]
-    if any((each.sign, each.value) != (first.sign, first.value) for each in broken):
+    if any(each.sign != first.sign or (each.sign == "fill" and each.value != first.value) for each in broken):
         return None
     columns = f"The {len(names):,} columns {listed(names, _NAMES)}" if len(names) > 2 else " and ".join(names)
     share = rows(sorted(each.share for each in broken)[len(broken) // 2])
@@ -67,5 +67,5 @@ def _together(broken: Sequence[Break]) -> str | None:
         case "swapped":
             return f"{columns} seem to have changed places"
         case "agreement":
-            return f"{columns} no longer agree with the columns that they went with, as if rows were paired wrongly"
+            return f"{columns} no longer line up with the rest of their rows, as if rows were paired wrongly"
     return None

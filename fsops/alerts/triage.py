@@ -6,13 +6,14 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from fsops.alerts.alert import OWN_FALL, Alert, Reason
+from fsops.alerts.alert import EXPECTED_FALL, OWN_FALL, Alert, Reason
 from fsops.alerts.labels import LOST
 from fsops.breaks.signs import Break, Subject
 from fsops.scoring.window import WHOLE
 
 # As multiples of the threshold. By default they are a PSI of 0.5, and one of 5, at which windows hardly overlap.
 _HUGE_SEVERITY = {"missing": 5, "values": 50}
+_FALLS = (OWN_FALL, EXPECTED_FALL)
 
 
 @dataclass(frozen=True)
@@ -26,13 +27,13 @@ class Costs:
     of_breaks: float | None = None
     of_class_mix: float | None = None
     unexplained: float = 0.0
-    """How far the realised score fell short of the estimate, where that is more than the estimate's margin."""
+    """How far the realised score fell short of the estimate, where that is well beyond the estimate's margin."""
 
     def of(self, alert: Alert) -> float | None:
         if alert.kind == "relationship":
             return self.unexplained if alert.direction == "down" and self.unexplained and not alert.is_one_off else None
         if alert.check == "class_mix":
-            return self.of_class_mix
+            return (self.unexplained or None) if self.of_class_mix is None else self.of_class_mix
         return None if alert.feature is None else self.by_feature.get(alert.feature)
 
 
@@ -96,23 +97,26 @@ def _reason(alert: Alert, circumstances: Circumstances, is_return: bool, *, is_a
         return "volume"
     if circumstances.in_known_event and alert.check not in ("label_coverage", "min_score"):
         return ""
-    if alert.kind == "performance":
-        # fsops's own model is fitted to the reference, so it also falls when that was unusual.
-        has_odd_reference = circumstances.expected or any(not each.is_one_off for each in circumstances.in_reference)
-        return "" if alert.check == OWN_FALL and has_odd_reference else "score"
+    costs = circumstances.costs.get(alert.segment) or circumstances.costs.get(WHOLE)
+    # Nobody serves fsops's own model, so its fall calls for no action. It only prices the findings that caused it.
+    is_own_fall = costs is not None and costs.is_own_model and alert.check in _FALLS
+    if alert.kind == "performance" and (circumstances.send_all or not is_own_fall):
+        return "score"
     if circumstances.send_all:
         return "all"
     if is_return or (alert.feature in circumstances.expected and not alert.needs_labels):
         return ""
     if alert.check in ("row_count", "label_coverage"):
         return "" if circumstances.follows_first_window and alert.direction == "up" else "volume"
-    # Breaks are not looked for in segments, nor without earlier windows. There, a move of this size may be one.
+    # Breaks are not looked for in small segments, nor without earlier windows. There, a move of this size may be one.
     is_huge = alert.severity >= _HUGE_SEVERITY.get(alert.check, np.inf)
     if alert.segment and is_alone and is_huge:
         return "segment"
     if alert.kind == "distribution" and not alert.segment and alert.feature in circumstances.familiar:
         return ""
-    costs = circumstances.costs.get(alert.segment) or circumstances.costs.get(WHOLE)
+    # Where there are too few labels to judge a model, a relation to the label rests on a handful of rows too.
+    if is_own_fall or (alert.kind == "relationship" and costs is None):
+        return ""
     if costs is None or (is_huge and not circumstances.can_find_breaks):
         return "" if circumstances.is_background else "no_cost"
     return "cost" if (alert.cost or 0) >= costs.min_cost else ""

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from datetime import datetime
 from functools import lru_cache
 
@@ -16,7 +15,6 @@ from fsops.monitor import Monitor
 from fsops.profiles.profile import Comparison, Profile
 from fsops.profiles.rebinning import across
 from fsops.scoring.window import WHOLE
-from fsops.text import printable
 from fsops.windows import Window, is_near_clock_change
 
 # The stored counts of one segment, from a first window to a last one.
@@ -80,7 +78,7 @@ class WindowChecker:
         found = detect(change, self._monitor.alerts, rate, list(self._usual(changes).values()), chain)
         if segment == WHOLE:
             found = _replaced(found, lost_classes(change.comparison, change.comparison))
-        return [in_segment(alert, segment) for alert in found]
+        return [alert.in_segment(segment) for alert in found]
 
     def against(self, opening: Comparison, since: datetime, segment: str, *, labels: bool) -> list[Alert]:
         """How the window differs, by more than usual, from the reference of the window that began at `since`."""
@@ -97,7 +95,7 @@ class WindowChecker:
         if labels:
             lost = lost_classes(opening, now.comparison) + lost_coverage(opening, now.comparison, self._monitor.alerts)
             found = _replaced(found, lost)
-        return [in_segment(alert, segment) for alert in found]
+        return [alert.in_segment(segment) for alert in found]
 
     def _read_changes(self, segment: str, labels: bool) -> dict[Window, Change]:
         stored = self._whole if segment == WHOLE else self._read_counts(segment, self._first, self._window)
@@ -144,10 +142,6 @@ class WindowChecker:
 
 def _replaced(alerts: list[Alert], better: list[Alert]) -> list[Alert]:
     return list({alert.key: alert for alert in (*alerts, *better)}.values())
-
-
-def in_segment(alert: Alert, segment: str) -> Alert:
-    return replace(alert, segment=segment, message=f"[{printable(segment)}] {alert.message}") if segment else alert
 
 
 def _beyond_the_whole(parts: list[Alert], whole: list[Alert], columns: Mapping[str, str]) -> list[Alert]:

@@ -1,92 +1,165 @@
-"""Finds features that stop agreeing with the others, as when a join pairs the wrong rows.
+"""Finds features whose rows no longer line up, as when a join pairs the wrong rows or a time zone slips.
 
-A feature's agreement is the share of its usual correlations that it keeps: 1 as a rule, 0 once it is shuffled, and -1
-once it is reversed. A pair counts by how steady its correlation has been. A broken feature loses all its pairs and its
-partners lose one each, so the worst is named first and the rest are judged again without it.
+A feature has up to three kinds of steady correlation: with its own value in the row before, with the time of day, week
+or year, and with other features. Each kind is judged by itself, since a fault may spare the others. The measure is the
+share of its usual correlations that the feature has lost: 0 as a rule, 1 once shuffled, and 2 once reversed.
 """
 
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-from fsops.breaks.baseline import Baseline, least, mean, positions
-from fsops.breaks.correlations import look_up
+from fsops.breaks.baseline import Baseline, mean, positions
+from fsops.breaks.correlations import CLOCK_TERMS, look_up, look_up_own
 from fsops.breaks.signs import Break
 
 _PARTNERS_NAMED = 3
-# Features that lose this nearly as much as the worst, and only with it, cannot be told from it.
+# A feature that loses this nearly as much as the worst one, and only with that one, cannot be told from it.
 _TIE = 0.9
+# It takes this many features to show a loss that they have in common.
+_FEWEST_PEERS = 4
 
 
-def agreement(baseline: Baseline, broken: Collection[str | None]) -> Iterator[Break]:
-    """`broken` are the features that other signs have named. They are nobody's partners."""
-    current = baseline.current
+@dataclass(frozen=True, eq=False)
+class _Pairs:
+    """The correlations that have been steady. Each array has one entry for each of them."""
+
+    baseline: Baseline
+    feature: np.ndarray
+    partner: np.ndarray  # a position along the last axis of the correlations that were given
+    usual: np.ndarray
+    lost_before: np.ndarray  # (windows, pairs)
+    lost: np.ndarray
+    noise: np.ndarray  # the sampling variance of `lost`
+    weight: np.ndarray
+
+    @classmethod
+    def of(cls, baseline: Baseline, owner: np.ndarray, past: np.ndarray, now: np.ndarray, serial: np.ndarray) -> Self:
+        """`past` is (windows, terms, partners), and `owner` the feature of each term.
+
+        `serial` is the product of the two sides' serial correlations. The higher it is, the fewer independent rows
+        there are, and the more they correlate by chance. A longer past shows that by itself.
+        """
+        policy, rows_before = baseline.policy, baseline.usual_rows[owner, None]
+        usual, windows = mean(past), (~np.isnan(past)).sum(axis=0)
+        chance = np.maximum((1 + serial) / (1 - serial) * (1 - usual**2) ** 2 / windows**2, 1) / rows_before
+        variance = np.maximum(mean((past - usual) ** 2), chance)
+        is_steady = np.abs(usual) > np.maximum(policy.weakest_correlation, variance**0.5 * (1 + 4 / windows**0.5))
+        is_steady &= ~np.isnan(now) & (2 * windows > baseline.good_windows[owner, None])
+        term, partner = np.nonzero(is_steady)
+        feature, usual = owner[term], usual[is_steady]
+        noise = 1 / baseline.now["present"][feature] / usual**2
+        weight = 1 / (variance[is_steady] / usual**2 + noise + policy.steadiest_pair**2)
+        lost_before, lost = 1 - past[:, term, partner] / usual, 1 - now[is_steady] / usual
+        return cls(baseline, feature, partner, usual, lost_before, lost, noise, weight)
+
+    def average(self, values: np.ndarray) -> np.ndarray:
+        """For each feature, the weighted mean of the values that are not NaN."""
+        features, weight = len(self.baseline.now), self.weight * ~np.isnan(values)
+        total = np.bincount(self.feature, np.where(weight > 0, weight * values, 0), features)
+        return total / np.bincount(self.feature, weight, features)
+
+    def severity(self, lost: np.ndarray, is_doubtful: np.ndarray) -> np.ndarray:
+        """Of each feature's loss. Weak correlations do vanish by themselves, so their loss is only ever suspected."""
+        policy = self.baseline.policy
+        if not (lost >= policy.suspect * policy.agreement_margin).any():  # as in nearly every window
+            return np.zeros(len(lost))
+        before = np.array([self.average(row) for row in self.lost_before])
+        deviation = np.sqrt(mean((before - mean(before)) ** 2))
+        # A feature's pairs are not independent, so their errors are taken to average out only slowly.
+        pairs = np.bincount(self.feature, self.weight, len(lost)) / self.average(self.weight)
+        noise = np.sqrt(self.average(self.noise) / np.sqrt(pairs))
+        limit = (policy.agreement_deviations * deviation + policy.agreement_margin) * self.baseline.caution
+        severity = np.nan_to_num(lost / (limit + policy.agreement_noise * noise))
+        is_firm = (self.average(np.abs(self.usual) >= policy.firm_correlation) > 0) & ~is_doubtful
+        return np.where(is_firm, severity, (severity * policy.weak_evidence).clip(max=0.99))
+
+    def of_feature(self, at: int) -> np.ndarray:
+        """Its pairs, those that show the loss best first."""
+        (own,) = np.nonzero((self.feature == at) & (self.weight > 0))
+        return own[np.argsort(-(self.weight * self.lost * np.abs(self.usual))[own], kind="stable")]
+
+    def to_break(self, pair: int, severity: float, share: float) -> Break:
+        name, before = self.baseline.current.features[self.feature[pair]], float(self.usual[pair])
+        return Break("agreement", name, float(severity), float(share), before, before * float(1 - self.lost[pair]))
+
+
+def agreement(baseline: Baseline, broken: Collection[str | None], *, is_other_population: bool) -> Iterator[Break]:
+    """`broken` are the features that other signs have named. They are not judged, and are nobody's partners."""
+    current, policy = baseline.current, baseline.policy
     usable = np.array([name not in broken for name in current.features], bool)
-    usable &= (baseline.now["present"] >= baseline.policy.fewest_rows) & ~baseline.follows_clock
-    usable &= baseline.has_values.sum(axis=0) >= baseline.policy.agreement_windows
-    places = [positions(current.terms["key"], summary.terms["key"]) for summary in baseline.past]
-    width = current.correlations.shape[1]
-    for start in range(0, len(current.terms), max(width, 1)):
-        terms = np.arange(start, min(start + width, len(current.terms)))
-        terms = terms[usable[current.terms["feature"][terms]]]
-        owner = current.terms["feature"][terms]
-        past = [
-            look_up(summary.correlations, np.where(good[owner], at[terms], -1))
-            for summary, at, good in zip(baseline.past, places, baseline.has_values, strict=True)
-        ]
-        yield from _in_block(baseline, owner, np.array(past), look_up(current.correlations, terms))
-
-
-def _in_block(baseline: Baseline, owner: np.ndarray, past: np.ndarray, now: np.ndarray) -> Iterator[Break]:
-    """`past` is (windows, terms, terms), and `owner` the feature of each term."""
-    policy, names = baseline.policy, baseline.current.features
-    usual, windows = mean(past), (~np.isnan(past)).sum(axis=0)
-    rows, rows_before = baseline.now["present"][owner], mean(baseline["present"])[owner]
-    sampling = 1 / np.minimum.outer(rows, rows)
-    error = np.maximum(mean((past - usual) ** 2), 1 / np.minimum.outer(rows_before, rows_before))
-    # Features that change slowly have few independent rows, and correlate by chance. A longer past shows that itself.
-    slow = np.outer(*[np.nan_to_num(np.diag(usual)).clip(0, 0.99)] * 2)
-    error = np.maximum(error, (1 + slow) / (1 - slow) * (1 - usual**2) ** 2 / rows_before / windows**2)
-    counts = np.abs(usual) > np.maximum(policy.weakest_correlation, np.sqrt(error) * (1 + 4 / np.sqrt(windows)))
-    counts &= ~np.isnan(now) & (2 * windows > baseline.has_values.sum(axis=0)[owner][:, None])
-    counts &= (owner[:, None] != owner) | np.eye(len(owner), dtype=bool)
-    term, partner = np.nonzero(counts)
-    feature, other, usual = owner[term], owner[partner], usual[counts]
-    kept_before, kept_now = past[:, term, partner] / usual, now[counts] / usual
-    noise = sampling[counts] / usual**2
-    weight = 1 / (error[counts] / usual**2 + noise + policy.steadiest_pair**2)
-    known = ~np.isnan(kept_before)
-    # Weak correlations, and those of a few events such as showers, do vanish by themselves. That is only suspect.
+    usable &= (baseline.now["present"] >= policy.fewest_rows) & ~baseline.follows_clock
+    usable &= baseline.good_windows >= policy.agreement_windows
+    if not usable.any() or not len(current.terms):
+        return
+    owner = current.terms["feature"]
+    summaries = [*baseline.past, current]
+    places = [
+        np.where((good & usable)[owner], positions(current.terms["key"], summary.terms["key"]), -1)
+        for summary, good in zip(summaries, [*baseline.has_values, usable], strict=True)
+    ]
+    own = np.array([look_up_own(each.correlations, each.clock, at) for each, at in zip(summaries, places, strict=True)])
+    serial = np.nan_to_num(mean(own[:-1, :, :1])).clip(0, 0.99)
+    # The correlations of a few events, such as showers, come and go.
     is_sparse = np.maximum(baseline.now["low_share"], baseline.now["high_share"]) > policy.sparse_share
 
-    def total(values: np.ndarray) -> np.ndarray:
-        return np.bincount(feature, weight * values, len(names))
+    by_row = _Pairs.of(baseline, owner, own[:-1, :, :1], own[-1, :, :1], serial**2)
+    by_clock = _Pairs.of(baseline, owner, own[:-1, :, 1:], own[-1, :, 1:], serial)
+    for found in (*_with_row_before(by_row, is_sparse), *_with_clock(by_clock, is_sparse)):
+        usable[current.features.index(str(found.feature))] &= not found.certain
+        yield found
 
-    while weight.any():
-        weights = total(np.ones(len(weight)))
-        lost = 1 - total(kept_now) / weights
-        before = np.array(
-            [total(np.nan_to_num(row)) / total(seen) for row, seen in zip(kept_before, known, strict=True)]
-        )
-        limit = (policy.agreement_steps * (1 - least(before)) + policy.agreement_margin) * baseline.caution
-        # A feature's pairs are not independent, so their errors are taken to average out only slowly.
-        pairs = weights**2 / total(weight)
-        limit += policy.noise * np.sqrt(total(noise) / weights / np.sqrt(pairs))
-        severity = np.nan_to_num(lost / limit)
-        is_firm = (total(np.abs(usual) >= policy.firm_correlation) > 0) & ~is_sparse
-        severity = np.where(is_firm, severity, (severity * policy.suspect).clip(max=0.99))
-        candidates = np.flatnonzero(severity >= policy.suspect)
+    if is_other_population:  # in which features go together in other ways
+        return
+    # The correlations of a feature that changes smoothly, such as a temperature, also vanish by themselves.
+    is_doubtful = is_sparse | (np.bincount(owner, own[-1, :, 0] > policy.smooth, len(usable)) > 0)
+    width = current.correlations.shape[1]
+    for start in range(0, len(owner), width):
+        terms = start + np.flatnonzero(usable[owner[start : start + width]])
+        *past, now = (look_up(each.correlations, at[terms]) for each, at in zip(summaries, places, strict=True))
+        now[owner[terms, None] == owner[terms]] = np.nan
+        pairs = _Pairs.of(baseline, owner[terms], np.array(past), now, serial[terms] * serial[terms].T)
+        yield from _with_others(pairs, owner[terms][pairs.partner], is_doubtful)
+
+
+def _with_row_before(pairs: _Pairs, is_doubtful: np.ndarray) -> Iterator[Break]:
+    lost = pairs.average(pairs.lost)
+    # A loss that most features share tells of other rows, such as a new site's among the old ones.
+    measured = lost[~np.isnan(lost)]
+    lost -= max(np.quantile(measured, 0.25), 0) if len(measured) >= _FEWEST_PEERS else 0
+    severity = pairs.severity(lost, is_doubtful)
+    for at in np.flatnonzero(severity >= pairs.baseline.policy.suspect).tolist():
+        # A pair of rows keeps its correlation only if neither of them was touched.
+        yield pairs.to_break(pairs.of_feature(at)[0], severity[at], 1 - np.sqrt(max(1 - lost[at], 0)))
+
+
+def _with_clock(pairs: _Pairs, is_doubtful: np.ndarray) -> Iterator[Break]:
+    lost = pairs.average(pairs.lost)
+    severity = pairs.severity(lost, is_doubtful)
+    for at in np.flatnonzero(severity >= pairs.baseline.policy.suspect).tolist():
+        pair = pairs.of_feature(at)[0]
+        yield replace(pairs.to_break(pair, severity[at], lost[at]), value=CLOCK_TERMS[pairs.partner[pair]])
+
+
+def _with_others(pairs: _Pairs, other: np.ndarray, is_doubtful: np.ndarray) -> Iterator[Break]:
+    """A broken feature loses all its pairs, and its partners lose one each.
+
+    So the worst is named first, and the rest are judged again without it. `other` is each pair's second feature.
+    """
+    names = pairs.baseline.current.features
+    while pairs.weight.any():
+        lost = pairs.average(pairs.lost)
+        severity = pairs.severity(lost, is_doubtful)
+        candidates = np.flatnonzero(severity >= pairs.baseline.policy.suspect)
         if not candidates.size:
             return
-        candidates = candidates[(severity[candidates] >= 1) == (severity.max() >= 1)]
         worst = candidates[np.argmax(lost[candidates])]
-        with_worst = total((other == worst) * (1 - kept_now)) / weights
-        named = {worst, *candidates[with_worst[candidates] >= _TIE * lost[worst]]}
-        for at in sorted(named):
-            (own,) = np.nonzero((feature == at) & (weight > 0))
-            own = own[np.lexsort((-weight[own] * (1 - kept_now[own]) * np.abs(usual[own]), other[own] == at))]
-            partners = tuple(dict.fromkeys(names[each] for each in other[own] if each != at))[:_PARTNERS_NAMED]
-            figures = severity[at], lost[at], usual[own[0]], (usual * kept_now)[own[0]]
-            severe, share, was, is_now = map(float, figures)
-            yield Break("agreement", names[at], severe, share, was, is_now, partners=partners)
-        weight[np.isin(feature, list(named)) | np.isin(other, list(named))] = 0
+        with_worst = pairs.average((other == worst) * pairs.lost)
+        named = sorted({worst, *candidates[with_worst[candidates] >= _TIE * lost[worst]]})
+        for at in named:
+            own = pairs.of_feature(at)
+            partners = tuple(dict.fromkeys(names[each] for each in other[own]))[:_PARTNERS_NAMED]
+            yield replace(pairs.to_break(own[0], severity[at], lost[at]), partners=partners)
+        pairs.weight[np.isin(pairs.feature, named) | np.isin(other, named)] = 0

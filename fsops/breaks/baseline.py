@@ -2,16 +2,28 @@
 
 from collections.abc import Collection, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from fsops.breaks.policy import Policy
+from fsops.breaks.signs import Break, Sign, Value
 from fsops.breaks.statistics import STATISTICS
 from fsops.breaks.summary import Summary
 
 # The features for which an earlier window is no guide. None stands for the table's row count and duplicates.
 Excluded = Collection[str | None]
+
+
+class Shares(NamedTuple):
+    """Of each value that the current window or an earlier one lists. Those of the current window come first."""
+
+    owner: np.ndarray  # (values,): the position of its feature
+    texts: np.ndarray
+    now: np.ndarray
+    listed: np.ndarray  # (windows, values): 0 where a window does not list it, and NaN where that window is no guide
+    at_most: np.ndarray  # likewise, the greatest share that it can have had
 
 
 class Baseline:
@@ -22,7 +34,7 @@ class Baseline:
         self.now = current.statistics
         self.is_number = np.arange(len(current.features)) < current.numbers
         self.statistics = np.full((len(past), len(current.features)), np.nan, STATISTICS)
-        names = pd.Index(current.features, dtype=object)
+        self._names = names = pd.Index(current.features, dtype=object)
         for row, summary, left_out in zip(self.statistics, past, excluded, strict=True):
             at = pd.Index(summary.features, dtype=object).get_indexer(names)
             usable = (at >= 0) & ((at < summary.numbers) == self.is_number) & ~names.isin(list(left_out))
@@ -30,19 +42,29 @@ class Baseline:
         good = ~np.isnan(self.statistics["missing"])
         self.statistics[good[::-1].cumsum(axis=0)[::-1] > policy.memory] = np.nan
         self.has_values = self.statistics["present"] >= policy.fewest_rows
+        self.good_windows, self.usual_rows = self.has_values.sum(axis=0), mean(self["present"])
         self.tables = [each for each, left_out in zip(past, excluded, strict=True) if None not in left_out]
 
     def __getitem__(self, statistic: str) -> np.ndarray:
         """From the windows that hold enough of the feature's values."""
         return np.where(self.has_values, self.statistics[statistic], np.nan)
 
+    def suspects(self, severity: np.ndarray, owner: np.ndarray | slice = slice(None)) -> list[int]:
+        """Where the severity is worth reporting. It is by feature, or else by value with each one's `owner`."""
+        has_rows = self.now["present"][owner] >= self.policy.fewest_rows
+        return np.flatnonzero((severity >= self.policy.suspect) & has_rows).tolist()
+
+    def to_break(
+        self, sign: Sign, at: int, severity: float, share: float, before: float, after: float, value: Value = None
+    ) -> Break:
+        name = self.current.features[at]
+        return Break(sign, name, min(float(severity), 100), float(share), float(before), float(after), value)
+
     @cached_property
     def caution(self) -> np.ndarray:
-        """(features,): how much wider the limits are, for a short past and for many features."""
-        many = np.log(max(len(self.current.features) / 10, 1))
-        return (1 + self.policy.short_past / self.has_values.sum(axis=0).clip(1)) * (
-            1 + self.policy.many_features * many
-        )
+        """(features,): how much wider the limits are, for a short past and for many features or segments."""
+        many = np.log(max(len(self.current.features) / 10, 1) * self.policy.segments)
+        return (1 + self.policy.short_past / self.good_windows.clip(1)) * (1 + self.policy.many_features * many)
 
     @cached_property
     def noise(self) -> np.ndarray:
@@ -54,41 +76,30 @@ class Baseline:
         """(features,): whether it holds each value for one stretch of time, as a month's number or a season does."""
         windows = np.concatenate([self.statistics, self.now[None]])
         stepwise = (windows["stretches"] <= 2 * windows["distinct"]) & (5 * windows["stretches"] <= windows["present"])
-        return stepwise[-1] & (2 * (stepwise[:-1] & self.has_values).sum(axis=0) > self.has_values.sum(axis=0))
+        return stepwise[-1] & (2 * (stepwise[:-1] & self.has_values).sum(axis=0) > self.good_windows)
 
     @cached_property
-    def shares(self) -> tuple[np.ndarray, np.ndarray]:
-        """(windows, values): the least and the greatest share that each value listed now can have had."""
-        values = self.current.values
-        listed = np.zeros((len(self.past), len(values)), np.float32)
-        for row, summary in zip(listed, self.past, strict=True):
-            at = positions(values["key"], summary.values["key"])
-            row[at >= 0] = summary.values["share"][at[at >= 0]]
-        unlisted = self["unlisted"][:, values["feature"]]
-        return np.where(np.isnan(unlisted), np.nan, listed), np.maximum(listed, unlisted)
+    def shares(self) -> Shares:
+        summaries = [self.current, *self.past]
+        values = np.concatenate([each.values for each in summaries])
+        owner = np.concatenate([self._names.get_indexer(each.features)[each.values["feature"]] for each in summaries])
+        window = np.repeat(np.arange(len(summaries)), [len(each.values) for each in summaries])
+        texts = np.array([text for each in summaries for text in each.value_texts], object)
+        codes, keys = pd.factorize(values["key"])
+        table = np.zeros((len(summaries), len(keys)), np.float32)
+        table[window, codes] = values["share"]
+        first = np.unique(codes, return_index=True)[1]
+        table, first = table[:, owner[first] >= 0], first[owner[first] >= 0]
+        unlisted = self["unlisted"][:, owner[first]]
+        listed = np.where(np.isnan(unlisted), np.nan, table[1:])
+        return Shares(owner[first], texts[first], table[0], listed, np.maximum(listed, unlisted))
 
     @cached_property
-    def turnover(self) -> tuple[np.ndarray, np.ndarray]:
-        """For each window: the largest change in one value's share, and the share of values not seen before."""
-        names = pd.Index(self.current.features, dtype=object)
-        owners = [names.get_indexer(summary.features)[summary.values["feature"]] for summary in self.past]
-        codes, keys = pd.factorize(np.concatenate([summary.values["key"] for summary in self.past]))
-        owner = np.zeros(len(keys), np.intp)
-        owner[codes] = np.concatenate(owners)
-        listed = np.zeros((len(self.past), len(keys)), np.float32)
-        windows = np.repeat(np.arange(len(self.past)), list(map(len, owners)))
-        listed[windows, codes] = np.concatenate([summary.values["share"] for summary in self.past])
-        listed, owner = listed[:, owner >= 0], owner[owner >= 0]
-
-        changes, new = np.full((2, *self.has_values.shape), np.nan)
-        last, seen = np.full(len(owner), np.nan), np.zeros(len(owner), bool)
-        for at, (shares, unlisted) in enumerate(zip(listed, self["unlisted"][:, owner], strict=True)):
-            now = angle(np.maximum(shares, unlisted))
-            compared = ~np.isnan(now - last)
-            np.fmax.at(changes[at], owner[compared], np.abs(now - last)[compared])
-            new[at] = np.bincount(owner, np.where(compared & ~seen, (shares - unlisted).clip(0), 0), len(names))
-            last, seen = np.where(np.isnan(now), last, now), seen | (~np.isnan(now) & (shares > 0))
-        return changes, new
+    def share_step(self) -> np.ndarray:
+        """(features,): the largest change, as Cohen's h, that the share of any one value has made between windows."""
+        steps = np.zeros(len(self.now))
+        np.maximum.at(steps, self.shares.owner, largest_step(angle(self.shares.at_most)))
+        return steps
 
 
 def positions(keys: np.ndarray, among: np.ndarray) -> np.ndarray:

@@ -2,39 +2,63 @@
 
 import numpy as np
 
-UNKNOWN = -128
-_ONE = 127
+# They are stored as int8.
+_UNKNOWN, _ONE = -128, 127
+_DECODED = np.roll(np.append(np.nan, np.arange(-_ONE, _ONE + 1) / _ONE), _UNKNOWN).astype(np.float32)
 _WIDE_BLOCK, _NARROW_BLOCK, _MOST_WIDE_BLOCKS = 160, 64, 4
 _FEWEST_ROWS = 10
+_SECONDS = {"day": 86_400, "week": 7 * 86_400, "year": 365.2425 * 86_400}
+# A sine and a cosine for each period. A window must span most of a period for them to be measured.
+CLOCK_TERMS, _LEAST_SPAN = [period for period in _SECONDS for _ in range(2)], 0.8
 
 
 def correlate(terms: np.ndarray, *, in_time_order: bool) -> np.ndarray:
     """(terms, rows) -> (blocks, width, width), over the rows in which both terms are present.
 
-    The diagonal holds each term's correlation with itself one row earlier, which wrongly paired rows lose too.
+    The diagonal holds each term's serial correlation: that with its own value in the row before.
     """
     count, rows = terms.shape
     widest = _WIDE_BLOCK if count <= _MOST_WIDE_BLOCKS * _WIDE_BLOCK else _NARROW_BLOCK
     blocks = max(-(-count // widest), 1)
     width = -(-count // blocks)
-    values = np.pad(terms, [(0, blocks * width - count), (0, 0)], constant_values=np.nan).reshape(blocks, width, rows)
-    present = (~np.isnan(values)).astype(np.float32)
-    values = np.nan_to_num(values)
+    values, present = np.zeros((2, blocks * width, rows), np.float32)
+    values[:count], present[:count] = _centred(terms)
+    values, present = (each.reshape(blocks, width, rows) for each in (values, present))
+    total = np.einsum("btr,btr->bt", values, values)
+    has_gaps = np.isnan(terms).any()
+    squares = values**2 @ present.swapaxes(1, 2) if has_gaps else total[:, :, None]
     with np.errstate(divide="ignore", invalid="ignore"):
-        values -= values.sum(axis=2, keepdims=True) / present.sum(axis=2, keepdims=True).clip(1) * present
-        varies = (np.abs(values) > 1e-5).sum(axis=2) > 0
-        squares = values**2
-        energy = squares @ present.swapaxes(1, 2) if _has_gaps(present) else squares.sum(axis=2)[:, :, None]
-        matrix = values @ values.swapaxes(1, 2) / np.sqrt(energy * energy.swapaxes(1, 2))
-        serial = (values[..., 1:] * values[..., :-1]).sum(axis=2) / squares.sum(axis=2)
+        matrix = values @ values.swapaxes(1, 2) / np.sqrt(squares * squares.swapaxes(1, 2))
+        serial = np.einsum("btr,btr->bt", values[..., 1:], values[..., :-1]) / total
     matrix[:, np.arange(width), np.arange(width)] = serial if in_time_order else np.nan
-    usable = varies & (present.sum(axis=2) >= _FEWEST_ROWS)
-    known = np.isfinite(matrix) & usable[:, :, None] & usable[:, None, :]
-    return np.where(known, np.round(matrix.clip(-1, 1) * _ONE), UNKNOWN).astype(np.int8)
+    return _encoded(matrix)
 
 
-def _has_gaps(present: np.ndarray) -> bool:
-    return bool((present.min(axis=2, initial=1) < present.max(axis=2, initial=0)).any())
+def correlate_with_clock(terms: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+    """(terms, rows) and each row's time -> (terms, CLOCK_TERMS)."""
+    periods = np.array([_SECONDS[name] for name in CLOCK_TERMS])[:, None]
+    waves = np.sin(2 * np.pi * (seconds / periods % 1 + np.arange(len(periods))[:, None] % 2 / 4))
+    is_spanned = seconds.max(initial=-np.inf) - seconds.min(initial=np.inf) >= _LEAST_SPAN * periods
+    (values, present), (waves, _) = _centred(terms), _centred(np.where(is_spanned, waves.round(3), np.nan))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return _encoded(
+            values @ waves.T / np.sqrt(np.einsum("tr,tr->t", values, values)[:, None] * (present @ waves.T**2))
+        )
+
+
+def _centred(terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """With 0 for a missing value, and throughout a term that has few values. Also marks the values that are present."""
+    present = ~np.isnan(terms)
+    count = np.count_nonzero(present, axis=1)
+    values = np.where(present, terms, 0).astype(np.float32, copy=False)
+    values -= (values.sum(axis=1, dtype=float) / count.clip(1)).astype(np.float32)[:, None]
+    values *= present
+    values[count < _FEWEST_ROWS] = 0
+    return values, present
+
+
+def _encoded(matrix: np.ndarray) -> np.ndarray:
+    return np.where(np.isfinite(matrix), np.round(matrix.clip(-1, 1) * _ONE), _UNKNOWN).astype(np.int8)
 
 
 def look_up(correlations: np.ndarray, positions: np.ndarray) -> np.ndarray:
@@ -42,6 +66,13 @@ def look_up(correlations: np.ndarray, positions: np.ndarray) -> np.ndarray:
     if not correlations.size:
         return np.full((len(positions), len(positions)), np.nan, np.float32)
     block, place = np.divmod(positions, correlations.shape[1])
-    stored = correlations[block, place][:, place]
-    known = (block[:, None] == block) & (block >= 0) & (stored != UNKNOWN)
-    return np.where(known, stored / np.float32(_ONE), np.float32("nan"))
+    is_stored = (block[:, None] == block) & (block >= 0)
+    return _DECODED[np.where(is_stored, correlations[block, place][:, place], _UNKNOWN)]
+
+
+def look_up_own(correlations: np.ndarray, clock: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """Likewise -> (n, 1 + CLOCK_TERMS): each term's serial correlation, and then those with the clock."""
+    serial = np.diagonal(correlations, axis1=1, axis2=2).ravel()
+    own = np.full((len(serial) + 1, 1 + len(CLOCK_TERMS)), _UNKNOWN, np.int8)
+    own[:-1, 0], own[: len(clock), 1:] = serial, clock
+    return _DECODED[own[positions]]

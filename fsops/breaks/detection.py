@@ -1,13 +1,15 @@
 """Holds a window against the good windows before it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from fsops.breaks import rows, values
+from fsops.breaks import levels, rows, values
 from fsops.breaks.agreement import agreement
 from fsops.breaks.baseline import Baseline, Excluded
 from fsops.breaks.policy import POLICY, Policy
+from fsops.breaks.population import moved_with_population
 from fsops.breaks.signs import Break
 from fsops.breaks.summary import Summary
 from fsops.breaks.swaps import swaps
@@ -18,11 +20,12 @@ RULES = {
     "row_count": rows.row_count,
     "missing": values.missing,
     "sentinel": values.sentinel,
-    "categories": values.categories,
+    "categories": levels.categories,
     "scale": values.scale,
-    "fill": values.fill,
+    "fill": levels.fill,
+    "lost_level": levels.lost_level,
     "level": values.level,
-    "bounds": values.bounds,
+    "decimals": values.decimals,
     "outliers": values.outliers,
 }
 
@@ -53,7 +56,15 @@ def find_breaks(
                 keep(each)
         if "swapped" not in policy.off:
             found |= {each.feature: each for each in swaps(baseline, found)}
-        if "agreement" not in policy.off:
-            for each in agreement(baseline, {name for name, each in found.items() if each.certain}):
-                keep(each)
+        broken = {name for name, each in found.items() if each.certain}
+        explained = set() if "population" in policy.off else set(moved_with_population(baseline, found))
+        found = {name: each for name, each in found.items() if name not in explained}
+        for each in (
+            ()
+            if "agreement" in policy.off
+            else agreement(baseline, broken, is_other_population=bool(explained & broken))
+        ):
+            # Rows that are paired wrongly keep their values, so a sign in the values names the cause better.
+            own = found.get(each.feature, each)
+            keep(each if own.sign == "agreement" else replace(own, severity=each.severity))
     return sorted(found.values(), key=lambda each: (-each.severity, each.feature or ""))

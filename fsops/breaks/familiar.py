@@ -29,9 +29,7 @@ def familiar_features(
         has_moved = is_beyond(baseline["level"], now["level"], np.nan_to_num(mean(spreads)))
         has_moved |= is_beyond(np.log(spreads), np.log(now["spread"]))
 
-        owner, share = current.values["feature"], current.values["share"]
-        listed, at_most = baseline.shares
-        step = np.nan_to_num(greatest(baseline.turnover[0]))
+        (owner, _, share, listed, at_most), step = baseline.shares, baseline.share_step
         has_moved[owner[angle(share) - angle(greatest(at_most)) > (allowance * step + noise)[owner]]] = True
         at_rest = (mean(listed) > 0.5) & (share >= mean(listed)) & (step > noise)[owner]
         has_moved[owner[at_rest]] = False

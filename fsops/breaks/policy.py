@@ -11,10 +11,11 @@ class Policy:
     """
 
     off: frozenset[str] = frozenset()
+    segments: int = 1  # that are judged side by side
     memory: int = 16  # good windows of each feature that are looked at
-    suspect: float = 0.6  # the severity from which a break is reported as suspected
+    suspect: float = 0.7  # the severity from which a break is reported as suspected
     fewest_rows: int = 20
-    steady_windows: int = 3  # it takes this many to show that a count or a bound is steady
+    steady_windows: int = 3  # it takes this many to show that something is steady
     noise: float = 3.0  # standard errors
     short_past: float = 2.0  # limits are 1 + short_past / windows times as wide
     many_features: float = 0.15  # and wider by this much for each factor of e above ten features
@@ -37,11 +38,13 @@ class Policy:
     new_unit: float = 2.7  # a change of that logarithm that is a break however restless the feature is
     level_steps: float = 1.5
     level_margin: float = 1.5  # in spreads
-    bound_margin: float = 0.2  # likewise
-    bound_rows: int = 10  # that are expected at a floor or a ceiling
+    decimals_margin: float = 0.4  # likewise, for a feature that has gained decimals
 
     category_steps: float = 1.5
     category_margin: float = 0.5
+
+    least_foretold: float = 0.3  # standard deviations by which a partner should move in a change of population
+    foretold_share: float = 0.5  # of that move, which must come about
 
     swap_distance: float = 0.35  # from the other feature's past, as a share of the distance from its own
 
@@ -50,10 +53,13 @@ class Policy:
     firm_correlation: float = 0.3
     sparse_share: float = 0.9  # of a number's rows, at its least or greatest value
     steadiest_pair: float = 0.04  # no correlation is taken to vary by less than this share of itself
-    agreement_steps: float = 2.0
-    agreement_margin: float = 0.1  # of the share of its usual correlations that a feature keeps
+    smooth: float = 0.9  # a serial correlation
+    weak_evidence: float = 0.8  # the factor on the severity where correlations may vanish by themselves
+    agreement_deviations: float = 3.6  # standard deviations of the earlier losses
+    agreement_margin: float = 0.2  # of a feature's usual correlations
+    agreement_noise: float = 1.5  # standard errors
 
-    familiar_steps: float = 0.5  # how far beyond all earlier windows a feature may lie, and still be as it has been
+    familiar_steps: float = 1.0  # how far beyond all earlier windows a feature may lie, and still be as it has been
 
     duplicate_steps: float = 2.0
     duplicate_margin: float = 0.2

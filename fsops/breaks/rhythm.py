@@ -32,7 +32,7 @@ def recurs(found: Break, earlier: Sequence[Sequence[Break]]) -> bool:
 def _is_like(found: Break, other: Break) -> bool:
     if (found.feature, found.sign) != (other.feature, other.sign):
         return False
-    if found.sign == "level":
+    if found.sign in ("level", "decimals"):
         sizes = found.after - found.before, other.after - other.before
     else:
         sizes = (found.after, other.after) if found.sign in ("scale", "rows") else (found.share, other.share)

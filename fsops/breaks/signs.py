@@ -4,10 +4,22 @@ from dataclasses import dataclass
 from typing import Literal
 
 Sign = Literal[
-    "missing", "swapped", "fill", "outliers", "categories", "scale", "level", "agreement", "duplicates", "rows"
+    "missing",
+    "swapped",
+    "fill",
+    "outliers",
+    "categories",
+    "lost_level",
+    "scale",
+    "level",
+    "decimals",
+    "agreement",
+    "duplicates",
+    "rows",
 ]
 # What breaks: a feature by its name, or None for the table's rows.
 Subject = str | None
+Value = float | str | None
 
 
 @dataclass(frozen=True)
@@ -21,8 +33,10 @@ class Break:
     | fill | The share of one value | That value |
     | outliers | The most extreme value | |
     | categories | The share of levels never seen before | The commonest of them |
-    | scale, level | The spread, the mean | |
-    | agreement | The correlation with the first of `partners`, or with itself one row earlier | |
+    | lost_level | The share of a level that has gone | That level |
+    | scale | The spread | |
+    | level, decimals | The mean | |
+    | agreement | The correlation with the first of `partners`, the clock, or the row before | The clock's period |
     | duplicates, rows | The share of repeated rows, the row count | |
     """
 
@@ -32,7 +46,7 @@ class Break:
     share: float  # of the rows that it touched. Above 1, a feature's agreement has reversed
     before: float
     after: float
-    value: float | str | None = None
+    value: Value = None
     partners: tuple[str, ...] = ()  # the features that it no longer agrees with
 
     @property

@@ -1,5 +1,6 @@
 """Describes each feature of a window's rows: where its values lie, and which of them are common."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,10 +19,14 @@ STATISTICS = np.dtype(
         ("unlisted", "f4"),  # the share of the commonest value that is not listed
         ("level", "f8"),
         ("spread", "f8"),
+        ("lower", "f8"),  # the 12.5% quantile
+        ("upper", "f8"),  # the 87.5% quantile
         *((name, "f8") for name in ("least", "low", "next_low", "tail_low")),
         *((name, "f8") for name in ("greatest", "high", "next_high", "tail_high")),
         ("low_share", "f4"),
         ("high_share", "f4"),
+        ("decimals", "f4"),  # that a quarter of its distinct values need
+        ("most_decimals", "f4"),
     ]
 )
 # A key is a hash of the feature's name and the value, by which windows are matched.
@@ -31,6 +36,7 @@ TERMS = np.dtype([("feature", "i4"), ("key", "u8")])
 # Stands for infinity, so that differences stay defined.
 HUGE = 1e100
 TAIL_ROWS = 5
+_MOST_DECIMALS = 4  # stands for any more as well
 _LISTED_NUMBERS, _LISTED_LEVELS, _LEVELS_WITH_TERMS = 8, 200, 6
 _GRID = np.linspace(0.05, 0.95, 13)
 
@@ -67,7 +73,7 @@ def describe_numbers(names: list[str], matrix: np.ndarray) -> Description:
     statistics["missing"], statistics["present"] = 1 - present / max(rows, 1), present
     statistics["distinct"] = np.bincount(owner, minlength=features)
     statistics["stretches"] = 1 + (np.abs(np.diff(matrix)) > 0).sum(axis=1)
-    statistics["level"] = grid.mean(axis=0)
+    statistics["level"], statistics["lower"], statistics["upper"] = grid.mean(axis=0), grid[1], grid[-2]
     # Square roots damp outliers. Leaving out the median gives a sparse feature the spread of its events.
     statistics["spread"] = (np.sqrt(distance).sum(axis=1) / (distance > 0).sum(axis=1).clip(1)) ** 2
     statistics["least"] = statistics["low"] = at(0)
@@ -75,6 +81,11 @@ def describe_numbers(names: list[str], matrix: np.ndarray) -> Description:
     statistics["next_low"], statistics["next_high"] = at(low_count), at(present - high_count - 1)
     statistics["tail_low"], statistics["tail_high"] = at(TAIL_ROWS - 1), at(present - TAIL_ROWS)
     statistics["low_share"], statistics["high_share"] = low_count / present.clip(1), high_count / present.clip(1)
+
+    first = np.searchsorted(owner, np.arange(features))
+    some = (first + _GRID[:, None] * statistics["distinct"]).astype(int)
+    decimals = np.sort(_decimals(ordered[np.arange(features), np.append(start, 0)[some]]), axis=0)
+    statistics["decimals"], statistics["most_decimals"] = decimals[3 * len(_GRID) // 4], decimals[-1]
 
     repeated = np.flatnonzero(counts > 1)
     repeated = repeated[np.lexsort((-counts[repeated], owner[repeated]))]
@@ -96,30 +107,49 @@ def describe_numbers(names: list[str], matrix: np.ndarray) -> Description:
     return Description(statistics, values, texts, terms, np.where(is_missing, np.float32("nan"), ranks))
 
 
-def describe_categories(name: str, position: int, column: Column) -> Description:
-    """Of one feature, which has that position in the summary."""
-    codes, spelled = encode(column)
-    merged, levels = encode(spelled)
-    codes, texts = merged[codes], levels.to_numpy(zero_copy_only=False)
-    is_level = levels.is_valid().to_numpy(zero_copy_only=False)
-    counts = np.bincount(codes, minlength=len(levels)) * is_level
-    present = counts.sum()
-    keys = hash_array(np.where(is_level, texts, ""), categorize=False) ^ hash_array(np.array([name, "="], object)).sum()
-    by_count = np.lexsort((keys, -counts))[: np.count_nonzero(counts)]
-    listed, rest = np.split(by_count, [min(_LISTED_LEVELS, int((counts > 1).sum()))])
+def describe_categories(names: list[str], first: int, columns: Sequence[Column], rows: int) -> Description:
+    """Of all the columns at once. `first` is the position of the first one among the summary's features."""
+    encoded = [encode(column) for column in columns]
+    sizes = np.array([len(own) for _, own in encoded], np.intp)
+    text_codes, spelled = encode(pa.concat_arrays([pa.nulls(0, pa.large_string()), *(own for _, own in encoded)]))
+    # A level is a pair of a feature and a text. Levels are numbered in the order of their features.
+    pairs, merged = np.unique(np.arange(len(names)).repeat(sizes) * len(spelled) + text_codes, return_inverse=True)
+    owner, text_codes = np.divmod(pairs, max(len(spelled), 1))
+    codes = np.array([own for own, _ in encoded], np.intp).reshape(len(names), rows)
+    codes = merged[codes + (sizes.cumsum() - sizes)[:, None]]
+    is_level = spelled.is_valid().to_numpy(zero_copy_only=False)[text_codes]
+    is_present, counts = is_level[codes], np.bincount(codes.ravel(), minlength=len(pairs)) * is_level
+    present = is_present.sum(axis=1)
 
-    statistics = np.full(1, np.nan, STATISTICS)
-    statistics["missing"], statistics["present"] = 1 - present / max(len(codes), 1), present
-    statistics["distinct"], statistics["stretches"] = (
-        len(by_count),
-        1 + np.count_nonzero(np.diff(codes[is_level[codes]])),
-    )
-    statistics["unlisted"] = counts[rest].max(initial=0) / max(present, 1)
-    values = _records(VALUES, np.full(len(listed), position), keys[listed], counts[listed] / max(present, 1))
-    common = listed[:_LEVELS_WITH_TERMS]
-    indicators = np.where(is_level[codes], codes == common[:, None], np.float32("nan"))
-    terms = _records(TERMS, np.full(len(common), position), keys[common])
-    return Description(statistics, values, texts[listed].tolist(), terms, indicators)
+    texts = spelled.fill_null("").to_numpy(zero_copy_only=False)
+    name_keys = hash_array(np.array(names, object)) + hash_array(np.array(["="], object))
+    keys, shares = hash_array(texts, categorize=False)[text_codes] ^ name_keys[owner], counts / present[owner].clip(1)
+    by_count = np.lexsort((keys, -counts, owner))
+    place = np.arange(len(owner)) - np.searchsorted(owner, owner)
+    is_listed = (place < _LISTED_LEVELS) & (counts[by_count] > 1)
+    listed, rest, common = by_count[is_listed], by_count[~is_listed], by_count[is_listed & (place < _LEVELS_WITH_TERMS)]
+
+    statistics = np.full(len(names), np.nan, STATISTICS)
+    statistics["missing"], statistics["present"] = 1 - present / max(rows, 1), present
+    statistics["distinct"], statistics["unlisted"] = np.bincount(owner, counts > 0, len(names)), 0
+    np.maximum.at(statistics["unlisted"], owner[rest], shares[rest])
+    statistics["stretches"] = [
+        1 + np.count_nonzero(np.diff(own[holds])) for own, holds in zip(codes, is_present, strict=True)
+    ]
+    values = _records(VALUES, first + owner[listed], keys[listed], shares[listed])
+    indicators = np.where(is_present[owner[common]], codes[owner[common]] == common[:, None], np.float32("nan"))
+    terms = _records(TERMS, first + owner[common], keys[common])
+    return Description(statistics, values, texts[text_codes[listed]].tolist(), terms, indicators)
+
+
+def _decimals(values: np.ndarray) -> np.ndarray:
+    """How many each value needs, also if it was stored as float32."""
+    needed = np.zeros(values.shape)
+    with np.errstate(over="ignore"):
+        for decimals in range(_MOST_DECIMALS):
+            rounded = values.round(decimals)
+            needed += ~(np.isclose(rounded, values, rtol=1e-12, atol=0) | (rounded.astype(np.float32) == values))
+    return needed
 
 
 def _records(dtype: np.dtype, *fields: np.ndarray) -> np.ndarray:

@@ -4,16 +4,17 @@ import io
 import json
 import threading
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
 
-from fsops.breaks.correlations import correlate
+from fsops.breaks.correlations import CLOCK_TERMS, correlate, correlate_with_clock
 from fsops.breaks.statistics import STATISTICS, describe_categories, describe_numbers
 from fsops.data.columns import Kind
-from fsops.data.values import as_numbers, encode
+from fsops.data.row_keys import hash_rows
+from fsops.data.values import as_numbers
 from fsops.profiles.profile import Comparison
 
 # Rows are thinned to about this many cells, within these bounds.
@@ -38,6 +39,8 @@ class Summary:
     value_texts: list[str]
     terms: np.ndarray  # of dtype TERMS
     correlations: np.ndarray  # (blocks, width, width) of consecutive terms, as int8
+    clock: np.ndarray = field(default_factory=lambda: np.zeros((0, len(CLOCK_TERMS)), np.int8))  # none without times
+    label: Sequence[float] = ()  # the mean and the standard deviation of a numeric label
 
     def to_bytes(self) -> bytes:
         arrays = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
@@ -49,7 +52,17 @@ class Summary:
     def from_bytes(cls, packed: bytes) -> Self:
         with _PARSING:
             arrays = dict(np.load(io.BytesIO(packed)))
+        stored = arrays["statistics"]  # one of an earlier release may lack some
+        arrays["statistics"] = np.full(len(stored), np.nan, STATISTICS)
+        arrays["statistics"][list(stored.dtype.names)] = stored
         return cls(**json.loads(arrays.pop("rest").item()), **arrays)
+
+    def with_label(self, labels: np.ndarray, weights: np.ndarray) -> Self:
+        labels, weights = labels[np.isfinite(labels)], weights[np.isfinite(labels)]
+        if not len(labels):
+            return self
+        mean = np.average(labels, weights=weights)
+        return replace(self, label=[float(mean), float(np.sqrt(np.average((labels - mean) ** 2, weights=weights)))])
 
     def with_exact_counts(self, comparison: Comparison) -> Self:
         """With the row count, missing shares and extremes of all the current window's rows, not just the sample's."""
@@ -81,28 +94,33 @@ def summarise(
     matrix = np.array([as_numbers(rows[name])[0] for name in numbers]).reshape(len(numbers), len(kept))
     parts = [
         describe_numbers(numbers, matrix),
-        *(describe_categories(name, at, rows[name]) for at, name in enumerate(categories, len(numbers))),
+        describe_categories(categories, len(numbers), [rows[name] for name in categories], len(kept)),
     ]
     statistics = np.concatenate([part.statistics for part in parts], dtype=STATISTICS)
     if time is None:
         statistics["stretches"] = np.where(statistics["distinct"] > 1, statistics["present"], 1)
-    identity = keys or [
-        *([time] if time else []),
-        *(numbers + categories)[:: len(kinds) // _COLUMNS_TELLING_ROWS_APART + 1],
-    ]
-    return Summary(
+    # Without keys, a row is told by its time and by some of its values.
+    telling = {name: kinds[name] for name in (numbers + categories)[:: len(kinds) // _COLUMNS_TELLING_ROWS_APART + 1]}
+    times = table[time].to_numpy() if time else np.zeros(len(table), int)
+    identities = hash_rows(table, dict.fromkeys(keys, "category") or telling, times.astype(np.int64) * (not keys))
+    term_rows = np.concatenate([part.term_rows for part in parts])
+    summary = Summary(
         features=numbers + categories,
         numbers=len(numbers),
         rows=float(weights.sum()),
         sampled=len(kept),
-        duplicates=_duplicate_share(table.select(list(dict.fromkeys(identity))), weights),
+        duplicates=_duplicate_share(identities, weights),
         keyed=bool(keys),
         statistics=statistics,
         values=np.concatenate([part.values for part in parts]),
         value_texts=[text for part in parts for text in part.value_texts],
         terms=np.concatenate([part.terms for part in parts]),
-        correlations=correlate(np.concatenate([part.term_rows for part in parts]), in_time_order=time is not None),
+        correlations=correlate(term_rows, in_time_order=time is not None),
     )
+    if time is None or not pa.types.is_timestamp(table[time].type):
+        return summary
+    seconds = times[kept].astype("datetime64[s]").astype(float)
+    return replace(summary, clock=correlate_with_clock(term_rows, seconds))
 
 
 def _thin(weights: np.ndarray, most: int) -> np.ndarray:
@@ -111,16 +129,9 @@ def _thin(weights: np.ndarray, most: int) -> np.ndarray:
     return np.flatnonzero(np.diff(np.floor(weights.cumsum() / step + 0.5), prepend=0))
 
 
-def _duplicate_share(identities: pa.Table, weights: np.ndarray) -> float:
+def _duplicate_share(identities: np.ndarray, weights: np.ndarray) -> float:
     """Copies are drawn independently, so a pair in the sample stands for the product of its rows' weights."""
-    groups = np.zeros(len(weights), np.uint64)
-    for column in identities.columns:
-        if pa.types.is_floating(column.type) or pa.types.is_integer(column.type) or pa.types.is_temporal(column.type):
-            codes = column.combine_chunks().dictionary_encode(null_encoding="encode").indices.to_numpy()
-        else:
-            codes = encode(column)[0]
-        groups = groups * np.uint64(0x9E3779B97F4A7C15) + codes.astype(np.uint64)
-    _, first, sizes = np.unique(groups, return_index=True, return_counts=True)
+    _, first, sizes = np.unique(identities, return_index=True, return_counts=True)
     repeated = weights[first][sizes > 1]
     distinct = weights[first].sum() - (repeated**2 - repeated).sum()
     return float(min((repeated**2).sum() / max(distinct, 1), 1))

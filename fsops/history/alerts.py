@@ -148,8 +148,15 @@ def with_alerts(db: Database, name: str, found: Iterable[Incident], until: datet
     complete = []
     for incident in found:
         own = (alerts.c.monitor == name) & (alerts.c.incident == incident.id)
-        end = min(incident.until, until or incident.until)
-        rows = db.fetch(alerts.select().where(own, alerts.c.window_end == end).order_by(alerts.c.settings))
+        is_known = alerts.c.window_end <= min(incident.until, until or incident.until)
+        end = db.fetch(
+            sa.select(alerts.c.window_end).where(own, is_known).order_by(alerts.c.window_end.desc()).limit(1)
+        )
+        rows = (
+            db.fetch(alerts.select().where(own, alerts.c.window_end == end[0][0]).order_by(alerts.c.settings))
+            if end
+            else []
+        )
         members = {row.alert_key: _alert(row._mapping) for row in rows}.values()
         complete.append(replace(incident, alerts=sorted(members, key=lambda alert: (not alert.reason, alert.urgency))))
     return sorted(complete, key=lambda incident: incident.urgency)

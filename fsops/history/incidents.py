@@ -40,11 +40,9 @@ def is_open(name: str) -> sa.ColumnElement[bool]:
 
 
 def held_since(name: str, window: Window, needs_labels: bool) -> sa.ColumnElement[bool]:
-    """Those that had begun by this window, and are still open or closed only after it."""
-    closed_later = (incidents.c.state == "closed") & (incidents.c.window_end >= window.end)
-    return (
-        (is_open(name) | closed_later) & (incidents.c.since < window.end) & (incidents.c.needs_labels == needs_labels)
-    )
+    """Those that are still open, and those that had begun by this window and closed only after it."""
+    spans_it = (incidents.c.since < window.end) & (incidents.c.window_end >= window.end)
+    return (is_open(name) | ((incidents.c.state == "closed") & spans_it)) & (incidents.c.needs_labels == needs_labels)
 
 
 def read_incidents(reader: Reader, name: str, where: sa.ColumnElement[bool] | None = None) -> dict[str, Incident]:

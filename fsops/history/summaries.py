@@ -2,6 +2,7 @@
 
 import json
 from datetime import datetime
+from functools import lru_cache
 
 import sqlalchemy as sa
 
@@ -13,19 +14,27 @@ from fsops.monitor import Monitor
 from fsops.scoring.window import WHOLE
 from fsops.windows import Window
 
+# Several stages of a run read the same summaries.
+_unpack = lru_cache(maxsize=32)(Summary.from_bytes)
 
-def summarised_windows(db: Database, monitor: Monitor, until: datetime) -> dict[Window, str]:
+
+def summarised_windows(db: Database, monitor: Monitor, until: datetime, segment: str = WHOLE) -> dict[Window, str]:
     """Those that end by then, oldest first, each with its settings key: the present one if it has that."""
     query = sa.select(windows.c.window_start, windows.c.window_end, windows.c.settings)
     query = query.where(windows.c.monitor == monitor.name, windows.c.window_end <= until)
-    rows = db.fetch(query.where(windows.c.segment == WHOLE, windows.c.summary.is_not(None)))
+    rows = db.fetch(query.where(windows.c.segment == segment, windows.c.summary.is_not(None)))
     rows = sorted(rows, key=lambda row: (row.window_end, row.settings == monitor.settings_key, row.settings))
     return {window_of(row): row.settings for row in rows}
 
 
-def read_summary(db: Database, monitor: Monitor, window: Window, key: str) -> Summary:
+def summarised_segments(db: Database, monitor: Monitor, window: Window) -> list[str]:
+    query = sa.select(windows.c.segment).where(of_monitor(windows, monitor), of_window(windows, window))
+    return sorted(name for (name,) in db.fetch(query.where(windows.c.segment != WHOLE, windows.c.summary.is_not(None))))
+
+
+def read_summary(db: Database, monitor: Monitor, window: Window, key: str, segment: str = WHOLE) -> Summary:
     query = sa.select(windows.c.summary).where(of_monitor(windows, monitor, key), of_window(windows, window))
-    return Summary.from_bytes(db.fetch(query.where(windows.c.segment == WHOLE))[0].summary)
+    return _unpack(bytes(db.fetch(query.where(windows.c.segment == segment))[0].summary))
 
 
 def read_violations(db: Database, monitor: Monitor, window: Window) -> tuple[list[Violation], int]:

@@ -19,7 +19,7 @@ class Archive:
 
     scored: Callable[[Window, str], "ScoredWindow | None"]
     counts: Callable[[Window, str], "Comparison | None"]
-    summary: Callable[[Window], "Summary | None"]
+    summary: Callable[[Window, str], "Summary | None"]
     performance: Callable[[str], Mapping[Window, "Performance"]]
     reads: Callable[[], int]
     """How many scores, counts and summaries have been read so far."""

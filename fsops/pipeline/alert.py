@@ -65,10 +65,14 @@ def open_incidents(job: Job, as_of: datetime) -> list[Incident]:
     db, name, windows = job.history, job.monitor.name, job.monitor.windows
     found = []
     for needs_labels, window in ((False, windows.current(as_of)), (True, windows.mature(as_of))):
+        # Shorter windows, from before an edit of the settings, may have been judged since this one ended.
+        delays = [windows.data_delay, *[windows.label_delay] * needs_labels]
+        known_until = min(windows.calendar.shift(as_of, Length.parse(delay), -1) for delay in delays)
         holding = read_incidents(db, name, held_since(name, window, needs_labels)).values()
-        held = with_alerts(db, name, (with_snooze(each, as_of) for each in holding), window.end)
-        # A rerun may have found this window mended, while later ones still hold the incident.
-        found += [each for each in held if each.until <= window.end or any(alert.reason for alert in each.alerts)]
+        for each in with_alerts(db, name, (with_snooze(each, as_of) for each in holding), known_until):
+            # A rerun may have found this window mended, while later ones still hold the incident.
+            holds = any(alert.reason and alert.window.end >= window.end for alert in each.alerts)
+            found += [each] if holds or each.until <= window.end else []
     return sorted(found, key=lambda incident: incident.urgency)
 
 

@@ -1,31 +1,74 @@
-"""Finds a stored window's breaks. It reads history alone."""
+"""Summarises a window's sample, and later finds its breaks from the stored summaries alone."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from fsops.alerts.good_data import BreakFinder, Records
+from fsops.breaks.policy import POLICY
 from fsops.breaks.signs import Break
+from fsops.breaks.summary import summarise
+from fsops.data.values import as_numbers
+from fsops.engines.base import Segment
 from fsops.history.alerts import checked_until, checked_windows, incident_alerts, read_rhythms
 from fsops.history.incidents import accepted_incidents
-from fsops.history.summaries import read_summary, summarised_windows
+from fsops.history.summaries import read_summary, summarised_segments, summarised_windows
 from fsops.pipeline.job import Job
+from fsops.profiles.profile import Comparison
+from fsops.scoring.window import WHOLE
 from fsops.windows import Window
+
+# The largest segments are summarised: as many as have this many features together, within these bounds.
+_SEGMENT_FEATURES, _FEWEST_SEGMENTS, _MOST_SEGMENTS = 3000, 4, 30
+_FEWEST_SEGMENT_ROWS = 50
+
+
+def packed_summaries(
+    job: Job, window: Window, comparisons: Mapping[Segment | None, Comparison]
+) -> dict[Segment | None, bytes]:
+    """Of all rows, under the key None, and of the largest segments."""
+    sample, packed = job.samples.draw(window), {}
+    largest = sorted(filter(None, comparisons), key=lambda each: (-comparisons[each].current.total_rows, str(each)))
+    most = np.clip(_SEGMENT_FEATURES // len(job.columns.features), _FEWEST_SEGMENTS, _MOST_SEGMENTS)
+    for segment in [None, *largest[:most]]:
+        own, columns = (segment.within(sample), segment.columns(job.columns)) if segment else (sample, job.columns)
+        if segment and len(own) < _FEWEST_SEGMENT_ROWS:
+            continue
+        summary = summarise(own.rows, columns.features, weights=own.weights, time=columns.time, keys=columns.keys)
+        if columns.label and comparisons[segment].bins.classes.edges is not None:
+            summary = summary.with_label(as_numbers(own.rows[columns.label])[0], own.weights)
+        packed[segment] = summary.with_exact_counts(comparisons[segment]).to_bytes()
+    return packed
 
 
 def window_breaks(job: Job, window: Window) -> list[Break]:
     return break_finder(job, window).of(window).breaks
 
 
-def break_finder(job: Job, last: Window) -> BreakFinder:
-    """For the windows up to a last one."""
+def segment_breaks(job: Job, window: Window) -> dict[str, list[Break]]:
+    """The certain breaks of the features in each segment that is large enough to be judged."""
+    names = summarised_segments(job.history, job.monitor, window) if job.monitor.segments else []
+    found = {name: break_finder(job, window, name, len(names)).of(window).breaks for name in names}
+    return {name: [each for each in breaks if each.certain and each.feature] for name, breaks in found.items()}
+
+
+def break_finder(job: Job, last: Window, segment: str = WHOLE, segments: int = 1) -> BreakFinder:
+    """For the windows up to a last one, in one of so many segments."""
     db, monitor = job.history, job.monitor
-    keys = summarised_windows(db, monitor, last.end)
+    keys = summarised_windows(db, monitor, last.end, segment)
     records = Records(
         settings_keys=keys,
         accepted=accepted_incidents(db, monitor.name),
-        summary=lambda window: read_summary(db, monitor, window, keys[window]),
-        incident_alerts=partial(incident_alerts, db, monitor),
+        summary=lambda window: read_summary(db, monitor, window, keys[window], segment),
+        incident_alerts=lambda end: [
+            alert for alert in incident_alerts(db, monitor, end) if alert.segment in (WHOLE, segment)
+        ],
         rhythms=partial(read_rhythms, db, monitor),
         checked_until=lambda by: checked_until(db, monitor, by=by),
         checked=partial(checked_windows, db, monitor),
     )
-    return BreakFinder(monitor, records)
+    memory = max(monitor.alerts.memory, 1)
+    policy = replace(POLICY, memory=memory, agreement_windows=POLICY.steady_windows, segments=segments)
+    return BreakFinder(monitor, records, policy)

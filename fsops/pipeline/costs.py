@@ -3,7 +3,6 @@
 from fsops.alerts.alert import EXPECTED_FALL, OWN_FALL, Alert
 from fsops.alerts.figures import Quantity, figure
 from fsops.alerts.triage import Costs
-from fsops.alerts.window import in_segment
 from fsops.history.incidents import accepted_incidents
 from fsops.history.performance import read_failure, read_performance
 from fsops.performance.falls import Fall
@@ -13,6 +12,9 @@ from fsops.pipeline.job import Job
 from fsops.pipeline.stored_performance import recent_series, window_falls
 from fsops.scoring.window import WHOLE
 from fsops.windows import Window
+
+# The realised score leaves the estimate's 95% interval in one window of twenty. This is about three standard errors.
+_MARGINS = 1.5
 
 
 def costs_and_falls(job: Job, window: Window, groups: tuple[bool, ...]) -> tuple[dict[str, Costs], list[Alert]]:
@@ -36,7 +38,7 @@ def costs_and_falls(job: Job, window: Window, groups: tuple[bool, ...]) -> tuple
         falls = {WHOLE: falls[WHOLE]} if WHOLE in falls and falls[WHOLE].kind != "min_score" else falls
         if WHOLE in judged and judged[WHOLE].prediction_fault:  # that is the news, and it explains any fall
             falls = {name: fall for name, fall in falls.items() if fall.kind == "min_score"}
-        alerts += [in_segment(_alert(fall, judged[name]), name) for name, fall in falls.items()]
+        alerts += [_alert(fall, judged[name]).in_segment(name) for name, fall in falls.items()]
     if False in groups and (whole := judged.get(WHOLE)) and whole.prediction_fault:
         alerts.append(_prediction_alert(whole))
     if False in groups and (failure := read_failure(job.history, job.monitor, window)):
@@ -57,8 +59,9 @@ def _costs(found: Performance) -> Costs | None:
     if found.metric is None or found.min_cost is None or found.reference is None:
         return None
     unexplained = 0.0
-    if found.realised is not None and found.estimated is not None and found.realised < (found.low or 0):
-        unexplained = found.estimated - found.realised
+    if found.realised is not None and found.estimated is not None and found.low is not None:
+        shortfall = found.estimated - found.realised
+        unexplained = shortfall if shortfall > _MARGINS * (found.estimated - found.low) else 0.0
     return Costs(
         found.metric,
         found.own_model,

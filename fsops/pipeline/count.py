@@ -7,13 +7,13 @@ from functools import partial
 import numpy as np
 
 from fsops.alerts.rules import broken_rules
-from fsops.breaks.summary import summarise
 from fsops.data.columns import Unscored
 from fsops.data.sampling import Sample
 from fsops.data.schema import schema_difference
 from fsops.engines.base import Segment
 from fsops.errors import InputError
 from fsops.history.tables import MAX_SEGMENT_LENGTH
+from fsops.pipeline.breaks import packed_summaries
 from fsops.pipeline.job import Job
 from fsops.profiles.profile import Comparison
 from fsops.scoring.model_relevance import MODEL_ROWS, model_relevance
@@ -39,18 +39,13 @@ def count_window(job: Job, window: Window) -> Segments:
     parts = [_scored(job, window, references, changed, samples, *segment) for segment in comparisons.items()]
     segments = {part.segment: part for part in parts}
     if whole := comparisons.get(None):
+        for segment, summary in packed_summaries(job, window, comparisons).items():
+            segments[segment_name(segment)] = replace(segments[segment_name(segment)], summary=summary)
         segments[WHOLE] = replace(
             segments[WHOLE],
-            summary=_summary(job, window, whole),
             violations=broken_rules(job.rules, whole, partial(job.engine.count_violations, window)),
         )
     return segments
-
-
-def _summary(job: Job, window: Window, comparison: Comparison) -> bytes:
-    sample, columns = job.samples.draw(window), job.columns
-    summary = summarise(sample.rows, columns.features, weights=sample.weights, time=columns.time, keys=columns.keys)
-    return summary.with_exact_counts(comparison).to_bytes()
 
 
 def reference_before_gap(job: Job, empty: list[Window]) -> list[Window]:

@@ -1,6 +1,7 @@
 """Gathers from history what the report and an MLflow run show. It reads no source."""
 
 from collections import defaultdict
+from dataclasses import replace
 from datetime import datetime
 from functools import cache, partial
 
@@ -103,7 +104,8 @@ def _in_view(job: Job, last: Window) -> Window:
 def _archive(job: Job, as_of: datetime, span: Window, at_hand: list[ScoredWindow]) -> Archive:
     """Without the labels that were not due at `as_of`. `at_hand` are the scores that have been read already."""
     db, monitor, mature = job.history, job.monitor, job.monitor.windows.mature(as_of)
-    known, keys = {(part.window, part.segment): part for part in at_hand}, summarised_windows(db, monitor, span.end)
+    known = {(part.window, part.segment): part for part in at_hand}
+    keys = cache(partial(summarised_windows, db, monitor, span.end))
 
     @cache
     def read_scored(window: Window, segment: str) -> ScoredWindow | None:
@@ -116,8 +118,9 @@ def _archive(job: Job, as_of: datetime, span: Window, at_hand: list[ScoredWindow
         return found.without_labels() if found and window > mature else found
 
     @cache
-    def summary(window: Window) -> Summary | None:
-        return read_summary(db, monitor, window, keys[window]) if window in keys else None
+    def summary(window: Window, segment: str) -> Summary | None:
+        found = read_summary(db, monitor, window, keys(segment)[window], segment) if window in keys(segment) else None
+        return replace(found, label=()) if found and window > mature else found
 
     return Archive(
         lambda window, segment: known.get((window, segment)) or read_scored(window, segment),

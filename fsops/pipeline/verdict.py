@@ -8,6 +8,7 @@ from functools import cache, cached_property, lru_cache, partial
 from fsops.alerts.alert import Alert
 from fsops.alerts.breaks import with_breaks
 from fsops.alerts.good_data import BreakFinder, WindowBreaks
+from fsops.alerts.labels import with_label_moments
 from fsops.alerts.lasting import is_watched, with_lasting_columns, with_lasting_moves, with_unjudged_breaks
 from fsops.alerts.life import Tracked
 from fsops.alerts.rules import rule_alert
@@ -16,13 +17,14 @@ from fsops.alerts.thresholds import muted
 from fsops.alerts.triage import Circumstances, Costs, confirmed, triage
 from fsops.alerts.verdict import Verdict
 from fsops.alerts.window import WindowChecker
+from fsops.breaks.signs import Break, Subject
 from fsops.data.schema import ColumnKinds
 from fsops.history.alerts import CheckGroups, incident_alerts, last_columns, previous_alerts, read_rhythms
 from fsops.history.counts import opening_counts, read_counts, segment_columns
 from fsops.history.incidents import accepted_incidents
 from fsops.history.selections import selection_in_use
 from fsops.history.summaries import read_violations
-from fsops.pipeline.breaks import break_finder
+from fsops.pipeline.breaks import break_finder, segment_breaks
 from fsops.pipeline.columns import column_changes
 from fsops.pipeline.costs import costs_and_falls
 from fsops.pipeline.job import Job
@@ -56,10 +58,10 @@ class Examiner:
         breaks = confirmed(found.breaks, costs.get(WHOLE))
         checker, alerts, lost_segment_columns = self._findings(window)
         alerts = with_lasting_moves(alerts, previous, cache(partial(self._differences, window, checker, previous)))
-        alerts = with_unjudged_breaks(alerts, previous) if found.is_too_small else alerts
-        alerts = [*with_breaks(alerts, list(breaks.values()), settings), *falls]
+        alerts = [self._with_label_moments(alert, window) for alert in alerts] + falls
         columns = None
         if False in self._groups:
+            alerts = self._with_breaks(alerts, window, previous, found, breaks)
             changed, columns = column_changes(self._job, self._as_of, window, lost_segment_columns)
             empty = [name for name, each in breaks.items() if each.sign == "missing" and each.after == 1]
             alerts = with_schema(alerts, changed, settings)
@@ -78,6 +80,27 @@ class Examiner:
         return Verdict(
             window, self._groups, alerts, costs, breaks, found.rhythms, columns, silent, left_out, found.since
         )
+
+    def _with_breaks(
+        self,
+        alerts: list[Alert],
+        window: Window,
+        previous: Sequence[Tracked],
+        found: WindowBreaks,
+        breaks: Mapping[Subject, Break],
+    ) -> list[Alert]:
+        """A break in all rows shows in every segment, so segments add only the other features."""
+        known = {*breaks, *found.rhythms}
+        parts = segment_breaks(self._job, window)
+        parts = {name: [each for each in own if each.feature not in known] for name, own in parts.items()}
+        small = segment_columns(self._db, self._monitor, window).keys() - parts.keys() if previous else set()
+        alerts = with_unjudged_breaks(alerts, previous, small | ({WHOLE} if found.is_too_small else set()))
+        return with_breaks(alerts, {WHOLE: breaks.values(), **parts}, self._monitor.alerts)
+
+    def _with_label_moments(self, alert: Alert, window: Window) -> Alert:
+        if not alert.check.startswith("class_mix"):
+            return alert
+        return with_label_moments(alert, window, break_finder(self._job, window, alert.segment).label)
 
     def _breaks(self, window: Window) -> WindowBreaks:
         return self._finder.of(window) if False in self._groups else WindowBreaks(has_past=True)

@@ -39,7 +39,7 @@ class ScoredWindow:
     scores: pd.DataFrame  # as `fsops.compare` gives them, without the verdicts on drift
     comparison: Comparison | None  # None if it was not asked for, or has been pruned
     notes: tuple[str, ...] = ()
-    # Of all rows together, on their way to history: the packed `fsops.breaks.summary.Summary`, and the broken rules.
+    # On their way to history: the packed `fsops.breaks.summary.Summary`, and for all rows together the broken rules.
     summary: bytes | None = None
     violations: tuple[Violation, ...] = ()
 

@@ -30,7 +30,7 @@ def test_a_digest_reads_as_a_list_with_a_link():
     assert digest_of("wind_speed: missing 2% -> 31%").text == (
         "[fsops] flights: 1 new incident for 2013-06-01 to 2013-07-01\n\n"
         "- New ab12: wind_speed: missing 2% -> 31%.\n\n"
-        "Review: https://mlflow.example/?a=1&b=2"
+        "If a change is meant to stay, run: fsops accept MONITOR ab12\nReview: https://mlflow.example/?a=1&b=2"
     )
 
 
@@ -52,7 +52,7 @@ def test_hostile_text_stays_text_in_html_slack_and_mail_headers():
     assert page.find("ul/li/a").get("href") == "https://mlflow.example/?a=1&b=2"
 
     assert (digest.slack.count("<"), digest.slack.count("`")) == (1, 6)
-    assert len(digest.text.splitlines()) == 5
+    assert len(digest.text.splitlines()) == 6
 
     mail = EmailMessage()
     mail["Subject"] = digest.subject
@@ -61,7 +61,7 @@ def test_hostile_text_stays_text_in_html_slack_and_mail_headers():
 
 def test_thousands_of_alerts_make_a_message_of_bounded_size():
     digest = digest_of(*(f"feature_{at}: missing 2% -> 31%" for at in range(5000)), review_url=None)
-    assert digest.text.endswith(f"... and {5000 - MAX_LINES:,} more: {5000 - MAX_LINES:,} distribution")
+    assert f"... and {5000 - MAX_LINES:,} more: {5000 - MAX_LINES:,} distribution\n" in digest.text
     assert (digest.data["count"], len(digest.data["alerts"])) == (5000, MAX_LISTED)
 
 

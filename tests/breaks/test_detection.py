@@ -1,6 +1,9 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.lib import recfunctions
 
 from fsops.breaks.correlations import correlate, look_up
 from fsops.breaks.detection import find_breaks
@@ -83,6 +86,77 @@ def test_swapped_columns_are_told_as_such(pair):
 
     swapped = sized(20).rename(columns=dict([pair, pair[::-1]]))
     assert certain(swapped, [summary(sized(seed)) for seed in range(4)]) == {(name, "swapped") for name in pair}
+
+
+def hourly(week, slip=0):
+    """One week of a place whose sunshine, and nothing else, goes with the hour."""
+    random, hours = np.random.default_rng(week), np.arange(168)
+    return pd.DataFrame(
+        {
+            "ts": pd.Timestamp("2024-01-01", tz="UTC") + pd.to_timedelta(168 * week + hours, "h"),
+            "hour": (hours + slip) % 24.0,
+            "sun": np.sin(hours * np.pi / 12) + random.normal(size=168),
+            "temp": (random.normal(0, 0.3, 168).cumsum() + random.normal(10, 4)).round(1),
+        }
+    )
+
+
+WEEKS = [summary(hourly(week)) for week in range(8)]
+
+
+@pytest.mark.parametrize("slip", [-5, 9, 12])
+def test_a_time_zone_slip_is_named_in_a_week_of_hourly_rows(slip):
+    (found,) = (each for each in find_breaks(summary(hourly(8, slip)), WEEKS) if each.certain)
+    assert (found.feature, found.sign, found.value) == ("hour", "agreement", "day")
+    assert not certain(hourly(8, 1), WEEKS)  # as when the clocks change
+
+
+def test_a_smooth_feature_that_is_partly_shuffled_is_named_with_its_share():
+    rows = hourly(8)
+    rows["temp"] = rows["temp"].mask(some(rows, 0.5), shuffled(rows["temp"]))
+    (found,) = (each for each in find_breaks(summary(rows), WEEKS) if each.certain)
+    assert (found.feature, found.share) == ("temp", pytest.approx(0.5, abs=0.15))
+
+
+def test_new_decimals_show_a_new_unit_in_a_restless_feature_unless_nothing_moved():
+    assert certain(hourly(8).assign(temp=lambda rows: rows["temp"] * 1.8 - 5), WEEKS) == {("temp", "decimals")}
+    finer = hourly(7).assign(temp=lambda rows: rows["temp"] + 0.013)
+    assert not certain(finer, WEEKS)
+    assert not certain(hourly(8).astype({"temp": "float32"}), WEEKS)
+
+
+def test_a_unit_that_changes_within_the_window_is_not_told_as_a_wrong_join():
+    rows = window(20)
+    rows.loc[450:, "temp"] /= 100
+    assert [sign for _, sign in certain(rows, PAST)] in (["level"], ["scale"])
+
+
+def test_a_level_that_is_merged_into_another_is_named():
+    def shops(seed):
+        return window(seed).assign(shop=np.random.default_rng(seed).choice(list("ABCDEFGH"), 1500))
+
+    merged = summary(shops(20).replace({"shop": {"B": "A"}}))
+    (found,) = (each for each in find_breaks(merged, [summary(shops(seed)) for seed in range(6)]) if each.certain)
+    assert (found.feature, found.sign, found.value) == ("shop", "lost_level", "B")
+
+
+@pytest.mark.parametrize(("level", "is_break"), [("Spring", False), ("WINTER", True), ("W", True)])
+def test_a_season_brings_new_levels_but_no_new_spelling(level, is_break):
+    past = [summary(window(seed).assign(season="Winter")) for seed in range(4)]
+    assert certain(window(20).assign(season=level), past) == ({("season", "categories")} if is_break else set())
+
+
+def test_a_change_of_population_is_no_break_but_the_same_values_in_one_column_are():
+    rows = window(20, 60_000)
+    warm = rows[rows["temp"].between(21, 24)].head(1500).assign(ts=np.arange(1500))
+    assert certain(window(20).assign(temp=warm["temp"].to_numpy()), PAST) == {("temp", "scale")}
+    assert not certain(warm, PAST)
+
+
+def test_a_summary_without_the_newer_statistics_still_opens():
+    older = recfunctions.drop_fields(PAST[0].statistics, ["lower", "upper", "decimals", "most_decimals"])
+    stored = Summary.from_bytes(replace(PAST[0], statistics=older).to_bytes())
+    assert certain(window(20).assign(temp=lambda rows: rows["temp"] + 273), [stored] * 3) == {("temp", "level")}
 
 
 def test_an_ordinary_move_is_no_break():

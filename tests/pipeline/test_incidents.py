@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ import yaml
 from click.testing import CliRunner
 
 import fsops
+from fsops.alerts.incident import Incident
 from fsops.cli import main
 from fsops.pipeline.alert import open_incidents
 from fsops.pipeline.job import Job
@@ -210,6 +212,76 @@ def test_an_outage_stays_one_incident_through_an_edit_and_back(days, edit):
     days.write(frames).run(9)
     assert [each.id for each in open_at(days, 9)] == [incident.id]
     assert len(days.sent) == 1
+
+
+def test_an_open_incident_holds_the_gate_after_an_edit_to_longer_windows(days):
+    frames = [*[{}] * 9, {"missing": 1}, {"missing": 1}]
+    days.write(frames).run(9)
+    (incident,) = open_at(days, 9)
+    days.write(frames, windows={"every": "1w"}).run(10)  # that week ended before the outage began
+    assert [each.id for each in open_at(days, 10)] == [incident.id]
+    assert open_at(days, 8) == []
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [(np.random.default_rng(0).permutation, "no longer agrees with"), (lambda x: x * 0 + 0.5, "is 0.5 in all rows")],
+    ids=["shuffled", "frozen"],
+)
+def test_a_break_within_one_segment_is_an_incident_until_it_is_mended(days, spoil, words):
+    def shops(day):
+        rows = one_day(day, rows=4000).assign(shop=np.where(np.arange(4000) < 160, "kiosk", "store"))
+        rows = rows.assign(twin=rows["x"] + rows["noise"] / 2, triplet=rows["x"] + rows["steady"] / 2)
+        if day in (5, 6):
+            rows.loc[:159, "x"] = spoil(rows.loc[:159, "x"].to_numpy())
+        return rows
+
+    days.write(list(map(shops, range(8))), segments=["shop"])
+    assert told(days) == {5: [("new", "x")], 7: [("closed", "x")]}
+    assert ("[shop=kiosk] x" in days.sent[0].text, words in days.sent[0].text) == (True, True)
+
+
+def test_a_numeric_label_in_a_new_unit_is_told_by_its_mean(days):
+    frames = [one_day(day).assign(y=lambda rows: 50 + 5 * rows["steady"]) for day in range(8)]
+    for rows in frames[5:7]:
+        rows["y"] *= 10
+    assert told(days.write(frames)) == {5: [("new",)], 7: [("closed",)]}
+    means = re.search(r"The label's mean (\S+) -> (\S+), .* as if its unit had changed", days.sent[0].text).groups()
+    assert list(map(float, means)) == pytest.approx([frames[4]["y"].mean(), frames[5]["y"].mean()], abs=0.05)
+
+
+def test_a_fall_of_fsopss_own_model_is_sent_as_the_relation_that_changed(days):
+    days.write([*[{}] * 7, one_day(7).assign(y=lambda rows: 1 - rows["y"])])
+    assert told(days) == {7: [("new", "steady", "x")]}
+    assert "own_model_fall" not in [alert["check"] for alert in days.sent[0].data["alerts"] if alert["reason"]]
+    assert "x: relation to the label reversed" in days.sent[0].text
+
+
+def test_incidents_come_in_the_order_of_their_cost(days):
+    days.write([*GOOD, one_day(5, missing=0.3).assign(noise=np.nan, steady=-999.0)]).run(5)
+    order = [["steady"], ["x"], ["noise"]]
+    assert [each.features for each in open_at(days, 5)] == order
+    assert [each["features"] for each in days.sent[0].data["incidents"]] == order
+
+
+def test_an_unknown_cost_ranks_between_a_loss_and_none_and_a_fault_before_a_move():
+    ranked = [(0.2, "moves"), (0.1, "fill"), (None, "rows"), (None, "moves"), (-0.1, "missing"), (0.0, "moves")]
+    made = [
+        Incident(str(-at), "", [], cost, after(0), after(1), cause=cause) for at, (cost, cause) in enumerate(ranked)
+    ]
+    assert all(first.urgency < second.urgency for first, second in pairwise(made))
+
+
+def test_worse_is_sent_at_twice_what_was_last_sent_and_not_before(days):
+    days.write([*GOOD, *({"missing": share} for share in (0.25, 0.4, 0.55, 0.3, 0.7))])
+    assert told(days) == {5: [("new", "x")], 7: [("worse", "x")]}
+
+
+def test_a_move_under_min_cost_stays_out_of_the_incident_of_a_costly_one(days):
+    moved = one_day(5).assign(steady=lambda rows: rows["steady"] * 0.6, noise=lambda rows: rows["noise"] + 0.6)
+    alerts = days.write([*GOOD, moved], alerts={"min_cost": 0.005}).run(5)
+    assert {each.feature: each.reason for each in alerts if each.feature} == {"steady": "cost", "noise": ""}
+    assert [each.features for each in open_at(days, 5)] == [["steady"]]
 
 
 def test_a_second_fault_of_a_broken_feature_is_a_new_incident_and_a_total_outage_is_worse(days):

@@ -1,12 +1,8 @@
-"""The checks that every comparison is put to. To add one, write its module and list it here."""
+"""The checks that every comparison is put to. To add one, write a module that defines `CHECK` and name it here."""
 
-from fsops.alerts.checks import class_mix, label_coverage, missing, relationship, row_count, values
+from importlib import import_module
 
-CHECKS = (
-    row_count.CHECK,
-    label_coverage.CHECK,
-    class_mix.CHECK,
-    relationship.CHECK,
-    missing.CHECK,
-    values.CHECK,
-)
+from fsops.alerts.checks.base import Check
+
+_MODULES = ["row_count", "label_coverage", "class_mix", "relationship", "missing", "values"]
+CHECKS: list[Check] = [import_module(f"{__name__}.{name}").CHECK for name in _MODULES]

@@ -60,12 +60,13 @@ def _describe(finding: Finding) -> Description:
     before, after = finding.change.measured(_signed_aucs)[:, finding.at]
     if abs(after - before) >= finding.evidence.effect[finding.at] / 2:
         return Description(f"{event}, AUC {before:.2f} -> {after:.2f}", [figure("auc", before, after)])
-    # The class and bin whose rate moved most surely, beyond that class's move overall.
+    # The class and bin whose rate moved most surely, both by itself and beyond that class's move overall.
     tables = np.array([side.counts[comparison.shared_classes, place] for side in comparison.sides], float)
     rows = tables.sum(axis=1, keepdims=True)
     rates, overall = tables / np.maximum(rows, 1), tables.sum(axis=2, keepdims=True) / rows.sum(axis=2, keepdims=True)
     lift = np.diff(np.arcsin(np.sqrt(rates)) - np.arcsin(np.sqrt(overall)), axis=0)[0]
-    z_scores = np.abs(lift) * np.sqrt(rows.min(axis=0))
+    own = np.diff(np.arcsin(np.sqrt(rates)), axis=0)[0]
+    z_scores = np.sqrt(np.abs(lift * own) * rows.min(axis=0))
     z_scores[0] *= len(z_scores) > 2  # of two classes, name the positive one
     group, at = np.unravel_index(z_scores.argmax(), z_scores.shape)
     name = quoted(comparison.bins.classes.names[comparison.shared_classes[group]])

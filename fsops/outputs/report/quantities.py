@@ -132,7 +132,7 @@ def _class_share(counts: Comparison, _: str, quoted: Figure) -> float | None:
 
 def _from_summary(subject: Subject, measure: Callable[[Summary], float | None]) -> Measure:
     def read(window: Window) -> float | None:
-        summary = subject.review.archive.summary(window)
+        summary = subject.review.archive.summary(window, subject.alert.segment)
         return measure(summary) if summary and subject.alert.feature in (None, *summary.features) else None
 
     return read
@@ -144,6 +144,10 @@ def _statistic(name: str, subject: Subject, _: Figure) -> Measure:
 
 def _duplicates(subject: Subject, _: Figure) -> Measure:
     return _from_summary(subject, lambda summary: summary.duplicates)
+
+
+def _label_mean(subject: Subject, _: Figure) -> Measure:
+    return _from_summary(subject, lambda summary: summary.label[0] if summary.label else None)
 
 
 def _value_shares(summary: Summary | None, feature: str) -> dict[str, float]:
@@ -166,7 +170,7 @@ def _value_share(subject: Subject, quoted: Figure) -> Measure:
 
 def _new_share(subject: Subject, _: Figure) -> Measure:
     good = [part.window for part in subject.review.past if subject.good and part.window <= subject.good]
-    summaries = map(subject.review.archive.summary, good[-_GOOD_WINDOWS:])
+    summaries = (subject.review.archive.summary(window, subject.alert.segment) for window in good[-_GOOD_WINDOWS:])
     known = {text for summary in summaries for text in _value_shares(summary, subject.feature)}
     return _from_summary(
         subject,
@@ -179,7 +183,7 @@ def _new_share(subject: Subject, _: Figure) -> Measure:
 def _correlation(subject: Subject, quoted: Figure) -> Measure:
     """A category has several terms. The pair that is meant is the one whose correlations fit the quoted ones."""
     archive, pair = subject.review.archive, (subject.feature, quoted.get("partner", subject.feature))
-    if not (now := archive.summary(subject.alert.window)) or not set(pair) <= set(now.features):
+    if not (now := archive.summary(subject.alert.window, subject.alert.segment)) or not set(pair) <= set(now.features):
         return lambda _: None
     own, other = (now.terms["key"][now.terms["feature"] == now.features.index(name)] for name in pair)
 
@@ -188,7 +192,7 @@ def _correlation(subject: Subject, quoted: Figure) -> Measure:
         return look_up(summary.correlations, places)[: len(own), len(own) :]
 
     misfit = np.abs(matrix(now) - (quoted["after"] or 0))
-    if then := subject.good and archive.summary(subject.good):
+    if then := subject.good and archive.summary(subject.good, subject.alert.segment):
         misfit += np.nan_to_num(np.abs(matrix(then) - (quoted["before"] or 0))) / 10
     if np.isnan(misfit).all():
         return lambda _: None
@@ -239,6 +243,7 @@ QUANTITIES: dict[Quantity, Kind] = {
     "rate": Kind("Share of label {label} where it is {values}{among}", _from_counts(_rate), is_share=True),
     "overall_rate": Kind("Share of label {label} overall{among}", _from_counts(_class_share), is_share=True),
     "class_share": Kind("Share of label {label}", _from_counts(_class_share), is_share=True),
+    "label_mean": Kind("Mean of the label", _label_mean),
     "level": Kind("Level (a trimmed mean)", partial(_statistic, "level")),
     "spread": Kind("Spread around the median", partial(_statistic, "spread")),
     "value_share": Kind("Share of {values} among its values", _value_share, is_share=True),

@@ -1,0 +1,82 @@
+"""The rules that look at the share of each of a feature's common values."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fsops.breaks.baseline import Baseline, angle, greatest, largest_step, least, mean
+from fsops.breaks.signs import Break
+
+# What programs write where they have no value.
+NINES = [sign * (10**digits - 1) for digits in range(2, 13) for sign in (-1, 1)]
+_PLACEHOLDERS = {"", "-", "?", "default", "missing", "n/a", "na", "nan", "none", "null", "undefined", "unknown"}
+_PLACEHOLDERS |= {str(nines) for nines in NINES if nines != 99}
+
+
+def fill(baseline: Baseline) -> Iterator[Break]:
+    """One value takes far more of the rows than it ever did, as a default does."""
+    policy, (owner, texts, now, listed, at_most) = baseline.policy, baseline.shares
+    noise, before = baseline.noise[owner], mean(listed)
+    growth = angle(now) - angle(greatest(at_most))
+    is_placeholder = growth > 0
+    is_placeholder[is_placeholder] = [text.strip().lower() in _PLACEHOLDERS for text in texts[is_placeholder]]
+    step = np.where(is_placeholder & (greatest(listed) == 0), 0, baseline.share_step[owner])
+    severity = growth / ((policy.fill_steps * step + policy.fill_margin) * baseline.caution[owner] + noise)
+    # Snow in summer: the usual value of a sparse feature may take all the rows, unless its share was steady.
+    severity[(before > 0.5) & baseline.is_number[owner] & (step > noise) & (severity < 1)] = 0
+    severity[(before > 0.5) & (greatest(listed) >= policy.resting_share)] = 0
+    # A constant that starts to vary has gained values, and lost none to a default.
+    has_come_to_life = (greatest(baseline["distinct"]) == 1) & (baseline.now["distinct"] > 2)
+    severity[(baseline.follows_clock | has_come_to_life)[owner] & ~is_placeholder] = 0
+    for at in sorted(baseline.suspects(severity, owner), key=lambda at: before[at] - now[at]):
+        value = float(texts[at]) if baseline.is_number[owner[at]] else texts[at]
+        share = (now[at] - before[at]) / (1 - before[at])
+        yield baseline.to_break("fill", owner[at], severity[at], share, before[at], now[at], value)
+
+
+def categories(baseline: Baseline) -> Iterator[Break]:
+    """Levels that no earlier window held take the place of the known ones."""
+    policy, (owner, texts, now, listed, at_most) = baseline.policy, baseline.shares
+    features = len(baseline.now)
+    is_new = (greatest(listed) == 0) & (now > 0) & ~baseline.is_number[owner]
+    # A calendar brings new levels, such as a season's name. It does not spell an old one anew.
+    for at in np.flatnonzero(is_new & (baseline.follows_clock & ~_keeps_a_level(baseline))[owner]).tolist():
+        is_new[at] = any(_is_respelt(texts[at], old) for old in texts[(owner == owner[at]) & (greatest(listed) > 0)])
+    share = np.bincount(owner, is_new * now, features)
+    surely_new = np.bincount(owner, np.where(is_new, (now - least(at_most)).clip(0), 0), features)
+
+    # In each earlier window but a feature's first, the share of the values that were new then.
+    is_first_sight = (np.nancumsum(listed, axis=0) == listed) & ((~np.isnan(listed)).cumsum(axis=0) > 1)
+    arrived = np.where(is_first_sight, (listed - baseline["unlisted"][:, owner]).clip(0), 0)
+    usual = angle(np.max([np.bincount(owner, row, features) for row in arrived], axis=0))
+    usual[baseline.follows_clock] = 0
+    limit = (policy.category_steps * usual + policy.category_margin) * baseline.caution + baseline.noise
+    severity = angle(surely_new) / limit
+    for at in baseline.suspects(severity):
+        commonest = texts[np.argmax(is_new & (owner == at))]
+        yield baseline.to_break("categories", at, severity[at], share[at], 0, share[at], commonest)
+
+
+def lost_level(baseline: Baseline) -> Iterator[Break]:
+    """A level that had a steady share of every window has gone, as when two codes are merged."""
+    policy, (owner, texts, now, listed, _) = baseline.policy, baseline.shares
+    at_most = np.maximum(now, baseline.now["unlisted"][owner])
+    limit = (policy.fill_steps * largest_step(angle(listed)) + policy.fill_margin) * baseline.caution[owner]
+    severity = (angle(least(listed)) - angle(at_most)) / (limit + baseline.noise[owner])
+    is_judged = ~baseline.is_number & (baseline.good_windows >= policy.steady_windows)
+    is_judged &= ~baseline.follows_clock | _keeps_a_level(baseline)
+    for at in baseline.suspects(np.where(is_judged[owner] & (now == 0), severity, 0), owner):
+        before = float(np.nanmean(listed[:, at]))
+        yield baseline.to_break("lost_level", owner[at], severity[at], before, before, 0, texts[at])
+
+
+def _keeps_a_level(baseline: Baseline) -> np.ndarray:
+    """(features,): whether a level has stayed while others came and went, as 'workday' does and 'May' does not."""
+    has_stayed = np.bincount(baseline.shares.owner, least(baseline.shares.listed) > 0, len(baseline.now)) > 0
+    return has_stayed & (greatest(baseline["distinct"][1:-1]) > 1)
+
+
+def _is_respelt(new: str, old: str) -> bool:
+    """As 'yes', 'Y' and 'code Yes' are of 'Yes'."""
+    shorter, longer = sorted((new.strip().casefold(), old.strip().casefold()), key=len)
+    return shorter in longer and not shorter[-1:].isdigit()
