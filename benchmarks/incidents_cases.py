@@ -18,7 +18,8 @@ SEED = 2
 ALWAYS = [
     name for name in FAULTS if name.startswith(("outage", "failed", "sentinel", "unit", "Celsius")) or "twice" in name
 ]
-_FEWEST_ROWS, _TRAINING_WINDOWS = 80, 5
+_FEWEST_ROWS, _TRAINING_WINDOWS, _MOST_CLASSES = 80, 5, 10
+_IN_SEGMENTS = ("outage", "default", "frozen", "unit / 1000", "sign flipped", "shuffled", "new code book")
 
 
 class Case(NamedTuple):
@@ -47,11 +48,35 @@ def cases(windows: list[pd.DataFrame], seed: int = SEED) -> Iterator[Case]:
                 yield Case(at, fault, changed, cost, spoiled)
 
 
+def label_cases(windows: list[pd.DataFrame]) -> Iterator[Case]:
+    """In the middle one of the windows that are judged."""
+    at = (FIRST + len(windows) - 1) // 2
+    rows, labels = windows[at], windows[at]["label"]
+    faults = {"shuffled": np.random.default_rng(SEED).permutation(labels.to_numpy())}
+    if labels.nunique() > _MOST_CLASSES:
+        faults["multiplied by ten"] = labels * 10
+    elif labels.nunique() == 2:
+        faults["two classes swapped"] = labels.map(
+            dict(zip(classes := labels.dropna().unique(), classes[::-1], strict=True))
+        )
+    yield from (Case(at, fault, ["label"], np.nan, rows.assign(label=spoiled)) for fault, spoiled in faults.items())
+
+
+def in_segment(windows: list[pd.DataFrame], column: str) -> Iterator[Case]:
+    """Harmful faults of a few kinds, in the rows of the column's fifth commonest value alone."""
+    for case in cases(windows):
+        rows = windows[case.window]
+        if case.fault in _IN_SEGMENTS and case.cost > HARMFUL and column not in case.features:
+            is_hit = rows[column] == rows[column].value_counts().index[4]
+            spoiled = {name: case.rows[name].where(is_hit, rows[name]) for name in case.features}
+            yield case._replace(rows=rows.assign(**spoiled))
+
+
 def _model(training: pd.DataFrame):
     training = training.dropna(subset="label")
     features = list(training.columns.drop(NOT_FEATURES))
     levels = {name: pd.Index(training[name].dropna().unique()) for name in features if training[name].dtype != float}
-    is_numeric, commonest = training["label"].nunique() > 10, training["label"].mode()[0]
+    is_numeric, commonest = training["label"].nunique() > _MOST_CLASSES, training["label"].mode()[0]
 
     def matrix(rows: pd.DataFrame) -> np.ndarray:
         return np.column_stack(

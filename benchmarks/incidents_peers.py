@@ -1,6 +1,7 @@
-"""Run in a peer's environment: `incidents_peers.py PEER FOLDER FIRST` prints the columns that it flags in each file.
+"""Run in a peer's environment: `incidents_peers.py PEER FOLDER FIRST PART` prints the columns that it flags.
 
 The folder holds a table's windows as `window-N.parquet`, and the changed columns of each fault as `fault-N-K.parquet`.
+PART is `window` or `fault`, for the files to judge.
 Both peers judge each column by itself, so a fault's other columns need not be judged again.
 """
 
@@ -60,4 +61,5 @@ if __name__ == "__main__":
     peer, folder, first = {"evidently": evidently, "nannyml": nannyml}[sys.argv[1]], Path(sys.argv[2]), int(sys.argv[3])
     files = {path.stem: (int(path.stem.split("-")[1]), pd.read_parquet(path)) for path in sorted(folder.iterdir())}
     flagged = peer([rows for name, (_, rows) in files.items() if name.startswith("window")], first)
-    print(json.dumps({name: flagged(at, rows) for name, (at, rows) in files.items() if at >= first}))
+    asked = {name: (at, rows) for name, (at, rows) in files.items() if at >= first and name.startswith(sys.argv[4])}
+    print(json.dumps({name: flagged(*file) for name, file in asked.items()}))

@@ -143,6 +143,25 @@ HELD_OUT = {
 FAULTS |= HELD_OUT
 
 
+# An incident's `cause`, with words from the names of the faults that it rightly describes.
+_CAUSES = {
+    "missing": ("outage", "failed join", "missing"),
+    "fill": ("sentinel", "default", "frozen", "capped", "rounded", "the mean", "merged", "text cut",
+             "renamed", "refreshed"),
+    "units": ("unit", "Celsius", "flipped", "offset", "logarithm", "standardised", "pounds", "squared",
+              "total", "overflow", "noise"),
+    "agreement": ("shuffled", "wrong join", "mixed up", "out of step", "slip", "sorted", "reverse",
+                  "refreshed", "noise", "flipped"),
+    "categories": ("code book", "text cut", "merged", "padded", "renamed"),
+    "swapped": ("swapped",),
+    "rows": ("load",),
+}  # fmt: skip
+
+
+def causes_of(name: str) -> list[str]:
+    return [cause for cause, words in _CAUSES.items() if any(word in name for word in words)]
+
+
 def suits(name: str, values: pd.Series) -> bool:
     """Whether that fault can be planted in that feature."""
     return FAULTS[name].applies_to in ("any", "number" if _is_number(values) else "category")

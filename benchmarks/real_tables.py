@@ -30,6 +30,11 @@ TABLES = {
     "weather_aus": ("1mo", 30),
 }
 
+# Each rule is judged on both halves, and its constants are chosen on one at a time.
+_FIRST_HALF = {"seoul_bikes", "appliances_energy", "bank_marketing", "bike_sharing"}
+_FIRST_HALF |= {"hotel_bookings", "nyc_flights", "secom", "spam_corpus"}
+HALVES = {name: "first" if name in _FIRST_HALF else "second" for name in TABLES}
+
 
 def _read(name: str) -> pd.DataFrame:
     if name == "seoul_bikes":
