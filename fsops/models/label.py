@@ -15,6 +15,8 @@ from fsops.profiles.classes import fit_classes
 from fsops.settings.base import build_estimator
 from fsops.settings.scoring import ScoringSettings
 
+_MOST_OUTPUTS = 12
+
 
 @dataclass(frozen=True, eq=False)
 class Label:
@@ -58,6 +60,16 @@ class Label:
     @property
     def sizes(self) -> np.ndarray:
         return np.bincount(self.classes, minlength=len(self.names))
+
+    def outputs(self) -> tuple[np.ndarray, np.ndarray]:
+        """(outputs, rows) numbers to explain, and their columns in a model's predictions.
+
+        They are a numeric label without its outliers, one of two classes, or the indicators of the commonest classes.
+        """
+        if self.numeric:
+            return self.target.clip(*np.quantile(self.target, [0.002, 0.998]))[None], np.zeros(1, int)
+        commonest = np.argsort(-self.sizes, kind="stable")[len(self.names) == 2 : _MOST_OUTPUTS]
+        return (self.classes == commonest[:, None]).astype(float), commonest
 
     def take(self, rows: np.ndarray | slice) -> Self:
         return replace(self, target=self.target[rows], classes=self.classes[rows])

@@ -30,14 +30,26 @@ class Trial:
     fold: Fold
 
 
+def score_list(trial: Trial, features: list[str], estimator: Any, metric: Metric) -> float:
+    rows, (train, validate, _) = trial.rows, trial.fold
+    if not features or not np.ptp(rows.label.target[train]):
+        return np.nan
+    model = fit_model(rows, features, train, estimator)
+    return Validation(model.estimator, model.encode(rows.rows.take(validate)), rows, validate, metric).score
+
+
 def replay(
-    trials: Iterable[Trial], choose: Callable[[Trial], Mapping[str, Sequence[str]]], estimator: Any, scorer: Any
+    trials: Iterable[Trial],
+    choose: Callable[[Trial], Mapping[str, Sequence[str]]],
+    estimator: Any,
+    scorer: Any,
+    score: Callable[[Trial, list[str], Any, Metric], float] = score_list,
 ) -> pd.DataFrame:
     """One row for each trial and each method's list: `window_start`, `method`, `score` and `features`."""
     records, name = [], None
     for trial in trials:
         metric, lists = Metric.of(scorer, trial.rows.label.class_values), choose(trial)
-        scores = {each: _score(trial, list(each), estimator, metric) for each in set(map(frozenset, lists.values()))}
+        scores = {each: score(trial, sorted(each), estimator, metric) for each in set(map(frozenset, lists.values()))}
         records += [(trial.start, method, scores[frozenset(names)], list(names)) for method, names in lists.items()]
         name = metric.name
     table = pd.DataFrame(records, columns=["window_start", "method", "score", "features"])
@@ -76,11 +88,3 @@ def by_mutual_information(past: TimedSample, names: Sequence[str], scoring: Scor
     plain = ScoringSettings(bins=scoring.bins, label_kind="numeric" if past.label.numeric else "classes")
     information = score_tables(rows.slice(0, 0), rows, past.columns, plain)[1]["mutual_info"].fillna(0)
     return sorted(names, key=lambda name: -rounded(information[name]))
-
-
-def _score(trial: Trial, features: list[str], estimator: Any, metric: Metric) -> float:
-    rows, (train, validate, _) = trial.rows, trial.fold
-    if not features or not np.ptp(rows.label.target[train]):
-        return np.nan
-    model = fit_model(rows, features, train, estimator)
-    return Validation(model.estimator, model.encode(rows.rows.take(validate)), rows, validate, metric).score

@@ -6,7 +6,7 @@ import numpy as np
 
 from fsops.models.label import Label
 from fsops.profiles.matrix import Matrix, blocks
-from fsops.selection.policy import POLICY, Policy
+from fsops.selection.policy import POLICY
 from fsops.stats.contingency import contingency, degrees_of_freedom, entropy, mutual_information
 
 _LEAK_BINS = 20
@@ -14,9 +14,7 @@ _LEAK_ROWS = 50
 _LEAK_ROWS_PER_CLASS = 10
 
 
-def find_leaks(
-    matrix: Matrix, label: Label, stretches: Iterable[slice] = (slice(None),), policy: Policy = POLICY
-) -> np.ndarray:
+def find_leaks(matrix: Matrix, label: Label, stretches: Iterable[slice] = (slice(None),)) -> np.ndarray:
     """Per feature: the share of the label's entropy that it explains on any of these stretches. 0 if it is no leak."""
     codes, classes = matrix.codes(_LEAK_BINS, 255), label.classes
     shape = (len(label.names), int(codes.max()) + 1)
@@ -30,4 +28,4 @@ def find_leaks(
             tables = contingency(codes[block, rows], classes[rows], shape)
             chance = degrees_of_freedom(tables) / (2 * sizes.sum())
             shares[block] = np.maximum(shares[block], (mutual_information(tables) - chance) / entropy(sizes))
-    return shares * (shares >= (policy.numeric_leak_share if label.numeric else policy.leak_share))
+    return shares * (shares >= (POLICY.numeric_leak_share if label.numeric else POLICY.leak_share))

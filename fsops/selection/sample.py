@@ -1,5 +1,6 @@
 """The labelled rows that a search works on, and how they are cut in time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import tzinfo
 from functools import cached_property
@@ -15,6 +16,7 @@ from fsops.profiles.matrix import Matrix
 
 # Rows times features. The search holds a few copies of its sample, at 8 bytes a cell.
 _MOST_CELLS = 20_000_000
+_RARE_CLASS_ROWS = 300
 _PERIODS = 6
 _FEWEST_NEWEST_ROWS = 200
 _TRAINING_PERIODS = 2
@@ -62,12 +64,34 @@ class TimedSample:
         return list(self.columns.features)
 
     @cached_property
+    def position(self) -> dict[str, int]:
+        return {name: at for at, name in enumerate(self.names)}
+
+    @cached_property
     def matrix(self) -> Matrix:
         return Matrix.of_table(self.rows, self.columns.features)
+
+    def matrix_of(self, names: Sequence[str], rows: np.ndarray | slice = slice(None)) -> Matrix:
+        features = [self.position[name] for name in names]
+        return Matrix(self.matrix.values[:, rows][features], self.matrix.is_category[features])
+
+    def varies(self, name: str) -> bool:
+        return len(np.unique(self.matrix.values[self.position[name]])) > 1
 
     def take(self, rows: np.ndarray) -> Self:
         taken = {"weights": self.weights[rows], "times": self.times[rows]}
         return replace(self, rows=self.rows.take(rows), label=self.label.take(rows), **taken)
+
+    def thinned(self, rows: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+        """About `most` of those rows, and their weights. A rare class keeps more than its share.
+
+        They are drawn at random, as a fixed step could meet a rhythm such as the hours of a day.
+        """
+        classes = self.label.classes[rows]
+        rare_rows = 0 if self.label.numeric else min(_RARE_CLASS_ROWS, most / len(self.label.names))
+        chances = np.maximum(most / len(rows), rare_rows / np.bincount(classes)[classes]).clip(max=1)
+        drawn = np.random.default_rng(0).random(len(rows)) < chances
+        return rows[drawn], (self.weights[rows] / chances)[drawn]
 
     def describe_time(self, row: int) -> str:
         if self.zone is None:

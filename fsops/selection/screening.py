@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import compress, pairwise
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -14,10 +14,10 @@ from fsops.scoring.status import COMPETING, OF_THE_WINDOW
 from fsops.scoring.tables import score_tables
 from fsops.selection.broken_rows import Episode, find_episodes, is_quiet, without_broken_rows
 from fsops.selection.fcbf import Information
-from fsops.selection.instability import find_unstable
+from fsops.selection.instability import Failure, find_failures
 from fsops.selection.leaks import find_leaks
 from fsops.selection.pairs import pair_p_values
-from fsops.selection.policy import Policy
+from fsops.selection.policy import POLICY
 from fsops.selection.sample import TimedSample
 from fsops.selection.wording import Reason, Statement
 from fsops.settings.scoring import ScoringSettings
@@ -26,6 +26,7 @@ from fsops.stats.significance import bonferroni, discovery_level
 
 # At the default decay, an older comparison weighs less than a seventieth of the newest.
 _MOST_WINDOWS = 13
+_LIKENESS_ROWS = 4000
 _ONE_VALUE = ("constant", "became_constant", "became_empty", "no_spread")
 
 
@@ -41,9 +42,12 @@ class Screening:
     """Those that may not be chosen, each with its reason."""
     unstable: dict[str, Statement]
     """Those that the default search avoids, each with its reason."""
+    suspects: dict[str, Failure]
+    """Those whose relation has failed mildly, the most harmful first. A model decides whether they are unstable."""
     relevant: set[str]
     """Those that are not barred, and say more about the label than noise would."""
     information: Information
+    """For the likeness of two features, which a few thousand of the rows measure well enough."""
     p_values: np.ndarray
 
     @property
@@ -51,9 +55,9 @@ class Screening:
         """The features that may be chosen: the forced ones, and then the best first."""
         return [*self.kept, *(name for name in self.ranking.index if name not in self.barred and name not in self.kept)]
 
-    def is_mended(self, name: str) -> bool:
-        """Whether it was broken within the sample, and no longer is."""
-        return name in self.episodes and self.episodes[name][-1].last < self.sample.times[-1]
+    def is_broken(self, name: str) -> bool:
+        """Whether it is so in the newest rows."""
+        return name in self.episodes and self.episodes[name][-1].last >= self.sample.times[-1]
 
 
 def screen(
@@ -62,7 +66,6 @@ def screen(
     scoring: ScoringSettings,
     in_use: Collection[str],
     stored: pd.DataFrame | None,
-    policy: Policy,
 ) -> Screening:
     """`stored` is a monitor's ranking. It was made on all rows, so it knows of faults that a sample may lack."""
     auto, ranking = settings.search == "auto", rank_sample(sample, scoring)
@@ -73,50 +76,58 @@ def screen(
     )
     _check_forced(keep, exclude, sample, settings.size_limit)
 
-    shares = find_leaks(sample.matrix, sample.label, [slice(None), sample.newest_rows], policy)
+    shares = find_leaks(sample.matrix, sample.label, [slice(None), sample.newest_rows])
     leaks = zip(sample.names, shares, strict=True)
     barred = {name: Reason.LEAK(share=share) for name, share in leaks if share and name not in allowed}
     if stored is not None:
         barred |= dict.fromkeys(stored.index.difference(everything), Reason.UNUSABLE(cause="removed"))
     for scores in (ranking, *([] if stored is None else [stored])):
         for name, status, cause in scores.loc[~scores["status"].isin(OF_THE_WINDOW), ["status", "reason"]].itertuples():
-            if not (auto and status in _ONE_VALUE and _may_rest(sample, name, in_use, policy)):
+            if not (auto and status in _ONE_VALUE and _may_rest(sample, name, in_use)):
                 barred[name] = Reason.FAULTY(status=status.replace("_", " "), cause=cause)
     barred |= dict.fromkeys(exclude, Reason.EXCLUDED())
     barred = {name: reason for name, reason in barred.items() if name not in keep}
     ranked = [name for name in ranking.index if name not in barred]
 
-    episodes = find_episodes(sample, ranked, policy) if auto and ranked else {}
+    episodes = find_episodes(sample, ranked) if auto and ranked else {}
     # A break that goes on may be the end of a relation, so the test of stability must still see its rows.
     ended = {name: broken for name, broken in episodes.items() if broken[-1].last < sample.times[-1]}
-    unstable = find_unstable(without_broken_rows(sample, ended), ranked, policy) if auto else {}
-    unstable = _keep_breaking(sample, episodes, policy) | unstable
+    failures = find_failures(without_broken_rows(sample, ended), ranked) if auto else {}
+    unstable = _keep_breaking(sample, episodes) | {name: each.reason for name, each in failures.items() if each.severe}
+    suspects = {name: each for name, each in failures.items() if name not in unstable}
     sample = without_broken_rows(sample, episodes)
     # Few bins are the sharper test of a weak trend, and many find any shape.
-    information, coarse = (Information(sample.matrix, sample.label.classes, True, bins) for bins in (None, 3))
-    p_values = bonferroni(information.p_values, coarse.p_values)
+    p_values = bonferroni(
+        *(Information(sample.matrix, sample.label.classes, True, bins).p_values for bins in (None, 3))
+    )
     free = np.array([at for at, name in enumerate(sample.names) if name not in barred], int)
-    passing = p_values <= discovery_level(p_values[free], policy.false_discoveries)
-
     if auto:
-        paired = free[p_values[free].argsort(kind="stable")[: policy.pair_features]]
+        paired = free[p_values[free].argsort(kind="stable")[: POLICY.pair_features]]
         in_pairs = pair_p_values(sample.matrix.take(paired), sample.label.classes)
-        found = ~passing[paired] & (in_pairs < policy.pair_chance)
-        p_values[paired[found]], passing[paired[found]] = in_pairs[found], True
-    relevant = set(compress(sample.names, passing)).difference(barred)
+        p_values[paired] = np.where(in_pairs < POLICY.sure, np.minimum(in_pairs, p_values[paired]), p_values[paired])
+    relevant = {sample.names[at] for at in free[_discoveries(p_values[free], auto)]}
     kept = [name for name in ranking.index if name in keep]
-    return Screening(sample, episodes, ranking, kept, barred, unstable, relevant, information, p_values)
+    rows = sample.thinned(np.arange(len(sample.times)), _LIKENESS_ROWS)[0]
+    information = Information(sample.matrix_of(sample.names, rows), sample.label.classes[rows], True)
+    return Screening(sample, episodes, ranking, kept, barred, unstable, suspects, relevant, information, p_values)
 
 
-def _may_rest(sample: TimedSample, name: str, in_use: Collection[str], policy: Policy) -> bool:
+def _discoveries(p_values: np.ndarray, auto: bool) -> np.ndarray:
+    """Which features are relevant. None is, unless the table as a whole is clearly more than noise."""
+    # The filter and the wrapper keep the top of the ranking on slighter evidence.
+    if not (p_values <= discovery_level(p_values, POLICY.noise_table if auto else POLICY.false_discoveries)).any():
+        return np.zeros(len(p_values), bool)
+    # Where few features can be noise, weaker evidence will do (Storey). Half of all noise has a p-value above 0.5.
+    noise_share = min(2 * (np.count_nonzero(p_values > 0.5) + 1) / len(p_values), 1)
+    return p_values <= min(discovery_level(p_values, POLICY.false_discoveries / noise_share), 0.5)
+
+
+def _may_rest(sample: TimedSample, name: str, in_use: Collection[str]) -> bool:
     """A feature that never varies in the sample is of no use now. If it is in use it stays, as snow does in summer."""
-    if name not in sample.columns.features:
-        return False
-    varies = len(np.unique(sample.matrix.values[sample.names.index(name)])) > 1
-    return is_quiet(sample, name, policy) and (varies or name in in_use)
+    return name in sample.position and is_quiet(sample, name) and (sample.varies(name) or name in in_use)
 
 
-def _keep_breaking(sample: TimedSample, episodes: dict[str, list[Episode]], policy: Policy) -> dict[str, Statement]:
+def _keep_breaking(sample: TimedSample, episodes: dict[str, list[Episode]]) -> dict[str, Statement]:
     return {
         name: Reason.KEEPS_BREAKING(
             times=len(broken),
@@ -124,7 +135,7 @@ def _keep_breaking(sample: TimedSample, episodes: dict[str, list[Episode]], poli
             sign=broken[-1].sign,
         )
         for name, broken in episodes.items()
-        if len(broken) >= policy.repeated_breaks and sum(each.share for each in broken) >= policy.broken_share
+        if len(broken) >= POLICY.repeated_breaks and sum(each.share for each in broken) >= POLICY.broken_share
     }
 
 

@@ -51,7 +51,7 @@ def fit_model(
     )
 
 
-def shuffled(inputs: np.ndarray, columns: np.ndarray) -> np.ndarray:
+def shuffled(inputs: np.ndarray, columns: np.ndarray | list[int]) -> np.ndarray:
     """With the values of those columns moved to other rows."""
     moved = inputs.copy()
     moved[:, columns] = inputs[:, columns][np.random.default_rng(0).permutation(len(inputs))]

@@ -23,6 +23,9 @@ class Reason(Enum):
     CHOSEN = "chosen"
     CHOSEN_FOR_SCORE = "chosen: shuffling it changes {metric} by {change:+.3g} (±{margin:.2g}) on unseen rows"
     CHOSEN_AS_RELEVANT = "chosen: it is related to the label (p = {p_value:.1g})"
+    CHOSEN_THOUGH_BROKEN = (
+        "chosen: it is related to the label (p = {p_value:.1g}) in the windows before the newest, in which it is broken"
+    )
     FORCED = "chosen: the settings keep it"
     FILLER = "chosen to fill up n_features, though {reason}"
     STILL_IN_USE = "chosen before, and stays until a new selection can be made"

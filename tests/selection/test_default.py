@@ -42,6 +42,7 @@ UNSTABLE = {
     "leak that stopped": telling(3 * (WINDOW < 5), 3),
     "codes dealt anew": np.array(list("pqrs"))[(np.digitize(telling(2, 3), [-1, 0, 1]) + 2 * (WINDOW >= 5)) % 4],
     "band turned inside out": np.where((WINDOW < 5) == Y, 0.4, 2.5) * telling(0, 3),
+    "zero that jumped": telling(2, 3) + 4 * (WINDOW >= 5),
     "filled after the outcome": np.where(telling(2.5 * (WINDOW < 5), 3) > 0, telling(0, 4), np.nan),
 }
 
@@ -53,6 +54,30 @@ def test_a_relation_that_fails_on_later_rows_is_dated_whatever_its_shape(kind):
     assert selection.reasons["x"].startswith("unstable")
     when = pd.Timestamp(selection.reasons["x"].partition("about ")[2].partition(".")[0])
     assert abs(when - pd.Timestamp("2024-03-06")) <= pd.Timedelta("13h")
+
+
+def test_units_that_switch_back_and_forth_are_unstable():
+    x = np.where(np.isin(WINDOW, (1, 2, 3, 6, 7)), 9 * telling(2, 3) + 32, 5 * telling(2, 3))
+    assert select(columns={"x": x}).reasons["x"].startswith("unstable")
+
+
+def test_a_feature_that_is_broken_now_is_not_judged_on_its_broken_rows():
+    gaps = (WINDOW == 7) & (np.arange(ROWS) % 10 < 7)
+    selection = select(columns={"x": np.where(gaps, np.nan, telling(2, 3))})
+    assert selection.reason_codes["x"] == "chosen_though_broken"
+
+
+def test_a_weak_relation_that_reverses_is_dropped_once_the_model_does_better_without_it():
+    selection = select(columns={"x": telling(np.where(WINDOW < 6, 0.7, -0.7), 3)})
+    assert (selection.features, selection.reason_codes["x"]) == (("a", "b"), "reversed")
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_tables_of_noise_give_no_list():
+    """With only the share of false discoveries controlled, one such table in ten would."""
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        assert not FGESSelector(windows=1).fit(rng.normal(size=(120, 8)), rng.integers(2, size=120)).features_
 
 
 def test_instability_is_found_for_a_numeric_label():
@@ -102,7 +127,7 @@ def test_reasons_carry_their_evidence():
     left_out = next(name for name in ("a", "twin") if name not in selection.features)
     assert selection.reason_codes[left_out] == "redundant"
     assert "symmetric uncertainty is 0.9" in selection.reasons[left_out]
-    assert selection.reasons["b"].startswith("chosen: shuffling it changes roc_auc by -0.")
+    assert selection.reasons["b"].startswith("chosen: shuffling it changes AUC by -0.")
 
 
 def test_the_interval_covers_the_true_score_about_as_often_as_it_says():

@@ -300,7 +300,7 @@ def test_wrong_settings_are_refused_in_words(settings, message):
         select(plain(), **settings)
 
 
-@pytest.mark.parametrize(("positives", "lists"), [(0.03, {"hedged"}), (0.5, {"hedged", "forward", "importances"})])
+@pytest.mark.parametrize(("positives", "lists"), [(0.03, {"importances"}), (0.5, {"importances", "swapped"})])
 def test_folds_with_few_positives_do_not_choose_among_lists(positives, lists):
     rng = np.random.default_rng(0)
     y = rng.random(3000) < positives

@@ -9,13 +9,13 @@ import pandas as pd
 from fsops.data.columns import match_columns
 from fsops.models.estimators import one_thread
 from fsops.models.metrics import Metric
-from fsops.selection.policy import POLICY, Policy
 from fsops.selection.result import Selection, Step, no_selection
 from fsops.selection.sample import TimedSample
 from fsops.selection.screening import Screening, screen
-from fsops.selection.search.auto import IN_USE, best_list, best_step, replaces, still_helpful, with_resting
-from fsops.selection.search.evaluator import SubsetEvaluator
+from fsops.selection.search.auto import best_list, harmful_in_model
+from fsops.selection.search.evaluator import SubsetEvaluator, best_step
 from fsops.selection.search.held_out import HeldOut
+from fsops.selection.search.in_use import IN_USE, challenge
 from fsops.selection.search.reasons import explain
 from fsops.selection.wording import Note, Reason, Statement, listed
 from fsops.settings.scoring import ScoringSettings
@@ -31,7 +31,6 @@ def search(
     scoring: ScoringSettings,
     in_use: Sequence[str] = (),
     stored: pd.DataFrame | None = None,
-    policy: Policy = POLICY,
 ) -> Selection:
     """Choose on all but some of the newest rows, and report the score on those. `stored` is a monitor's ranking."""
     metric = Metric.of(settings.scorer, sample.label.class_values).name
@@ -42,14 +41,11 @@ def search(
 
     fold = sample.held_out()
     seen = sample.take(np.setdiff1d(np.arange(len(sample.times)), fold.validate)) if fold else sample
-    screening = screen(seen, settings, scoring, in_use, stored, policy)
-    evaluator = SubsetEvaluator(screening.sample, settings, policy)
+    screening = screen(seen, settings, scoring, in_use, stored)
+    evaluator = SubsetEvaluator(screening.sample, settings)
     held_out = HeldOut(sample, fold, screening, settings) if fold else None
     notes: list[Statement] = []
-    helpful = still_helpful(evaluator, screening)
-    screening = replace(
-        screening, unstable={name: why for name, why in screening.unstable.items() if name not in helpful}
-    )
+    screening = replace(screening, unstable=screening.unstable | harmful_in_model(evaluator, screening))
     allowed = [name for name in screening.ranked if name not in screening.unstable or name in screening.kept]
     if screening.relevant and screening.relevant.isdisjoint(allowed):
         allowed, notes = screening.ranked, [Note.ALL_UNSTABLE()]
@@ -62,12 +58,14 @@ def search(
         carried_on = remaining if shortened else []
         choice = measured = Step(IN_USE if carried_on else "fges", tuple(carried_on or screening.kept), None)
     elif settings.search == "auto":
-        choice = measured = _challenge(evaluator, screening, allowed, remaining, shortened, held_out, notes)
+        best = best_list(evaluator, screening, allowed)
+        choice, outcome = challenge(evaluator, screening, best, remaining, shortened, held_out)
+        measured, notes = choice, [*notes, *outcome]
     else:
         choice = measured = _follow_ranking(evaluator, screening)
         if stored is not None:
             # The stored ranking has seen the held-out rows, so it gives the features, but must not give their score.
-            screening, evaluator = replace(screening, ranking=stored), SubsetEvaluator(seen, settings, policy)
+            screening, evaluator = replace(screening, ranking=stored), SubsetEvaluator(seen, settings)
             choice = _follow_ranking(evaluator, screening)
     if screening.relevant and choice.score is None and settings.search != "none":
         notes.append(Note.NO_FOLDS())
@@ -86,7 +84,7 @@ def search(
     if not same_list:
         notes.append(Note.OTHER_LIST_SCORED(names=listed(measured.features)))
     selection = _with_scores(selection, held_out, measured.features, screening.ranked, remaining, notes)
-    if choice.candidate != IN_USE and changed and _is_worse(held_out, measured.features, remaining, settings):
+    if choice.candidate != IN_USE and changed and held_out.is_worse(measured.features, remaining):
         selection, notes = replace(selection, no_worse=False), [*notes, Note.WORSE()]
     return selection.explained(reasons, notes)
 
@@ -111,47 +109,6 @@ def _follow_ranking(evaluator: SubsetEvaluator, screening: Screening) -> Step:
         if target is not None and step.score is not None and step.score >= target:
             break
     return best_step(steps, target, settings.tolerance) or Step("fges", tuple(top), None)
-
-
-def _challenge(
-    evaluator: SubsetEvaluator,
-    screening: Screening,
-    allowed: Sequence[str],
-    remaining: Sequence[str],
-    shortened: bool,
-    held_out: HeldOut | None,
-    notes: list[Statement],
-) -> Step:
-    """The default search's best list, unless what remains of the selection in use holds its own against it."""
-    challenger, held = best_list(evaluator, screening, allowed), list(dict.fromkeys([*remaining, *screening.kept]))
-    if not remaining or set(held) == set(challenger.features):
-        return challenger
-    if len(held) > (evaluator.settings.n_features or len(held)):
-        notes.append(Note.TOO_LONG())
-        return challenger
-    in_use = evaluator.evaluate(IN_USE, held)
-    challenger = with_resting(evaluator, challenger, in_use)
-    # A feature that was broken for a while could not earn its place on the folds, so it need only do no harm.
-    mended = [name for name in challenger.features if name not in held and screening.is_mended(name)]
-    returns = False
-    if shortened or (mended and not replaces(evaluator, challenger, in_use)):
-        # Features leave alone and return alone: no others go on their account.
-        added = [*mended, *(challenger.features if shortened else ())]
-        widened = list(dict.fromkeys([*held, *added]))[: evaluator.settings.n_features]
-        challenger = evaluator.evaluate(IN_USE + ", widened", widened)
-        returns = bool(mended) and best_step([in_use, challenger]) is challenger
-    if not (returns or replaces(evaluator, challenger, in_use)):
-        notes.append(Note.STAYS())
-    elif held_out and _is_worse(held_out, challenger.features, held, evaluator.settings):
-        notes.append(Note.STAYS_ON_UNSEEN_ROWS())
-    else:
-        return challenger
-    return in_use
-
-
-def _is_worse(held_out: HeldOut, features: Sequence[str], others: Sequence[str], settings: SelectionSettings) -> bool:
-    score, other = held_out.score(features), held_out.score(others)
-    return score is not None and other is not None and score < other - settings.tolerance
 
 
 def _remarks(evaluator: SubsetEvaluator, screening: Screening) -> Iterator[Statement]:

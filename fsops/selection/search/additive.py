@@ -1,7 +1,7 @@
-"""A model that is quick enough to try every feature at every step: a sum of one smooth table a feature.
+"""The prefix search's default model: a sum of one smooth table a feature, so that each prefix builds on the last.
 
-Each table is a Newton step or two on what the tables before it left unexplained, as in boosting. It is a function of
-counts, so trying a feature costs one pass over its codes, where a fit of boosted trees costs hundreds.
+Each table is a Newton step or two on what the tables before it left unexplained, as in boosting. Adding a feature
+costs one pass over its codes, where a fit of boosted trees costs hundreds.
 """
 
 from functools import cache
@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from fsops.models.label import Label
-from fsops.profiles.matrix import Matrix, blocks
+from fsops.profiles.matrix import Matrix
 from fsops.selection.sample import Fold
 
 _BINS = 16
@@ -52,7 +52,7 @@ class AdditiveModel:
         rows = np.concatenate([fold.train, fold.validate])
         self._codes = coded.codes[:, rows]
         # The lightest rows count as one each, so that the penalties do not swamp a rare class.
-        self._train_weights, self._validation_weights = (weights[part] / weights.min() for part in fold[:2])
+        self._train_weights = weights[fold.train] / weights.min()
         if label.numeric:
             # Outliers would choose the features.
             values = label.target[rows].clip(*np.quantile(label.target[rows], [0.002, 0.998]))
@@ -66,28 +66,11 @@ class AdditiveModel:
             self._targets = (label.classes[rows] == classes[known[len(known) == 2 :], None]).astype(float)
             start = logit(np.average(self._targets[:, : self._split], 1, self._train_weights))
         self._margins = np.repeat(start[:, None], len(rows), axis=1)
-        self._judged = self._targets[:, self._split :].std(axis=1) > 0
-        self._loss_at_start = np.maximum(self._losses(self._margins[None, :, self._split :])[0], 1e-9)
 
     def add(self, feature: int) -> None:
         # One penalised step leaves some of the feature's effect, which would be credited to its near copies.
         for _ in range(_NEWTON_STEPS):
-            self._margins += self._tables(np.array([feature]))[0][:, self._codes[feature]]
-
-    def gains(self, features: np.ndarray) -> np.ndarray:
-        """Per feature: the share of the starting loss on the validation rows that adding it would take away."""
-        margins, codes = self._margins[:, self._split :].astype(np.float32), self._codes[:, self._split :]
-        tables, losses = self._tables(features).astype(np.float32), []
-        for block in blocks(len(features), margins.size):
-            effects = [table.take(codes[at], axis=1) for table, at in zip(tables[block], features[block], strict=True)]
-            losses.append(self._losses(margins + np.array(effects)))
-        shares = (self._losses(margins[None]) - np.concatenate(losses)) / self._loss_at_start
-        return shares[:, self._judged].sum(axis=1) / max(self._judged.sum(), 1)
-
-    @property
-    def nats(self) -> float:
-        """The log likelihood that a gain of 1 stands for."""
-        return float(self._loss_at_start[self._judged].sum() * self._validation_weights.sum())
+            self._margins += self._table(feature)[:, self._codes[feature]]
 
     def predictions(self) -> np.ndarray:
         """For the validation rows: numbers, or (rows, classes) shares."""
@@ -101,29 +84,11 @@ class AdditiveModel:
     def _means(self, margins: np.ndarray) -> np.ndarray:
         return margins * _CURVATURE if self._numeric else expit(margins)
 
-    def _tables(self, features: np.ndarray) -> np.ndarray:
-        """(features, outputs, codes): the effect of each code, were that feature added next."""
-        means = self._means(self._margins[:, : self._split])
+    def _table(self, feature: int) -> np.ndarray:
+        """(outputs, codes): the effect of each code, were that feature added next."""
+        means, codes = self._means(self._margins[:, : self._split]), self._codes[feature, : self._split]
         curvatures = np.full_like(means, _CURVATURE) if self._numeric else means * (1 - means)
         weights = np.vstack([self._targets[:, : self._split] - means, curvatures]) * self._train_weights
-        sums = np.empty((len(features), len(weights), _CODES))
-        for feature, target in zip(features, sums, strict=True):
-            codes = self._codes[feature, : self._split].astype(np.intp)
-            target[:] = [np.bincount(codes, weight, _CODES) for weight in weights]
-        slopes, curvatures = np.split(sums[..., None], 2, axis=1)
-        systems = self._coded.penalties[features][:, None] + curvatures * np.eye(_CODES)
-        tables = np.linalg.solve(systems, slopes)[..., 0]
-        return tables if self._numeric else tables.clip(-_LARGEST_EFFECT, _LARGEST_EFFECT)
-
-    def _losses(self, margins: np.ndarray) -> np.ndarray:
-        """(models, outputs, validation rows) -> (models, outputs)."""
-        targets = self._targets[:, self._split :].astype(margins.dtype)
-        row_shares = (self._validation_weights / self._validation_weights.sum()).astype(margins.dtype)
-        if self._numeric:
-            return (targets - margins * _CURVATURE) ** 2 @ row_shares / (2 * _CURVATURE)
-        # A change in the class mix leaves the order of the rows as it was, so the model is moved to the new mix.
-        margins = margins.clip(-30, 30)
-        shares = 1 / (1 + np.exp(-margins))
-        step = (targets - shares) @ row_shares / ((shares * (1 - shares)) @ row_shares + 1e-4)
-        margins = margins + step.clip(-2, 2)[..., None]
-        return (np.log1p(np.exp(margins)) - targets * margins) @ row_shares
+        slopes, curvatures = np.split(np.array([np.bincount(codes, each, _CODES) for each in weights])[..., None], 2)
+        table = np.linalg.solve(self._coded.penalties[feature] + curvatures * np.eye(_CODES), slopes)[..., 0]
+        return table if self._numeric else table.clip(-_LARGEST_EFFECT, _LARGEST_EFFECT)

@@ -25,7 +25,7 @@ class HeldOut:
     """Each figure is None where it cannot be measured: for no features, or for rows that the scorer cannot score."""
 
     def __init__(self, sample: TimedSample, fold: Fold, screening: Screening, settings: SelectionSettings) -> None:
-        self._sample, self._fold, self._estimator = sample, fold, settings.estimator
+        self._sample, self._fold, self._settings = sample, fold, settings
         # Broken values are not learnt from, but a model is scored on the rows as they came.
         self._training = without_broken_rows(sample, screening.episodes)
         self._rows = sample.rows.take(fold.validate)
@@ -34,6 +34,10 @@ class HeldOut:
 
     def score(self, features: Sequence[str]) -> float | None:
         return _finite(self._fit(features).validation.score) if features else None
+
+    def is_worse(self, features: Sequence[str], others: Sequence[str]) -> bool:
+        score, other = self.score(features), self.score(others)
+        return score is not None and other is not None and score < other - self._settings.tolerance
 
     def margin(self, features: Sequence[str]) -> float | None:
         """Half the width of the score's 95% interval."""
@@ -54,7 +58,7 @@ class HeldOut:
 
     def _fit(self, features: Sequence[str]) -> _Fitted:
         if (key := frozenset(features)) not in self._fitted:
-            model = fit_model(self._training, features, self._fold.train, self._estimator)
+            model = fit_model(self._training, features, self._fold.train, self._settings.estimator)
             inputs = model.encode(self._rows)
             self._fitted[key] = _Fitted(model, inputs, self._validate(model, inputs))
         return self._fitted[key]
