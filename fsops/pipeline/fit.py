@@ -1,10 +1,10 @@
 """The fitting stage: a model of the chosen features, for publishing."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import datetime
 
-from fsops.history.models import write_model
+from fsops.errors import SettingsError
+from fsops.history.models import read_model, write_model
 from fsops.pipeline.job import Job
 from fsops.pipeline.select import timed_sample
 from fsops.selection.result import Selection
@@ -17,13 +17,23 @@ def fit_for_publishing(job: Job, as_of: datetime, selection: Selection | None) -
     if not (job.monitor.mlflow and selection and selection.features and selection.candidate):
         return
     window = job.monitor.windows.mature(as_of)
-    # Without this model, publishing fits one itself and reports what is wrong. The selection stands either way.
-    with suppress(Exception):
-        write_model(job.history, job.monitor, window, selection_digest(selection), fit(job, window, selection.features))
+    try:
+        outcome, content = _digest(selection), fit(job, window, selection.features)
+    except SettingsError as error:
+        # The selection stands and is announced without a model, so the error is left for publishing to raise.
+        outcome, content = _digest(selection, "failed"), str(error).encode()
+    write_model(job.history, job.monitor, window, outcome, content)
 
 
-def selection_digest(selection: Selection) -> str:
-    return digest([selection.features, selection.score])
+def fitted_model(job: Job, window: Window, selection: Selection) -> bytes | None:
+    """The model that `fit_for_publishing` left, if any. Raises the error that it left in its place."""
+    if failure := read_model(job.history, job.monitor, window, _digest(selection, "failed")):
+        raise SettingsError(failure.decode())
+    return read_model(job.history, job.monitor, window, _digest(selection))
+
+
+def _digest(selection: Selection, *outcome: str) -> str:
+    return digest([selection.features, selection.score, *outcome])
 
 
 def fit(job: Job, window: Window, features: Sequence[str]) -> bytes | None:
@@ -32,6 +42,8 @@ def fit(job: Job, window: Window, features: Sequence[str]) -> bytes | None:
     None where the source no longer has the rows or the columns, as it may not for a window that is published late.
     """
     # scikit-learn takes longer to load than a small run takes.
+    from mlflow import MlflowException
+
     from fsops.outputs.mlflow.model_folder import pack_model
     from fsops.selection.broken_rows import find_episodes, without_broken_rows
     from fsops.selection.validation import fit_model
@@ -45,4 +57,9 @@ def fit(job: Job, window: Window, features: Sequence[str]) -> bytes | None:
     sample = timed_sample(job, drawn, windows)
     sample = without_broken_rows(sample, find_episodes(sample, features) if settings.search == "auto" else {})
     model = fit_model(sample, features, slice(None), settings.estimator, spellings=job.source.spellings)
-    return pack_model(model.pipeline(), model.encode.frame(sample.rows)[list(features)])
+    try:
+        return pack_model(model.pipeline(), model.encode.frame(sample.rows[:1])[list(features)])
+    except (MlflowException, TypeError, ValueError) as error:
+        raise SettingsError(
+            f"selection.estimator cannot be saved for MLflow: {error}. Choose one that skops saves, and select again."
+        ) from None

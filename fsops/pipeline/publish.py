@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from fsops.errors import InputError, SettingsError, UnavailableError
 from fsops.history import publications
-from fsops.history.models import delete_model, read_model
+from fsops.history.models import delete_model
 from fsops.history.scores import stored_windows
 from fsops.history.selections import read_selection
 from fsops.outputs.mlflow.address import Address
-from fsops.pipeline.fit import fit, selection_digest
+from fsops.pipeline.fit import fit, fitted_model
 from fsops.pipeline.job import Job
 from fsops.pipeline.review import review
 from fsops.settings.mlflow import MlflowSettings
@@ -128,7 +128,7 @@ def _fit_as_selected(job: Job, reviewed: "Review") -> bytes | None:
     None if the model's settings have changed since the selection, whose parameters and score the run shows.
     """
     selection = reviewed.selections[reviewed.window]
-    if model := read_model(job.history, job.monitor, reviewed.window, selection_digest(selection)):
+    if model := fitted_model(job, reviewed.window, selection):
         return model
     then, now = reviewed.selection_settings, job.monitor.public_settings()["selection"]
     if then and (changed := [name for name in ("estimator", "max_rows") if then[name] != now[name]]):

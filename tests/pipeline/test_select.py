@@ -1,3 +1,4 @@
+import threading
 from io import BytesIO
 from zipfile import ZipFile
 
@@ -5,13 +6,15 @@ import mlflow.sklearn
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.naive_bayes import GaussianNB
 
 import fsops
-from fsops.errors import InputError
+from fsops.errors import InputError, SettingsError
 from fsops.history.selections import read_selection, read_selections, selected_windows
-from fsops.pipeline.fit import fit
+from fsops.pipeline.fit import fit, fit_for_publishing, fitted_model
 from fsops.pipeline.job import Job
 from fsops.pipeline.select import select
+from fsops.settings.mlflow import MlflowSettings
 from tests.support.days import START, Days, after
 
 
@@ -169,3 +172,25 @@ def test_a_feature_that_left_for_an_outage_returns_once_it_is_mended(monitor):
     days[5] = days[5].assign(a=np.nan)
     results = fsops.backfill(monitor(days), after(3), after(7))
     assert ["a" in result.selected for result in results] == [True, False, True, True]
+
+
+class Unsaveable(GaussianNB):
+    fitted_rows = []  # noqa: RUF012
+
+    def fit(self, X, y):
+        self.fitted_rows.append(len(X))
+        self.lock_ = threading.Lock()
+        return super().fit(X, y)
+
+
+def test_a_model_that_cannot_be_saved_is_fitted_once_and_the_selection_stands(monitor):
+    shop = monitor([{}] * 3, estimator=Unsaveable(), search="none", n_features=2)
+    shop = shop.model_copy(update={"mlflow": MlflowSettings(tracking_uri="sqlite:///unused.db")})
+    fsops.run(shop.model_copy(update={"mlflow": None}), after(2))
+    with Job(shop) as job:
+        window = shop.windows.current(after(2))
+        selection = read_selection(job.history, shop, window)
+        fit_for_publishing(job, after(2), selection)
+        with pytest.raises(SettingsError, match="cannot be saved"):
+            fitted_model(job, window, selection)
+    assert Unsaveable.fitted_rows.count(1800) == 1
