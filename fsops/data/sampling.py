@@ -117,7 +117,7 @@ class Sampler:
         starts = np.cumsum([0, *(part.num_rows for part in parts)])
         positions = entries[2].astype(np.intp)
         tables = [
-            pa.table({name: part.column(name).take(taken - start) for name in self._names})
+            self._take(part, pa.array(taken - start))
             for part, start, taken in zip(
                 parts, starts, np.split(positions, positions.searchsorted(starts[1:-1])), strict=False
             )
@@ -134,6 +134,11 @@ class Sampler:
             sizes[UNLABELLED] = 0
         positions, weights = _draw(self._entries, sizes, self._max_rows, _times(self._table, self._columns.time))
         return Sample(self._table.take(positions), weights)
+
+    def _take(self, part: Chunk, positions: pa.Array) -> pa.Table:
+        columns = map(part.column, self._names)
+        is_all = len(positions) == part.num_rows
+        return pa.table([column if is_all else column.take(positions) for column in columns], self._names)
 
     def _hashed(self, chunk: Chunk) -> tuple[np.ndarray, np.ndarray]:
         label = self._columns.label

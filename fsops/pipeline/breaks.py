@@ -29,7 +29,7 @@ def packed_summaries(
     job: Job, window: Window, comparisons: Mapping[Segment | None, Comparison]
 ) -> dict[Segment | None, bytes]:
     """Of all rows, under the key None, and of the largest segments."""
-    sample, packed = job.samples.draw(window), {}
+    sample, packed = job.samples.of(window), {}
     largest = sorted(filter(None, comparisons), key=lambda each: (-comparisons[each].current.total_rows, str(each)))
     most = np.clip(_SEGMENT_FEATURES // len(job.columns.features), _FEWEST_SEGMENTS, _MOST_SEGMENTS)
     for segment in [None, *largest[:most]]:

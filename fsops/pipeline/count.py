@@ -34,18 +34,17 @@ def count_window(job: Job, window: Window) -> Segments:
     has_gap = references and comparisons and not comparisons[None].reference.total_rows
     if has_gap and (references := reference_before_gap(job, references)):
         comparisons = job.compare(references, window)
-    changed = _came_or_went(job, window, references) if comparisons and references else {}
-    samples = _model_samples(job, window, references) if comparisons else []
+    if not comparisons:
+        return {}
+    job.samples.draw(window)
+    changed = _came_or_went(job, window, references) if references else {}
+    samples = _model_samples(job, window, references)
     parts = [_scored(job, window, references, changed, samples, *segment) for segment in comparisons.items()]
     segments = {part.segment: part for part in parts}
-    if whole := comparisons.get(None):
-        for segment, summary in packed_summaries(job, window, comparisons).items():
-            segments[segment_name(segment)] = replace(segments[segment_name(segment)], summary=summary)
-        segments[WHOLE] = replace(
-            segments[WHOLE],
-            violations=broken_rules(job.rules, whole, partial(job.engine.count_violations, window)),
-        )
-    return segments
+    for segment, summary in packed_summaries(job, window, comparisons).items():
+        segments[segment_name(segment)] = replace(segments[segment_name(segment)], summary=summary)
+    violations = broken_rules(job.rules, comparisons[None], partial(job.engine.count_violations, window))
+    return segments | {WHOLE: replace(segments[WHOLE], violations=violations)}
 
 
 def reference_before_gap(job: Job, empty: list[Window]) -> list[Window]:
@@ -57,12 +56,16 @@ def reference_before_gap(job: Job, empty: list[Window]) -> list[Window]:
             f"windows.reference: There are no rows in {job.source.name} from {job.describe(empty[0])}. "
             f"Its rows run from {job.describe(Window(*span))}. Choose a period among them."
         )
-    for _ in range(_LONGEST_GAP):
-        empty = windows.references(empty[-1])
-        if empty[-1].end <= span[0]:
-            break
-        if job.row_counts(Window(empty[0].start, empty[-1].end))[0]:
-            return empty
+    earlier: dict[Window, list[Window]] = {}
+    while len(earlier) < _LONGEST_GAP and (empty := windows.references(empty[-1]))[-1].end > span[0]:
+        earlier[Window(empty[0].start, empty[-1].end)] = empty
+    periods = list(earlier)
+    for at, period in enumerate(periods):
+        if not job.has_counted(period):
+            # Twice as many each time: a long gap takes few queries, and a short one reads few windows beyond it.
+            job.count_rows(periods[at : 2 * at + 2 : windows.reference.last])
+        if job.row_counts(period)[0]:
+            return earlier[period]
     return []
 
 
@@ -103,9 +106,10 @@ def _came_or_went(job: Job, window: Window, references: list[Window]) -> dict[st
 
 def _model_samples(job: Job, window: Window, references: list[Window]) -> list[Sample]:
     """Of the reference and the window, where the user's estimator scores relevance."""
-    if job.monitor.scoring.estimator is None or job.columns.label is None:
+    if job.monitor.scoring.estimator is None or job.columns.label is None or not references:
         return []
-    return [job.engine.sample(side, MODEL_ROWS, labelled_only=True) for side in (references, [window])]
+    # The reference as it was just counted, which may have gained rows since its sample was kept.
+    return [job.samples.labelled(references, MODEL_ROWS, anew=True), job.samples.labelled([window], MODEL_ROWS)]
 
 
 def _model_frs(job: Job, samples: list[Sample], segment: Segment | None, comparison: Comparison) -> np.ndarray | None:

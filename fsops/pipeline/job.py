@@ -138,8 +138,7 @@ class Job:
 
     def row_counts(self, window: Window) -> tuple[int, int]:
         """The window's rows, and those with a label. The source is asked once, and not of a window that was counted."""
-        if window not in self._row_counts:
-            self._row_counts[window] = self.source.count(window)
+        self.count_rows([window])
         return self._row_counts[window]
 
     def count_rows(self, windows: Iterable[Window]) -> None:

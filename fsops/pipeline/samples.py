@@ -44,20 +44,19 @@ class WindowSamples:
             self._remember(window, self._load(window))
         return self._in_memory[window]
 
-    def labelled(self, windows: Sequence[Window], max_rows: int) -> Sample:
-        """At most `max_rows` labelled rows from across the windows."""
+    def labelled(self, windows: Sequence[Window], max_rows: int, *, anew: bool = False) -> Sample:
+        """At most `max_rows` labelled rows from across the windows. With `anew`, they all come from the source."""
         label = self._columns.label
         assert label is not None
         # Newest first, as those may still be in the engine's memory.
-        parts = [self.of(window).labelled(label) for window in sorted(windows, reverse=True)]
+        parts = [each.labelled(label) for each in map(self._from_source if anew else self.of, sorted(windows)[::-1])]
         # Models work in NumPy's memory, which cannot use what Arrow has kept from reading.
         pa.default_memory_pool().release_unused()
         return thin(Sample.merge(parts[::-1], self._columns.time), label, max_rows)
 
-    def draw(self, window: Window) -> Sample:
-        """Anew from the source, for a window that is being counted."""
-        self._remember(window, self._engine.sample([window], self._size))
-        return self._in_memory[window]
+    def draw(self, window: Window) -> None:
+        """Take the sample anew from the source, for a window that is being counted."""
+        self._remember(window, self._from_source(window))
 
     def follow(self, counted: Collection[Window], written: Collection[Window]) -> list[str]:
         """Keep the samples of the windows just written that later runs need, and expire the rest.
@@ -86,14 +85,17 @@ class WindowSamples:
     def _store(self) -> SampleStore:
         return SampleStore(self._monitor.history.samples or "", self._monitor.name)
 
+    def _from_source(self, window: Window) -> Sample:
+        return self._engine.sample([window], self._size)
+
     def _load(self, window: Window) -> Sample:
         if not self._monitor.history.samples:
-            return self._engine.sample([window], self._size)
+            return self._from_source(window)
         stored, kept = stored_windows(self._db, self._monitor, window.end).get(window), self._read(window)
         has_all_columns = kept and set(self._columns.needed) <= set(kept.sample.rows.column_names)
         if kept and stored and has_all_columns and kept.version == self._version(stored):
             return self._with_needed_columns(kept.sample)
-        sample = self._engine.sample([window], self._size)
+        sample = self._from_source(window)
         if stored and self._is_as_stored(sample, stored):
             try:
                 self._store.write(window, KeptSample(sample, self._origin, self._version(stored)))

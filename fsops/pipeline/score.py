@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import partial
 
 from fsops.errors import EmptyWindowError, InputError
-from fsops.history.scores import read_windows, write_windows
+from fsops.history.scores import read_windows, stored_windows, write_windows
 from fsops.pipeline.count import count_window
 from fsops.pipeline.job import Job
 from fsops.pipeline.origin import is_new_source
@@ -28,13 +28,11 @@ def score(job: Job, as_of: datetime, *, replace: bool = False, backfill: bool = 
     Earlier windows are scored as well where history lacks them, their labels have come due, or rows came late.
     With `replace`, the window is replaced even if the source has since dropped some of its rows, or is another one.
     """
-    monitor, windows = job.monitor, job.monitor.windows
+    monitor = job.monitor
     job.include_model_inputs()
     is_new = is_new_source(job, as_of, replace=replace)
     # These come first, because counting them also shows whether their references have gained rows.
-    counted = {
-        window: count_window(job, window) for window in dict.fromkeys([windows.current(as_of), windows.mature(as_of)])
-    }
+    counted = _count_asked_for(job, as_of, is_forced=replace or is_new)
     planned = plan(job, as_of, is_new_source=is_new)
     forced = planned.windows if is_new else [planned.current, planned.mature] if replace else []
     fresh, kept = _count(job, planned, counted, forced)
@@ -60,6 +58,16 @@ def score(job: Job, as_of: datetime, *, replace: bool = False, backfill: bool = 
     return _outcome(job, as_of, planned, fresh, notes)
 
 
+def _count_asked_for(job: Job, as_of: datetime, *, is_forced: bool) -> Windows:
+    """The current and the mature window, but not one that an earlier run has finished and that will be kept."""
+    windows, stored = job.monitor.windows, {} if is_forced else stored_windows(job.history, job.monitor)
+    return {
+        window: count_window(job, window)
+        for window in dict.fromkeys([windows.current(as_of), windows.mature(as_of)])
+        if not ((known := stored.get(window)) and known.stage != "early" and source_has_dropped(job, window, known))
+    }
+
+
 def _count(job: Job, planned: Plan, counted: Windows, forced: Collection[Window]) -> tuple[Windows, list[Window]]:
     """The windows to write, and those that stay as they are because the source has dropped rows of theirs."""
     fresh, kept = Windows(), []
@@ -67,7 +75,6 @@ def _count(job: Job, planned: Plan, counted: Windows, forced: Collection[Window]
         is_asked_for = window in (planned.current, planned.mature)
         stored = None if window in forced else planned.stored.get(window)
         before_edit = None if window in forced or stored else planned.before_edit.get(window)
-        segments = counted[window] if window in counted else count_window(job, window)
         if stored and source_has_dropped(job, window, stored):
             kept += [window] * is_asked_for
             continue
@@ -79,7 +86,7 @@ def _count(job: Job, planned: Plan, counted: Windows, forced: Collection[Window]
                     "To score what is left under the present ones, run with --replace."
                 )
             continue
-        if not segments:
+        if not (segments := counted[window] if window in counted else count_window(job, window)):
             if window == planned.current:
                 raise _empty_window(job, window)
             continue

@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 import fsops
+from fsops.engines.local import LocalEngine
 from tests.support.tables import daily_monitor, daily_rows, stored_scores
 
 ROWS = daily_rows(days=10)
@@ -39,6 +40,12 @@ def test_a_rerun_keeps_the_window_and_its_selection_and_says_so(tmp_path, first_
     pd.testing.assert_frame_equal(again.scores, before.scores)
     assert (again.selected, again.selection.score) == (before.selected, before.selection.score)
     assert "2024-01-06 to 2024-01-07 are kept" in again.notes[0]
+
+
+def test_a_window_that_will_be_kept_is_not_read(tmp_path, monkeypatch):
+    run(tmp_path, ROWS, 7)
+    monkeypatch.setattr(LocalEngine, "compare", lambda *_: pytest.fail("A window was counted."))
+    assert "are kept" in run(tmp_path, ROWS[ROWS.ts >= "2024-01-06 12:00"], 7).notes[0]
 
 
 def test_one_stray_old_row_does_not_hide_that_the_reference_has_gone(tmp_path):

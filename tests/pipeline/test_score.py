@@ -1,11 +1,15 @@
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import fsops
 from fsops.errors import EmptyWindowError
+from fsops.pipeline.count import reference_before_gap
 from fsops.pipeline.job import Job
 from fsops.pipeline.review import review
+from fsops.sources.files.source import FileSource
 from tests.support.tables import daily_monitor, daily_rows, stored_scores
 
 
@@ -133,6 +137,18 @@ def test_an_empty_window_fails_and_stays_a_gap(tmp_path):
     results = fsops.backfill(monitor, "1970-01-01", "2024-01-07", select=False)
     assert [result.window.start.day for result in results] == [1, 2, 3, 5, 6]
     assert results[3].scored.reference == results[2].window
+
+
+@pytest.mark.parametrize(("reference", "first_day"), [({}, 3), ({"last": 3}, 3), ({"lag": "7d"}, 2)])
+def test_the_reference_before_a_long_gap_is_found_in_a_few_queries(tmp_path, monkeypatch, reference, first_day):
+    rows, asked, counts = daily_rows(days=30), [], FileSource.counts
+    monitor = daily_monitor(tmp_path, rows[~rows.ts.dt.day.between(4, 29)], windows={"reference": reference})
+    monkeypatch.setattr(FileSource, "counts", lambda *given: asked.append(given[1]) or counts(*given))
+    with Job(monitor) as job:
+        current = monitor.windows.current(job.instant("2024-01-31"))
+        assert reference_before_gap(job, monitor.windows.references(current))[0].start.day == first_day
+    assert len(asked) <= (12 if "last" in reference else 4)
+    assert all(one.end <= other.start for windows in asked for one, other in pairwise(windows))
 
 
 @pytest.mark.parametrize(
