@@ -4,19 +4,20 @@ import os
 import re
 import sys
 import uuid
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from fsops.databases import driver_message
-from fsops.errors import SettingsError, require_extra
+from fsops.errors import InputError, SettingsError, require_extra
 from fsops.redaction import keep_secret
 from fsops.settings.source import FeatureSettings, SourceSettings
 from fsops.sources.files.folders import Folders
-from fsops.sources.files.listing import list_files, refuse_logged_table
+from fsops.sources.files.listing import TABLE_LOGS, list_files, refuse_logged_table
 from fsops.sources.sql.dialects.spark import session_engine
 from fsops.sources.sql.source import SqlSource
-from fsops.stores import locate
+from fsops.stores import locate, without_credentials
 
 # Any of these means that the site has said where Spark runs.
 _SITE_SETTINGS = ("SPARK_REMOTE", "SPARK_HOME", "SPARK_CONF_DIR", "PYSPARK_SUBMIT_ARGS", "PYSPARK_GATEWAY_PORT")
@@ -61,6 +62,8 @@ class SparkSource(SqlSource):
         super().__init__(readable, features, zone, session_engine(self.session))
         if self._view:
             self.name = self.warehouse.subject = f"path {settings.path!r}"
+            if settings.path and (settings.url or "://" in settings.path):
+                _refuse_logged_table(self.session, settings.path)
             with self.warehouse.explained("Check source.path. Spark reads it as Parquet."):
                 self.session.read.option("mergeSchema", "true").parquet(settings.path).createTempView(self._view)
 
@@ -70,6 +73,19 @@ class SparkSource(SqlSource):
             self.session.stop()
         elif self._view:
             self.session.catalog.dropTempView(self._view)
+
+
+def _refuse_logged_table(session: Any, address: str) -> None:
+    """In this folder or one above it. Spark has to look, since only it may have the store's driver and credentials."""
+    scheme, mark, path = address.rstrip("/").rpartition("://")
+    parts, logs = path.split("/"), ",".join(f"{log}/{files or '*'}" for log, files in TABLE_LOGS.values())
+    for folder in (scheme + mark + "/".join(parts[:depth]) for depth in range(len(parts), 0, -1)):
+        with suppress(require_extra("pyspark.errors", "spark").PySparkException):  # as when nothing matches
+            if session.read.format("binaryFile").load(f"{folder}/{{{logs}}}").inputFiles():
+                raise InputError(
+                    f"{without_credentials(folder)} is a Delta, Iceberg, Hudi or Paimon table, whose files also hold "
+                    "deleted rows. Name it by source.table or source.query."
+                )
 
 
 def _open_session(url: str | None) -> Any:

@@ -213,7 +213,7 @@ def test_a_class_far_from_the_others_keeps_its_mean_and_variance(jobs, monkeypat
         assert_same(found.current, profile([own], found.bins, label))
 
 
-@pytest.mark.parametrize("segments", [[], ["flag"]])
+@pytest.mark.parametrize(("place", "segments"), [("postgres", ["flag"]), ("sqlite", []), ("mariadb", ["flag"])])
 def test_features_that_one_result_has_no_room_for_are_counted_alike(jobs, place, monkeypatch, segments):
     monkeypatch.setattr(counting, "_MOST_AGGREGATES", 90)
     table = rows(60, y=["yes", "no", None], c=list("abcd"), **awkward_columns(place))

@@ -4,6 +4,8 @@ import sys
 from datetime import UTC, datetime
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import fsops
@@ -55,10 +57,23 @@ def test_a_missing_path_is_a_wrong_setting(tmp_path):
         opened.source.count(DAY)
 
 
-@pytest.mark.parametrize("pattern", ["", "day=*/*.parquet"])
-def test_a_delta_folder_is_not_read_as_plain_parquet(tmp_path, pattern):
-    (tmp_path / "_delta_log").mkdir()
-    with job(path=str(tmp_path / pattern)) as opened, pytest.raises(InputError, match="deleted rows"):
+@pytest.mark.parametrize(
+    ("address", "log"),
+    [
+        ("{}", "_delta_log"),
+        ("{}/day=*/*.parquet", "_delta_log"),
+        ("file://{}", ".hoodie"),
+        ("file://{}/*", "_delta_log"),
+    ],
+)
+def test_a_table_with_a_log_is_not_read_as_plain_parquet(tmp_path, address, log):
+    (tmp_path / "day=1").mkdir()
+    pq.write_table(pa.table({"ts": [DAY.start], "y": [1]}), tmp_path / "day=1/rows.parquet")
+    with job(path=address.format(tmp_path)) as opened:
+        assert opened.source.count(DAY) == (1, 1)
+    (tmp_path / log).mkdir()
+    (tmp_path / log / "0.json").write_text("{}")
+    with job(path=address.format(tmp_path)) as opened, pytest.raises(InputError, match="deleted rows"):
         opened.source.count(DAY)
 
 

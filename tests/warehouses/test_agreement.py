@@ -9,6 +9,7 @@ from tests.engines.test_agreement import FIRST, SECOND, assert_same_comparisons,
 from tests.engines.test_rules import *  # noqa: F403
 
 del test_too_many_classes_or_segment_values_are_refused  # noqa: F821 (it is for PostgreSQL alone)
+del test_features_that_one_result_has_no_room_for_are_counted_alike  # noqa: F821 (it is for row stores)
 
 
 @pytest.mark.parametrize("zone", [None, "UTC"])

@@ -26,7 +26,7 @@ _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _HIDDEN_START = re.compile(r"^(\.|~\$|_(?!.*=))")
 _HIDDEN_END = re.compile(r"(?i)(\.(te?mp|part|partial|filepart|inprogress|crdownload|crc|bak)|_COPYING_|\$folder\$|~)$")
 # These formats keep deleted and replaced rows in their Parquet files. Only the log, in this folder, tells which.
-_TABLE_LOGS = {
+TABLE_LOGS = {
     "Delta": ("_delta_log", ""),
     "Iceberg": ("metadata", "*.metadata.json*"),
     "Hudi": (".hoodie", ""),
@@ -79,7 +79,7 @@ def refuse_logged_table(location: Location, folders: Folders) -> None:
 
 
 def _table_format(folders: Folders, folder: str) -> str:
-    for name, (log, files) in _TABLE_LOGS.items():
+    for name, (log, files) in TABLE_LOGS.items():
         if folders.has_folder(folder, log) and (
             not files or any(fnmatchcase(file, files) for file in folders.entries(f"{folder}/{log}"))
         ):
