@@ -6,24 +6,25 @@ Run it on an otherwise idle machine: `speed.py` for all sections, or `speed.py S
 import io
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tarfile
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-import pyarrow as pa
 import pyarrow.parquet as pq
 import yaml
 from environments import ROOT, peer_python
-from speed_data import days
+from pages import write_table
+from speed_data import part, parts
 
 sys.path.append(str(ROOT))
 from tests.support.databases import execute, new_database, postgres_server
 
-PAGE = ROOT / "docs/benchmarks.md"
 FSOPS = [str(Path(sys.executable).with_name("fsops"))]
 THIRD_DAY = "2024-01-03"
 RELEASED = "a97f58f"
@@ -73,8 +74,12 @@ def run(path: str, *options: str, **process) -> Cost:
 
 def parquet(folder: Path, count: int, rows: int, features: int) -> dict[str, str]:
     path = Path(tempfile.mkdtemp(dir=folder))
-    for number, frame in enumerate(days(count, rows, features)):
-        pq.write_table(pa.table(frame), path / f"{number:03}.parquet")
+
+    def write(place: tuple[int, int]) -> None:
+        pq.write_table(part(*place, rows, features), path / "{:03}-{:09}.parquet".format(*place))
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(write, parts(count, rows)))
     return {"path": str(path)}
 
 
@@ -83,8 +88,8 @@ def postgres(server: str, count: int, rows: int) -> dict[str, str]:
 
     url = new_database(server)
     with adbc.connect(url.replace("+psycopg", ""), autocommit=True) as connection, connection.cursor() as cursor:
-        for frame in days(count, rows, 100):
-            cursor.adbc_ingest("events", pa.table(frame), mode="create_append")
+        for place in parts(count, rows):
+            cursor.adbc_ingest("events", part(*place, rows, 100), mode="create_append")
     execute(url, "CREATE INDEX ON events (ts)", "VACUUM ANALYZE events", "CHECKPOINT")
     return {"url": url, "table": "events"}
 
@@ -128,17 +133,25 @@ def compare(folder: Path) -> Iterator[list[object]]:
 
 
 def dag(folder: Path) -> Iterator[list[object]]:
-    def steady_run(path: str, **process) -> Cost:
-        """The second of two daily runs, each task in a process of its own."""
-        process = {"env": process.get("env", os.environ) | {"AIRFLOW_HOME": str(folder / "airflow")}}
+    def after_first_run(path: str, **process) -> str:
         measure([*FSOPS, "run", path, "--as-of", "2024-01-08"], **process)
-        return total(job("operator", name, path, "2024-01-09", **process) for name in OPERATORS)
+        return path
+
+    def next_run(path: str, env: Mapping[str, str] = os.environ) -> Cost:
+        """Each task in a process of its own."""
+        env = {**env, "AIRFLOW_HOME": str(folder / "airflow")}
+        return total(job("operator", name, path, "2024-01-09", env=env) for name in OPERATORS)
 
     yield VERSUS
     with postgres_server() as server:
-        source = postgres(server, 8, DAG_ROWS)
-        without, kept = (steady_run(monitor(folder, source, mlflow=True, samples=keeps)) for keeps in (False, True))
-        earlier = steady_run(monitor(folder, source, mlflow=True), **released(folder))
+        source, old = postgres(server, 8, DAG_ROWS), released(folder)
+        with_samples = after_first_run(monitor(folder, source, mlflow=True, samples=True))
+        # Samples change no result, so one first run serves both.
+        without_samples = monitor(folder, source, mlflow=True)
+        for name in ("history.db", "mlflow.db"):
+            shutil.copy(Path(with_samples).with_name(name), Path(without_samples).parent)
+        without, kept = next_run(without_samples), next_run(with_samples)
+        earlier = next_run(after_first_run(monitor(folder, source, mlflow=True), **old), **old)
         peers = job("read_sql_and_peers", source["url"].replace("+psycopg", "+psycopg2"), "2024-01-09", peer="nannyml")
     for what, ours in (("With `history.samples`", kept), ("Without", without)):
         yield versus(what, ours, "fsops 0.1.0", earlier)
@@ -148,7 +161,7 @@ def dag(folder: Path) -> Iterator[list[object]]:
 def backfill(folder: Path) -> Iterator[list[object]]:
     yield VERSUS
     source = parquet(folder, 12, 20_000, 50)
-    ends = [str(frame.ts[0].date()) for frame in days(13, 1, 0)]
+    ends = [f"2024-01-{day:02}" for day in range(1, 14)]
     ours, path = run(monitor(folder, source), "--since", ends[0], "--as-of", ends[-1]), monitor(folder, source)
     yield versus("12 x 20,000 x 50", ours, "12 single runs", total(run(path, "--as-of", end) for end in ends[1:]))
 
@@ -179,8 +192,16 @@ def start(folder: Path) -> Iterator[list[object]]:
 
 def memory(folder: Path) -> Iterator[list[object]]:
     yield ["`fsops run`, with the search and MLflow", "2 x 500,000 x 100", "2 x 5,000,000 x 100"]
-    paths = (monitor(folder, parquet(folder, 2, rows, 100), mlflow=True) for rows in (500_000, 5_000_000))
-    yield ["Parquet", *(measure([*FSOPS, "run", path, "--as-of", THIRD_DAY]) for path in paths)]
+
+    def runs(sources: Iterable[dict[str, str]]) -> list[Cost]:
+        return [measure([*FSOPS, "run", monitor(folder, each, mlflow=True), "--as-of", THIRD_DAY]) for each in sources]
+
+    yield ["Parquet", *runs(parquet(folder, 2, rows, 100) for rows in (500_000, 5_000_000))]
+    with postgres_server() as server:
+        stored = postgres(server, 2, 500_000)
+        # Ten copies of each row, which one more feature tells apart. Storing them would take minutes.
+        copies = {"url": stored["url"], "query": "SELECT * FROM events, generate_series(1, 10) AS copy"}
+        yield ["PostgreSQL", *runs([stored, copies])]
 
 
 def selection(_: Path) -> Iterator[list[object]]:
@@ -194,14 +215,8 @@ SECTIONS = {section.__name__: section for section in (compare, selection, dag, b
 
 def main() -> None:
     for name in sys.argv[1:] or SECTIONS:
-        lines = []
         with tempfile.TemporaryDirectory() as folder:
-            for row in SECTIONS[name](Path(folder)):
-                lines.append(f"| {' | '.join(map(str, row))} |")
-                print(lines[-1], flush=True)
-        table = "\n".join([lines[0], "|---" * len(row) + "|", *lines[1:]])
-        before, _, rest = PAGE.read_text().partition(f"<!-- {name} -->")
-        PAGE.write_text(f"{before}<!-- {name} -->\n{table}\n{rest[rest.index('<!-- end -->') :]}")
+            write_table("docs/benchmarks.md", name, SECTIONS[name](Path(folder)))
 
 
 if __name__ == "__main__":

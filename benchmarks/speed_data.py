@@ -5,6 +5,7 @@ import pandas as pd
 
 LEVELS = np.array([f"level_{number}" for number in range(20)], object)
 START = pd.Timestamp("2024-01-01")
+PART_ROWS = 250_000
 
 
 def columns(rows: int, features: int, seed: int) -> dict[str, np.ndarray]:
@@ -20,12 +21,14 @@ def columns(rows: int, features: int, seed: int) -> dict[str, np.ndarray]:
     return table
 
 
-def days(count: int, rows: int, features: int, part_rows: int = 250_000):
-    """Frames that together hold `rows` for each of `count` days, in time order."""
-    for day in range(count):
-        for start in range(0, rows, part_rows):
-            size = min(part_rows, rows - start)
-            times = (
-                START + pd.Timedelta(days=day) + pd.to_timedelta(np.arange(start, start + size) * 86400 // rows, "s")
-            )
-            yield pd.DataFrame({"ts": times, **columns(size, features, seed=day * rows + start)})
+def parts(days: int, rows: int) -> list[tuple[int, int]]:
+    """The day and the first row of each part of a table with `rows` a day, in time order."""
+    return [(day, start) for day in range(days) for start in range(0, rows, PART_ROWS)]
+
+
+def part(day: int, start: int, rows: int, features: int):
+    import pyarrow as pa  # not every peer's environment has it
+
+    seconds = np.arange(start, min(start + PART_ROWS, rows)) * 86400 // rows
+    times = START + pd.Timedelta(days=day) + pd.to_timedelta(seconds, "s")
+    return pa.table(pd.DataFrame({"ts": times, **columns(len(times), features, seed=day * rows + start)}))
