@@ -4,9 +4,14 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple, Protocol
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from fsops.data.columns import Columns
 from fsops.data.rules import Rule, Violation
 from fsops.data.sampling import Sample
+from fsops.data.spill import Chunk
 from fsops.data.values import as_text
 from fsops.errors import InputError
 from fsops.profiles.profile import Comparison
@@ -26,8 +31,12 @@ class Segment(NamedTuple):
         features = {name: kind for name, kind in columns.features.items() if name != self.column}
         return replace(columns, features=features or columns.features)
 
+    def holds(self, rows: Chunk) -> np.ndarray:
+        values = as_text(rows.column(self.column))
+        return pc.is_in(values, pa.array([self.value], values.type)).to_numpy(zero_copy_only=False)
+
     def within(self, sample: Sample) -> Sample:
-        return sample.filter(as_text(sample.rows.column(self.column)).to_numpy(zero_copy_only=False) == self.value)
+        return sample.filter(self.holds(sample.rows))
 
 
 class Engine(Protocol):

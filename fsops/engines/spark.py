@@ -7,7 +7,6 @@ from functools import partial
 import pyarrow as pa
 
 from fsops.engines.base import Segment
-from fsops.engines.sql.reading import is_inside
 from fsops.engines.sql.remote import Parts, RemoteEngine, RowsChangedError, has_new_class
 from fsops.engines.sql.table import SparkTable
 from fsops.profiles.bins import Bins
@@ -41,7 +40,7 @@ def _count_partition(
     for batch in batches:
         typed = batch.rename_columns(schema.names).cast(schema)
         for segment, own in bins.items():
-            rows = typed.filter(is_inside(typed, segment))
+            rows = typed.filter(segment.holds(typed)) if segment else typed
             totals[segment] += profile([rows], own, label)
             new_class |= label is not None and has_new_class(rows.column(label), own.classes)
     yield pa.record_batch({"profile": pa.array([pickle.dumps(totals)], pa.binary()), "has_new_class": [new_class]})

@@ -20,8 +20,8 @@ from fsops.settings.scoring import ScoringSettings
 from fsops.stats.moments import Moments
 from fsops.threads import thread_map
 
-# Enough to spread the cost of each NumPy call over many columns, in 16 MB a thread.
-_BLOCK_CELLS = 2**21
+# Enough to spread the cost of each NumPy call over many columns, in 8 MB a thread.
+_BLOCK_CELLS = 2**20
 _BLOCK_FEATURES = 512
 _THREADED_CELLS = 2**19
 

@@ -27,7 +27,7 @@ from fsops.sources.sql.warehouse import by_position
 # Under PostgreSQL's 1,664 entries in a select list and SQLite's 2,000, and enough for a category with all its levels.
 _MOST_AGGREGATES = 1200
 # MariaDB takes 16 MB of SQL. Column stores take about 1 MB, but a further statement scans only its own columns there.
-_MOST_CONSTANTS_BY_ROW, _MOST_CONSTANTS_BY_COLUMN = 500_000, 15_000
+_MOST_CONSTANTS_BY_ROW, _MOST_CONSTANTS_BY_COLUMN = 300_000, 15_000
 
 
 def counting_statements(

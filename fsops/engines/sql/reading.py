@@ -7,10 +7,8 @@ from typing import Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from fsops.data.columns import Columns
-from fsops.data.values import as_text
 from fsops.engines.base import Segment
 from fsops.engines.sql.census import Size, take_census
 from fsops.engines.sql.sampling import Shares, draw, sampler_shares
@@ -78,14 +76,7 @@ class Reading:
         of_labels = Shares(max(own.default, self.by_label.default))
         drawn = self.drawn
         if part:
-            drawn = [(batch.filter(inside := is_inside(batch, part)), keys[inside]) for batch, keys in drawn]
+            drawn = [(batch.filter(inside := part.holds(batch)), keys[inside]) for batch, keys in drawn]
         sample = [batch.filter(own.keeps(batch, keys)) for batch, keys in drawn]
         labels = [batch.select([label]).filter(of_labels.keeps(batch, keys)) for batch, keys in drawn if label]
         return Side(self.sizes[part], sample, labels, [batch for batch, _ in drawn], own.default)
-
-
-def is_inside(batch: pa.RecordBatch, part: Segment | None) -> np.ndarray:
-    if part is None:
-        return np.ones(len(batch), bool)
-    values = as_text(batch.column(part.column))
-    return pc.is_in(values, pa.array([part.value], values.type)).to_numpy(zero_copy_only=False)
