@@ -78,79 +78,53 @@ def least_rows(sizes: np.ndarray, max_rows: int) -> np.ndarray:
     return least
 
 
-class Sampler:
-    """Takes windows one by one, and holds only the rows that may still be drawn.
+def draw_sample(
+    rows: Rows,
+    columns: Columns,
+    max_rows: int,
+    *,
+    labelled_only: bool = False,
+    known: tuple[Strata, np.ndarray] | None = None,
+) -> Sample:
+    """Where the rows are already a random part of each stratum, `known` gives the strata and their true sizes."""
+    strata, known_sizes = known or (Strata(), 0)
+    sizes = np.zeros(TOO_MANY_CLASSES + 1, np.int64)
+    # Only some tasks read the model's columns, and all must draw the same rows.
+    hashed_names = (name for name in replace(columns, model_inputs=()).needed if name != columns.time)
+    kinds: dict[str, Kind] = {name: columns.features.get(name, "category") for name in hashed_names}
 
-    The sample has the time, the label, the segments and `names`, by default all columns. Where the rows are already
-    a random part of each stratum, `known` gives the strata and their true sizes.
-    """
+    def hashed(chunk: Chunk) -> tuple[np.ndarray, np.ndarray]:
+        own = strata.of(chunk.column(columns.label)) if columns.label else np.full(chunk.num_rows, UNLABELLED)
+        sizes[:] += stratum_sizes(own)
+        return hash_rows(chunk, kinds, _times(chunk, columns.time)), own
 
-    def __init__(
-        self,
-        columns: Columns,
-        max_rows: int,
-        names: Sequence[str] | None = None,
-        *,
-        labelled_only: bool = False,
-        known: tuple[Strata, np.ndarray] | None = None,
-    ) -> None:
-        self._columns, self._max_rows, self._labelled_only = columns, max_rows, labelled_only
-        roles = [*filter(None, (columns.time, columns.label)), *columns.segments]
-        self._names = list(dict.fromkeys([*roles, *(columns.needed if names is None else names)]))
-        # Only some tasks read the model's columns, and all must draw the same rows.
-        hashed = (name for name in replace(columns, model_inputs=()).needed if name != columns.time)
-        self._kinds: dict[str, Kind] = {name: columns.features.get(name, "category") for name in hashed}
-        self._sizes = np.zeros(TOO_MANY_CLASSES + 1, np.int64)
-        self._strata = known[0] if known else Strata()
-        self._known_sizes = known[1] if known else 0
-        self._table: pa.Table | None = None
-        self._entries = np.zeros((3, 0), np.uint64)  # key, stratum and position in the table
+    entries = np.zeros((3, 0), np.uint64)  # key, stratum and position
+    for new in row_keys(map(hashed, rows), sum(chunk.num_rows for chunk in rows)):
+        entries = _candidates(np.hstack([entries, new]), max_rows, labelled_only)
+    if not entries.size:
+        return Sample(pa.table({name: pa.nulls(0) for name in columns.needed}), np.zeros(0))
+    sizes = np.maximum(sizes, known_sizes)
+    if labelled_only:
+        sizes[UNLABELLED] = 0
+    positions, weights = _draw(entries, sizes, max_rows)
+    table, places = _take(rows, np.sort(positions), columns), positions.argsort().argsort()
+    order = np.argsort(_times(table, columns.time)[places], kind="stable")
+    return Sample(table.take(places[order]), weights[order])
 
-    def add(self, rows: Rows) -> None:
-        """Duplicates must come in the same call, as they do where each call brings whole windows."""
-        entries, held = self._entries, self._entries.shape[1]
-        for new in row_keys(map(self._hashed, rows), sum(chunk.num_rows for chunk in rows)):
-            new[2] += np.uint64(held)
-            entries = _candidates(np.hstack([entries, new]), self._max_rows, self._labelled_only)
-        entries = entries[:, np.argsort(entries[2])]
-        parts = [*([] if self._table is None else [self._table]), *rows]
-        starts = np.cumsum([0, *(part.num_rows for part in parts)])
-        positions = entries[2].astype(np.intp)
-        tables = [
-            self._take(part, pa.array(taken - start))
-            for part, start, taken in zip(
-                parts, starts, np.split(positions, positions.searchsorted(starts[1:-1])), strict=False
-            )
-            if len(taken)
-        ]
-        entries[2] = np.arange(len(positions))
-        self._table, self._entries = _concatenate(tables, self._columns.features) if tables else None, entries
 
-    def finish(self) -> Sample:
-        if self._table is None:
-            return Sample(pa.table({name: pa.nulls(0) for name in self._names}), np.zeros(0))
-        sizes = np.maximum(self._sizes, self._known_sizes)
-        if self._labelled_only:
-            sizes[UNLABELLED] = 0
-        positions, weights = _draw(self._entries, sizes, self._max_rows, _times(self._table, self._columns.time))
-        return Sample(self._table.take(positions), weights)
-
-    def _take(self, part: Chunk, positions: pa.Array) -> pa.Table:
-        columns = map(part.column, self._names)
-        is_all = len(positions) == part.num_rows
-        return pa.table([column if is_all else column.take(positions) for column in columns], self._names)
-
-    def _hashed(self, chunk: Chunk) -> tuple[np.ndarray, np.ndarray]:
-        label = self._columns.label
-        strata = self._strata.of(chunk.column(label)) if label else np.full(chunk.num_rows, UNLABELLED)
-        self._sizes += stratum_sizes(strata)
-        return hash_rows(chunk, self._kinds, _times(chunk, self._columns.time)), strata
+def _take(rows: Rows, positions: np.ndarray, columns: Columns) -> pa.Table:
+    """The rows at these ascending positions among all chunks."""
+    start, tables, names = 0, [], columns.needed
+    for chunk in rows:
+        if own := pa.array(positions[(start <= positions) & (positions < start + chunk.num_rows)] - start):
+            whole = map(chunk.column, names)
+            tables.append(pa.table([each if len(own) == len(each) else each.take(own) for each in whole], names))
+        start += chunk.num_rows
+    return _concatenate(tables, columns.features)
 
 
 def sample_table(table: pa.Table, columns: Columns, max_rows: int, *, labelled_only: bool = False) -> Sample:
-    sampler = Sampler(columns, max_rows, labelled_only=labelled_only)
-    sampler.add(chunks(table))
-    return sampler.finish()
+    return draw_sample(chunks(table), columns, max_rows, labelled_only=labelled_only)
 
 
 def sample_positions(
@@ -166,7 +140,9 @@ def sample_positions(
     codes = np.full(len(rows), UNLABELLED) if classes is None else classes.astype(np.intp) + 1
     strata = np.minimum(codes, TOO_MANY_CLASSES)
     parts = row_keys([(hash_rows(rows, kinds, times) + codes.astype(np.uint64), strata)], len(rows))
-    return _draw(np.hstack([np.zeros((3, 0), np.uint64), *parts]), stratum_sizes(strata), max_rows, times)
+    positions, weights = _draw(np.hstack([np.zeros((3, 0), np.uint64), *parts]), stratum_sizes(strata), max_rows)
+    order = np.argsort(times[positions], kind="stable")
+    return positions[order], weights[order]
 
 
 def thin(sample: Sample, label: str, max_rows: int) -> Sample:
@@ -180,10 +156,8 @@ def thin(sample: Sample, label: str, max_rows: int) -> Sample:
     sizes = np.bincount(strata, sample.weights, TOO_MANY_CLASSES + 1)
     if not _has_classes(sizes, max_rows):
         strata = np.minimum(strata, 1)
-    positions = np.arange(len(sample))
-    drawn, _ = _draw(
-        np.array([keys.argsort().argsort(), strata, positions]), np.ceil(sizes).astype(int), max_rows, positions
-    )
+    entries = np.array([keys.argsort().argsort(), strata, np.arange(len(sample))])
+    drawn = np.sort(_draw(entries, np.ceil(sizes).astype(int), max_rows)[0])
     thresholds = np.full(len(sizes), np.inf)
     np.minimum.at(thresholds, np.delete(strata, drawn), np.delete(keys, drawn))
     weights, own = np.maximum(sample.weights[drawn], 1 / thresholds[strata[drawn]]), strata[drawn]
@@ -214,8 +188,8 @@ def _candidates(entries: np.ndarray, max_rows: int, labelled_only: bool) -> np.n
     return entries[:, wanted & labelled if labelled_only else wanted]
 
 
-def _draw(entries: np.ndarray, sizes: np.ndarray, max_rows: int, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Positions and weights. After each stratum's least rows come the labelled ones, and then the rest."""
+def _draw(entries: np.ndarray, sizes: np.ndarray, max_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Positions and weights, by key. After each stratum's least rows come the labelled ones, and then the rest."""
     strata, positions = entries[1:, np.argsort(entries[0])].astype(np.intp)
     least = least_rows(sizes, max_rows)
     if not _has_classes(sizes, max_rows):
@@ -223,7 +197,6 @@ def _draw(entries: np.ndarray, sizes: np.ndarray, max_rows: int, times: np.ndarr
     ranks = rank_among_equals(strata)
     priority = np.select([ranks == 0, ranks < least[strata], strata != UNLABELLED], [0, 1, 2], 3)
     drawn = np.sort(np.argsort(priority, kind="stable")[:max_rows])
-    drawn = drawn[np.argsort(times[positions[drawn]], kind="stable")]
     return positions[drawn], sizes[strata[drawn]] / np.bincount(strata[drawn])[strata[drawn]]
 
 

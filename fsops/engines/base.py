@@ -46,18 +46,8 @@ class Engine(Protocol):
         Each has bins of its own. Where the current window has no rows, the result is empty.
         """
 
-    def sample(
-        self,
-        windows: Sequence[Window],
-        max_rows: int,
-        columns: Sequence[str] | None = None,
-        *,
-        labelled_only: bool = False,
-    ) -> Sample:
-        """At most `max_rows` rows from across the windows, with their weights, and the same ones every time.
-
-        It holds the time, the label, the segments, and the features that `columns` names, by default all.
-        """
+    def samples(self, windows: Sequence[Window], max_rows: int, *, labelled_only: bool = False) -> list[Sample]:
+        """Of each window, at most `max_rows` rows with their weights, and the same ones every time."""
 
     def count_violations(self, window: Window, rules: Sequence[Rule]) -> list[Violation]:
         """For each rule in turn, over all the window's rows."""

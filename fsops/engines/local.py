@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack
 
 import numpy as np
 
 from fsops.data.columns import Columns
 from fsops.data.rules import Rule, Violation, count_violations
-from fsops.data.sampling import Sample, Sampler
+from fsops.data.sampling import Sample, draw_sample
 from fsops.data.spill import MemoryBudget, SpilledRows
 from fsops.data.values import as_text, encode
 from fsops.engines.base import Segment, check_segment_values
@@ -46,20 +47,17 @@ class LocalEngine:
                     found[segment] = profile_pair(old[value].chunks, stored.chunks, columns, self._settings)
         return found
 
-    def sample(
-        self,
-        windows: Sequence[Window],
-        max_rows: int,
-        columns: Sequence[str] | None = None,
-        *,
-        labelled_only: bool = False,
-    ) -> Sample:
-        sampler = Sampler(self._columns, max_rows, columns, labelled_only=labelled_only)
-        # Those that are still here come first, before reading others displaces them.
-        for window in sorted(windows, key=lambda window: window not in self._kept):
-            sampler.add(self._rows(window).chunks)
-            self._make_room()
-        return sampler.finish()
+    def samples(self, windows: Sequence[Window], max_rows: int, *, labelled_only: bool = False) -> list[Sample]:
+        """Each is drawn on a thread while the next window is read, so that the source never waits."""
+        drawn: list[Future[Sample]] = []
+        with ThreadPoolExecutor(1) as pool:
+            for window in windows:
+                rows = self._rows(window).chunks
+                wait(drawn)
+                self._make_room(window)
+                drawn.append(pool.submit(draw_sample, rows, self._columns, max_rows, labelled_only=labelled_only))
+        self._make_room()
+        return [sample.result() for sample in drawn]
 
     def count_violations(self, window: Window, rules: Sequence[Rule]) -> list[Violation]:
         return [count_violations(self._rows(window).chunks, rule) for rule in rules]
@@ -78,9 +76,9 @@ class LocalEngine:
             self._kept[window] = stored
         return self._kept[window]
 
-    def _make_room(self) -> None:
+    def _make_room(self, *in_use: Window) -> None:
         """Drop windows, oldest reading first, but not those just compared. Small ones stay for a lookback or sample."""
-        for window in [window for window in self._kept if window not in self._compared]:
+        for window in [window for window in self._kept if window not in {*self._compared, *in_use}]:
             if self._kept[window].size or self._budget.is_tight:
                 self._kept.pop(window).close()
 

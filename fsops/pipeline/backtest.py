@@ -68,7 +68,7 @@ def _trials(job: Job, windows: Iterable[Window]) -> Iterator[Trial]:
 
     @lru_cache(2 * span + 2)  # so that each window is read once, and memory stays bounded
     def sample(window: Window) -> Sample:
-        return job.engine.sample([window], most, labelled_only=True)
+        return job.engine.samples([window], most, labelled_only=True)[0]
 
     for window in windows:
         job.progress(f"Back-testing {job.describe(window)}")

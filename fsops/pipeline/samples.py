@@ -40,23 +40,21 @@ class WindowSamples:
 
     def of(self, window: Window) -> Sample:
         """Of labelled and unlabelled rows."""
-        if window not in self._in_memory:
-            self._remember(window, self._load(window))
-        return self._in_memory[window]
+        return self._of_all([window])[0]
 
     def labelled(self, windows: Sequence[Window], max_rows: int, *, anew: bool = False) -> Sample:
         """At most `max_rows` labelled rows from across the windows. With `anew`, they all come from the source."""
         label = self._columns.label
         assert label is not None
         # Newest first, as those may still be in the engine's memory.
-        parts = [each.labelled(label) for each in map(self._from_source if anew else self.of, sorted(windows)[::-1])]
+        parts = (self._from_source if anew else self._of_all)(sorted(windows, reverse=True))
         # Models work in NumPy's memory, which cannot use what Arrow has kept from reading.
         pa.default_memory_pool().release_unused()
-        return thin(Sample.merge(parts[::-1], self._columns.time), label, max_rows)
+        return thin(Sample.merge([part.labelled(label) for part in parts[::-1]], self._columns.time), label, max_rows)
 
     def draw(self, window: Window) -> None:
         """Take the sample anew from the source, for a window that is being counted."""
-        self._remember(window, self._from_source(window))
+        self._remember(window, *self._from_source([window]))
 
     def follow(self, counted: Collection[Window], written: Collection[Window]) -> list[str]:
         """Keep the samples of the windows just written that later runs need, and expire the rest.
@@ -85,17 +83,24 @@ class WindowSamples:
     def _store(self) -> SampleStore:
         return SampleStore(self._monitor.history.samples or "", self._monitor.name)
 
-    def _from_source(self, window: Window) -> Sample:
-        return self._engine.sample([window], self._size)
+    def _from_source(self, windows: Sequence[Window]) -> list[Sample]:
+        return self._engine.samples(windows, self._size)
+
+    def _of_all(self, windows: Sequence[Window]) -> list[Sample]:
+        found = {window: self._in_memory[window] for window in windows if window in self._in_memory}
+        lacking = [window for window in windows if window not in found]
+        loaded = map(self._load, lacking) if self._monitor.history.samples else self._from_source(lacking)
+        for window, sample in zip(lacking, loaded, strict=True):
+            self._remember(window, found.setdefault(window, sample))
+        return [found[window] for window in windows]
 
     def _load(self, window: Window) -> Sample:
-        if not self._monitor.history.samples:
-            return self._from_source(window)
+        """From `history.samples`, where that is up to date."""
         stored, kept = stored_windows(self._db, self._monitor, window.end).get(window), self._read(window)
         has_all_columns = kept and set(self._columns.needed) <= set(kept.sample.rows.column_names)
         if kept and stored and has_all_columns and kept.version == self._version(stored):
             return self._with_needed_columns(kept.sample)
-        sample = self._from_source(window)
+        (sample,) = self._from_source([window])
         if stored and self._is_as_stored(sample, stored):
             try:
                 self._store.write(window, KeptSample(sample, self._origin, self._version(stored)))

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from fsops.data import row_keys, sampling, spill
 from fsops.data.columns import Columns
-from fsops.data.sampling import Sample, Sampler, sample_positions, sample_table, thin
+from fsops.data.sampling import Sample, draw_sample, sample_positions, sample_table, thin
 
 COLUMNS = Columns({"x": "number"}, label="y", time="ts")
 
@@ -36,10 +36,8 @@ def test_no_order_or_batching_changes_a_sample_and_its_weights_add_up(classes, u
     assert whole.weight.sum() == pytest.approx(3000)
     assert whole.weight[whole.y < 0].sum() == pytest.approx(np.isnan(y).sum())
 
-    sampler = Sampler(COLUMNS, max_rows)
-    for day in (rows[1500:], rows[:1500]):
-        sampler.add(day.take(rng.permutation(1500)).to_batches(int(rng.integers(100, 2000))))
-    pd.testing.assert_frame_equal(frame(sampler.finish()), whole)
+    shuffled = rows.take(rng.permutation(3000)).to_batches(int(rng.integers(100, 2000)))
+    pd.testing.assert_frame_equal(frame(draw_sample(shuffled, COLUMNS, max_rows)), whole)
 
 
 @pytest.mark.parametrize("unlabelled", [0, 0.3, 0.99])
@@ -97,10 +95,9 @@ def test_positions_follow_the_rows_and_not_their_order():
 
 
 def test_batches_whose_types_differ_are_joined():
-    sampler = Sampler(COLUMNS, 10)
     times = [pa.array([at], pa.timestamp("us")) for at in range(3)]
-    sampler.add([pa.record_batch({"ts": ts, "y": [1], "x": [x]}) for ts, x in zip(times, [1, 2.5, "3"], strict=True)])
-    assert sampler.finish().rows["x"].to_pylist() == [1, 2.5, 3]
+    batches = [pa.record_batch({"ts": ts, "y": [1], "x": [x]}) for ts, x in zip(times, [1, 2.5, "3"], strict=True)]
+    assert draw_sample(batches, COLUMNS, 10).rows["x"].to_pylist() == [1, 2.5, 3]
 
 
 def test_samples_merge_where_a_column_of_fractions_became_text():

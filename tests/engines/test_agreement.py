@@ -21,6 +21,7 @@ from fsops.windows import Window
 
 START = datetime(2024, 1, 1, tzinfo=UTC)
 FIRST, SECOND, EMPTY = (Window(START + timedelta(days=day), START + timedelta(days=day + 1)) for day in range(3))
+BOTH = Window(FIRST.start, SECOND.end)
 TEXTS = [
     "a",
     "A",
@@ -158,31 +159,33 @@ def test_segments_of_two_columns_are_counted_together_each_under_its_own_bins(jo
     assert_same_comparisons(there.engine.compare([FIRST], SECOND), here.engine.compare([FIRST], SECOND))
 
 
-def test_a_sample_is_bounded_repeatable_and_keeps_the_rare_class(jobs):
+def test_a_sample_is_bounded_repeatable_and_keeps_the_rare_class(jobs, monkeypatch):
+    monkeypatch.setattr(remote, "FIT_ROWS", 300)
     labels = pa.array([1] * 5 + [0] * 3995, mask=np.arange(4000) % 10 == 9)
     there, here = jobs(rows(2000, y=labels, x=np.arange(4000.0), c=TEXTS))
-    sample = there.engine.sample([FIRST, SECOND], 300, ["x"])
+    (sample,) = there.engine.samples([BOTH], 300)
     drawn = sample.rows.to_pandas().fillna({"y": -1}).assign(weight=sample.weights)
-    assert (sample.rows.column_names, len(sample)) == (["ts", "y", "x"], 300)
+    assert (sample.rows.column_names, len(sample)) == (["ts", "y", "c", "x"], 300)
     assert drawn.y.value_counts().to_dict() == {0: 245, -1: 50, 1: 5}
     assert drawn.groupby("y").weight.sum().to_dict() == pytest.approx({0: 3595, -1: 400, 1: 5})
     assert np.histogram(drawn.x, 4, (0, 4000))[0].min() > 45
     assert drawn.ts.is_monotonic_increasing
-    assert there.engine.sample([FIRST, SECOND], 300, ["x"]).rows == sample.rows
-    labelled = there.engine.sample([FIRST, SECOND], 300, labelled_only=True)
+    assert there.engine.samples([BOTH], 300)[0].rows == sample.rows
+    (labelled,) = there.engine.samples([BOTH], 300, labelled_only=True)
     assert (len(labelled.labelled("y")), labelled.weights.sum()) == (300, pytest.approx(3600))
-    everything, expected = (job.engine.sample([FIRST], 5000).rows for job in (there, here))
+    everything, expected = (job.engine.samples([FIRST], 5000)[0].rows for job in (there, here))
     assert list(map(as_text, everything.combine_chunks())) == list(map(as_text, expected.combine_chunks()))
 
 
 @pytest.mark.parametrize("label", ["y", None])
-def test_a_sample_weighs_a_numeric_label_or_none(jobs, label):
+def test_a_sample_weighs_a_numeric_label_or_none(jobs, monkeypatch, label):
+    monkeypatch.setattr(remote, "FIT_ROWS", 100)  # fewer than the sample needs
     labels = pa.array(np.arange(6000) / 7, mask=np.arange(6000) % 2 == 0)
     there, _ = jobs(rows(3000, y=labels, x=np.arange(6000.0)), {"label": label})
-    sample = there.engine.sample([FIRST, SECOND], 400)
+    sample, empty = there.engine.samples([BOTH, EMPTY], 400)
     assert (len(sample), sample.weights.sum()) == (400, pytest.approx(6000))
     assert sample.labelled("y").weights.sum() == pytest.approx(3000, rel=1e-9 if label else 0.2)
-    assert len(there.engine.sample([EMPTY], 400)) == len(there.engine.sample([], 400)) == 0
+    assert len(empty) == 0
 
 
 @pytest.mark.parametrize("centre", [2.0**53 - 10, -(2.0**53) - 20, 1e15])

@@ -22,6 +22,15 @@ def test_windows_that_were_just_counted_are_sampled_without_another_read(tmp_pat
         before, window = (job.monitor.windows.current(job.instant(day)) for day in ("2024-01-03", "2024-01-04"))
         counted = job.engine.compare([before], window)[None]
         monkeypatch.setattr(job.source, "read", None)
-        sample = job.engine.sample([before, window], 100, ["strong"])
-    assert sample.rows.column_names == ["ts", "y", "shop", "strong"]
-    assert sample.weights.sum() == pytest.approx(counted.reference.total_rows + counted.current.total_rows)
+        samples = job.engine.samples([before, window], 100)
+    assert [sample.weights.sum() for sample in samples] == pytest.approx([side.total_rows for side in counted.sides])
+
+
+@pytest.mark.parametrize("memory", [0, 2**30])
+def test_windows_sampled_together_get_the_samples_that_each_gets_alone(tmp_path, monkeypatch, memory):
+    monkeypatch.setattr(spill, "MEMORY_BYTES", memory)
+    with Job(daily_monitor(tmp_path)) as job:
+        windows = job.monitor.windows.lookback_of(job.monitor.windows.current(job.instant("2024-01-05")))
+        together = job.engine.samples(windows, 100)
+        assert [sample.rows for sample in together] == [job.engine.samples([each], 100)[0].rows for each in windows]
+    assert list(map(len, together)) == [0, 0, 100, 100, 100, 100]

@@ -77,7 +77,7 @@ def test_each_side_is_scanned_twice_at_most(warehouse, monkeypatch, values, feat
         assert job.source.time_filter
         monkeypatch.setattr(Connection, "render", lambda *given: statements.append(render(*given)) or statements[-1])
         found = job.engine.compare([DAY], second := Window(DAY.end, DAY.end + timedelta(days=1)))
-        assert len(job.engine.sample([second], 100)) == 100
+        assert len(job.engine.samples([second], 100)[0]) == 100
     assert len(found) == 1 + 5 + values
     assert sum(part.current.total_rows for part in found.values()) == 3 * 3000
     # Each side also has one statement that reads no feature.

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from fsops.data.columns import Columns
 from fsops.data.label import class_names
 from fsops.data.rules import Rule, Violation
-from fsops.data.sampling import Sample, Sampler
+from fsops.data.sampling import Sample, draw_sample
 from fsops.data.spill import MemoryBudget, SpilledRows
 from fsops.data.values import Column, as_text
 from fsops.engines.base import Segment
@@ -89,39 +89,31 @@ class RemoteEngine(ABC):
         # Late rows may never stop coming. Each comparison is right by itself, and a later run counts the rest.
         return self._read(reference, current)
 
-    def sample(
-        self,
-        windows: Sequence[Window],
-        max_rows: int,
-        columns: Sequence[str] | None = None,
-        *,
-        labelled_only: bool = False,
-    ) -> Sample:
-        """The database thins each stratum to a little more than is needed, and the sampler draws from that."""
-        source, label = self._source, self._columns.label
-        size: Size | None = None
-        batches: Iterable[pa.RecordBatch] = ()
-        if len(windows) == 1 and max_rows <= self._fit_rows:  # the rows on which its bins are fitted are enough
-            if reading := self._reading(tuple(windows)):
-                size, batches = reading.sizes[None], reading.rows(reading.by_label)
-        elif windows and (size := take_census(source, within := source.within(windows), label).get(None)):
-            shares = sampler_shares(size, label, max_rows, labelled_only=labelled_only)
-            batches = (batch for batch, _ in draw(source, within, self._columns.needed, [shares]))
-        if not size:
-            return Sampler(self._columns, max_rows, columns).finish()
-        known = strata_of(size, labelled_only=labelled_only)
-        sampler = Sampler(self._columns, max_rows, columns, labelled_only=labelled_only, known=known)
-        with SpilledRows(MemoryBudget()) as fetched:
-            for batch in filter(len, batches):
-                fetched.append(batch)
-            sampler.add(fetched.chunks)
-        return sampler.finish()
+    def samples(self, windows: Sequence[Window], max_rows: int, *, labelled_only: bool = False) -> list[Sample]:
+        return [self._sample(window, max_rows, labelled_only) for window in windows]
 
     def count_violations(self, window: Window, rules: Sequence[Rule]) -> list[Violation]:
         return count_violations(self._source, window, rules)
 
     def close(self) -> None:
         self._reading.cache_clear()
+
+    def _sample(self, window: Window, max_rows: int, labelled_only: bool) -> Sample:
+        """The database thins each stratum to a little more than is needed, and the sampler draws from that."""
+        source, label = self._source, self._columns.label
+        size: Size | None = None
+        batches: Iterable[pa.RecordBatch] = ()
+        if max_rows <= self._fit_rows:  # the rows on which its bins are fitted are enough
+            if reading := self._reading((window,)):
+                size, batches = reading.sizes[None], reading.rows(reading.by_label)
+        elif size := take_census(source, within := source.within([window]), label).get(None):
+            shares = sampler_shares(size, label, max_rows, labelled_only=labelled_only)
+            batches = (batch for batch, _ in draw(source, within, self._columns.needed, [shares]))
+        known = size and strata_of(size, labelled_only=labelled_only)
+        with SpilledRows(MemoryBudget()) as fetched:
+            for batch in filter(len, batches):
+                fetched.append(batch)
+            return draw_sample(fetched.chunks, self._columns, max_rows, labelled_only=labelled_only, known=known)
 
     def _take_reading(self, windows: tuple[Window, ...]) -> Reading | None:
         return Reading.of(self._source, self._columns, windows, self._fit_rows) if windows else None
