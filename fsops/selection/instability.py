@@ -1,7 +1,7 @@
 """Features whose relation to the label, as learnt on earlier rows, fails on later ones.
 
-A table of the label's mean in each of a feature's bins is learnt on one stretch of rows, and applied to the stretches
-that follow. The feature's harm there is how much worse the table predicts than no table would. One measure thus covers
+A table of the label's mean in each of a feature's bins is learnt on one stretch of rows, and applied to the
+others. The feature's harm there is how much worse the table predicts than no table would. One measure thus covers
 a relation that ends, reverses or changes shape, and values that move without the label following them.
 """
 
@@ -22,7 +22,6 @@ from fsops.stats.contingency import contingency
 _PERIODS = 16
 # Each period is cut into blocks. Their spread gives standard errors that allow for rows being alike in time.
 _BLOCKS = 4
-_MOST_PERIODS_BETWEEN = 2
 _FEWEST_ROWS = 2 * _PERIODS * _BLOCKS
 _BINS, _LEVELS = 10, 31
 _NEIGHBOUR_WEIGHT = 0.25
@@ -61,26 +60,44 @@ def find_failures(sample: TimedSample, names: Sequence[str]) -> dict[str, Failur
     block_of = starts.searchsorted(np.arange(rows), "right") - 1
     transfer = _transfer(matrix.codes(_BINS, _LEVELS), matrix.is_category, sample.label, block_of)
 
+    ahead = np.arange(_PERIODS - 1) - np.arange(_PERIODS - 1)[:, None]
+    expected, learnt = _stretches(transfer.expected, 2), transfer.learnt[..., None]
+    # Real relations change slowly, so more is forgiven the further apart two stretches are.
+    lost = _stretches(transfer.lost, 2) - POLICY.drift * (np.abs(ahead) - 2)
     # Squared error with the table, less that without. A table that half holds does neither good nor harm.
-    lost = _stretches(transfer.lost, 2)
-    harm = 2 * lost - _stretches(transfer.expected, 2)
-    between = np.arange(_PERIODS - 1) - np.arange(_PERIODS - 1)[:, None] - 2
-    failed = (harm > POLICY.least_harm) & (lost > POLICY.deviations_to_fail * transfer.error)
-    failed &= (between >= 0) & (between <= _MOST_PERIODS_BETWEEN) & (transfer.learnt > 0)[:, :, None]
-    surely_lost = np.where(failed, lost - 2 * transfer.error, -np.inf).max(axis=(1, 2))
+    harm = 2 * lost - expected
+    failed = (harm > POLICY.least_harm) & (lost > POLICY.deviations_to_fail * transfer.error) & (learnt > 0)
+    # A relation may be new, so on earlier rows a table fails only by pointing the wrong way.
+    failed &= (ahead >= 2) | ((ahead <= -2) & (lost - expected > POLICY.misleading * learnt))
+    surely_lost = np.where(failed, lost - POLICY.deviations_off_loss * transfer.error, -np.inf).max(axis=(1, 2))
+    large = (np.triu(failed) & (lost > POLICY.severe_loss)).any(axis=1)
+    repeated = (np.diff(large.astype(int), prepend=0) > 0).sum(axis=1) >= POLICY.repeated_breaks
 
     failures = {}
     for at in sorted(np.flatnonzero(failed.any(axis=(1, 2))).tolist(), key=lambda at: -surely_lost[at]):
-        later, before = np.argwhere(failed[at].T)[0]
-        learnt, expected = transfer.learnt[at, before], transfer.expected[at, before]
-        held = (expected - transfer.lost[at, before]) / learnt
-        turn = later + (held[later] > 0.5)
-        if not _was_a_lapse(held[turn:], expected[turn:] / learnt):
-            after, row = held[turn : turn + 2].mean(), int(starts[turn * _BLOCKS])
-            code = Reason.REVERSED if after < -0.5 and expected[turn] > learnt / 2 else Reason.FAILED
-            reason = code(when=sample.describe_time(row), before=learnt, after=after * learnt)
-            failures[names[at]] = Failure(reason, row, bool(surely_lost[at] > POLICY.severe_loss))
+        if turn := _turn(_Transfer(*(part[at] for part in transfer)), failed[at]):
+            code, period, before, after = turn
+            row = int(starts[period * _BLOCKS])
+            reason = code(when=sample.describe_time(row), before=before, after=after)
+            failures[names[at]] = Failure(reason, row, bool(surely_lost[at] > POLICY.severe_loss or repeated[at]))
     return failures
+
+
+def _turn(transfer: _Transfer, failed: np.ndarray) -> tuple[Reason, int, float, float] | None:
+    """How and in which period one feature's relation turned, and what a table explained on either side of that."""
+    explained = transfer.expected - transfer.lost
+    if not (forward := np.triu(failed)).any():
+        earlier, source = np.argwhere(failed.T)[-1]
+        return Reason.CHANGED, earlier + 2, explained[source, earlier : earlier + 2].mean(), transfer.learnt[source]
+    later = int(forward.any(axis=0).argmax())
+    source = np.where(forward[:, later], transfer.learnt, 0).argmax()
+    learnt = transfer.learnt[source]
+    turn = later + int(explained[source, later] > learnt / 2)
+    held, expected = explained[source, turn:] / learnt, transfer.expected[source, turn:] / learnt
+    if _was_a_lapse(held, expected):
+        return None
+    after = held[:2].mean()
+    return Reason.REVERSED if after < -0.5 and expected[0] > 0.5 else Reason.FAILED, turn, learnt, after * learnt
 
 
 def _was_a_lapse(held: np.ndarray, expected: np.ndarray) -> bool:

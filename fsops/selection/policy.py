@@ -24,7 +24,10 @@ class Policy:
     # Instability. Harm is the squared error that a feature adds on later rows, as a share of the label's variance.
     least_harm: float = 0.08
     deviations_to_fail: float = 3.5
-    severe_loss: float = 0.25  # a feature that surely falls this far short is unstable. For less, the model decides
+    misleading: float = 0.25  # on earlier rows, a table must explain less than nothing by this part of its strength
+    severe_loss: float = 0.3  # a feature that falls this far short is unstable, and for less the model decides
+    deviations_off_loss: float = 1.5  # the shortfall is first lowered by so many standard errors
+    drift: float = 0.01  # of the shortfall is forgiven for each period between learning and applying
     lapse_periods: int = 3  # of 16. A relation that was absent for no longer, and only once, is forgiven
     trials: int = 6  # if more features than this are to be tried in the model, they are tried in groups
     trial_features: int = 20  # beside this many stable ones

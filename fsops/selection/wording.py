@@ -50,6 +50,10 @@ class Reason(Enum):
         "unstable: it was strong until about {when}. What was learnt before then explained {before:.0%} of the "
         "label's variance, and {after:.0%} afterwards"
     )
+    CHANGED = (
+        "unstable: its values changed their meaning at about {when}. What is learnt after then explains {after:.0%} of "
+        "the label's variance, and {before:.0%} on the rows before"
+    )
     KEEPS_BREAKING = "unstable: it keeps breaking, {times} times in the sample and last from {when} ({sign})"
     LEAK = (
         "held out: a suspected leak, as it explains {share:.0%} of the label's entropy. "

@@ -29,7 +29,7 @@ def harmful_in_model(evaluator: SubsetEvaluator, screening: Screening) -> dict[s
     for group in np.array_split(np.array(list(suspects), object), POLICY.trials):
         if len(group) and others and evaluator.may_go_on():
             gain, error = evaluator.gain([*others, *group], others, min(suspects[name].row for name in group))
-            harmful += list(group) if gain < -error else []
+            harmful += list(group) if gain < -POLICY.deviations_to_win * error else []
     return {name: suspects[name].reason for name in harmful}
 
 
@@ -43,7 +43,7 @@ def best_list(evaluator: SubsetEvaluator, screening: Screening, stable: Sequence
 
     # A feature that says nothing alone may correct another.
     irrelevant = [name for name in stable if name not in useful]
-    pool += evaluator.trees.explaining_errors(pool, irrelevant)
+    pool += evaluator.trees.explaining_errors(pool, irrelevant)[: POLICY.pool]
     if most and len(pool) + len(beyond) > most:
         best = _best_of_size(evaluator, screening, pool, most)
     else:

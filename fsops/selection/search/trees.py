@@ -17,6 +17,7 @@ from fsops.stats.significance import p_value
 
 _FITTED_ROWS = 6000
 _SHUFFLED_ROWS = 1000
+_SHUFFLED_AT_ONCE = 16
 _RESIDUAL_BINS = 5
 
 
@@ -82,6 +83,10 @@ class Trees:
 
     def _predict_shuffled(self, model: Any, features: Sequence[str], rows: np.ndarray) -> list[np.ndarray]:
         """With all features intact, and then with each shuffled."""
-        inputs = self.inputs(features, rows)
-        variants = np.concatenate([inputs, *(shuffled(inputs, [at]) for at in range(len(features)))])
-        return np.split(estimators.predict(model, variants, self._label.class_values), len(features) + 1)
+        inputs, predictions = self.inputs(features, rows), []
+        moved = [[], *([at] for at in range(len(features)))]
+        for start in range(0, len(moved), _SHUFFLED_AT_ONCE):
+            variants = [shuffled(inputs, columns) for columns in moved[start : start + _SHUFFLED_AT_ONCE]]
+            predicted = estimators.predict(model, np.concatenate(variants), self._label.class_values)
+            predictions += np.split(predicted, len(variants))
+        return predictions
