@@ -1,6 +1,7 @@
 """The tables of the selection benchmark, and the unstable features that it plants in them."""
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -38,10 +39,18 @@ NUMERIC: dict[str, Callable[[], pd.DataFrame]] = {
 }
 
 
+# The defaults were tuned on these, under the seed 0.
+TUNED = [
+    *("bank_marketing", "beijing_ozone", "chicago_ridership", "elec2", "gas_sensor"),
+    *("hotel_bookings", "noaa_weather", "ozone", "seoul_bikes"),
+]
+
+
 def table_names() -> list[str]:
     return [*sorted(path.stem for path in (DATA / "drift").glob("*.parquet")), *NUMERIC]
 
 
+@cache
 def load(name: str, seed: int) -> pd.DataFrame:
     """`ts`, `label` and the features, in time order."""
     table = NUMERIC[name]() if name in NUMERIC else _drift(name)
@@ -53,11 +62,14 @@ def windows_of(table: pd.DataFrame) -> np.ndarray:
 
 
 class Planter:
-    """Each method makes the columns of one kind of fault. They tell the label, and then fail to."""
+    """Each method makes the columns of one kind of fault. They tell the label, and then fail to.
+
+    `state` is the last fault's condition in each row. It is the window for one that changes in every window.
+    """
 
     def __init__(self, table: pd.DataFrame, numeric: bool, seed: int) -> None:
         self.rng, self.window = np.random.default_rng([seed, *table.shape]), windows_of(table)
-        label = table["label"]
+        label, self.state = table["label"], self.window
         self.signal = np.asarray(
             (label - label.mean()) / label.std() / 2 if numeric else pd.factorize(label)[0] % 2 - 0.5
         )
@@ -66,10 +78,12 @@ class Planter:
         return strength * self.signal + self.rng.normal(size=len(self.signal))
 
     def each_window(self, options: list[float]) -> np.ndarray:
-        return self.rng.choice(options, WINDOWS)[self.window]
+        self.state = self.rng.choice(options, WINDOWS)[self.window]
+        return self.state
 
     def until_some_window(self) -> np.ndarray:
-        return self.window < self.rng.integers(2, WINDOWS - 1)
+        self.state = self.window < self.rng.integers(2, WINDOWS - 1)
+        return self.state
 
     def flipping_sign(self) -> list[np.ndarray]:
         return [self.noisy(1.5 * self.each_window([-1, 1]))]
@@ -117,10 +131,37 @@ class Planter:
         """Its zero jumps in each window."""
         return [self.noisy(2.0) + self.rng.normal(0, 2, WINDOWS)[self.window]]
 
+    def rehashed_ids(self) -> list[np.ndarray]:
+        """Twelve hash buckets, under one of three salts."""
+        buckets = self.rng.permuted(np.tile(list("abcdefghijkl"), (3, 1)), axis=1)
+        return [buckets[self.each_window([0, 1, 2]), np.digitize(self.noisy(2.0), np.linspace(-2, 2, 11))]]
 
-# The search was tuned with the first group, and never run on the second until it was final.
+    def inverted_flag(self) -> list[np.ndarray]:
+        """Two releases of a producer disagree on what true means."""
+        return [(self.noisy(2.0) > 0) ^ (self.each_window([0, 1]) == 1)]
+
+    def ageing_score(self) -> list[np.ndarray]:
+        """Another model's score, which fades to noise over three windows and is then retrained."""
+        age = (np.arange(len(self.signal)) * WINDOWS / len(self.signal) + self.rng.uniform(0, 3)) % 3
+        return [self.noisy(3.0 - age)]
+
+    def default_on_timeout(self) -> list[np.ndarray]:
+        """In some windows most look-ups time out, and give a high default."""
+        timed_out = self.rng.random(len(self.signal)) < self.each_window([0, 0.8])
+        return [np.where(timed_out, 1.5, self.noisy(2.0))]
+
+    def running_total(self) -> list[np.ndarray]:
+        """A total that is never reset, and so outgrows all earlier values."""
+        return [self.noisy(2.0) + 2 * WINDOWS * np.arange(len(self.signal)) / len(self.signal)]
+
+    def changing_currency(self) -> list[np.ndarray]:
+        """An amount that arrives in one of three currencies."""
+        return [np.exp(self.noisy(2.0) / 2) * self.each_window([1, 7, 150])]
+
+
+# The search was tuned with the first two groups, and never run on the third until it was final.
 FAULTS = {
-    "known": [
+    "first": [
         Planter.flipping_sign,
         Planter.leak_that_stops,
         Planter.going_dead,
@@ -128,21 +169,31 @@ FAULTS = {
         Planter.switching_units,
         Planter.filled_after_the_outcome,
     ],
-    "new": [
+    "second": [
         Planter.retrained_embedding,
         Planter.unreliable_join,
         Planter.moving_band,
         Planter.swapped_columns,
         Planter.recalibrated_sensor,
     ],
+    "held-out": [
+        Planter.rehashed_ids,
+        Planter.inverted_flag,
+        Planter.ageing_score,
+        Planter.default_on_timeout,
+        Planter.running_total,
+        Planter.changing_currency,
+    ],
 }
 
 
-def with_faults(table: pd.DataFrame, numeric: bool, group: str, seed: int) -> pd.DataFrame:
-    """With one fault of each kind in the group, and three columns of noise."""
-    planter = Planter(table, numeric, seed)
-    faults = {
-        f"fault_{kind.__name__}_{at}": values for kind in FAULTS[group] for at, values in enumerate(kind(planter))
-    }
-    noise = {f"noise_{at}": planter.noisy(0) for at in range(3)}
-    return pd.concat([table, pd.DataFrame(faults | noise)], axis=1)
+def with_faults(table: pd.DataFrame, numeric: bool, group: str, seed: int) -> tuple[pd.DataFrame, dict[str, int]]:
+    """With one fault of each kind in the group and three columns of noise. Also, when each first changes."""
+    planter, columns, first_change = Planter(table, numeric, seed), {}, {}
+    for kind in FAULTS[group]:
+        planter.state = planter.window
+        for at, values in enumerate(kind(planter)):
+            columns[name := f"fault_{kind.__name__}_{at}"] = values
+            first_change[name] = planter.window[planter.state != planter.state[0]].min(initial=WINDOWS)
+    columns |= {f"noise_{at}": planter.noisy(0) for at in range(3)}
+    return pd.concat([table, pd.DataFrame(columns)], axis=1), first_change
