@@ -1,5 +1,6 @@
 """The same rows behind each engine."""
 
+import os
 import uuid
 
 import pyarrow as pa
@@ -57,6 +58,8 @@ def spark():
     need_program("java")
     from pyspark.sql import SparkSession
 
+    # So short a life never repays the optimising compiler, which takes half of the JVM's CPU time.
+    os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
     yield
     if session := SparkSession.getActiveSession():
         session.stop()
