@@ -54,7 +54,6 @@ class StageOperator(MonitorTask):
         from fsops.history.scores import stored_windows
         from fsops.pipeline.links import review_link
         from fsops.pipeline.plan import past_repeated_hour
-        from fsops.pipeline.score import score
 
         self._job, as_of = job, past_repeated_hour(job, as_of)
         window = job.monitor.windows.current(as_of)
@@ -62,6 +61,8 @@ class StageOperator(MonitorTask):
             raise EmptyWindowError(f"{job.describe(window)} is not complete yet. Run it later, or check as_of.")
         stored = stored_windows(job.history, job.monitor).get(window)
         if self.reads and (not stored or stored.stage == "supporting"):
+            from fsops.pipeline.score import score  # the other stages need none of its libraries
+
             score(job, as_of, backfill=is_backfill(context.get("dag_run")))  # so that each operator also works alone
         self.mlflow_url = review_link(job, window)
         key = {
