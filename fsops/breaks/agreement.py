@@ -50,7 +50,7 @@ class _Pairs:
         is_steady &= ~np.isnan(now) & (2 * windows > baseline.good_windows[owner, None])
         term, partner = np.nonzero(is_steady)
         feature, usual = owner[term], usual[is_steady]
-        noise = 1 / baseline.now["present"][feature] / usual**2
+        noise = 1 / baseline.events[feature].clip(1) / usual**2
         weight = 1 / (variance[is_steady] / usual**2 + noise + policy.steadiest_pair**2)
         lost_before, lost = 1 - past[:, term, partner] / usual, 1 - now[is_steady] / usual
         return cls(baseline, feature, partner, usual, lost_before, lost, noise, weight)
@@ -61,7 +61,7 @@ class _Pairs:
         total = np.bincount(self.feature, np.where(weight > 0, weight * values, 0), features)
         return total / np.bincount(self.feature, weight, features)
 
-    def severity(self, lost: np.ndarray, is_doubtful: np.ndarray) -> np.ndarray:
+    def severity(self, lost: np.ndarray, is_doubtful: np.ndarray | np.bool = np.False_) -> np.ndarray:
         """Of each feature's loss. Weak correlations do vanish by themselves, so their loss is only ever suspected."""
         policy = self.baseline.policy
         if not (lost >= policy.suspect * policy.agreement_margin).any():  # as in nearly every window
@@ -102,19 +102,17 @@ def agreement(baseline: Baseline, broken: Collection[str | None], *, is_other_po
     ]
     own = np.array([look_up_own(each.correlations, each.clock, at) for each, at in zip(summaries, places, strict=True)])
     serial = np.nan_to_num(mean(own[:-1, :, :1])).clip(0, 0.99)
-    # The correlations of a few events, such as showers, come and go.
-    is_sparse = np.maximum(baseline.now["low_share"], baseline.now["high_share"]) > policy.sparse_share
 
     by_row = _Pairs.of(baseline, owner, own[:-1, :, :1], own[-1, :, :1], serial**2)
     by_clock = _Pairs.of(baseline, owner, own[:-1, :, 1:], own[-1, :, 1:], serial)
-    for found in (*_with_row_before(by_row, is_sparse), *_with_clock(by_clock, is_sparse)):
+    for found in (*_with_row_before(by_row), *_with_clock(by_clock)):
         usable[current.features.index(str(found.feature))] &= not found.certain
         yield found
 
     if is_other_population:  # in which features go together in other ways
         return
-    # The correlations of a feature that changes smoothly, such as a temperature, also vanish by themselves.
-    is_doubtful = is_sparse | (np.bincount(owner, own[-1, :, 0] > policy.smooth, len(usable)) > 0)
+    # The correlations of a feature that changes smoothly, such as a temperature, vanish by themselves.
+    is_doubtful = np.bincount(owner, own[-1, :, 0] > policy.smooth, len(usable)) > 0
     width = current.correlations.shape[1]
     for start in range(0, len(owner), width):
         terms = start + np.flatnonzero(usable[owner[start : start + width]])
@@ -124,20 +122,20 @@ def agreement(baseline: Baseline, broken: Collection[str | None], *, is_other_po
         yield from _with_others(pairs, owner[terms][pairs.partner], is_doubtful)
 
 
-def _with_row_before(pairs: _Pairs, is_doubtful: np.ndarray) -> Iterator[Break]:
+def _with_row_before(pairs: _Pairs) -> Iterator[Break]:
     lost = pairs.average(pairs.lost)
     # A loss that most features share tells of other rows, such as a new site's among the old ones.
     measured = lost[~np.isnan(lost)]
     lost -= max(np.quantile(measured, 0.25), 0) if len(measured) >= _FEWEST_PEERS else 0
-    severity = pairs.severity(lost, is_doubtful)
+    severity = pairs.severity(lost)
     for at in np.flatnonzero(severity >= pairs.baseline.policy.suspect).tolist():
         # A pair of rows keeps its correlation only if neither of them was touched.
         yield pairs.to_break(pairs.of_feature(at)[0], severity[at], 1 - np.sqrt(max(1 - lost[at], 0)))
 
 
-def _with_clock(pairs: _Pairs, is_doubtful: np.ndarray) -> Iterator[Break]:
+def _with_clock(pairs: _Pairs) -> Iterator[Break]:
     lost = pairs.average(pairs.lost)
-    severity = pairs.severity(lost, is_doubtful)
+    severity = pairs.severity(lost)
     for at in np.flatnonzero(severity >= pairs.baseline.policy.suspect).tolist():
         pair = pairs.of_feature(at)[0]
         yield replace(pairs.to_break(pair, severity[at], lost[at]), value=CLOCK_TERMS[pairs.partner[pair]])

@@ -72,6 +72,11 @@ class Baseline:
         return self.policy.noise * np.sqrt(1 / self.now["present"].clip(1) + 1 / np.nansum(self["present"], axis=0))
 
     @cached_property
+    def events(self) -> np.ndarray:
+        """(features,): the rows that are not at the commoner extreme. What is measured of rainfall rests on those."""
+        return self.now["present"] * (1 - np.nan_to_num(np.maximum(self.now["low_share"], self.now["high_share"])))
+
+    @cached_property
     def follows_clock(self) -> np.ndarray:
         """(features,): whether it holds each value for one stretch of time, as a month's number or a season does."""
         windows = np.concatenate([self.statistics, self.now[None]])

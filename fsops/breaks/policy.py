@@ -51,7 +51,6 @@ class Policy:
     agreement_windows: int = 1  # the fewest good windows against which agreement is judged
     weakest_correlation: float = 0.08
     firm_correlation: float = 0.3
-    sparse_share: float = 0.9  # of a number's rows, at its least or greatest value
     steadiest_pair: float = 0.04  # no correlation is taken to vary by less than this share of itself
     smooth: float = 0.9  # a serial correlation
     weak_evidence: float = 0.8  # the factor on the severity where correlations may vanish by themselves

@@ -52,9 +52,8 @@ def scale(baseline: Baseline) -> Iterator[Break]:
     beyond = np.maximum(np.log(now) - greatest(past), least(past) - np.log(now))
     limit = (policy.scale_steps * largest_step(past) + policy.scale_margin) * baseline.caution
     # The spread of a sparse feature rests on its few events.
-    events = baseline.now["present"] * (1 - np.maximum(baseline.now["low_share"], baseline.now["high_share"]))
     events_before = np.nansum(baseline["present"] * (1 - np.maximum(baseline["low_share"], baseline["high_share"])), 0)
-    noise = policy.noise * np.sqrt(1 / events + 1 / events_before)
+    noise = policy.noise * np.sqrt(1 / baseline.events + 1 / events_before)
     limit = np.where(baseline.follows_clock, policy.new_unit, np.minimum(limit, policy.new_unit)) + noise
     severity = np.where(now > 0, beyond / limit, 0)
     before = np.exp(filled(past)[-1])
