@@ -20,6 +20,8 @@ _PARTNERS_NAMED = 3
 _TIE = 0.9
 # It takes this many features to show a loss that they have in common.
 _FEWEST_PEERS = 4
+# A sparse feature's correlations rest on its events, each of which counts for about this many rows.
+_ROWS_PER_EVENT = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +52,7 @@ class _Pairs:
         is_steady &= ~np.isnan(now) & (2 * windows > baseline.good_windows[owner, None])
         term, partner = np.nonzero(is_steady)
         feature, usual = owner[term], usual[is_steady]
-        noise = 1 / baseline.events[feature].clip(1) / usual**2
+        noise = 1 / np.minimum(baseline.now["present"], _ROWS_PER_EVENT * baseline.events).clip(1)[feature] / usual**2
         weight = 1 / (variance[is_steady] / usual**2 + noise + policy.steadiest_pair**2)
         lost_before, lost = 1 - past[:, term, partner] / usual, 1 - now[is_steady] / usual
         return cls(baseline, feature, partner, usual, lost_before, lost, noise, weight)

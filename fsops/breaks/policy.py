@@ -58,7 +58,7 @@ class Policy:
     agreement_margin: float = 0.2  # of a feature's usual correlations
     agreement_noise: float = 1.5  # standard errors
 
-    familiar_steps: float = 1.0  # how far beyond all earlier windows a feature may lie, and still be as it has been
+    familiar_steps: float = 1.5  # how far beyond all earlier windows a feature may lie, and still be as it has been
 
     duplicate_steps: float = 2.0
     duplicate_margin: float = 0.2
