@@ -1,4 +1,4 @@
-"""False alarms and catches on synthetic windows, beside Evidently's and NannyML's defaults. Prints Markdown tables.
+"""False alarms and catches on synthetic windows, beside Evidently's and NannyML's defaults. Rewrites the page's tables.
 
 `alerts.py --no-peers` measures fsops alone.
 """
@@ -7,17 +7,18 @@ import json
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import pyarrow.parquet as pq
 from alerts_data import LABEL, TARGET, Scenario
 from environments import peer_python
+from pages import write_table
 
 import fsops
 
-PEERS = ("evidently", "nannyml")
+PEERS, TOOLS = ("evidently", "nannyml"), ("fsops", "Evidently", "NannyML")
 # The kind of each flagged column. The peers know one kind only.
 Flagged = dict[str, str]
 Test = Callable[[Flagged], bool]
@@ -59,7 +60,9 @@ def by_peer(peer: str, scenario: Scenario, runs: int) -> list[Flagged]:
     return [dict.fromkeys(columns, "distribution") for columns in json.loads(printed.splitlines()[-1])]
 
 
-def row(title: str, scenario: Scenario, runs: int, peer_runs: int, test: Test, peer_test: Test | None = None) -> None:
+def row(
+    title: str, scenario: Scenario, runs: int, peer_runs: int, test: Test, peer_test: Test | None = None
+) -> list[str]:
     def cell(results: list[Flagged], test: Test) -> str:
         if not results:
             return "-"
@@ -67,39 +70,40 @@ def row(title: str, scenario: Scenario, runs: int, peer_runs: int, test: Test, p
         return passed if scenario.change in CHANGES else f"{passed} ({sum(map(len, results)) / len(results):.2g})"
 
     peers = (cell(by_peer(peer, scenario, peer_runs), peer_test or test) for peer in PEERS)
-    print(f"| {' | '.join([title, cell(by_fsops(scenario, runs), test), *peers])} |", flush=True)
+    return [title, cell(by_fsops(scenario, runs), test), *peers]
 
 
-def heading(title: str) -> None:
-    print(f"\n| {title} | fsops | Evidently | NannyML |\n|---|---|---|---|")
-
-
-def caught(title: str, scenario: Scenario, peer_runs: int = 0) -> None:
+def caught(title: str, scenario: Scenario, peer_runs: int = 0) -> list[str]:
     kind = CHANGES[scenario.change]
-    row(
+    return row(
         title, scenario, RUNS, peer_runs, lambda flagged: flagged.get(TARGET) == kind, lambda flagged: TARGET in flagged
     )
 
 
-def main() -> None:
-    heading("Unchanged: runs with any alert")
+def unchanged() -> Iterator[list[str]]:
+    yield ["Unchanged: runs with any finding", *TOOLS]
     for scenario, runs, peer_runs in UNCHANGED:
-        row(f"{scenario.rows:,} rows x {scenario.features}", scenario, runs, peer_runs, bool)
+        yield row(f"{scenario.rows:,} rows x {scenario.features}", scenario, runs, peer_runs, bool)
     for title, mix in OTHER_LABELS.items():
-        row(f"1,000 rows x 100, {title}", Scenario(1000, mix=mix), 200, 0, bool)
+        yield row(f"1,000 rows x 100, {title}", Scenario(1000, mix=mix), 200, 0, bool)
 
-    heading("One change: runs that caught it")
+
+def one_change() -> Iterator[list[str]]:
+    yield ["One change: runs that caught it", *TOOLS]
     for change in CHANGES:
-        caught(change, Scenario(change=change), PEER_RUNS)
+        yield caught(change, Scenario(change=change), PEER_RUNS)
     vanished = Scenario(change="vanished")
-    caught("reversed, weak", Scenario(change="reversed", separation=0.4))
-    caught("vanished, weak", replace(vanished, separation=0.4))
-    caught("vanished, 5% positives", replace(vanished, mix=(0.95, 0.05)))
-    caught("vanished, 10 classes", replace(vanished, mix=OTHER_LABELS["10 classes"]))
+    yield caught("reversed, weak", Scenario(change="reversed", separation=0.4))
+    yield caught("vanished, weak", replace(vanished, separation=0.4))
+    yield caught("vanished, 5% positives", replace(vanished, mix=(0.95, 0.05)))
+    yield caught("vanished, 10 classes", replace(vanished, mix=OTHER_LABELS["10 classes"]))
 
-    heading("Class mix alone: runs that flagged the label and nothing else")
-    row("30% to 70% positives", Scenario(change="class mix"), RUNS, 2, lambda flagged: [*flagged] == [LABEL])
+
+def class_mix() -> Iterator[list[str]]:
+    yield ["Class mix alone: runs that flagged the label and nothing else", *TOOLS]
+    yield row("30% to 70% positives", Scenario(change="class mix"), RUNS, 2, lambda flagged: [*flagged] == [LABEL])
 
 
 if __name__ == "__main__":
-    main()
+    for name, rows in {"unchanged": unchanged, "one change": one_change, "class mix": class_mix}.items():
+        write_table("docs/benchmarks-alerts.md", name, rows())

@@ -1,9 +1,5 @@
-"""Switches each rule off in turn, on the real tables, without a model or a history. Prints Markdown tables.
+"""Switches each rule off in turn, on the real tables, without a model or a history, and rewrites the page's tables."""
 
-`incident_rules.py [TABLE...]`. The last table counts breaks in synthetic windows in which nothing has changed.
-"""
-
-import sys
 from collections import Counter, defaultdict
 from contextlib import nullcontext
 from dataclasses import replace
@@ -12,6 +8,7 @@ from unittest.mock import patch
 import pyarrow as pa
 from alerts_data import LABEL, Scenario
 from incidents_cases import FIRST, cases
+from pages import write_table
 from real_tables import TABLES, load
 
 from fsops.alerts import detection
@@ -27,10 +24,11 @@ from fsops.settings.alerts import AlertSettings
 from fsops.settings.scoring import ScoringSettings
 from fsops.settings.source import FeatureSettings
 
+PAGE = "docs/benchmarks-alerts.md"
 SETTINGS = AlertSettings()
 MONITOR_POLICY = replace(POLICY, agreement_windows=POLICY.steady_windows)
-BREAK_RULES = [*RULES, "swapped", "agreement"]
-SIGNS = {"sentinel": "fill", "bounds": "level", "row_count": "rows"}
+BREAK_RULES = [*RULES, "swapped", "population", "agreement"]
+SIGNS = {"sentinel": "fill", "row_count": "rows"}
 FINDING_RULES = {
     "none": nullcontext,
     "usual moves": lambda: patch.object(detection, "unusual", lambda findings, _: findings),
@@ -66,7 +64,7 @@ def measure(name: str, of_breaks: dict[str, Counter], of_findings: dict[str, Cou
         change = Change(profile_pair(reference, [table], columns, ScoringSettings()), sum(map(len, reference)) or None)
         if at >= FIRST:
             for rule in ["none", *BREAK_RULES]:
-                is_used = any(each.sign == SIGNS.get(rule, rule) for each in found)
+                is_used = rule == "population" or any(each.sign == SIGNS.get(rule, rule) for each in found)
                 of_breaks[rule].update({group: counts(breaks(rule) if is_used else found), f"all {group}": 1})
         # The findings' rules earn their place on the faults that no break names.
         if at >= FIRST and (planted is None or not counts(found)):
@@ -95,15 +93,24 @@ def false_breaks(scenario: Scenario, windows: int) -> int:
 
 def main() -> None:
     of_breaks, of_findings = defaultdict(Counter), defaultdict(Counter)
-    for name in sys.argv[1:] or TABLES:
+    for name in TABLES:
         measure(name, of_breaks, of_findings)
     for title, totals in (("break", of_breaks), ("finding", of_findings)):
-        print(f"\n| Rule switched off | Untouched windows with a {title} | Faults named by a {title} |\n|---|---|---|")
-        for rule, n in totals.items():
-            print(f"| {rule} | {n['untouched']} of {n['all untouched']} | {n['faults']} of {n['all faults']} |")
-    print("\n| Unchanged | Windows with a break |\n|---|---|")
-    for rows, features, windows in ((200, 100, 100), (2000, 100, 100), (1000, 500, 30)):
-        print(f"| {rows:,} rows x {features} | {false_breaks(Scenario(rows, features), windows)} of {windows - 1} |")
+        sizes = totals["none"]
+        header = [
+            "Rule switched off",
+            f"Untouched windows with a {title}, of {sizes['all untouched']}",
+            f"Faults with a {title}, of {sizes['all faults']}",
+        ]
+        write_table(
+            PAGE, f"{title} rules", [header, *([rule, n["untouched"], n["faults"]] for rule, n in totals.items())]
+        )
+    shapes = ((200, 100, 100), (2000, 100, 100), (1000, 500, 30))
+    rows = (
+        [f"{rows:,} rows x {features}", f"{false_breaks(Scenario(rows, features), count)} of {count - 1}"]
+        for rows, features, count in shapes
+    )
+    write_table(PAGE, "false breaks", [["Unchanged", "Windows with a break"], *rows])
 
 
 if __name__ == "__main__":
