@@ -109,7 +109,7 @@ class BreakFinder:
         earlier = (own for own in reversed(self._own) if own < window)
         return min([window, *takewhile(lambda own: subject in known.signs_in(own), earlier)]).start
 
-    def familiar(self, window: Window) -> set[str]:
+    def familiar(self, window: Window) -> set[tuple[str, str]]:
         """The features that are as they have been in a window without an incident, or at this point of the calendar."""
         earlier = [own for own in self._own if own < window and not self._monitor.is_in_known_event(own)]
         if window not in self._own or len(earlier) < self._policy.steady_windows:

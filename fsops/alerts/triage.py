@@ -6,13 +6,15 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from fsops.alerts.alert import EXPECTED_FALL, OWN_FALL, Alert, Reason
+from fsops.alerts.alert import CREEP, EXPECTED_FALL, OWN_FALL, Alert, Reason
 from fsops.alerts.labels import LOST
 from fsops.breaks.signs import Break, Subject
 from fsops.scoring.window import WHOLE
 
 # As multiples of the threshold. By default they are a PSI of 0.5, and one of 5, at which windows hardly overlap.
 _HUGE_SEVERITY = {"missing": 5, "values": 50}
+# An estimate is loose if its margin is this many times `min_cost`.
+_LOOSE = 5
 _FALLS = (OWN_FALL, EXPECTED_FALL)
 
 
@@ -26,15 +28,20 @@ class Costs:
     by_feature: Mapping[str, float]
     of_breaks: float | None = None
     of_class_mix: float | None = None
-    unexplained: float = 0.0
-    """How far the realised score fell short of the estimate, where that is well beyond the estimate's margin."""
+    shortfall: float = 0.0
+    """How far the realised score lies below the estimate, which assumes that relations to the label hold."""
+    margin: float = 0.0
+    """Of the estimate's 95% interval."""
 
-    def of(self, alert: Alert) -> float | None:
-        if alert.kind == "relationship":
-            return self.unexplained if alert.direction == "down" and self.unexplained and not alert.is_one_off else None
+    def of(self, alert: Alert, lost_relations: int) -> float | None:
+        """`lost_relations` counts the segment's features whose relation to the label has weakened or reversed."""
+        if _is_lost_relation(alert) or (alert.check == "class_mix" and self.of_class_mix is None):
+            # Loose estimates are now and then far off, while several relations rarely fail together by chance.
+            margins = (2 if self.margin > _LOOSE * self.min_cost else 1) / np.sqrt(max(lost_relations, 1))
+            return self.shortfall if self.shortfall > margins * self.margin else None
         if alert.check == "class_mix":
-            return (self.unexplained or None) if self.of_class_mix is None else self.of_class_mix
-        return None if alert.feature is None else self.by_feature.get(alert.feature)
+            return self.of_class_mix
+        return self.by_feature.get(alert.feature) if alert.feature and alert.kind != "relationship" else None
 
 
 @dataclass(frozen=True)
@@ -49,8 +56,8 @@ class Circumstances:
     """Whether the window or its reference lies in one."""
     expected: Collection[Subject] = ()
     """What moves with a calendar's rhythm."""
-    familiar: Collection[str] = ()
-    """The features that have moved, over all rows, to where they have been before."""
+    familiar: Collection[tuple[str, str]] = ()
+    """The features, each with a check, that have moved over all rows to where they have been before."""
     follows_first_window: bool = False
     """Whether the reference is the source's first window, which its rows may fill only in part."""
     in_reference: Sequence[Alert] = ()
@@ -69,16 +76,25 @@ def confirmed(breaks: Sequence[Break], costs: Costs | None) -> dict[Subject, Bre
 def triage(alerts: Sequence[Alert], circumstances: Circumstances) -> list[Alert]:
     """With their costs and reasons. One that comes with a reason keeps it."""
     moving = Counter(alert.feature for alert in alerts if alert.kind == "distribution")
+    lost = Counter(alert.segment for alert in alerts if _is_lost_relation(alert))
     returning = {_subject(alert) for alert in circumstances.in_reference if not alert.is_one_off}
     decided = []
     for alert in alerts:
         costs = circumstances.costs.get(alert.segment)
-        if costs and not (alert.reason and not alert.sign) and (cost := costs.of(alert)) is not None:
+        if (
+            costs
+            and not (alert.reason and not alert.sign)
+            and (cost := costs.of(alert, lost[alert.segment])) is not None
+        ):
             alert = replace(alert, cost=cost)
         is_return = _subject(alert) in returning or _subject(replace(alert, segment=WHOLE)) in returning
         reason = alert.reason or _reason(alert, circumstances, is_return, is_alone=moving[alert.feature] == 1)
         decided.append(replace(alert, reason=reason))
     return decided
+
+
+def _is_lost_relation(alert: Alert) -> bool:
+    return alert.kind == "relationship" and alert.direction == "down" and not alert.is_one_off
 
 
 def _subject(alert: Alert) -> tuple[str, str | None, str]:
@@ -112,7 +128,7 @@ def _reason(alert: Alert, circumstances: Circumstances, is_return: bool, *, is_a
     is_huge = alert.severity >= _HUGE_SEVERITY.get(alert.check, np.inf)
     if alert.segment and is_alone and is_huge:
         return "segment"
-    if alert.kind == "distribution" and not alert.segment and alert.feature in circumstances.familiar:
+    if not alert.segment and (alert.feature, alert.check.removesuffix(CREEP)) in circumstances.familiar:
         return ""
     # Where there are too few labels to judge a model, a relation to the label rests on a handful of rows too.
     if is_own_fall or (alert.kind == "relationship" and costs is None):

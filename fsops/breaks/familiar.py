@@ -13,10 +13,11 @@ _LARGEST_CALENDAR_NUMBER = 366
 
 def familiar_features(
     current: Summary, past: Sequence[Summary], excluded: Sequence[Excluded], policy: Policy
-) -> set[str]:
-    """Those within their earlier range in every respect, the parts of a date, and sparse features at rest."""
-    if "familiar" in policy.off:
-        return set()
+) -> set[tuple[str, str]]:
+    """Each with "values" or "missing", for what lies within its earlier range.
+
+    The values of a date's part and of a sparse feature at rest always count as familiar.
+    """
     with np.errstate(all="ignore"):
         baseline = Baseline(current, past, excluded, policy)
         now, noise, allowance = baseline.now, baseline.noise, policy.familiar_steps * baseline.caution
@@ -37,6 +38,9 @@ def familiar_features(
         is_small_whole = (now["low"] % 1 == 0) & (now["low"] >= 0) & (now["high"] <= _LARGEST_CALENDAR_NUMBER)
         has_varied = (greatest(baseline["distinct"]) > 1) | (step > 0)
         has_moved &= ~(baseline.follows_clock & has_varied & (is_small_whole | ~baseline.is_number))
-        has_moved |= is_beyond(angle(baseline.statistics["missing"]), angle(now["missing"]))
-        has_moved |= ~baseline.has_values.any(axis=0)
-    return {name for name, moved in zip(current.features, has_moved, strict=True) if not moved}
+        moved = {
+            "values": has_moved,
+            "missing": is_beyond(angle(baseline.statistics["missing"]), angle(now["missing"])),
+        }
+    known = baseline.good_windows > 0
+    return {(current.features[at], part) for part in moved for at in np.flatnonzero(known & ~moved[part])}

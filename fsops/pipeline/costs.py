@@ -13,9 +13,6 @@ from fsops.pipeline.stored_performance import recent_series, window_falls
 from fsops.scoring.window import WHOLE
 from fsops.windows import Window
 
-# The realised score leaves the estimate's 95% interval in one window of twenty. This is about three standard errors.
-_MARGINS = 1.5
-
 
 def costs_and_falls(job: Job, window: Window, groups: tuple[bool, ...]) -> tuple[dict[str, Costs], list[Alert]]:
     """Costs are by segment. `groups` asks for falls of the realised score (True), of the estimate (False), or both."""
@@ -58,10 +55,9 @@ def _is_new_low(job: Job, window: Window, segment: str, fall: Fall) -> bool:
 def _costs(found: Performance) -> Costs | None:
     if found.metric is None or found.min_cost is None or found.reference is None:
         return None
-    unexplained = 0.0
+    shortfall = margin = 0.0
     if found.realised is not None and found.estimated is not None and found.low is not None:
-        shortfall = found.estimated - found.realised
-        unexplained = shortfall if shortfall > _MARGINS * (found.estimated - found.low) else 0.0
+        shortfall, margin = found.estimated - found.realised, found.estimated - found.low
     return Costs(
         found.metric,
         found.own_model,
@@ -69,7 +65,8 @@ def _costs(found: Performance) -> Costs | None:
         found.costs,
         found.cost_of_breaks,
         found.class_mix_cost,
-        unexplained,
+        shortfall,
+        margin,
     )
 
 

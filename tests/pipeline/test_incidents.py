@@ -11,7 +11,9 @@ import yaml
 from click.testing import CliRunner
 
 import fsops
+from fsops.alerts.alert import Alert
 from fsops.alerts.incident import Incident
+from fsops.alerts.triage import Circumstances, Costs, triage
 from fsops.cli import main
 from fsops.pipeline.alert import open_incidents
 from fsops.pipeline.job import Job
@@ -255,6 +257,24 @@ def test_a_fall_of_fsopss_own_model_is_sent_as_the_relation_that_changed(days):
     assert told(days) == {7: [("new", "steady", "x")]}
     assert "own_model_fall" not in [alert["check"] for alert in days.sent[0].data["alerts"] if alert["reason"]]
     assert "x: relation to the label reversed" in days.sent[0].text
+
+
+@pytest.mark.parametrize(
+    ("margin", "relations", "is_sent"), [(0.04, 1, True), (0.06, 1, False), (0.06, 4, True), (0.2, 4, False)]
+)
+def test_one_lost_relation_under_a_loose_estimate_needs_a_larger_shortfall(margin, relations, is_sent):
+    costs = Costs("roc_auc", True, 0.01, {}, shortfall=0.07, margin=margin)
+    alerts = [Alert(f"x{at}", "relationship", "", "", "relationship", direction="down") for at in range(relations)]
+    assert {each.reason for each in triage(alerts, Circumstances(costs={"": costs}))} == {"cost" * is_sent}
+
+
+def test_a_few_missing_values_do_not_make_a_seasonal_move_news(days):
+    shifts = (0, 0.4, 0.8, 1.2, 1.6, 2.0, 2.4, 2.8)
+    frames = [*({"shift": shift} for shift in shifts), {"shift": 0.5, "missing": 0.01}]
+    days.write(frames)
+    days.monitor = days.monitor.model_copy(update={"source": days.monitor.source.model_copy(update={"label": None})})
+    days.run(7)
+    assert [(each.feature, each.check, each.reason) for each in days.run(8)] == [("x", "values", "")]
 
 
 def test_incidents_come_in_the_order_of_their_cost(days):
