@@ -8,11 +8,7 @@ from pathlib import Path
 import nannyml
 import pandas as pd
 
-
-def read(path: Path) -> pd.DataFrame:
-    """DLE fails on text that is held by Arrow."""
-    rows = pd.read_parquet(path)
-    return rows.astype(dict.fromkeys(rows.select_dtypes(exclude="number"), object))
+pd.options.future.infer_string = False  # DLE fails on text that is held by Arrow
 
 
 def estimator(reference: pd.DataFrame, features: list[str], classes: list[str]):
@@ -37,13 +33,13 @@ def main(folder: Path) -> None:
     for step in sorted(folder.glob("*/")):
         about = json.loads((step / "about.json").read_text())
         try:
-            fitted = estimator(read(step / "reference.parquet"), about["features"], about["classes"])
+            fitted = estimator(pd.read_parquet(step / "reference.parquet"), about["features"], about["classes"])
         except nannyml.exceptions.NannyMLException as error:  # as when the reference lacks a class
             print(step.name, error, file=sys.stderr)
             continue
         for case in about["cases"]:
             try:
-                found = fitted.estimate(read(step / f"{case}.parquet")).filter(period="analysis").to_df()
+                found = fitted.estimate(pd.read_parquet(step / f"{case}.parquet")).filter(period="analysis").to_df()
             except nannyml.exceptions.NannyMLException as error:
                 print(step.name, case, error, file=sys.stderr)
                 continue

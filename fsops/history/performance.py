@@ -136,6 +136,7 @@ def _row(monitor: Monitor, window: Window, segment: str, found: Performance) -> 
 def _performance(row: sa.Row[Any]) -> Performance:
     values = {field.name: getattr(row, field.name) for field in fields(Performance) if field.name in performance.c}
     values |= {name: values[name] and Gap(values[name]) for name in ("why_not_realised", "why_not_estimated")}
-    values |= {"costs": json.loads(row.costs), "broken": tuple(json.loads(row.broken)), "own_model": row.model is None}
+    values |= {"costs": json.loads(row.costs), "broken": tuple(json.loads(row.broken))}
+    values["own_model"] = row.model is None or (row.why_not_estimated == Gap.MODEL_FAILED and row.metric is not None)
     values["prediction_fault"] = row.prediction_fault and PredictionFault(row.prediction_fault)
     return Performance(**values)

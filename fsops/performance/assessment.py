@@ -1,6 +1,6 @@
 """Judges a model on the current rows, or on a segment of them, against earlier rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,9 +15,9 @@ from fsops.performance import scores
 from fsops.performance.changes import Changes
 from fsops.performance.costs import Blame, Costs
 from fsops.performance.estimation import Estimator
-from fsops.performance.pool import spread
+from fsops.performance.learner import Learner
+from fsops.performance.pool import at_most
 from fsops.performance.prediction_faults import PredictionCheck
-from fsops.performance.predictions import retrain
 from fsops.performance.preparation import Watched, prepare
 from fsops.performance.result import Gap, Performance, PredictionFault
 from fsops.performance.scores import Labelled, Z, are_enough, headline, standard_error
@@ -52,9 +52,7 @@ class Assessment:
         self._invalid, self._watched, self._min_cost = prepared.invalid, watched, min_cost
         self._judges = np.ones(len(self.pool.weights), bool) if judges is None else judges
         self._labels_are_due, self._estimates = labels_are_due, estimates
-        self._retrained: dict[
-            int, Callable[[np.ndarray], np.ndarray]
-        ] = {}  # by the position of the first row that it has not seen
+        self._retrained: dict[int, np.ndarray] = {}  # by the position of the first row that it has not seen
         self._fault: tuple[PredictionFault, float] | None = None
         self.metric_name = self._metric.name if self._metric else None
 
@@ -111,7 +109,7 @@ class Assessment:
             broken = tuple(name for name in pool.kinds if name in changes.broken)
             return replace(result, why_not_estimated=gap, broken=broken)
 
-        rows = labelled[spread(len(labelled), _REPLAYED_ROWS)]
+        rows = at_most(_REPLAYED_ROWS, labelled)
         costs = Costs(pool, self._predictions, metric, rows, self._labelled(rows), current)
         blame = costs.blame(changes, result.min_cost or 0)
         if result.realised is not None and pool.class_values is not None:
@@ -159,7 +157,7 @@ class Assessment:
         if self._watched.is_own or not self._labels_are_due or self._predictions is None:
             return {}
         pool = self.pool
-        (known,) = np.nonzero(pool.is_labelled & ~pool.is_current)
+        (known,) = np.nonzero(pool.is_labelled & ~pool.is_current & self._predictions.known)
         start = int(
             known[int(_RETRAINING_SHARE * len(known))]
             if len(known) and not len(current)
@@ -169,9 +167,11 @@ class Assessment:
         if not (are_enough(pool.truth[training]) and are_enough(pool.truth[rows])):
             return {}
         if start not in self._retrained:
-            self._retrained[start] = retrain(pool, self._predictions, training)
+            later, values = start + np.flatnonzero(self._predictions.known[start:]), self._predictions.values.copy()
+            values[later] = Learner(pool, training, self._labelled(training), {}, later, values[later]).retrained()
+            self._retrained[start] = values
         deployed = self._labelled(rows)
-        retrained = replace(deployed, predicted=self._retrained[start](rows))
+        retrained = replace(deployed, predicted=self._retrained[start][rows])
         gain = retrained.score(metric) - deployed.score(metric)
         low = gain - Z * standard_error(retrained, metric, rival=deployed.predicted)
         return {"retrained": retrained.score(metric), "retraining_gain": gain, "retraining_gain_low": low}

@@ -28,8 +28,8 @@ class Changes:
 
     @classmethod
     def of(cls, breaks: Sequence[Break], moved: Collection[str]) -> Self:
-        broken = [each.feature for each in breaks if each.feature and each.certain]
-        suspected = [each.feature for each in breaks if each.feature and not each.certain]
+        broken = {each.feature for each in breaks if each.feature and each.certain}
+        suspected = {each.feature for each in breaks if each.feature} - broken
         shuffled = {each.feature: each.share for each in breaks if each.feature and each.sign == "agreement"}
         return cls(broken, suspected, moved, shuffled)
 

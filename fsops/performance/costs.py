@@ -7,13 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from fsops.models.metrics import Metric
+from fsops.performance.agreement import Agreement, real_shifts
 from fsops.performance.changes import Changes
 from fsops.performance.expectation import Calibration, Outcomes
-from fsops.performance.pool import Donors, Pool, spread
-from fsops.performance.population import moved_with_population
+from fsops.performance.pool import Donors, Pool, at_most
 from fsops.performance.predictions import Predictions
 from fsops.performance.replay import replay_breaks, replay_move
 from fsops.performance.scores import Labelled
+from fsops.performance.trees import most_telling
 from fsops.stats.resampling import resample
 
 # The model is called on about this many values for all moves together, within these bounds on the rows for each.
@@ -49,25 +50,38 @@ class Costs:
 
     def blame(self, changes: Changes, min_cost: float) -> Blame:
         """A feature that the model does not use costs nothing."""
-        costs = dict.fromkeys([*changes.broken, *changes.suspected, *changes.moved], 0.0)
-        damaged = [name for name in self.pool.kinds if name in changes.broken or name in changes.suspected]
-        lenders = self._lenders()
-        true = moved_with_population(self.pool, self.earlier, lenders, damaged, changes.suspected)
-        # A change of population leaves weak signs of a break in many features.
-        damaged = [name for name in damaged if name not in true and not (true and name in changes.suspected)]
-        replays = replay_breaks(self.pool, self.earlier, lenders, damaged, changes.shuffled) if damaged else {}
+        costs = dict.fromkeys(sorted({*changes.broken, *changes.suspected, *changes.moved}), 0.0)
+        replays = self._replays(changes)
         for name, donors in replays.items():
-            costs[name] = self._of_break(self._changed(self.known, self.earlier, {name: donors}))
+            if name in self.predictions.model.features:
+                costs[name] = self._of_break(self._changed(self.known, self.earlier, {name: donors}))
         broken = {name: replays[name] for name in replays if name in changes.broken or costs[name] >= min_cost}
         replayed = self._changed(self.known, self.earlier, broken) if broken else self.known
-        moves = self._of_moves([name for name in self.pool.kinds if name in costs and name not in replays], replayed)
+        moved = [name for name in self.pool.kinds if name in costs and name not in replays]
+        moves = self._of_moves([name for name in moved if name in self.predictions.model.features], replayed)
         return Blame(costs, moves, broken, replayed, self._of_break(replayed) if broken else None)
 
-    def _of_break(self, replayed: Labelled) -> float:
-        """A broken feature lies about rows whose labels stay as they were, so those labels show the loss.
+    def _replays(self, changes: Changes) -> Donors:
+        """For each feature that is broken, or is suspected to be."""
+        pool, earlier = self.pool, self.earlier
+        damaged = [name for name in pool.kinds if name in changes.broken or name in changes.suspected]
+        if not damaged:
+            return {}
+        # Of many features, those that say most about the predictions serve to judge the broken ones.
+        others = [name for name in pool.kinds if name not in changes.broken]
+        codes = pool.codes(earlier)[[pool.positions[name] for name in others]]
+        others = [others[at] for at in most_telling(codes, self.known.predicted - self.known.predicted.mean(axis=0))]
+        shifted = real_shifts(pool, earlier, self._lenders, damaged, others)
+        # A number may have a fault beside its shift. A category's shares are all there is to it.
+        damaged = [name for name in damaged if name not in shifted or pool.kinds[name] == "number"]
+        agreement = Agreement(pool, earlier, self._lenders, [name for name in others if name not in damaged])
+        return replay_breaks(agreement, damaged, changes.shuffled, shifted)
 
-        On some stretches of rows a model is wrong about a feature, and happens to gain by losing it. So the loss is
-        averaged with that against the labels which its predictions led one to expect.
+    def _of_break(self, replayed: Labelled) -> float:
+        """A break changes a feature but not the labels, so the true labels show the loss.
+
+        On some stretches of rows a model is wrong about a feature, and happens to gain by losing it. So that loss is
+        averaged with the loss against the labels which the model's own predictions led one to expect.
         """
         known, metric, expected = self.known, self.metric, self._expected_labels
         before, after = (
@@ -87,10 +101,9 @@ class Costs:
         """
         if not moved:
             return {}
-        kept = spread(
-            len(self.earlier), np.clip(_VALUES // len(self.pool.kinds) // len(moved), _FEWEST_ROWS, _MOST_ROWS)
-        )
-        rows, known, lenders = self.earlier[kept], self.known[kept], self._lenders()
+        most = int(np.clip(_VALUES // len(self.pool.kinds) // len(moved), _FEWEST_ROWS, _MOST_ROWS))
+        kept = at_most(most, np.arange(len(self.earlier)))
+        rows, known, lenders = self.earlier[kept], self.known[kept], self._lenders
         calibration = Calibration(self.known)
         before, costs = calibration.score(self.metric, known.predicted, known.weights), {}
         for name in moved:
@@ -113,9 +126,10 @@ class Costs:
         # The current rows for which the model gives nothing are in no score, so neither is their replay.
         return replace(known, predicted=np.where(np.isnan(predicted), known.predicted, predicted))
 
+    @cached_property
     def _lenders(self) -> np.ndarray:
-        drawn = self.current[resample(self.pool.weights[self.current])]
-        return drawn[spread(len(drawn), 2 * _MOST_ROWS)]
+        """Current rows, drawn by their weights, to take values from."""
+        return at_most(2 * _MOST_ROWS, self.current[resample(self.pool.weights[self.current])])
 
 
 def _within(costs: dict[str, float], loss: float) -> dict[str, float]:

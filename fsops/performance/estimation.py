@@ -1,13 +1,13 @@
 """The score of rows whose labels have not come, and its interval.
 
 The estimate is the realised score of the earlier rows, plus the change that is to be expected from them to the current
-ones. That change depends on the labels to come, and two views of those are averaged. For classes, one calibrates the
-model's chances, and the other is a model of the features and those chances. For a number, one predicts the model's
-error and the other the size of that error. Broken features have been replayed on the earlier rows, so each view
-learns how far they can still be trusted.
+ones. That change depends on the labels to come, and a few views of those are averaged. For classes, one calibrates the
+model's chances, and two are trees that predict the label: from all earlier rows alike, and mostly from the newest. For
+a number, trees predict the model's error, and the size of that error. Broken features have been replayed on the
+earlier rows, so each view learns how far they can still be trusted.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -15,15 +15,14 @@ import numpy as np
 from scipy.special import stdtrit
 
 from fsops.models.metrics import Metric
-from fsops.performance.expectation import Calibration, Outcomes, class_outcomes, number_outcomes
+from fsops.performance.expectation import Calibration, Outcomes, class_outcomes, scaled_outcomes
+from fsops.performance.learner import Learner
 from fsops.performance.pool import Donors, Pool
 from fsops.performance.scores import Labelled, standard_error
 
 # The oldest of the earlier rows counts this much beside the newest.
 _OLDEST_WEIGHT = 0.135
-_ROUNDS = 20
-# Trees are grown for each class, so with more classes than this only calibration is quick enough.
-_MOST_MODELLED_CLASSES = 12
+_LEAST_SIZE = 0.1  # of a predicted error, as a share of the mean error
 _PARTS = 4
 # Beyond sampling, an estimate is less sure where the model has been unsteady, where the views disagree, and where it
 # expects a large change. The weights of these variances were fitted to errors on real tables.
@@ -70,12 +69,11 @@ class Estimator:
         known, metric, weights = self.known, self.metric, self.pool.weights[self.current]
         recent = replace(known, weights=known.weights * np.geomspace(_OLDEST_WEIGHT, 1, len(known)))
         calibration = Calibration(recent)
-        views = [View(calibration.outcomes(known.predicted), calibration.outcomes(self.predicted), recent.weights)]
-        if with_features and known.numeric:
-            views = self._views_of_errors(recent)
-        elif with_features and known.predicted.shape[1] <= _MOST_MODELLED_CLASSES:
-            before, after = self._fit(known.truth, self.pool.class_values)
-            views.append(View(class_outcomes(before), class_outcomes(after), known.weights))
+        views = list(self._learnt_views(recent)) if with_features else []
+        if not (views and known.numeric):
+            views.append(
+                View(calibration.outcomes(known.predicted), calibration.outcomes(self.predicted), recent.weights)
+            )
         scores = np.array(
             [
                 metric(known.truth, known.predicted, view.weights)
@@ -100,22 +98,25 @@ class Estimator:
         )
         return Estimate(float(scores.mean()), float(np.sqrt(variance)))
 
-    def _views_of_errors(self, recent: Labelled) -> list[View]:
+    def _learnt_views(self, recent: Labelled) -> Iterator[View]:
         known, predicted = self.known, self.predicted
+        learner = Learner(self.pool, self.earlier, known, self.donors, self.current, predicted)
+        if not known.numeric:
+            for weights in (known.weights, recent.weights):
+                before, after = learner.learn(known.right, weights)
+                yield View(class_outcomes(before), class_outcomes(after), weights)
+            return
         errors = known.truth - known.predicted
-        before, after = self._fit(errors, None)
-        corrected = replace(known, predicted=known.predicted + before)
-        signed = (Calibration(corrected).outcomes(each) for each in (corrected.predicted, predicted + after))
-        before, after = self._fit(np.abs(errors), None)
-        sized = (number_outcomes(recent, before, *each) for each in ((known.predicted, before), (predicted, after)))
-        return [View(next(signed), next(signed), known.weights), View(next(sized), next(sized), recent.weights)]
+        before, after = learner.learn(errors, known.weights)
+        corrected = Calibration(replace(known, predicted=known.predicted + before))
+        yield View(corrected.outcomes(known.predicted + before), corrected.outcomes(predicted + after), known.weights)
 
-    def _fit(self, target: np.ndarray, class_values: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-        """What trees on the features and the model's predictions say of `target`, in the earlier and current rows."""
-        before = np.column_stack([self.pool.inputs(self.earlier, self.donors), self.known.predicted])
-        after = np.column_stack([self.pool.inputs(self.current, {}), self.predicted])
-        predict = self.pool.fit_inputs(before, target, self.known.weights, class_values, _ROUNDS)
-        return predict(before), predict(after)
+        least = _LEAST_SIZE * np.abs(errors).mean() or 1
+        before, after = (sizes.clip(least) for sizes in learner.learn(np.abs(errors), recent.weights))
+        # The rows with large errors make up most of a score, so the shape of the errors is mostly theirs.
+        shape = errors / before, recent.weights * before
+        earlier, current = scaled_outcomes(known.predicted, before, *shape), scaled_outcomes(predicted, after, *shape)
+        yield View(earlier, current, recent.weights)
 
     def _unsteadiness(self, calibration: Calibration, noise: float) -> float:
         """The variance, beyond sampling, of how far parts of the earlier rows missed their expected score."""

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 
 from fsops.models.metrics import Metric
 from fsops.performance.scores import Labelled, quantile_groups
@@ -36,25 +35,41 @@ class Calibration:
 
     def outcomes(self, predicted: np.ndarray) -> Outcomes:
         if self._known.numeric:
-            return number_outcomes(self._known, self._known.predicted, predicted, predicted)
-        chances = np.column_stack([np.interp(predicted[:, at], *curve) for at, curve in enumerate(self._curves)])
-        return class_outcomes(chances)
+            return _number_outcomes(self._known, predicted)
+        return class_outcomes(self.chances(predicted))
+
+    def chances(self, predicted: np.ndarray) -> np.ndarray:
+        return np.column_stack([np.interp(predicted[:, at], *curve) for at, curve in enumerate(self._curves)])
 
     def score(self, metric: Metric, predicted: np.ndarray, weights: np.ndarray) -> float:
         return self.outcomes(predicted).score(metric, predicted, weights)
 
 
-def number_outcomes(known: Labelled, known_keys: np.ndarray, predicted: np.ndarray, keys: np.ndarray) -> Outcomes:
-    """Each prediction plus errors that were made on the known rows whose keys are like its own."""
-    draws = int(np.clip(_DRAWN_LABELS // len(predicted), _LEAST_DRAWS, _MOST_DRAWS))
-    groups, known_groups = quantile_groups(keys, known_keys), quantile_groups(known_keys, known_keys)
-    labels, random = np.repeat(predicted[:, None], draws, axis=1).astype(float), np.random.default_rng(0)
+def _number_outcomes(known: Labelled, predicted: np.ndarray) -> Outcomes:
+    """Each prediction plus errors that were made on the known rows with like predictions."""
+    groups, known_groups = (quantile_groups(each, known.predicted) for each in (predicted, known.predicted))
+    labels = np.repeat(predicted[:, None], _draws(len(predicted)), axis=1).astype(float)
     for group in np.unique(groups):
-        like, count = known[known_groups == group], draws * np.count_nonzero(groups == group)
-        reach = like.weights.cumsum()
-        drawn = reach.searchsorted((random.permutation(count) + 0.5) * reach[-1] / count)
-        labels[groups == group] += (like.truth - like.predicted)[drawn].reshape(-1, draws)
-    return Outcomes(labels, np.full(labels.shape, 1 / draws))
+        like, rows = known[known_groups == group], groups == group
+        labels[rows] += _drawn(like.truth - like.predicted, like.weights, rows.sum(), labels.shape[1])
+    return Outcomes(labels, np.full(labels.shape, 1 / labels.shape[1]))
+
+
+def scaled_outcomes(predicted: np.ndarray, sizes: np.ndarray, errors: np.ndarray, weights: np.ndarray) -> Outcomes:
+    """Each prediction plus some of the `errors`, multiplied by its size."""
+    labels = predicted[:, None] + sizes[:, None] * _drawn(errors, weights, len(predicted), _draws(len(predicted)))
+    return Outcomes(labels, np.full(labels.shape, 1 / labels.shape[1]))
+
+
+def _draws(rows: int) -> int:
+    return int(np.clip(_DRAWN_LABELS // rows, _LEAST_DRAWS, _MOST_DRAWS))
+
+
+def _drawn(values: np.ndarray, weights: np.ndarray, rows: int, draws: int) -> np.ndarray:
+    """(rows, draws): each value as often as its weight says, in random order."""
+    reach, count = weights.cumsum(), rows * draws
+    drawn = values[reach.searchsorted((np.arange(count) + 0.5) * reach[-1] / count)]
+    return np.random.default_rng(0).permutation(drawn).reshape(rows, draws)
 
 
 def class_outcomes(chances: np.ndarray) -> Outcomes:
@@ -70,6 +85,8 @@ def class_outcomes(chances: np.ndarray) -> Outcomes:
 
 
 def _isotonic(chances: np.ndarray, happened: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    from scipy.optimize import isotonic_regression  # slow to import, and only one task of a DAG needs it
+
     distinct, codes = np.unique(chances, return_inverse=True)
     totals = np.bincount(codes, weights)
     shares = np.bincount(codes, weights * happened) / totals

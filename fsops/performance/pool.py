@@ -1,6 +1,6 @@
 """The earlier rows and the current ones as one table, in which a row can borrow another's values."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,17 +8,13 @@ import numpy as np
 import pyarrow as pa
 
 from fsops.data.columns import Kind
-from fsops.data.values import as_numbers, encode
+from fsops.data.values import encode
+from fsops.profiles.matrix import Matrix
 
 # For some features, the position of the row that lends its value to each of the rows in question.
 Donors = Mapping[str, np.ndarray]
-# Predictions for rows, given by position, with those features changed.
-Predict = Callable[[np.ndarray, Donors], np.ndarray]
 
-# The codes of a category: one for each of its commonest levels, and a last for all others.
-LEVELS = 63
-# A fit takes about this many values at most, within these bounds on its rows.
-_FITTED_VALUES, _FEWEST_FITTED_ROWS, _MOST_FITTED_ROWS = 1_000_000, 2000, 20_000
+_ROWS_PER_BIN, _FEWEST_BINS, _MOST_BINS, _MOST_LEVELS = 12, 4, 32, 63
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,80 +31,39 @@ class Pool:
     class_values: np.ndarray | None
     """None for a numeric label."""
 
-    def values(self, feature: str, rows: np.ndarray) -> np.ndarray:
-        """Numbers with NaN for missing, or a code for each level and one for missing."""
-        column = self.rows[feature].take(rows)
-        if self.kinds[feature] == "number":
-            return as_numbers(column)[0]
-        codes, levels = encode(column)
-        return encode(levels)[0][codes]
-
-    def fit(self, rows: np.ndarray, target: np.ndarray, class_values: np.ndarray | None) -> Predict:
-        """The default trees, fitted to `target`, which has one entry for each of `rows`."""
-        predict = self.fit_inputs(self.inputs(rows, {}), target, self.weights[rows], class_values)
-        return lambda rows, donors: predict(self.inputs(rows, donors))
-
-    def fit_inputs(
-        self,
-        inputs: np.ndarray,
-        target: np.ndarray,
-        weights: np.ndarray,
-        class_values: np.ndarray | None,
-        rounds: int | None = None,
-    ) -> Callable[[np.ndarray], np.ndarray]:
-        """The same on what `inputs` gave, to which columns of numbers may be added."""
-        from fsops.models import estimators  # scikit-learn takes a second to import, and not every run needs it
-
-        kept = self.fitted_rows(len(inputs))
-        is_category = np.pad(self.is_category, (0, inputs.shape[1] - len(self.kinds)))
-        # The trees would bin the numbers themselves, but with weights that takes five times as long as the fit.
-        edges = {at: quantile_edges(inputs[kept, at], LEVELS) for at in np.flatnonzero(~is_category)}
-
-        def binned(inputs: np.ndarray) -> np.ndarray:
-            codes = inputs.copy(order="F")
-            for at, own in edges.items():
-                codes[:, at] = np.where(np.isnan(codes[:, at]), np.nan, own.searchsorted(codes[:, at], side="right"))
-            return codes
-
-        fitted = binned(inputs[kept])
-        fitted[:, np.isnan(fitted).all(axis=0)] = 0  # the trees refuse a column that has no value
-        trees = estimators.make_estimator(None, class_values is None, is_category, rounds or estimators.ROUNDS)
-        estimators.fit(trees, fitted, target[kept], class_values, weights[kept])
-        return lambda inputs: estimators.predict(trees, binned(inputs), class_values)
-
-    def fitted_rows(self, count: int) -> np.ndarray:
-        """Which of that many rows a fit takes."""
-        return spread(count, np.clip(_FITTED_VALUES // len(self.kinds), _FEWEST_FITTED_ROWS, _MOST_FITTED_ROWS))
-
-    def inputs(self, rows: np.ndarray, donors: Donors) -> np.ndarray:
-        """(rows, features): finite numbers or NaN, and the codes of categories."""
-        return np.array([column[donors.get(name, rows)] for name, column in self._columns.items()]).T
-
-    @property
-    def is_category(self) -> np.ndarray:
-        return np.array([kind == "category" for kind in self.kinds.values()])
+    @cached_property
+    def matrix(self) -> Matrix:
+        return Matrix.of_table(self.rows, self.kinds)
 
     @cached_property
-    def _columns(self) -> dict[str, np.ndarray]:
-        columns = {}
-        for name, kind in self.kinds.items():
-            values = self.values(name, np.arange(len(self.weights)))
-            if kind == "category":
-                # By the earlier rows, so that a new code book takes no code from the levels that a model learns.
-                sizes = np.bincount(values, ~self.is_current + 1e-9)
-                values = np.argsort(np.argsort(-sizes, kind="stable")).clip(max=LEVELS - 1)[values]
-            columns[name] = np.where(np.isinf(values), np.nan, values)
-        return columns
+    def positions(self) -> dict[str, int]:
+        """Of each feature in `matrix` and `binned`."""
+        return {name: at for at, name in enumerate(self.kinds)}
+
+    def values(self, feature: str) -> np.ndarray:
+        """Numbers with NaN for missing, or a code for each level, however rare, and one for missing."""
+        if self.kinds[feature] == "number":
+            return self.matrix.values[self.positions[feature]]
+        codes, levels = encode(self.rows[feature])
+        return encode(levels)[0][codes]
+
+    def codes(self, rows: np.ndarray, donors: Donors | None = None) -> np.ndarray:
+        """`binned` for those rows, had the donors' values been theirs."""
+        codes = self.binned.take(rows, axis=1)
+        for name, lenders in (donors or {}).items():
+            codes[self.positions[name]] = self.binned[self.positions[name], lenders]
+        return codes
+
+    @cached_property
+    def binned(self) -> np.ndarray:
+        """(features, rows): each value's bin. 0 is missing."""
+        return self.matrix.codes(
+            int(np.clip(len(self.weights) // _ROWS_PER_BIN, _FEWEST_BINS, _MOST_BINS)), _MOST_LEVELS
+        )
 
 
-def quantile_edges(values: np.ndarray, bins: int) -> np.ndarray:
-    """Where each bin but the first begins. Few distinct values get a bin each, however rare they are."""
-    known = np.sort(values[~np.isnan(values)])
-    distinct = np.unique(known)
-    last = distinct[:-1] if len(distinct) <= bins else np.unique(known[len(known) * np.arange(1, bins) // bins])
-    return np.nextafter(last, np.inf)
-
-
-def spread(count: int, most: int) -> np.ndarray:
-    """At most `most` of `count` positions, in order. They are drawn at random, as a fixed step could meet a rhythm."""
-    return np.arange(count) if count <= most else np.sort(np.random.default_rng(0).choice(count, most, replace=False))
+def at_most(count: int, rows: np.ndarray) -> np.ndarray:
+    """That many of the rows, in order. They are drawn at random, as a fixed step could fall in with a cycle."""
+    if len(rows) <= count:
+        return rows
+    return rows[np.sort(np.random.default_rng(0).choice(len(rows), count, replace=False))]

@@ -5,9 +5,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from fsops.performance.own_model import OwnModel
-from fsops.performance.pool import Pool, spread
-from fsops.performance.predictions import Predictions
+from fsops.performance.pool import Pool, at_most
+from fsops.performance.predictions import Predictions, StandIn
 from fsops.performance.result import PredictionFault
 
 # How much a share of the rows must grow, beyond sampling noise.
@@ -51,7 +50,7 @@ class PredictionCheck:
     @cached_property
     def _known(self) -> list[np.ndarray]:
         known = (rows[self._predictions.known[rows]] for rows in self._sides)
-        return [rows[spread(len(rows), _MOST_ROWS)] for rows in known]
+        return [at_most(_MOST_ROWS, rows) for rows in known]
 
     def _column(self, predicted: np.ndarray) -> np.ndarray:
         """The number, or the chance of the class whose chance varied most."""
@@ -71,11 +70,10 @@ class PredictionCheck:
         """Of the logged predictions with what the features make one expect, in the earlier and the current rows."""
         pool, (earlier, current) = self._pool, self._known
         if has_model:
-            expected = [self._column(self._predictions.of_model(rows)) for rows in (earlier, current)]
+            expected = [self._column(self._predictions.model(rows, {})) for rows in (earlier, current)]
             return _rank_correlation(logged[0], expected[0]), _rank_correlation(logged[1], expected[1])
-        ranks = pd.Series(logged[0]).rank().to_numpy()
-        copy = OwnModel(pool.inputs(earlier[::2], {}), pool.is_category, ranks[::2], np.ones(len(ranks[::2])), None)
-        before, now = (copy.predict(pool.inputs(rows, {})) for rows in (earlier[1::2], current))
+        copy = StandIn(pool, self._predictions.values, earlier[::2])
+        before, now = (self._column(copy(rows, {})) for rows in (earlier[1::2], current))
         return _rank_correlation(logged[0][1::2], before), _rank_correlation(logged[1], now)
 
 

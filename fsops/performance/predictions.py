@@ -1,94 +1,92 @@
 """A model's predictions for a pool's rows, and what they would be with other values in some features."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 from scipy.special import softmax
 
-from fsops.performance.own_model import OwnModel
-from fsops.performance.pool import Donors, Pool, Predict
+from fsops.performance.pool import Donors, Pool, at_most
 from fsops.performance.scores import are_enough
+from fsops.performance.trees import Trees
 
 _LEAST_CHANCE = 1e-6
 # The share of the earlier labelled rows that trains fsops's own model. The later ones judge it.
 _TRAINING_SHARE = 0.5
+_MOST_FITTED_ROWS = 20_000
+
+
+class Predictor(Protocol):
+    @property
+    def features(self) -> Collection[str]:
+        """Those that can change its predictions."""
+
+    def __call__(self, rows: np.ndarray, donors: Donors) -> np.ndarray:
+        """Numbers or (rows, classes) chances for those of the pool's rows, had the donors' values been theirs."""
 
 
 class Predictions:
     """`values` are numbers or (rows, classes) chances, and NaN for a row that must not judge the model.
 
-    `make_model` is called only once a feature has changed. Its model need only resemble the one behind `values`.
+    `make_model` is called only once its model is needed. Unless `exact`, it only resembles the one behind `values`.
     """
 
-    def __init__(self, values: np.ndarray, make_model: Callable[[], Predict], *, exact: bool) -> None:
+    def __init__(self, values: np.ndarray, make_model: Callable[[], Predictor], *, exact: bool) -> None:
         self.values, self._make_model, self._exact = values, make_model, exact
-        self.known = np.isfinite(values).reshape(len(values), -1).all(axis=1)
+        self.known = has_prediction(values)
+
+    @cached_property
+    def model(self) -> Predictor:
+        return self._make_model()
 
     def changed(self, rows: np.ndarray, donors: Donors) -> np.ndarray:
         """The predictions for `rows`, had the donors' values been theirs."""
         if self._exact:
-            return self._model(rows, donors)
-        step = _margins(self._model(rows, donors)) - _margins(self._model(rows, {}))
+            return self.model(rows, donors)
+        step = _margins(self.model(rows, donors)) - _margins(self.model(rows, {}))
         return _from_margins(_margins(self.values[rows]) + step)
 
-    def of_model(self, rows: np.ndarray) -> np.ndarray:
-        """What the model itself predicts, whatever was logged."""
-        return self._model(rows, {})
 
-    @cached_property
-    def _model(self) -> Predict:
-        return self._make_model()
+class _TreeModel:
+    def __init__(self, pool: Pool, rows: np.ndarray, targets: np.ndarray, *, are_chances: bool = False) -> None:
+        self._pool, kept = pool, at_most(_MOST_FITTED_ROWS, np.arange(len(rows)))
+        codes, weights = pool.codes(rows[kept]), pool.weights[rows[kept]]
+        self._trees = Trees(codes, pool.matrix.is_category, targets[kept], weights, are_chances=are_chances)
+        self.features = {name for name, at in pool.positions.items() if at in self._trees.features}
+
+    def __call__(self, rows: np.ndarray, donors: Donors) -> np.ndarray:
+        return self._trees.predict(self._pool.codes(rows, donors))
 
 
-def own_model(pool: Pool, earlier: np.ndarray) -> Predictions | None:
-    """fsops's own model, fitted to the first of the `earlier` labelled rows. None if they teach it nothing."""
+class StandIn(_TreeModel):
+    """Trees that imitate the predictions of some rows. Current rows among them show how the model meets a fault."""
+
+    def __init__(self, pool: Pool, predicted: np.ndarray, rows: np.ndarray) -> None:
+        super().__init__(pool, rows, _margins(predicted[rows]))
+
+    def __call__(self, rows: np.ndarray, donors: Donors) -> np.ndarray:
+        return _from_margins(super().__call__(rows, donors))
+
+
+def own_predictions(pool: Pool, earlier: np.ndarray) -> Predictions | None:
+    """Of fsops's own model, fitted to the first of the `earlier` labelled rows. None if they teach it nothing."""
     training, judging = np.split(earlier, [int(_TRAINING_SHARE * len(earlier))])
-    if not are_enough(pool.truth[training]):
+    truth, classes = pool.truth[training], pool.class_values
+    if not are_enough(truth):
         return None
-    training = training[pool.fitted_rows(len(training))]
-    classes = None if pool.class_values is None else len(pool.class_values)
-    own = OwnModel(pool.inputs(training, {}), pool.is_category, pool.truth[training], pool.weights[training], classes)
-    if own.is_constant:
+    # Outliers would decide the splits.
+    targets = truth.clip(*np.quantile(truth, [0.001, 0.999])) if classes is None else np.eye(len(classes))[truth]
+    model = _TreeModel(pool, training, targets, are_chances=classes is not None)
+    if not model.features:
         return None
-
-    def model(rows: np.ndarray, donors: Donors) -> np.ndarray:
-        return own.predict(pool.inputs(rows, donors))
-
-    rows = np.arange(judging[0], len(pool.weights))
-    predicted = model(rows, {})
-    values = np.full((len(pool.weights), *predicted.shape[1:]), np.nan)
-    values[rows] = predicted
+    values = model(np.arange(len(pool.weights)), {})
+    values[: judging[0]] = np.nan
     return Predictions(values, lambda: model, exact=True)
 
 
-def stand_in(pool: Pool, values: np.ndarray) -> Predict:
-    """Trees fitted to logged predictions. They learn from the current rows too, so they know how faults are met."""
-    (rows,) = np.nonzero(np.isfinite(values).reshape(len(values), -1).all(axis=1))
-    if values.ndim == 1:
-        return pool.fit(rows, values[rows], None)
-    # Margins add up to 0 in each row, so the first follows from the others.
-    models = [pool.fit(rows, margins, None) for margins in _margins(values[rows]).T[1:]]
-
-    def predict(rows: np.ndarray, donors: Donors) -> np.ndarray:
-        margins = np.column_stack([model(rows, donors) for model in models])
-        return _from_margins(np.column_stack([-margins.sum(axis=1), margins]))
-
-    return predict
-
-
-def retrain(pool: Pool, deployed: Predictions, training: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-    """A model of recent rows, as a function of positions.
-
-    Real retraining keeps the old rows too, which are not at hand. So the trees also get the deployed model's
-    predictions, which hold what those rows taught.
-    """
-
-    def inputs(rows: np.ndarray) -> np.ndarray:
-        return np.column_stack([pool.inputs(rows, {}), deployed.values[rows]])
-
-    predict = pool.fit_inputs(inputs(training), pool.truth[training], pool.weights[training], pool.class_values)
-    return lambda rows: predict(inputs(rows))
+def has_prediction(values: np.ndarray) -> np.ndarray:
+    return np.isfinite(values).reshape(len(values), -1).all(axis=1)
 
 
 def _margins(predicted: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +15,7 @@ from fsops.models.deployed import DeployedModel, ModelError
 from fsops.models.label import Label
 from fsops.models.metrics import Metric
 from fsops.performance.pool import Donors, Pool
-from fsops.performance.predictions import Predictions, own_model, stand_in
+from fsops.performance.predictions import Predictions, StandIn, has_prediction, own_predictions
 from fsops.performance.reading import Reading, holds_classes
 from fsops.settings.model import ModelSettings
 from fsops.settings.scoring import ScoringSettings
@@ -88,7 +88,7 @@ def prepare(earlier: Sample, current: Sample, columns: Columns, watched: Watched
     if watched.is_own:
         label = _label(rows, columns, watched.scoring, None, watched.estimator)
         pool = Pool(rows, merged.weights, is_current, kinds, label.target, label.known, label.class_values)
-        predictions = own_model(pool, np.flatnonzero(label.known & ~is_current))
+        predictions = own_predictions(pool, np.flatnonzero(label.known & ~is_current))
         return Prepared(pool, _metric(pool, watched), predictions, np.zeros(len(merged), bool))
 
     model = watched.model
@@ -105,7 +105,9 @@ def prepare(earlier: Sample, current: Sample, columns: Columns, watched: Watched
     pool = _pool(merged, is_current, kinds, label, reading)
 
     if model is None:
-        predictions = Predictions(values, partial(stand_in, pool, values), exact=False)
+        predictions = Predictions(
+            values, lambda: StandIn(pool, values, np.flatnonzero(has_prediction(values))), exact=False
+        )
     else:
         call = _Call(model, rows.select(features), None if watched.prediction else reading, reading.names, numeric)
         predictions = Predictions(values, lambda: call, exact=not watched.prediction)
@@ -123,9 +125,13 @@ class _Call:
     names: tuple[str, ...]
     numeric: bool
 
+    @cached_property
+    def features(self) -> dict[str, None]:
+        return dict.fromkeys(self.inputs.column_names)
+
     def __call__(self, rows: np.ndarray, donors: Donors) -> np.ndarray:
-        names = self.inputs.column_names
-        output = self.model.predict(pa.table({name: self.inputs[name].take(donors.get(name, rows)) for name in names}))
+        inputs = pa.table({name: self.inputs[name].take(donors.get(name, rows)) for name in self.features})
+        output = self.model.predict(inputs)
         self.reading = self.reading or Reading.of(output, None if self.numeric else self.names, self.model.classes)
         values = self.reading.read(output)[0]
         return values if self.numeric else values[:, : max(len(self.names), 2)]

@@ -12,6 +12,7 @@ FROM_LABELS = (
     *("realised", "realised_low", "realised_high", "calibration_error", "mean_predicted", "mean_actual"),
     *("class_mix_cost", "retrained", "retraining_gain", "retraining_gain_low"),
 )
+_COSTS = ("min_cost", "costs", "broken", "cost_of_breaks", "class_mix_cost")
 
 
 class Gap(StrEnum):
@@ -41,7 +42,7 @@ class Performance:
     metric: str | None
     """None where no row has a label."""
     own_model: bool = False
-    """True where the user named no model, and fsops's own stands in."""
+    """True where the user named no model, or theirs failed, and fsops's own stands in."""
     model_version: str | None = None
     min_cost: float | None = None
     """The smallest loss that matters."""
@@ -106,6 +107,17 @@ class Performance:
             return self
         unknown: dict[str, Any] = dict.fromkeys(FROM_LABELS)
         return replace(self, why_not_realised=Gap.NO_LABELS, **unknown)
+
+    def as_failed(self) -> Self:
+        """Just the costs, for when fsops's own model stands in for one that failed."""
+        kept: dict[str, Any] = {name: getattr(self, name) for name in _COSTS}
+        return type(self)(
+            self.metric, True, why_not_realised=Gap.MODEL_FAILED, why_not_estimated=Gap.MODEL_FAILED, **kept
+        )
+
+    @property
+    def has_failed(self) -> bool:
+        return self.why_not_estimated == Gap.MODEL_FAILED
 
     @property
     def is_harmed(self) -> bool:

@@ -37,6 +37,11 @@ class Labelled:
     def numeric(self) -> bool:
         return self.predicted.ndim == 1
 
+    @property
+    def right(self) -> np.ndarray:
+        """The predictions of a perfect model."""
+        return self.truth if self.numeric else np.eye(self.predicted.shape[1])[self.truth]
+
     def score(self, metric: Metric) -> float:
         return metric(self.truth, self.predicted, self.weights)
 
@@ -73,8 +78,7 @@ def _bootstrap(statistic: Callable[[np.ndarray], float], weights: np.ndarray) ->
 
 
 def perfect_score(rows: Labelled, metric: Metric) -> float:
-    right = rows.truth if rows.numeric else np.eye(rows.predicted.shape[1])[rows.truth]
-    return metric(rows.truth, right, rows.weights)
+    return metric(rows.truth, rows.right, rows.weights)
 
 
 def worst_score(metric: Metric) -> float:
@@ -85,8 +89,7 @@ def default_min_cost(rows: Labelled, metric: Metric) -> float:
     """A point of AUC, and for any other metric a like share of the model's lead over a constant prediction."""
     if metric.name.startswith("roc_auc"):
         return 0.01
-    right = rows.truth if rows.numeric else np.eye(rows.predicted.shape[1])[rows.truth]
-    constant = np.broadcast_to(np.average(right, axis=0, weights=rows.weights), rows.predicted.shape)
+    constant = np.broadcast_to(np.average(rows.right, axis=0, weights=rows.weights), rows.predicted.shape)
     chance = metric(rows.truth, constant, rows.weights)
     # A model that has no lead must not make every loss matter.
     return _SHARE_OF_LEAD * max(rows.score(metric) - chance, (perfect_score(rows, metric) - chance) / 4)

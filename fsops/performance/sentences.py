@@ -24,7 +24,7 @@ def metric_title(metric: str | None) -> str:
 
 
 def model_title(performance: Performance) -> str:
-    if performance.own_model:
+    if performance.own_model and not performance.has_failed:
         return "fsops's own model"
     version = performance.model_version
     return f"The model (version {version[:10]})" if version else "The model"
@@ -121,4 +121,5 @@ def _drift(found: Performance) -> str | None:
 def _blame(found: Performance) -> str | None:
     costly = found.blame[found.blame >= (found.min_cost or 0) / 2].head(_FEATURES_BLAMED)
     parts = [f"{name}{' (broken)' * (name in found.broken)} {figure(cost)}" for name, cost in costly.items()]
-    return f"Changed features cost it: {', '.join(parts)}." if parts else None
+    whom = "fsops's own model" if found.has_failed else "it"
+    return f"Changed features cost {whom}: {', '.join(parts)}." if parts else None

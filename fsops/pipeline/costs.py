@@ -9,7 +9,7 @@ from fsops.performance.falls import Fall
 from fsops.performance.result import Performance, PredictionFault
 from fsops.performance.sentences import describe_fall, describe_prediction_fault
 from fsops.pipeline.job import Job
-from fsops.pipeline.stored_performance import recent_series, window_falls
+from fsops.pipeline.stored_performance import window_falls
 from fsops.scoring.window import WHOLE
 from fsops.windows import Window
 
@@ -26,11 +26,6 @@ def costs_and_falls(job: Job, window: Window, groups: tuple[bool, ...]) -> tuple
     alerts = []
     for labels in groups:
         falls = window_falls(job, window, labels=labels, since=since)
-        falls = {
-            name: fall
-            for name, fall in falls.items()
-            if not judged[name].own_model or _is_new_low(job, window, name, fall)
-        }
         # A fall in all rows shows in every segment.
         falls = {WHOLE: falls[WHOLE]} if WHOLE in falls and falls[WHOLE].kind != "min_score" else falls
         if WHOLE in judged and judged[WHOLE].prediction_fault:  # that is the news, and it explains any fall
@@ -43,17 +38,8 @@ def costs_and_falls(job: Job, window: Window, groups: tuple[bool, ...]) -> tuple
     return {name: costs for name, each in judged.items() if (costs := _costs(each))}, alerts
 
 
-def _is_new_low(job: Job, window: Window, segment: str, fall: Fall) -> bool:
-    """fsops's own model is fitted for each window, so it swings and does not age. Only a sudden new low counts."""
-    if fall.kind != "sudden":
-        return fall.kind == "min_score"
-    earlier = recent_series(job, window).get(segment, [])
-    scores = [each.realised for own, each in earlier if own < window and not each.is_harmed]
-    return all(fall.after < score for score in scores if score is not None)
-
-
 def _costs(found: Performance) -> Costs | None:
-    if found.metric is None or found.min_cost is None or found.reference is None:
+    if found.metric is None or found.min_cost is None or (found.reference is None and not found.has_failed):
         return None
     shortfall = margin = 0.0
     if found.realised is not None and found.estimated is not None and found.low is not None:

@@ -28,12 +28,18 @@ class ModelVersions:
             raise ModelError(str(found))
         return found
 
+    def own(self) -> Watched:
+        """fsops's own model, whatever the monitor names."""
+        return self._completed(Watched(scoring=self._monitor.scoring))
+
     def _load(self, version: str | None) -> Watched:
-        monitor, columns = self._monitor, self._columns
-        watched = Watched.of(monitor.model, self._deployed(version), self._names, columns.label, monitor.scoring)
-        selection = monitor.selection
+        monitor, label = self._monitor, self._columns.label
+        return self._completed(Watched.of(monitor.model, self._deployed(version), self._names, label, monitor.scoring))
+
+    def _completed(self, watched: Watched) -> Watched:
+        selection = self._monitor.selection
         watched = replace(watched, scorer=watched.scorer or selection.scorer, estimator=selection.estimator)
-        return watched.with_features(columns.features, self._names)
+        return watched.with_features(self._columns.features, self._names)
 
     def _deployed(self, version: str | None) -> DeployedModel | None:
         if not self._monitor.model.uri:

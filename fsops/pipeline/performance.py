@@ -7,22 +7,20 @@ from datetime import datetime
 
 import numpy as np
 
-from fsops.breaks.detection import find_breaks
 from fsops.breaks.signs import Break
-from fsops.breaks.summary import summarise
 from fsops.data.sampling import Sample
 from fsops.data.values import as_text, encode
 from fsops.engines.base import Segment
 from fsops.errors import FsopsError
 from fsops.history.incidents import accepted_incidents
-from fsops.history.performance import Judged, read_series, write_failure, write_performance
+from fsops.history.performance import Judged, read_performance, read_series, write_failure, write_performance
 from fsops.history.scores import stored_windows
 from fsops.models.deployed import ModelError, describe_error
 from fsops.performance.assessment import Assessment
 from fsops.performance.changes import Changes, moved_features
 from fsops.performance.preparation import Watched
 from fsops.performance.result import Performance
-from fsops.pipeline.breaks import window_breaks
+from fsops.pipeline.breaks import segment_breaks, window_breaks
 from fsops.pipeline.count import segment_name
 from fsops.pipeline.job import Job
 from fsops.pipeline.stored_performance import recent_series
@@ -39,17 +37,34 @@ def judge_model(job: Job, as_of: datetime, scored: Collection[Window]) -> None:
         return
     try:
         for window in sorted(scored):
-            _judge(job, as_of, window)
+            if found := _judge(job, as_of, window):
+                write_performance(job.history, monitor, window, found)
     except Exception as error:  # whatever went wrong, the alerts must still go out
         cause = (
             error
             if isinstance(error, FsopsError)
             else ModelError(f"The model was not judged: {describe_error(error)}.")
         )
+        if monitor.model.is_given and monitor.source.label:
+            with suppress(Exception):  # the first failure is the one to report
+                _price_with_own_model(job, as_of, scored)
         write_failure(job.history, monitor, monitor.windows.current(as_of), str(cause))
 
 
-def _judge(job: Job, as_of: datetime, window: Window) -> None:
+def _price_with_own_model(job: Job, as_of: datetime, scored: Collection[Window]) -> None:
+    """Without costs, every move of a feature would open an incident while the user's model is down."""
+    settings = job.monitor.windows
+    for window in sorted({settings.mature(as_of), settings.current(as_of)}.intersection(scored)):
+        stored = read_performance(job.history, job.monitor, window).get(WHOLE)
+        if stored is None or stored.has_failed:
+            found = _judge(job, as_of, window, job.model.own())
+            write_performance(
+                job.history, job.monitor, window, {name: each.as_failed() for name, each in found.items()}
+            )
+
+
+def _judge(job: Job, as_of: datetime, window: Window, watched: Watched | None = None) -> dict[str, Performance]:
+    """By segment. By default the monitor's model is judged."""
     monitor, settings = job.monitor, job.monitor.windows
     current, mature = settings.current(as_of), settings.mature(as_of)
     series = recent_series(job, window)
@@ -57,9 +72,9 @@ def _judge(job: Job, as_of: datetime, window: Window) -> None:
     # A first run looks back over several windows. They need their realised scores, which take no fit.
     is_lookback = window not in (current, mature) and not any(each.reference is not None for each in past.values())
     if is_lookback and (window > mature or not monitor.model.is_given):
-        return
+        return {}
 
-    watched = _watched(job, window, window == current, past.get(window))
+    watched = watched or _watched(job, window, window == current, past.get(window))
     on_time = settings.mature(settings.due(window))
     # Once late labels are in, the rows that an estimate had are not at hand, and one from newer rows would flatter.
     has_hindsight = window <= mature and on_time != window
@@ -76,14 +91,15 @@ def _judge(job: Job, as_of: datetime, window: Window) -> None:
         labels_are_due=window <= mature,
         estimates=not (has_hindsight or is_lookback),
     )
-    breaks = [] if is_lookback else window_breaks(job, window)
-    unchanged = _broken_before(job, breaks, earlier, rows)
+    breaks, in_segments = ([], {}) if is_lookback else (window_breaks(job, window), segment_breaks(job, window))
+    unchanged = _broken_throughout(job, breaks, basis)
     found = {}
     for name, within in _segments(job, assessment):
         before, now = earlier, rows
         if within is not None:
             before, now = earlier.filter(within[: len(earlier)]), rows.filter(within[len(earlier) :])
-        changes = Changes.of(breaks, moved_features(before, now, job.columns.features, monitor.alerts.psi))
+        moved = moved_features(before, now, job.columns.features, monitor.alerts.psi)
+        changes = Changes.of([*breaks, *in_segments.get(name, ())], moved)
         known = [each for each in series.get(name, ()) if each.window <= on_time and each.window < window]
         found[name] = assessment.of(changes, within, _errors(known, assessment.metric_name))
         if unchanged:
@@ -91,7 +107,7 @@ def _judge(job: Job, as_of: datetime, window: Window) -> None:
             found[name] = _with_known_costs(found[name], unchanged, previous)
         if window > mature and known and known[-1].window in basis:
             found[name] = _with_retraining(found[name], known[-1].performance)
-    write_performance(job.history, monitor, window, found)
+    return found
 
 
 def _watched(job: Job, window: Window, is_current: bool, stored: Performance | None) -> Watched:
@@ -132,16 +148,12 @@ def _basis(job: Job, window: Window, mature: Window, past: dict[Window, Performa
     return last_good if last_good and len(job.samples.of(last_good[0])) else windows
 
 
-def _broken_before(job: Job, breaks: Sequence[Break], earlier: Sample, current: Sample) -> set[str]:
-    """The broken features that are no different in the earlier rows, as when the source has dropped the good ones."""
+def _broken_throughout(job: Job, breaks: Sequence[Break], basis: Sequence[Window]) -> set[str]:
+    """The broken features that were so in the earlier windows too, as when the source has dropped the good ones."""
     broken = {each.feature for each in breaks if each.certain and each.feature}
-    if not broken or not len(earlier):
-        return set()
-    columns = job.columns
-    now, before = (
-        summarise(each.rows, columns.features, weights=each.weights, time=columns.time) for each in (current, earlier)
-    )
-    return broken - {each.feature for each in find_breaks(now, [before])}
+    for window in basis:
+        broken = broken and broken.intersection(each.feature for each in window_breaks(job, window) if each.certain)
+    return broken
 
 
 def _with_known_costs(found: Performance, unchanged: set[str], previous: Sequence[Performance]) -> Performance:

@@ -9,7 +9,7 @@ from fsops.history.summaries import read_violations
 from fsops.models.deployed import ModelError
 from fsops.performance.falls import Fall, find_fall
 from fsops.performance.result import Performance
-from fsops.pipeline.breaks import window_breaks
+from fsops.pipeline.breaks import segment_breaks, window_breaks
 from fsops.pipeline.job import Job
 from fsops.scoring.window import WHOLE
 from fsops.windows import Window
@@ -31,7 +31,7 @@ def is_time_to_retrain(job: Job, as_of: datetime) -> bool:
     window, found = job.monitor.windows.current(as_of), performance_at(job, as_of)
     if not (found and found.worth_retraining) or read_series(job.history, job.monitor, window.end, None, WHOLE):
         return False
-    is_broken = any(each.certain for each in window_breaks(job, window))
+    is_broken = any(each.certain for each in window_breaks(job, window)) or any(segment_breaks(job, window).values())
     return not (is_broken or read_violations(job.history, job.monitor, window)[0])
 
 

@@ -6,6 +6,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import get_scorer, roc_auc_score
 
 import fsops
+from fsops.breaks.signs import Break
 from fsops.performance.result import Gap
 from tests.support.loans import FEATURES, fitted, loans
 
@@ -37,6 +38,7 @@ FAULTS = {
     "new unit in half": ("income", lambda values: values.mask(SOME, values * 100)),
     "shuffled": ("income", shuffled),
     "shuffled in half": ("income", lambda values: values.mask(SOME, shuffled(values))),
+    "frozen": ("income", lambda values: values.iloc[0]),
     "mirrored": ("income", lambda values: 100 - values),
     "new code book": ("plan", lambda values: values.str.upper()),
     "levels exchanged": ("plan", lambda values: values.replace({"free": "trial", "trial": "paid", "paid": "free"})),
@@ -56,6 +58,22 @@ def test_a_broken_feature_is_blamed_and_the_estimate_falls_with_the_score(model,
     assert found.blame.index[0] == feature
     assert found.blame.iloc[0] == pytest.approx(loss, abs=0.015, rel=0.3)
     assert (found.broken, found.realised, found.why_not_realised) == ((feature,), None, Gap.NO_LABELS)
+
+
+def test_swapped_columns_are_both_taken_for_broken(model):
+    swapped = CURRENT.rename(columns={"income": "debt", "debt": "income"})
+    found = fsops.estimate(REFERENCE, swapped, "label", model=model)
+    assert found.broken == ("debt", "income")
+    assert found.estimated == pytest.approx(found.realised, abs=0.03)
+
+
+def test_a_real_shift_that_is_taken_for_a_break_does_not_spoil_the_estimate(monkeypatch):
+    many = loans(30_000, seed=3, label="number")
+    poor, rich = many[many["age"] < 38][:2000], many[many["age"] > 46][:2000]
+    monkeypatch.setattr("fsops.estimate_tables.find_breaks", lambda *_: [Break("level", "income", 2, 1, 0, 0)])
+    found = fsops.estimate(poor, rich, "label", model=fitted(many[-3000:]), metric="neg_mean_absolute_error")
+    assert found.estimated == pytest.approx(found.realised, rel=0.1)
+    assert not found.is_harmed
 
 
 @pytest.mark.parametrize(

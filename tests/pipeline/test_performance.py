@@ -181,8 +181,34 @@ def test_a_model_that_fails_holds_back_neither_scores_nor_alerts(watch, model, m
         run(monitor, 2)
     history = fsops.History(monitor.history.url)
     assert "income" in set(history.alerts("loans")["feature"])
-    assert history.incidents("loans")["summary"].str.contains(message).sum() == 1
+    summaries = history.incidents("loans")["summary"]
+    assert summaries.str.contains(message).sum() == 1
+    assert summaries.str.contains("income.*fsops's own model").sum() == 1
+    assert stored(monitor)["estimated"].isna().all()
     assert run(watch(table), 2).performance.realised == pytest.approx(auc(table, 2))
+
+
+def test_a_harmless_move_opens_no_incident_while_the_model_is_down(watch):
+    table = days(3, rows=600, day2=lambda *given: loans(*given).eval("noise = noise + 0.9"))
+    monitor = watch(table, model={"uri": "nowhere"}, features={"exclude": "p"})
+    with pytest.raises(fsops.InputError):
+        run(monitor, 2)
+    history = fsops.History(monitor.history.url)
+    assert "noise" in set(history.alerts("loans")["feature"])
+    assert len(history.incidents("loans")) == 1
+
+
+def test_an_hour_that_slips_against_the_clock_is_blamed_and_is_no_reason_to_retrain(watch):
+    times, random = pd.date_range(day(0), periods=7 * 168, freq="h"), np.random.default_rng(0)
+    table = pd.DataFrame({"ts": times, "hour": times.hour * 1.0, "rain": random.random(len(times))})
+    table["label"] = np.cos(table["hour"] * np.pi / 12) - table["rain"] + 0.2 * random.standard_normal(len(times))
+    table.loc[5 * 168 :, "hour"] = (table["hour"] + 9) % 24
+    table["p"] = np.cos(table["hour"] * np.pi / 12) - table["rain"]
+    monitor = watch(table, windows={"every": "1w", "label_delay": "1w"})
+    for result in fsops.backfill(monitor, day(21), day(49), select=False)[-2:]:
+        found = result.performance
+        assert (found.broken, found.blame.index[0], found.worth_retraining) == (("hour",), "hour", False)
+        assert found.estimated < found.reference - 0.5
 
 
 def test_a_models_folder_lies_beside_the_monitor_file(tmp_path):
