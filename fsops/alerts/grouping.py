@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
-from fsops.alerts.alert import CREEP, Alert
+from fsops.alerts.alert import CREEP, EXPECTED_FALL, Alert
 from fsops.alerts.labels import LOST
 from fsops.alerts.life import is_same_event
 from fsops.text import digest
@@ -48,7 +48,10 @@ def assign_incidents(
 
     `beside` are this window's alerts from the checks that were made at another time, before its labels were due.
     """
-    continued = [replace(alert, incident=_continued(alert, known, accepted)) for alert in alerts]
+    continued = [
+        replace(alert, incident=_continued(alert, known, accepted) or _foreseen(alert, [*known, *beside], accepted))
+        for alert in alerts
+    ]
     is_first = [bool(alert.reason) and (bool(alert.sign) or alert.kind == "schema") for alert in continued]
     first = _opened(monitor, [alert for alert, holds in zip(continued, is_first, strict=True) if holds])
     causes = [alert for alert in (*beside, *first) if alert.reason and alert.incident not in accepted]
@@ -70,11 +73,21 @@ def _continued(alert: Alert, known: Sequence[Alert], accepted: Collection[str]) 
     return ""
 
 
+def _foreseen(alert: Alert, others: Sequence[Alert], accepted: Collection[str]) -> str:
+    """A realised fall confirms the estimated one before it, and takes over its incident."""
+    if not (alert.kind == "performance" and alert.needs_labels and alert.reason):
+        return ""
+    expected = (
+        each for each in others if each.check == EXPECTED_FALL and each.segment == alert.segment and each.reason
+    )
+    return next((each.incident for each in expected if each.incident not in accepted), "")
+
+
 def _joined(alert: Alert, causes: Sequence[Alert], min_cost: float) -> Alert:
     """A side effect joins the incident of its cause, and is not sent by itself unless the user asked for that."""
     if alert.incident:
         return alert
-    if alert.kind == "performance":
+    if alert.kind == "performance" and alert.check != "model_failed":
         fitting = [other for other in causes if other.check != alert.check and (other.cost or 0) >= min_cost > 0]
     elif alert.feature is not None:
         fitting = [other for other in causes if other.feature == alert.feature and (other.sign or not alert.reason)]

@@ -57,7 +57,14 @@ def advance(incidents: Mapping[str, Incident], checked: Verdict, zone: ZoneInfo,
     changed = []
     for id_, alerts in holding.items():
         known = incidents.get(id_)
-        if known is None or (known.until <= window.end and known.needs_labels in checked.groups):
+        # The incident of an estimated fall passes to the checks that need labels, once those confirm it.
+        is_confirmed = (
+            known
+            and not known.needs_labels
+            and is_newest
+            and any(each.reason and each.check == "fall" for each in alerts)
+        )
+        if known is None or is_confirmed or (known.until <= window.end and known.needs_labels in checked.groups):
             changed.append(_holding(id_, known, alerts, checked, zone, is_newest))
     for known in incidents.values():
         is_over = known.id not in holding and known.needs_labels in checked.groups and known.until <= window.end

@@ -113,7 +113,8 @@ def replay_breaks(
         is_overwritten = feature.is_category or np.mean(overwritten != earlier) > _GROWN_SHARE / 2
         likeliest, lost = np.zeros(len(ways)), min(shuffled.get(name, 0), 1)
         likeliest[[0 if is_overwritten else 2, 1]] = 1 - lost, lost
-        shares = _mixture(agreement, name, ways, likeliest)
+        # Rows of another kind have other patterns, so those show nothing after a real shift.
+        shares = likeliest if is_real else _mixture(agreement, name, ways, likeliest)
         donors[name] = np.choose(np.searchsorted(shares.cumsum()[:-1], choice), ways)
     return donors
 

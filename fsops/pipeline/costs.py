@@ -26,6 +26,11 @@ def costs_and_falls(job: Job, window: Window, groups: tuple[bool, ...]) -> tuple
     alerts = []
     for labels in groups:
         falls = window_falls(job, window, labels=labels, since=since)
+        if not labels and falls:  # while the realised score is down, a low estimate is no second event
+            realised = window_falls(
+                job, job.monitor.windows.mature(job.monitor.windows.due(window)), labels=True, since=since
+            )
+            falls = {name: fall for name, fall in falls.items() if not realised.keys() & {name, WHOLE}}
         # A fall in all rows shows in every segment.
         falls = {WHOLE: falls[WHOLE]} if WHOLE in falls and falls[WHOLE].kind != "min_score" else falls
         if WHOLE in judged and judged[WHOLE].prediction_fault:  # that is the news, and it explains any fall

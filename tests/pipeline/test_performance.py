@@ -98,6 +98,22 @@ def test_retraining_is_advised_before_the_newest_labels_come(watch):
     assert run(monitor, 5).performance.worth_retraining
 
 
+@pytest.mark.parametrize("delay", [1, 3])
+def test_an_estimated_fall_and_its_realised_one_are_one_incident(watch, delay):
+    def harder(rows, seed):
+        table = loans(8 * rows, seed)
+        chances = MODEL.predict_proba(table[FEATURES])[:, 1]
+        return table[np.random.default_rng(seed).random(len(table)) < (4 * chances * (1 - chances)) ** 6][:rows]
+
+    table, sent = days(12, rows=1000, **{f"day{at}": harder for at in range(6, 12)}), []
+    monitor = watch(table, f"{delay}d", features={"include": ["noise"]}, model={"prediction": "p"})
+    for result in fsops.backfill(monitor, day(5), day(8 + delay), select=False)[1:]:
+        (incident,) = result.incidents
+        sent += [(alert.check, incident.id) for alert in result.alerts if alert.reason and alert.state == "new"]
+    assert sent == [("expected_fall", incident.id), ("fall", incident.id)]
+    assert len(fsops.History(monitor.history.url).incidents("loans")) == 1
+
+
 def test_each_segment_has_its_score(watch):
     table = days(2)
     monitor = watch(table, segments=["plan"])
