@@ -38,17 +38,18 @@ class Matrix:
 
     def codes(self, bins: int, levels: int) -> np.ndarray:
         """0 for missing, then from 1 a number's bins, or 1 to `levels` with the rarer levels together."""
-        codes = np.empty(self.values.shape, np.uint8)
+        codes, numbers = np.empty(self.values.shape, np.uint8), np.flatnonzero(~self.is_category)
 
         def fill(block: slice) -> None:
-            values = np.ascontiguousarray(self.values[block], float)
-            codes[block] = ~np.isnan(values)
+            values = np.ascontiguousarray(self.values[numbers[block]], float)
+            found = (~np.isnan(values)).view(np.uint8)
             for edge in edge_matrix(SortedRuns(np.sort(values)), bins).T:
-                codes[block] += values >= edge[:, None]
+                found += (values >= edge[:, None]).view(np.uint8)
+            codes[numbers[block]] = found
 
-        thread_map(fill, list(blocks(*self.values.shape)), worthwhile=codes.size > 8 * _BLOCK_CELLS)
-        ranks = self.values[self.is_category]
-        codes[self.is_category] = np.nan_to_num(1 + ranks * (ranks < levels), nan=MISSING)
+        thread_map(fill, list(blocks(len(numbers), codes.shape[1])), worthwhile=codes.size > 8 * _BLOCK_CELLS)
+        for at in np.flatnonzero(self.is_category):
+            codes[at] = np.fmax(1 + self.values[at] * (self.values[at] < levels), MISSING)
         return codes
 
 
