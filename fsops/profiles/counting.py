@@ -20,9 +20,9 @@ from fsops.settings.scoring import ScoringSettings
 from fsops.stats.moments import Moments
 from fsops.threads import thread_map
 
-# Enough to spread the cost of each NumPy call over many columns, in 8 MB a thread.
+# Enough to spread the cost of each NumPy call over many columns, in 8 to 32 MB a thread.
 _BLOCK_CELLS = 2**20
-_BLOCK_FEATURES = 512
+_FEWEST_FEATURES, _MOST_FEATURES = 2, 512
 _THREADED_CELLS = 2**19
 
 
@@ -96,7 +96,7 @@ def _profile(
 
 def _blocks(kinds: Mapping[str, Kind], rows: int) -> list[list[str]]:
     """Features of one kind together. Categories come first, as they are slower and so should not finish last."""
-    width = min(max(_BLOCK_CELLS // rows, 1), _BLOCK_FEATURES)
+    width = min(max(_BLOCK_CELLS // rows, _FEWEST_FEATURES), _MOST_FEATURES)
     by_kind = ([name for name in kinds if kinds[name] == kind] for kind in ("category", "number"))
     return [names[start : start + width] for names in by_kind for start in range(0, len(names), width)]
 

@@ -47,7 +47,7 @@ class Matrix:
                 found += (values >= edge[:, None]).view(np.uint8)
             codes[numbers[block]] = found
 
-        thread_map(fill, list(blocks(len(numbers), codes.shape[1])), worthwhile=codes.size > 8 * _BLOCK_CELLS)
+        thread_map(fill, list(blocks(len(numbers), self.values.shape[-1])), worthwhile=codes.size > 8 * _BLOCK_CELLS)
         for at in np.flatnonzero(self.is_category):
             codes[at] = np.fmax(1 + self.values[at] * (self.values[at] < levels), MISSING)
         return codes

@@ -31,13 +31,13 @@ class SortedNumbers:
         self.unreadable = np.zeros((len(rows.sizes), len(names)), np.int64)
         # (windows, groups, features, 3): the rows below each of `LIMITS`.
         self.limits = np.zeros((*rows.sizes.shape, len(names), 3), np.int64)
-        self.moments = Moments.none(*rows.sizes.shape, len(names))
+        described = np.array(Moments.none(len(rows.layouts), *rows.sizes.shape, len(names)))
         self._run_count = sum(len(layout.groups) for layout in rows.layouts)
         stride = isqrt(rows.total // (_STRIDES_SEARCHED * self._run_count))
         self._stride = stride = 1 if stride < _SHORTEST_STRIDE and rows.total <= MEMORY_ROWS else max(stride, 1)
         # Every stride-th value of each run, merged.
         summary, end = pooled_floats(len(names), sum((each.lengths // stride).sum() for each in rows.layouts)), 0
-        for chunk, (window, groups, lengths), order, _ in rows:
+        for position, (chunk, (window, groups, lengths), order, _) in enumerate(rows):
             runs = SortedRuns(pooled_floats(len(names), chunk.num_rows), lengths)
             for feature, (name, target) in enumerate(zip(names, runs.values, strict=True)):
                 values, unreadable = as_numbers(chunk.column(name))
@@ -50,11 +50,9 @@ class SortedNumbers:
                 summary[:, start:end] = own[:, stride - 1 :: stride]
             limits, moments = runs.describe()
             self.limits[window, groups] += limits
-            if (earlier := self.moments.at((window, groups))).n.any():
-                moments = Moments.stack([earlier, moments]).pooled()
-            for whole, part in zip(self.moments, moments, strict=True):
-                whole[window, groups] = part
+            described[:, position, window, groups] = moments
             self._blocks.append(runs.values)
+        self.moments = Moments(*described).pooled()  # (windows, groups, features)
         summary.sort()
         self._summary = SortedRuns(summary)
 
