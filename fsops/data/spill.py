@@ -159,6 +159,14 @@ class SpilledRows(SpillStore):
             else:
                 last.batches.append(_DiskBatch(part, self, last.positions))
 
+    def move_to_disk(self) -> None:
+        for chunk in self.chunks:
+            for at, batch in enumerate(chunk.batches):
+                if not isinstance(batch, _DiskBatch):
+                    chunk.batches[at] = _DiskBatch(batch, self, chunk.positions)
+        self._budget.free += self._held
+        self._held = 0
+
     def batches(self) -> Iterator[pa.RecordBatch]:
         for chunk in self.chunks:
             for batch in chunk.batches:

@@ -77,10 +77,16 @@ class LocalEngine:
         return self._kept[window]
 
     def _make_room(self, *in_use: Window) -> None:
-        """Drop windows, oldest reading first, but not those just compared. Small ones stay for a lookback or sample."""
-        for window in [window for window in self._kept if window not in {*self._compared, *in_use}]:
-            if self._kept[window].size or self._budget.is_tight:
+        """Drop windows, oldest reading first, but small ones stay for a lookback or a sample.
+
+        Those just compared are needed again in a backfill. If large, they wait on disk, to leave room for the search.
+        """
+        for window in [window for window in self._kept if window not in in_use]:
+            is_large = self._kept[window].size > 0
+            if window not in self._compared and (is_large or self._budget.is_tight):
                 self._kept.pop(window).close()
+            elif is_large:
+                self._kept[window].move_to_disk()
 
     def _split(
         self, windows: list[SpilledRows], column: str, cleanup: ExitStack

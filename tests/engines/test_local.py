@@ -16,6 +16,19 @@ def test_spooling_to_disk_changes_no_score(tmp_path, monkeypatch):
     pd.testing.assert_frame_equal(stored_scores(other), stored_scores(monitor))
 
 
+def test_a_window_that_is_partly_on_disk_holds_no_memory_once_it_is_sampled(tmp_path, monkeypatch):
+    monkeypatch.setattr(spill, "CHUNK_ROWS", 100)
+    with Job(daily_monitor(tmp_path)) as job:
+        window = job.monitor.windows.current(job.instant("2024-01-04"))
+        job.engine._budget.free = room = next(job.source.read(window, job.columns.needed)).get_total_buffer_size()
+        before = job.engine.compare([], window)[None].current
+        assert job.engine._budget.free < room
+        job.samples.draw(window)
+        assert job.engine._budget.free == room
+        monkeypatch.setattr(job.source, "read", None)
+        assert job.engine.compare([], window)[None].current.counts.tolist() == before.counts.tolist()
+
+
 def test_windows_that_were_just_counted_are_sampled_without_another_read(tmp_path, monkeypatch):
     monkeypatch.setattr(spill, "MEMORY_BYTES", 0)
     with Job(daily_monitor(tmp_path, segments=["shop"])) as job:
