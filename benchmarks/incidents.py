@@ -26,7 +26,8 @@ PEERS = ("evidently", "nannyml")
 TOOLS = ("fsops", *PEERS)
 # Evidently's default: a data set has drifted once half of its columns have.
 DRIFT_SHARE = 0.5
-SEGMENTS = {"nyc_flights": "carrier", "beijing_air": "station", "hotel_bookings": "market_segment"}
+SEGMENTS = {"nyc_flights": "carrier", "hotel_bookings": "market_segment"}
+SEGMENT_WINDOWS = 22
 
 Totals = dict[str, Counter]
 
@@ -85,7 +86,7 @@ def groups_of(case: Case, half: str) -> list[str]:
 
 
 def measure_segments(name: str, column: str) -> list[object]:
-    windows = load(name)
+    windows = dict(list(load(name).items())[:SEGMENT_WINDOWS])
     planted = list(in_segment(list(windows.values()), column))
     row: list[object] = [name, f"`{column}`", len(windows) - FIRST, len(planted)]
     for segments in ([], [column]):

@@ -1,6 +1,6 @@
 """Which faults are planted where in a real table, and what each costs a model that fsops knows nothing of."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 import lightgbm
@@ -30,8 +30,11 @@ class Case(NamedTuple):
     rows: pd.DataFrame
 
 
-def cases(windows: list[pd.DataFrame], seed: int = SEED) -> Iterator[Case]:
-    """In two random windows: into the model's strongest feature that suits the fault, then into its second."""
+def cases(windows: list[pd.DataFrame], seed: int = SEED, always: Collection[str] = ALWAYS) -> Iterator[Case]:
+    """In two random windows: into the model's strongest feature that suits the fault, then into its second.
+
+    Harmless faults are left out, unless their kind is among `always`.
+    """
     usable = [at for at in range(FIRST, len(windows)) if len(windows[at]) >= _FEWEST_ROWS]
     for place, at in enumerate(np.random.default_rng([seed, len(windows[0])]).permutation(usable)[:2].tolist()):
         rows = windows[at]
@@ -44,7 +47,7 @@ def cases(windows: list[pd.DataFrame], seed: int = SEED) -> Iterator[Case]:
                 continue
             spoiled, changed = plant(fault, rows, feature, np.random.default_rng([seed, at]))
             cost = untouched - score(spoiled) if changed else 0.0
-            if (changed or len(spoiled) != len(rows)) and (cost > HARMFUL or fault in ALWAYS):
+            if (changed or len(spoiled) != len(rows)) and (cost > HARMFUL or fault in always):
                 yield Case(at, fault, changed, cost, spoiled)
 
 
@@ -63,10 +66,10 @@ def label_cases(windows: list[pd.DataFrame]) -> Iterator[Case]:
 
 
 def in_segment(windows: list[pd.DataFrame], column: str) -> Iterator[Case]:
-    """Harmful faults of a few kinds, in the rows of the column's fifth commonest value alone."""
-    for case in cases(windows):
+    """Faults of a few kinds, in the rows of the column's fifth commonest value alone."""
+    for case in cases(windows, always=_IN_SEGMENTS):
         rows = windows[case.window]
-        if case.fault in _IN_SEGMENTS and case.cost > HARMFUL and column not in case.features:
+        if case.fault in _IN_SEGMENTS and column not in case.features:
             is_hit = rows[column] == rows[column].value_counts().index[4]
             spoiled = {name: case.rows[name].where(is_hit, rows[name]) for name in case.features}
             yield case._replace(rows=rows.assign(**spoiled))
