@@ -77,7 +77,7 @@ class Alert:
     def is_one_off(self) -> bool:
         """Whether it tells of a step, and not of a state that could be mended. Its incident closes without a word."""
         is_new_segment = bool(self.segment) and self.check == "row_count" and self.direction == "up"
-        is_step = self.check.endswith(CREEP) or self.check in ("added", EXPECTED_FALL, OWN_FALL) or is_new_segment
+        is_step = self.check.endswith(CREEP) or self.check in ("added", OWN_FALL) or is_new_segment
         return is_step or self.reason == "all"
 
     @property

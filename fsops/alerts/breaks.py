@@ -65,7 +65,7 @@ def _figures(found: Break) -> list[Figure]:
     if found.sign == "swapped" or (found.sign == "agreement" and found.value):
         return []
     details: Details = {"partner": found.partners[0]} if found.partners else {}
-    if found.value is not None:
+    if found.value is not None and found.sign != "level":
         details["values"] = [found.value if isinstance(found.value, str) else spelled(found.value)]
     extreme: Quantity = "greatest" if found.after > found.before else "least"
     return [figure(_QUANTITIES.get(found.sign, extreme), found.before, found.after, **details)]
@@ -94,7 +94,9 @@ def symptom(found: Break) -> str:
             )
             return f"is spread {times} than before, as if its unit had changed"
         case "level":
-            return f"has jumped from about {_number(before)} to {_number(after)}, as if its unit or origin had changed"
+            some = f" (some rows to {_number(found.value)})" if isinstance(found.value, float) else ""
+            move = f"jumped from about {_number(before)} to {_number(after)}{some}"
+            return f"has {move}, as if its unit or origin had changed"
         case "decimals":
             move = f"gone from about {_number(before)} to {_number(after)}"
             return f"has more decimals than it ever had, and has {move}, as if its unit had changed"

@@ -96,6 +96,9 @@ def _joined(alert: Alert, causes: Sequence[Alert], min_cost: float) -> Alert:
             fitting = fitting or [other for other in causes if other.kind == "performance"]
     else:
         fitting = [other for other in causes if cause_of(other) == cause_of(alert) == "rows"]
+    if alert.kind in ("distribution", "relationship") or alert.check in ("class_mix", "fall"):
+        # Copies of rows count as evidence twice, so noise passes for change.
+        fitting = fitting or [other for other in causes if other.sign == "duplicates"]
     if not fitting:
         return alert
     cause = max(fitting, key=lambda other: (bool(other.sign), other.cost or 0))

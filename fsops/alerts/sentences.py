@@ -27,11 +27,13 @@ def summary(
     date = f"{start.day} {start:%B %Y}" + (f", {start:%H:%M}" if start.time() != time() else "")
     what = _what(alerts, breaks)
     ends_with_advice = alerts[0].check in ("predictions", "model_failed")
-    sentence = f"{what}. It began on {date}." if ends_with_advice else f"{what}, since {date}."
+    sentence = f"{what}. First seen in the window from {date}." if ends_with_advice else f"{what}, since {date}."
     if cost is not None and costs and not any(alert.kind == "performance" and alert.reason for alert in alerts):
         size = f"about {cost:.2g} {metric_title(costs.metric)}" if cost >= costs.min_cost / 10 else "next to nothing"
         sentence += f" Costs {size} in fsops's own model." if costs.is_own_model else f" Costs {size}."
-    return printable(sentence)
+    # A fall of the score that has joined the incident of its cause is not sent by itself.
+    falls = [alert.message for alert in alerts if alert.check == "fall" and alert.message not in what]
+    return printable(" ".join([sentence, *(f"{fall}." for fall in falls[:1])]))
 
 
 def _what(alerts: Sequence[Alert], breaks: Mapping[str | None, Break]) -> str:

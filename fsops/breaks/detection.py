@@ -44,9 +44,7 @@ def find_breaks(
 
     def keep(new: Break) -> None:
         old = found.get(new.feature)
-        # A known value that takes over many rows also changes the spread, which is then not the cause.
-        explains = old is not None and (old.sign, new.sign) == ("scale", "fill") and new.certain and new.before > 0
-        if old is None or explains or (not old.certain and new.severity > old.severity):
+        if old is None or _explains(new, old) or (not old.certain and new.severity > old.severity):
             found[new.feature] = new
 
     with np.errstate(all="ignore"):  # what cannot be measured is NaN, which passes no limit
@@ -59,12 +57,16 @@ def find_breaks(
         broken = {name for name, each in found.items() if each.certain}
         explained = set() if "population" in policy.off else set(moved_with_population(baseline, found))
         found = {name: each for name, each in found.items() if name not in explained}
-        for each in (
-            ()
-            if "agreement" in policy.off
-            else agreement(baseline, broken, is_other_population=bool(explained & broken))
-        ):
+        unaligned = agreement(baseline, broken, is_other_population=bool(explained & broken))
+        for each in () if "agreement" in policy.off else unaligned:
             # Rows that are paired wrongly keep their values, so a sign in the values names the cause better.
             own = found.get(each.feature, each)
             keep(each if own.sign == "agreement" else replace(own, severity=each.severity))
     return sorted(found.values(), key=lambda each: (-each.severity, each.feature or ""))
+
+
+def _explains(new: Break, old: Break) -> bool:
+    """The spread also changes when a known value takes over many rows, or when values jump far. It is then no cause."""
+    is_default = new.sign == "fill" and new.before > 0
+    is_far = new.sign == "level" and abs(new.after - new.before) > max(old.before, old.after)
+    return old.sign == "scale" and new.certain and (is_default or is_far)

@@ -20,7 +20,9 @@ def fill(baseline: Baseline) -> Iterator[Break]:
     growth = angle(now) - angle(greatest(at_most))
     is_placeholder = growth > 0
     is_placeholder[is_placeholder] = [text.strip().lower() in _PLACEHOLDERS for text in texts[is_placeholder]]
-    step = np.where(is_placeholder & (greatest(listed) == 0), 0, baseline.share_step[owner])
+    # However restless a feature is, it does not by itself turn to a new placeholder, or pile up at a new cap.
+    is_unnatural = (is_placeholder & (greatest(listed) == 0)) | (_is_new_bound(baseline) & (before < 0.5))
+    step = np.where(is_unnatural, 0, baseline.share_step[owner])
     severity = growth / ((policy.fill_steps * step + policy.fill_margin) * baseline.caution[owner] + noise)
     # Snow in summer: the usual value of a sparse feature may take all the rows, unless its share was steady.
     severity[(before > 0.5) & baseline.is_number[owner] & (step > noise) & (severity < 1)] = 0
@@ -28,6 +30,9 @@ def fill(baseline: Baseline) -> Iterator[Break]:
     # A constant that starts to vary has gained values, and lost none to a default.
     has_come_to_life = (greatest(baseline["distinct"]) == 1) & (baseline.now["distinct"] > 2)
     severity[(baseline.follows_clock | has_come_to_life)[owner] & ~is_placeholder] = 0
+    # Feeds that freeze, one for each site, fill a number with several values at once.
+    together = np.sqrt(np.bincount(owner, np.nan_to_num(severity).clip(0) ** 2))[owner]
+    severity = np.where(baseline.is_number[owner] & (severity >= together / 2), together, severity)
     for at in sorted(baseline.suspects(severity, owner), key=lambda at: before[at] - now[at]):
         value = float(texts[at]) if baseline.is_number[owner[at]] else texts[at]
         share = (now[at] - before[at]) / (1 - before[at])
@@ -68,6 +73,14 @@ def lost_level(baseline: Baseline) -> Iterator[Break]:
     for at in baseline.suspects(np.where(is_judged[owner] & (now == 0), severity, 0), owner):
         before = float(np.nanmean(listed[:, at]))
         yield baseline.to_break("lost_level", owner[at], severity[at], before, before, 0, texts[at])
+
+
+def _is_new_bound(baseline: Baseline) -> np.ndarray:
+    """(values,): whether it is a number's greatest or least value now, and every earlier window went beyond it."""
+    (owner, _, share, _, _), now = baseline.shares, baseline.now
+    caps = np.where(now["high"] < least(baseline["high"]), now["high_share"], np.nan)
+    floors = np.where(now["low"] > greatest(baseline["low"]), now["low_share"], np.nan)
+    return (share == caps[owner]) | (share == floors[owner])
 
 
 def _keeps_a_level(baseline: Baseline) -> np.ndarray:

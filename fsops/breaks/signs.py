@@ -35,7 +35,7 @@ class Break:
     | categories | The share of levels never seen before | The commonest of them |
     | lost_level | The share of a level that has gone | That level |
     | scale | The spread | |
-    | level, decimals | The mean | |
+    | level, decimals | The mean | If only some rows have left the earlier range, a value of theirs |
     | agreement | The correlation with the first of `partners`, the clock, or the row before | The clock's period |
     | duplicates, rows | The share of repeated rows, the row count | |
     """

@@ -69,8 +69,12 @@ def level(baseline: Baseline) -> Iterator[Break]:
     limit = (policy.level_steps * largest_step(past) + policy.level_margin * unit) * baseline.caution
     beyond = np.maximum(now - greatest(past), least(past) - now)
     severity = np.minimum(np.abs(now - before), 2 * beyond) / (limit + spread * baseline.noise)
+    lowest, highest = least(baseline["low"]), greatest(baseline["high"])
     for at in baseline.suspects(np.where(unit > 0, severity, 0)):
-        yield baseline.to_break("level", at, severity[at], 1, before[at], now[at])
+        # After a change within the window, the mean is of old and new values. The new ones say more.
+        ends = [float(baseline.now[end][at]) for end in ("lower", "upper")]
+        new = [end for end in ends if not lowest[at] <= end <= highest[at]]
+        yield baseline.to_break("level", at, severity[at], 1, before[at], now[at], new[0] if len(new) == 1 else None)
 
 
 def decimals(baseline: Baseline) -> Iterator[Break]:

@@ -55,7 +55,8 @@ FAULTS = [
     ("temp", "fill", lambda rows: rows["temp"].mask(some(rows, 0.3), 15)),
     ("visits", "fill", lambda rows: rows["visits"].mask(some(rows, 0.02), -1)),
     ("sky", "fill", lambda rows: "rain"),
-    ("temp", "scale", lambda rows: rows["temp"] * 100),
+    ("temp", "level", lambda rows: rows["temp"] * 100),
+    ("dew", "scale", lambda rows: rows["dew"] * 100),
     ("temp", "level", lambda rows: rows["temp"] + 273),
     ("temp", "outliers", lambda rows: rows["temp"].mask(rows.index < 6, 1000 + rows["temp"])),
     ("sky", "categories", lambda rows: rows["sky"].str.upper()),
@@ -126,9 +127,22 @@ def test_new_decimals_show_a_new_unit_in_a_restless_feature_unless_nothing_moved
 
 
 def test_a_unit_that_changes_within_the_window_is_not_told_as_a_wrong_join():
-    rows = window(20)
-    rows.loc[450:, "temp"] /= 100
-    assert [sign for _, sign in certain(rows, PAST)] in (["level"], ["scale"])
+    past = [summary(window(seed).assign(temp=lambda rows: rows["temp"] + 1000)) for seed in range(4)]
+    rows = window(20).assign(temp=lambda rows: (rows["temp"] + 1000) / np.where(rows.index < 900, 1, 10))
+    (found,) = (each for each in find_breaks(summary(rows), past) if each.certain)
+    assert (found.sign, found.value) == ("level", pytest.approx(101.5, abs=1))
+
+
+def test_a_cap_is_named_in_a_restless_feature_and_so_are_feeds_that_freeze_on_several_values():
+    def rounded(seed):
+        return window(seed).assign(temp=lambda rows: rows["temp"].round())
+
+    past = [summary(rounded(seed)) for seed in range(7)]
+    restless = summary(rounded(7).assign(temp=lambda rows: rows["temp"].mask(some(rows, 0.25), 12)))
+    capped = rounded(20).assign(temp=lambda rows: rows["temp"].clip(upper=18))
+    assert certain(capped, [restless, *past]) == {("temp", "fill")}
+    frozen = rounded(20).assign(temp=lambda rows: rows["temp"].mask(some(rows, 0.6), 12 + 3 * (rows.index % 3)))
+    assert certain(frozen, past) == {("temp", "fill")}
 
 
 def test_a_level_that_is_merged_into_another_is_named():
@@ -149,7 +163,7 @@ def test_a_season_brings_new_levels_but_no_new_spelling(level, is_break):
 def test_a_change_of_population_is_no_break_but_the_same_values_in_one_column_are():
     rows = window(20, 60_000)
     warm = rows[rows["temp"].between(21, 24)].head(1500).assign(ts=np.arange(1500))
-    assert certain(window(20).assign(temp=warm["temp"].to_numpy()), PAST) == {("temp", "scale")}
+    assert certain(window(20).assign(temp=warm["temp"].to_numpy()), PAST) == {("temp", "level")}
     assert not certain(warm, PAST)
 
 

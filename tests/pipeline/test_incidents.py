@@ -277,6 +277,13 @@ def test_a_few_missing_values_do_not_make_a_seasonal_move_news(days):
     assert [(each.feature, each.check, each.reason) for each in days.run(8)] == [("x", "values", "")]
 
 
+def test_findings_during_a_double_load_belong_to_its_incident(days):
+    twice = [pd.concat([rows, rows]) for rows in (one_day(5), one_day(6).assign(y=lambda rows: 1 - rows["y"]))]
+    assert told(days.write([*GOOD, *twice])) == {5: [("new",)]}
+    (incident,) = open_at(days, 6)
+    assert "x" in {alert.feature for alert in incident.alerts}
+
+
 def test_incidents_come_in_the_order_of_their_cost(days):
     days.write([*GOOD, one_day(5, missing=0.3).assign(noise=np.nan, steady=-999.0)]).run(5)
     order = [["steady"], ["x"], ["noise"]]
