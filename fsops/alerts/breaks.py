@@ -21,7 +21,6 @@ _QUANTITIES: dict[str, Quantity] = {
     "missing": "missing",
     "fill": "value_share",
     "categories": "new_share",
-    "lost_level": "value_share",
     "scale": "spread",
     "level": "level",
     "decimals": "level",
@@ -39,7 +38,7 @@ def with_breaks(alerts: Sequence[Alert], breaks: Mapping[str, Iterable[Break]], 
         known = merged.get(alert.key)
         if known and alert.sign == "rows":  # a step the other way is a new event, even if the count is still wrong
             alert = replace(_told_as(alert, known), direction=known.direction)
-        elif known and alert.sign not in ("fill", "lost_level") and alert.direction in ("", known.direction):
+        elif known and alert.sign != "fill" and alert.direction in ("", known.direction):
             alert = _told_as(alert, known)
         merged[alert.key] = alert
     return list(merged.values())
@@ -62,7 +61,7 @@ def _alert(found: Break, settings: AlertSettings) -> Alert:
 
 
 def _figures(found: Break) -> list[Figure]:
-    if found.sign == "swapped" or (found.sign == "agreement" and found.value):
+    if found.sign in ("swapped", "lost_level") or (found.sign == "agreement" and found.value):
         return []
     details: Details = {"partner": found.partners[0]} if found.partners else {}
     if found.value is not None and found.sign != "level":
@@ -85,7 +84,7 @@ def symptom(found: Break) -> str:
         case "categories":
             return f"has levels never seen before, such as {spelled(found.value)}, in {rows(after)}"
         case "lost_level":
-            return f"is no longer {spelled(found.value)} in any row{usually}"
+            return f"has lost levels that made up {rows(before)}, such as {spelled(found.value)}"
         case "outliers":
             return f"has values far outside all earlier ones: {_number(after)}, where they ended at {_number(before)}"
         case "scale":

@@ -63,16 +63,21 @@ def categories(baseline: Baseline) -> Iterator[Break]:
 
 
 def lost_level(baseline: Baseline) -> Iterator[Break]:
-    """A level that had a steady share of every window has gone, as when two codes are merged."""
+    """Levels that had a steady share of every window have gone, as when codes are merged or sites stop reporting."""
     policy, (owner, texts, now, listed, _) = baseline.policy, baseline.shares
-    at_most = np.maximum(now, baseline.now["unlisted"][owner])
-    limit = (policy.fill_steps * largest_step(angle(listed)) + policy.fill_margin) * baseline.caution[owner]
-    severity = (angle(least(listed)) - angle(at_most)) / (limit + baseline.noise[owner])
     is_judged = ~baseline.is_number & (baseline.good_windows >= policy.steady_windows)
     is_judged &= ~baseline.follows_clock | _keeps_a_level(baseline)
-    for at in baseline.suspects(np.where(is_judged[owner] & (now == 0), severity, 0), owner):
-        before = float(np.nanmean(listed[:, at]))
-        yield baseline.to_break("lost_level", owner[at], severity[at], before, before, 0, texts[at])
+    # Of many small levels, some are absent by chance.
+    is_expected = (
+        least(listed) >= np.maximum(policy.expected_rows / baseline.now["present"], 2 * baseline.now["unlisted"])[owner]
+    )
+    is_lost = is_judged[owner] & is_expected & (now == 0)
+    past = np.array([np.bincount(owner, np.where(is_lost, row, 0), len(is_judged)) for row in listed], float)
+    limit = (policy.fill_steps * largest_step(angle(past)) + policy.fill_margin) * baseline.caution + baseline.noise
+    severity, before = angle(least(past)) / limit, mean(past)
+    for at in baseline.suspects(severity):
+        largest = texts[np.argmax(np.where(is_lost & (owner == at), least(listed), 0))]
+        yield baseline.to_break("lost_level", at, severity[at], before[at], before[at], 0, largest)
 
 
 def _is_new_bound(baseline: Baseline) -> np.ndarray:

@@ -42,6 +42,7 @@ class Policy:
 
     category_steps: float = 1.5
     category_margin: float = 0.5
+    expected_rows: int = 8  # of a level, for its absence to count
 
     least_foretold: float = 0.3  # standard deviations by which a partner should move in a change of population
     foretold_share: float = 0.5  # of that move, which must come about

@@ -33,7 +33,7 @@ class Break:
     | fill | The share of one value | That value |
     | outliers | The most extreme value | |
     | categories | The share of levels never seen before | The commonest of them |
-    | lost_level | The share of a level that has gone | That level |
+    | lost_level | The share of the levels that have gone | The largest of them |
     | scale | The spread | |
     | level, decimals | The mean | If only some rows have left the earlier range, a value of theirs |
     | agreement | The correlation with the first of `partners`, the clock, or the row before | The clock's period |

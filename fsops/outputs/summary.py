@@ -27,7 +27,7 @@ def incident_lines(incidents: Sequence[Incident]) -> list[str]:
 
 def finding_lines(alerts: Sequence[Alert], window: Window, zone: ZoneInfo) -> list[str]:
     """The alerts that are part of no incident, each with its dates if they are not those of `window`."""
-    others = (alert for alert in alerts if not alert.reason)
+    others = (alert for alert in alerts if not (alert.reason or alert.incident))
     return [each.message + f" (in {each.window.describe(zone)})" * (each.window != window) for each in others]
 
 

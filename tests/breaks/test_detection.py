@@ -154,6 +154,13 @@ def test_a_level_that_is_merged_into_another_is_named():
     assert (found.feature, found.sign, found.value) == ("shop", "lost_level", "B")
 
 
+def test_several_small_sites_that_stop_reporting_are_one_break():
+    def sites(seed, count):
+        return window(seed).assign(site=[f"site {at % count}" for at in range(1500)])
+
+    assert certain(sites(20, 39), [summary(sites(seed, 49)) for seed in range(6)]) == {("site", "lost_level")}
+
+
 @pytest.mark.parametrize(("level", "is_break"), [("Spring", False), ("WINTER", True), ("W", True)])
 def test_a_season_brings_new_levels_but_no_new_spelling(level, is_break):
     past = [summary(window(seed).assign(season="Winter")) for seed in range(4)]
