@@ -60,17 +60,20 @@ class Monitor(Settings):
         return self
 
     @classmethod
-    def from_yaml(cls, path: str | PathLike[str]) -> Self:
-        """Read a monitor file. `${NAME}` comes from the environment, and relative paths start beside the file."""
+    def from_yaml(cls, path: str | PathLike[str], *, history_only: bool = False) -> Self:
+        """Read a monitor file. `${NAME}` comes from the environment, and relative paths start beside the file.
+
+        With `history_only`, the variables for the source, the webhook and MLflow need not be set.
+        """
         try:
-            return cls(**read_settings(Path(path)))
+            return cls(**read_settings(Path(path), history_only=history_only))
         except SettingsError as error:
             raise SettingsError(f"{path}: {error}") from None
 
     @classmethod
-    def load(cls, monitor: Self | str | PathLike[str]) -> Self:
+    def load(cls, monitor: Self | str | PathLike[str], *, history_only: bool = False) -> Self:
         """A monitor as it is, or the one in a YAML file."""
-        return cls.from_yaml(monitor) if isinstance(monitor, str | PathLike) else monitor
+        return cls.from_yaml(monitor, history_only=history_only) if isinstance(monitor, str | PathLike) else monitor
 
     @property
     def source_zone(self) -> ZoneInfo:

@@ -47,7 +47,7 @@ STATUS_COLUMNS = [
 
 def incidents(monitor: MonitorOrFile, *, closed: bool = False) -> list[Incident]:
     """The open incidents with their alerts, the costliest first. With `closed`, all the others follow, newest first."""
-    monitor = Monitor.load(monitor)
+    monitor = Monitor.load(monitor, history_only=True)
     with closing(Database(monitor.history.address)) as db:
         found = _open_incidents(db, monitor)
         past = read_incidents(db, monitor.name, ~is_open(monitor.name)).values() if closed else ()
@@ -56,14 +56,14 @@ def incidents(monitor: MonitorOrFile, *, closed: bool = False) -> list[Incident]
 
 def accept(monitor: MonitorOrFile, incident: str) -> Incident:
     """Take what the incident with this id found as the new normal."""
-    monitor = Monitor.load(monitor)
+    monitor = Monitor.load(monitor, history_only=True)
     with closing(Database(monitor.history.address)) as db:
         return accept_incident(db, monitor.name, incident)
 
 
 def snooze(monitor: MonitorOrFile, incident: str, until: Moment) -> Incident:
     """Send nothing of this open incident before `until`, which without an offset is in the monitor's time zone."""
-    monitor = Monitor.load(monitor)
+    monitor = Monitor.load(monitor, history_only=True)
     with closing(Database(monitor.history.address)) as db:
         return snooze_incident(db, monitor.name, incident, to_utc(until, monitor.windows.zone))
 
@@ -87,7 +87,7 @@ def _statuses(monitors: Iterable[MonitorOrFile]) -> Iterator[MonitorStatus]:
     for given in (each for monitor in monitors for each in _expand(monitor)):
         name = str(given)
         try:
-            name = (monitor := Monitor.load(given)).name
+            name = (monitor := Monitor.load(given, history_only=True)).name
             yield _status(monitor)
         except FsopsError as error:
             yield MonitorStatus(name, error=str(error))
@@ -129,7 +129,7 @@ def _row(found: MonitorStatus) -> dict[str, Any]:
         "error": found.error,
         "window_end": found.window.end,
         "incidents": len(found.incidents),
-        "summary": found.incidents[0].summary if found.incidents else None,
+        "summary": next((f"{'Snoozed: ' * (each.state == 'snoozed')}{each.summary}" for each in found.incidents), None),
     }
 
 

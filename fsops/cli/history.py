@@ -42,7 +42,7 @@ def history(
     from fsops.outputs.spreadsheet import to_csv
     from fsops.windows import to_utc
 
-    monitor = Monitor.from_yaml(monitor_file)
+    monitor = Monitor.from_yaml(monitor_file, history_only=True)
     start, end = (moment and to_utc(moment, monitor.windows.zone) for moment in (since, as_of))
     stored = History(monitor.history.address)
     scores = stored.scores(monitor.name, since=start, as_of=end, segment=segment)

@@ -13,6 +13,6 @@ def prune(monitor_file: str, before: str) -> None:
     from fsops.text import counted
     from fsops.windows import to_utc
 
-    monitor = Monitor.from_yaml(monitor_file)
+    monitor = Monitor.from_yaml(monitor_file, history_only=True)
     pruned = History(monitor.history.address).prune(monitor.name, to_utc(before, monitor.windows.zone))
     click.echo(f"Dropped the counts of {counted(pruned, 'window')}. Those that alerts still need are kept.")

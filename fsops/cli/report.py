@@ -19,7 +19,7 @@ def report(monitor_file: str, as_of: str | None, output: str) -> None:
     from fsops.pipeline.job import Job
     from fsops.pipeline.review import report as make_page
 
-    with Job(Monitor.from_yaml(monitor_file)) as job:
+    with Job(Monitor.from_yaml(monitor_file, history_only=True)) as job:
         page = make_page(job, job.instant(as_of)).encode()
     if output == "-":
         click.echo(page, nl=False)

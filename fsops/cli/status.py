@@ -57,10 +57,12 @@ def _print(monitors: tuple[str, ...], as_json: bool) -> bool:
 
 
 def _score(row: dict) -> str | None:
+    from fsops.performance.sentences import figure, metric_title
+
     if row["score"] is None:
         return None
     notes = ["estimated"] * bool(row["estimated"]) + ["fsops's own model"] * bool(row["own_model"])
-    return f"{row['metric']} {row['score']:.3f}" + (f" ({', '.join(notes)})" if notes else "")
+    return f"{metric_title(row['metric'])} {figure(row['score'])}" + (f" ({', '.join(notes)})" if notes else "")
 
 
 def _remark(row: dict) -> str:

@@ -17,6 +17,11 @@ _FILE_URL = re.compile(r"((?:sqlite|duckdb)[+\w]*:///)(?!:memory:|file:|md:)(.+)
 # Settings that may name a file. They go by section, as elsewhere a key may be the name of a user's column.
 _PATHS = {("history", "samples"), ("source", "files"), ("source", "path")}
 _URLS = {("source", "url"), ("history", "url"), ("mlflow", "tracking_uri")}
+_NOT_FOR_HISTORY = {
+    "source": ("url", "credentials"),
+    "alerts": ("webhook", "webhook_headers"),
+    "mlflow": ("tracking_uri", "username", "password", "token"),
+}
 _PLAIN_TAG = re.compile(r"tag:yaml\.org,2002:(map|seq|str|null|bool|int|float|timestamp|merge|value)")
 _MOST_BYTES = 4 << 20
 _MOST_VALUES = 200_000
@@ -27,7 +32,12 @@ _TOO_LARGE = (
 )
 
 
-def read_settings(path: Path) -> dict[str, Any]:
+class _UnsetVariableError(SettingsError):
+    pass
+
+
+def read_settings(path: Path, *, history_only: bool = False) -> dict[str, Any]:
+    """With `history_only`, an address or a secret of anything else is left out if its variable is not set."""
     try:
         with path.open("rb") as file:
             content = file.read(_MOST_BYTES + 1)
@@ -39,6 +49,8 @@ def read_settings(path: Path) -> dict[str, Any]:
                 "Expected the keys name, source, windows and history. `fsops init` writes a monitor file."
             )
         _check(root)
+        if history_only:
+            _drop_unset(root, path.resolve().parent)
         return _as_data(root, (), path.resolve().parent)
     except OSError as error:
         raise SettingsError(f"Cannot read it: {error.strerror}. `fsops init` writes a monitor file.") from None
@@ -78,6 +90,20 @@ def _check(root: yaml.Node) -> None:
                 waiting.append((item, level + 1))
 
 
+def _drop_unset(root: yaml.MappingNode, folder: Path) -> None:
+    def is_usable(place: tuple[str, str], node: yaml.Node) -> bool:
+        try:
+            _as_data(node, place, folder)
+        except _UnsetVariableError:
+            return place[1] not in _NOT_FOR_HISTORY.get(place[0], ())
+        return True
+
+    for name, section in root.value:
+        if isinstance(section, yaml.MappingNode):
+            SafeConstructor().flatten_mapping(section)
+            section.value = [(key, node) for key, node in section.value if is_usable((name.value, key.value), node)]
+
+
 def _as_data(node: yaml.Node, place: tuple[str, ...], folder: Path) -> Any:
     """Scalars stay text for the settings to convert, so that a column named `no`, `007` or `null` keeps its name."""
     if place[1:] == ("estimator", "params"):  # an estimator's arguments have no declared types to convert to
@@ -114,7 +140,9 @@ def _variable_value(match: re.Match[str]) -> str:
     name, default = match.groups()
     value = os.environ.get(name, default)
     if value is None:
-        raise SettingsError(f"The environment variable {name} is not set. Export it, or write ${{{name}:-a default}}.")
+        raise _UnsetVariableError(
+            f"The environment variable {name} is not set. Export it, or write ${{{name}:-a default}}."
+        )
     is_url_password = match.string[match.end() :].startswith("@") and "://" in match.string[: match.start()]
     if is_url_password or SECRET_NAME.search(name):
         keep_secret(value)
