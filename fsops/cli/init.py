@@ -55,7 +55,7 @@ def init(
         raise InputError(f"{error} Here, give such a setting as --set source.KEY=VALUE.") from None
 
     scaffold.write(output, scaffold.monitor_text(proposal, name, output))
-    say(f"Wrote {output}", "bold")
+    say(f"Wrote {output}, for the monitor {name!r}", "bold")
     for setting, value in {**proposal.source, **proposal.source.get("csv", {}), "every": proposal.every}.items():
         if reason := proposal.reasons.get(setting):
             say(f"  {setting}: {reason}" if value is None else f"  {setting}: {value}  ({reason})")
@@ -70,6 +70,7 @@ def init(
             f"Wrote {dag_file}. Both files belong in Airflow's DAG folder, and the monitor's paths start beside it.",
             "bold",
         )
+        say(f"  To try one run there: {scaffold.dag_command(name, proposal.as_of)}")
     say("Next:", "bold")
     url = section.get("url")
     if url and (variable := scaffold.url_variable(url)) and os.environ.get(variable) != url:

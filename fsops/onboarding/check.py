@@ -159,6 +159,8 @@ def _try_out(check: Check, job: Job, asked: datetime | None, windows: int) -> No
     check.columns = describe_columns(job, scored)
     check.warnings += _column_warnings(job, scored)
     raise_model_failure(job, check.as_of)
+    if uri := job.monitor.model.uri:
+        check.connections.append(Connection("model", True, redact(uri)))
 
 
 def _column_warnings(job: Job, scored: ScoredWindow) -> Iterator[str]:

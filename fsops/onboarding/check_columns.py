@@ -21,7 +21,7 @@ class ColumnReport:
     name: str
     type: str
     role: str
-    """time, label, number, category, segment or left out."""
+    """time, label, prediction, number, category, segment or left out."""
     reason: str
     status: str | None = None
     """What the trial run found."""
@@ -46,6 +46,8 @@ def describe_columns(job: Job, scored: ScoredWindow | None) -> list[ColumnReport
             role, reasons = "time", [f"source.time, in {job.monitor.source_zone}"]
         elif name == columns.label:
             role, reasons = "label", ["source.label", _classes(scored)]
+        elif name in job.monitor.model.prediction_columns:
+            role, reasons = "prediction", ["model.prediction"]
         elif name in columns.unscored:
             role, reasons = "left out", [columns.unscored[name].reason]
         elif name in columns.features:

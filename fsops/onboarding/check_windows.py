@@ -91,5 +91,5 @@ def window_warnings(
     if job.columns.label and due and (coverage := due[-1].label_coverage or 0) < _LOW_COVERAGE:
         yield (
             f"Only {coverage:.0%} of the rows of {job.describe(due[-1].window)} have a label. "
-            "If labels arrive late, set windows.label_delay."
+            f"If labels arrive late, {'set' if settings.label_delay == '0' else 'lengthen'} windows.label_delay."
         )

@@ -120,8 +120,15 @@ def write(file: Path, text: str) -> None:
 
 
 def run_command(monitor_file: str | Path, as_of: datetime | None) -> str:
-    moment = as_of and f"{as_of:%Y-%m-%dT%H:%M}".removesuffix("T00:00")
-    return shlex.join(["fsops", "run", str(monitor_file), *(["--as-of", moment] if moment else [])])
+    return shlex.join(["fsops", "run", str(monitor_file), *(["--as-of", _moment(as_of)] if as_of else [])])
+
+
+def dag_command(name: str, as_of: datetime | None) -> str:
+    return shlex.join(["airflow", "dags", "test", identifier(name), *([_moment(as_of)] if as_of else [])])
+
+
+def _moment(as_of: datetime) -> str:
+    return f"{as_of:%Y-%m-%dT%H:%M}".removesuffix("T00:00")
 
 
 def identifier(name: str) -> str:

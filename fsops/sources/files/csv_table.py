@@ -74,7 +74,7 @@ class CsvTable:
     @property
     def notes(self) -> dict[str, str]:
         notes = {name: ", ".join(self._types.remarks(name)) for name in self._surveys}
-        notes |= {name: f"read as {parser.format}" for name, parser in self._parsers.items()}
+        notes |= {name: f"dates read as {parser.format}" for name, parser in self._parsers.items()}
         return {name: note for name, note in notes.items() if note}
 
     def head(self, rows: int) -> pa.Table:

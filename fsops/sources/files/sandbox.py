@@ -50,6 +50,8 @@ def only_passed_on(database: duckdb.DuckDBPyConnection, query: str, columns: Col
         ]
     # The names of the tree's own keys are followed by a colon.
     rest = json.dumps(parsed, ensure_ascii=False).casefold()
+    if '"columns": true' in rest:  # COLUMNS(...) names them by a pattern
+        return set()
     return {
         name
         for name in columns
