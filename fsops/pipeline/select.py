@@ -81,9 +81,11 @@ def _select(job: Job, as_of: datetime, window: Window, in_use: Sequence[str]) ->
     monitor, columns = job.monitor, job.columns
     scored = read_windows(job.history, monitor, as_of, since=window.start, until=window.end)
     if not scored:
-        if job.source.count(window)[0]:
-            raise InputError(f"History has no scores of {job.describe(window)}. Score it before selecting.")
-        return no_selection(Note.EMPTY_WINDOW(window=job.describe(window)), [], in_use)
+        if not job.source.count(window)[0]:
+            return no_selection(Note.EMPTY_WINDOW(window=job.describe(window)), [], in_use)
+        if monitor.windows.current(as_of) in stored_windows(job.history, monitor):  # so scoring has left it out
+            return no_selection(Note.DROPPED_ROWS(window=job.describe(window)), [], in_use)
+        raise InputError(f"History has no scores of {job.describe(window)}. Score it before selecting.")
     ranking = scored[0].scores
     # Where two windows hold too few rows of a class for a ranking, the default search may find enough in all.
     usable = [*COMPETING, "insufficient_data"] if monitor.selection.search == "auto" else COMPETING

@@ -69,6 +69,7 @@ class Reason(Enum):
 
 class Note(Enum):
     EMPTY_WINDOW = "The newest window whose labels are due, {window}, is empty."
+    DROPPED_ROWS = "Since an edit, {window} cannot be scored, because the source has dropped rows that it needs."
     UNRANKED = "No feature can be ranked: {cause}."
     ONE_CLASS = "The label has only one class, so neither features nor folds can be scored."
     FEW_ROWS = (

@@ -141,6 +141,15 @@ def test_another_source_of_later_rows_is_refused_whatever_else_differs(tmp_path,
         run(fsops.Monitor(**other), 10)
 
 
+def test_an_edit_after_the_source_dropped_the_mature_windows_reference_keeps_the_selection(tmp_path):
+    rows, late = steady_rows(), {"label_delay": "2d"}
+    before = fsops.run(daily_monitor(tmp_path, rows, windows=late), "2024-01-08")
+    edited = daily_monitor(tmp_path, rows[rows.ts >= "2024-01-06"], windows=late, scoring={"bins": 7})
+    result = fsops.run(edited, "2024-01-09")
+    assert any("the source has dropped rows" in note for note in result.notes)
+    assert fsops.training_rows(edited, as_of="2024-01-09")[0].columns.tolist() == before.selected
+
+
 def test_a_run_before_all_stored_windows_tells_a_move_from_another_source(tmp_path, sqlite_url):
     for name, seed in (("a.db", 0), ("moved.db", 0), ("other.db", 1)):
         save(steady_rows(seed=seed), tmp_path / name)
