@@ -1,7 +1,8 @@
 """The three answers that the report, the terminal, Airflow's logs and MLflow all lead with."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from statistics import median
 from typing import Literal, NamedTuple
 
 from fsops.alerts.alert import Alert
@@ -9,14 +10,16 @@ from fsops.alerts.incident import Incident
 from fsops.monitor import Monitor
 from fsops.outputs.summary import incident_lines, selection_lines
 from fsops.performance.result import Performance
-from fsops.performance.sentences import describe_performance, retraining
+from fsops.performance.sentences import describe_performance, figure, metric_title, retraining
 from fsops.selection.result import Selection
-from fsops.text import counted
+from fsops.text import counted, listed
+from fsops.windows import Window
 
 Tone = Literal["good", "bad", ""]
 
 _FAULTS_OF_THE_MODEL = ("predictions", "model_failed")
 _RECENT_WINDOWS = 4
+_NAMED = 3
 
 
 class Answer(NamedTuple):
@@ -42,7 +45,7 @@ class Situation:
 
     monitor: Monitor
     performance: Performance | None
-    earlier_performance: Sequence[Performance]
+    earlier_performance: Mapping[Window, Performance]
     """Oldest first."""
     incidents: Sequence[Incident]
     has_reference: bool
@@ -62,11 +65,22 @@ def _health(situation: Situation) -> Answer:
         score, *others = (line for line in describe_performance(found) if line != retraining(found))
         stand_in = ["It stands in because the monitor names no model."] if found.own_model else []
         lines = [*(f"{alert.message}." for alert in alerts[:1]), score, *stand_in, *others]
+        lines += _last_realised(situation) if found.realised is None else []
     elif monitor.source.label or monitor.model.is_given:
         lines = ["No model was judged in this window."]
     else:
         lines = ["This monitor has neither a label nor a model, so it only watches the data."]
     return Answer("Is the model all right?", *_health_headline(situation, alerts), lines, [])
+
+
+def _last_realised(situation: Situation) -> list[str]:
+    """While a window's labels are awaited, the newest score that is known."""
+    for window, found in reversed(list(situation.earlier_performance.items())):
+        if found.realised is not None:
+            name, metric = situation.monitor.windows.calendar.name(window), metric_title(found.metric)
+            estimate = "" if found.estimated is None else f", where {figure(found.estimated)} had been estimated"
+            return [f"In {name}, the newest window with labels, it scored {metric} {figure(found.realised)}{estimate}."]
+    return []
 
 
 def _model_alerts(situation: Situation) -> list[Alert]:
@@ -87,7 +101,7 @@ def _health_headline(situation: Situation, alerts: Sequence[Alert]) -> tuple[str
         return "No, changed data harms it", "bad"
     if alerts:
         return "Not in every segment", "bad"
-    if (before := _usual_score(situation.earlier_performance, found)) is None:
+    if (before := _usual_score(situation.earlier_performance.values(), found)) is None:
         return "Nothing to compare with yet", ""
     high = found.high if found.realised is None else found.realised_high
     if before - (found.score if high is None else high) > (found.min_cost or 0):
@@ -95,11 +109,13 @@ def _health_headline(situation: Situation, alerts: Sequence[Alert]) -> tuple[str
     return "Yes" if found.realised is not None else "Yes, by the estimate", "good"
 
 
-def _usual_score(earlier: Sequence[Performance], found: Performance) -> float | None:
-    """The lowest realised score of the last windows, so that the usual ups and downs are no news."""
+def _usual_score(earlier: Iterable[Performance], found: Performance) -> float | None:
+    """The median realised score of the last windows, which one bad window among them does not move."""
     scores = [each.realised for each in earlier if each.metric == found.metric and each.realised is not None]
+    if scores:
+        return median(scores[-_RECENT_WINDOWS:])
     # fsops's own model is fitted anew for each window, so its score on the earlier rows is no baseline.
-    return min(scores[-_RECENT_WINDOWS:], default=None if found.own_model else found.reference)
+    return None if found.own_model else found.reference
 
 
 def _is_costly(incident: Incident, min_cost: float | None) -> bool:
@@ -116,6 +132,9 @@ def _broken(situation: Situation) -> Answer:
     elif not situation.has_reference:
         headline = "Nothing to compare with yet"
         lines = ["No earlier rows serve as this window's reference, so drift is not measured."]
+    elif (found := situation.performance) and found.is_harmed and not situation.incidents:
+        headline, what = "No incident is open", listed(found.broken, _NAMED) or "its predictions"
+        lines = [f"But a change in {what}, which was accepted or opened no incident, still harms the model."]
     if situation.incidents:
         return Answer(question, counted(len(situation.incidents), "incident"), "bad", lines, evidence)
     return Answer(question, headline, "" if lines else "good", lines, evidence)
@@ -132,7 +151,10 @@ def _advice(situation: Situation) -> Answer:
 def _advice_headline(situation: Situation) -> tuple[str, Tone]:
     found, selection = situation.performance, situation.selection
     if found and found.is_harmed:
-        return "Mend what is broken first", "bad"
+        return (
+            "Mend what is broken first" if situation.incidents else "Mend the data, or retrain if it is to stay",
+            "bad",
+        )
     is_changed = bool(selection and selection.features and selection.changed and selection.no_worse)
     is_first = bool(selection and selection.score_in_use is None and not situation.features_before)
     if found and found.worth_retraining:

@@ -147,7 +147,7 @@ class Review:
         return Situation(
             self.monitor,
             self.performance,
-            [found for window, found in self.performance_by_window.items() if window < self.window],
+            {window: found for window, found in self.performance_by_window.items() if window < self.window},
             self.incidents,
             has_reference=self.scored.reference is not None,
             selection=self.selections.get(self.labelled.window),

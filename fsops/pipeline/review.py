@@ -6,6 +6,7 @@ from datetime import datetime
 from functools import cache, partial
 
 from fsops.alerts.alert import Alert
+from fsops.alerts.incident import Incident
 from fsops.breaks.summary import Summary
 from fsops.errors import InputError
 from fsops.history.alerts import checked_windows, read_alerts
@@ -76,7 +77,7 @@ def review(job: Job, as_of: datetime, window: Window) -> Review:
         performance_by_segment={
             name: found.without_labels() if window > mature else found for name, found in by_segment.items()
         },
-        incidents=open_incidents(job, min(as_of, monitor.windows.due(window))),
+        incidents=_incidents(job, as_of, window),
         known_incidents=named_incidents(db, monitor.name, {each.incident for own in alerts.values() for each in own}),
         archive=archive,
     )
@@ -89,12 +90,25 @@ def situation(job: Job, as_of: datetime, selection: Selection | None = None) -> 
     return Situation(
         job.monitor,
         judged.get(window),
-        [found for own, found in judged.items() if own < window],
+        {own: found for own, found in judged.items() if own < window},
         open_incidents(job, as_of),
         has_reference=stored_windows(job.history, job.monitor, until=window.end)[window].reference is not None,
         selection=selection,
         features_before=features_before(job, as_of) if selection else None,
     )
+
+
+def _incidents(job: Job, as_of: datetime, window: Window) -> list[Incident]:
+    """Under a label delay, those that need labels were found by a later run than the others."""
+    windows = job.monitor.windows
+    runs = {False: windows.due(window), True: windows.labels_due(window)}
+    found = (
+        each
+        for needs_labels, at in runs.items()
+        for each in open_incidents(job, min(as_of, at))
+        if each.needs_labels == needs_labels
+    )
+    return sorted(found, key=lambda incident: incident.urgency)
 
 
 def _in_view(job: Job, last: Window) -> Window:

@@ -40,7 +40,7 @@ UNRANKED: tuple[Status, ...] = ("empty", "unsupported")
 
 NO_REFERENCE: Problem = ("no_reference", "no reference yet, so only relevance is scored")
 NO_SPREAD: Problem = ("no_spread", "the reference has no spread to measure the change against")
-AWAITING_LABELS: Problem = ("awaiting_labels", "the labels are not due yet, so only drift is scored")
+AWAITING_LABELS: Problem = ("awaiting_labels", "the labels are not due yet, so the features are scored on drift alone")
 
 
 def label_problem(comparison: Comparison, min_class_rows: int) -> Problem | None:

@@ -106,6 +106,13 @@ class WindowSettings(Settings):
             as_of = self.calendar.shift(as_of, Length.parse("1h"))
         return as_of
 
+    def labels_due(self, window: Window) -> datetime:
+        """The earliest `as_of` at which this is the mature window."""
+        as_of = max(self.due(window), self.calendar.shift(window.end, Length.parse(self.label_delay)))
+        while self.mature(as_of) < window:
+            as_of = self.calendar.shift(as_of, Length.parse("1h"))
+        return as_of
+
     def lookback_of(self, window: Window) -> list[Window]:
         """The windows that its ranking draws on, oldest first, ending with itself."""
         return self.calendar.ending_with(window, self.lookback)

@@ -25,7 +25,7 @@ function incidentList(at, incidents) {
       alerts.length ? link(alertView(alerts[0]), [summary]) : summary,
       element("div", { className: "small" }, [
         tag(id, "alert"),
-        state !== "open" && tag(state === "snoozed" ? state : `${state} since`, "plain"),
+        state !== "open" && tag(state === "snoozed" ? state : `now ${state}`, "plain"),
         alerts.length > 1 && folded(counted(alerts.length, "alert"), [alertList(at, alerts)]),
       ]),
     ]);

@@ -15,7 +15,8 @@ function alertOf(at, { feature, segment = WHOLE, alert: key }) {
 function quantityChart(at, alert, figure, position) {
   const { title, isShare, isApproximate, values: [before, after], limit, reference, history, span } = figure;
   const format = isShare ? formatShare : formatPrecisely;
-  const alerted = new Set(data.alerts.filter(({ key }) => key === alert.key).map(({ window }) => window));
+  const isSame = ({ key, incident }) => key === alert.key && incident === alert.incident;
+  const alerted = new Set(data.alerts.filter(isSame).map(({ window }) => window));
   const level = (name, colour, value) => series(name, colour, history.map(() => value), { borderWidth: 1.5, borderDash: [5, 4], pointRadius: 0 });
   const datasets = [
     series("by window", colours.blue, history, {
@@ -27,7 +28,7 @@ function quantityChart(at, alert, figure, position) {
   ];
   const was = isMeasured(before) ? `${format(before)} ${reference ? `in ${reference}` : "before"}, and ` : "";
   const quoted = isMeasured(after) ? `${was}${format(after)} in ${data.windows[at].dates}. ` : "";
-  const about = `${quoted}${isApproximate ? "Other windows are approximate, as each has its own bins. " : ""}Red points had this alert.`;
+  const about = `${quoted}${isApproximate ? "Other windows are approximate, as each has its own bins. " : ""}Red points had this ${alert.incident ? "incident" : "finding"}.`;
   const viewOf = (clicked) => ({ ...alertView(alert), window: windowNames[clicked] });
   const first = Math.min(at, Math.max(span[0], history.findIndex(isMeasured)));
   const chart = byWindow(at, datasets, { format, span: [first, span[1]], viewOf, scales: isShare ? { y: shareAxis() } : {} });

@@ -1,0 +1,61 @@
+"""The terminal, MLflow and the report give the same three answers, and they agree with each other."""
+
+import pandas as pd
+import pytest
+
+import fsops
+from fsops.outputs.answers import answers
+from fsops.pipeline.job import Job
+from fsops.pipeline.review import review
+from tests.support.days import after, one_day
+from tests.support.tables import daily_monitor
+
+
+def with_predictions(days):
+    rows = pd.concat(days, ignore_index=True)
+    return rows.assign(p=rows["x"].add(rows["steady"]).rank(pct=True))
+
+
+def test_a_window_whose_labels_come_late_gets_its_own_incidents(tmp_path):
+    days = [one_day(day, slope=-2 if day == 4 else 1) for day in range(8)]
+    monitor = daily_monitor(tmp_path, with_predictions(days), windows={"label_delay": "1d"}, model={"prediction": "p"})
+    results = fsops.backfill(monitor, "2024-01-03", after(7), select=False)
+    with Job(monitor) as job:
+        for result in results[:-1]:  # as each is logged to MLflow again a day later
+            as_of = result.as_of + pd.Timedelta(days=1)
+            given = answers(review(job, as_of, result.window).situation)
+            is_bad_day = result.window.end == after(4)
+            assert (given["health"].tone, given["broken"].tone) == (("bad", "bad") if is_bad_day else ("good", "good"))
+
+    realised = fsops.History(monitor.history.url).performance("shop")["realised"].dropna().iloc[-1]
+    assert f"In 2024-01-07, the newest window with labels, it scored AUC {realised:.3f}, where" in repr(results[-1])
+
+
+def test_an_accepted_break_is_not_called_nothing_while_it_harms_the_model(tmp_path):
+    monitor = daily_monitor(tmp_path, pd.concat(one_day(day, slope=2, missing=0.9 * (day == 5)) for day in range(6)))
+    result = fsops.run(monitor, after(5), select=False)
+    assert [answer.headline for answer in result.answers()][1:] == ["1 incident", "Mend what is broken first"]
+    fsops.accept(monitor, result.incidents[0].id)
+    with Job(monitor) as job:
+        _, broken, advice = answers(review(job, after(5), result.window).situation).values()
+    assert (broken.headline, advice.headline) == ("No incident is open", "Mend the data, or retrain if it is to stay")
+    assert "a change in x," in broken.lines[0]
+
+
+def test_the_person_on_call_needs_no_secret_but_that_of_history(tmp_path, monkeypatch):
+    (file := tmp_path / "shop.yaml").write_text(
+        """
+        name: shop
+        source: {url: "${NO_WAREHOUSE}", table: t, time: ts}
+        windows: {every: 1d}
+        history: {url: "sqlite:///${HISTORY_FILE}"}
+        alerts: {webhook: "${NO_HOOK}", webhook_headers: {Authorization: "${NO_TOKEN}"}}
+        mlflow: {tracking_uri: "${NO_MLFLOW}", password: "${NO_PASSWORD}"}
+        """
+    )
+    with pytest.raises(fsops.SettingsError, match="HISTORY_FILE is not set"):
+        fsops.incidents(file)
+    monkeypatch.setenv("HISTORY_FILE", "history.db")
+    assert fsops.incidents(file) == []
+    with pytest.raises(fsops.SettingsError, match="NO_WAREHOUSE is not set"):
+        fsops.run(file)
