@@ -20,6 +20,7 @@ Tone = Literal["good", "bad", ""]
 _FAULTS_OF_THE_MODEL = ("predictions", "model_failed")
 _RECENT_WINDOWS = 4
 _NAMED = 3
+_DOUBTFUL_COSTS = 2  # times `min_cost`
 
 
 class Answer(NamedTuple):
@@ -61,10 +62,11 @@ def answers(situation: Situation) -> dict[str, Answer]:
 
 def _health(situation: Situation) -> Answer:
     found, monitor, alerts = situation.performance, situation.monitor, _model_alerts(situation)
+    name = monitor.windows.calendar.name
     if found:
         score, *others = (line for line in describe_performance(found) if line != retraining(found))
         stand_in = ["It stands in because the monitor names no model."] if found.own_model else []
-        lines = [*(f"{alert.message}." for alert in alerts[:1]), score, *stand_in, *others]
+        lines = [*(f"{alert.message} ({name(alert.window)})." for alert in alerts[:1]), score, *stand_in, *others]
         lines += _last_realised(situation) if found.realised is None else []
     elif monitor.source.label or monitor.model.is_given:
         lines = ["No model was judged in this window."]
@@ -106,6 +108,9 @@ def _health_headline(situation: Situation, alerts: Sequence[Alert]) -> tuple[str
     high = found.high if found.realised is None else found.realised_high
     if before - (found.score if high is None else high) > (found.min_cost or 0):
         return "It scores lower than before", ""
+    # A wide interval rules out no fall, so it must not make the answer surer.
+    if max([before - found.score, *found.costs.values()]) > _DOUBTFUL_COSTS * (found.min_cost or 0):
+        return "Not sure, it may score lower than before", ""
     return "Yes" if found.realised is not None else "Yes, by the estimate", "good"
 
 

@@ -4,7 +4,8 @@ import pandas as pd
 import pytest
 
 import fsops
-from fsops.outputs.answers import answers
+from fsops.outputs.answers import Situation, answers
+from fsops.performance.result import Performance
 from fsops.pipeline.job import Job
 from fsops.pipeline.review import review
 from tests.support.days import after, one_day
@@ -25,10 +26,26 @@ def test_a_window_whose_labels_come_late_gets_its_own_incidents(tmp_path):
             as_of = result.as_of + pd.Timedelta(days=1)
             given = answers(review(job, as_of, result.window).situation)
             is_bad_day = result.window.end == after(4)
-            assert (given["health"].tone, given["broken"].tone) == (("bad", "bad") if is_bad_day else ("good", "good"))
+            assert [given[name].tone == "bad" for name in ("health", "broken")] == [is_bad_day] * 2
 
     realised = fsops.History(monitor.history.url).performance("shop")["realised"].dropna().iloc[-1]
     assert f"In 2024-01-07, the newest window with labels, it scored AUC {realised:.3f}, where" in repr(results[-1])
+
+
+@pytest.mark.parametrize(
+    ("found", "headline"),
+    [
+        ({"estimated": 0.83, "high": 0.87}, "Yes, by the estimate"),
+        ({"estimated": 0.65, "high": 0.92}, "Not sure, it may score lower than before"),
+        ({"estimated": 0.83, "high": 0.87, "costs": {"x": 0.05}}, "Not sure, it may score lower than before"),
+        ({"realised": 0.62, "realised_high": 0.66}, "It scores lower than before"),
+    ],
+)
+def test_neither_a_wide_interval_nor_one_bad_window_makes_the_answer_yes(tmp_path, found, headline):
+    monitor, scores = daily_monitor(tmp_path), [0.84, 0.6, 0.85, 0.84]
+    earlier = {monitor.windows.current(after(day)): Performance("roc_auc", realised=scores[day]) for day in range(4)}
+    situation = Situation(monitor, Performance("roc_auc", min_cost=0.01, **found), earlier, [], has_reference=True)
+    assert answers(situation)["health"].headline == headline
 
 
 def test_an_accepted_break_is_not_called_nothing_while_it_harms_the_model(tmp_path):
