@@ -17,9 +17,11 @@ def missing(baseline: Baseline) -> Iterator[Break]:
     limit = (policy.missing_steps * largest_step(angle(past)) + policy.missing_margin) * baseline.caution
     severity = (angle(now) - angle(most)) / (limit + noise)
     share = (now - before) / (1 - before)
-    is_outage = (share >= policy.outage) & (now - most >= (now - before) / 2) & (angle(now) - angle(before) > 2 * noise)
-    is_outage &= (before < 0.5) | (now == 1)
-    severity = np.where(is_outage, np.fmax(severity, 1), severity)
+    is_new_peak = (now - most >= (now - before) / 2) & (angle(now) - angle(before) > 2 * noise)
+    is_new_peak &= (before < 0.5) | (now == 1)
+    # However restless the share has been, an outage is a break, and half of one is suspected.
+    floor = np.select([share >= policy.outage, share >= policy.outage / 2], [1, policy.suspect], 0)
+    severity = np.fmax(severity, is_new_peak * floor)
     for at in np.flatnonzero(severity >= policy.suspect).tolist():
         yield baseline.to_break("missing", at, severity[at], share[at], before[at], now[at])
 

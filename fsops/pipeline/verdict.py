@@ -22,6 +22,7 @@ from fsops.data.schema import ColumnKinds
 from fsops.history.alerts import CheckGroups, incident_alerts, last_columns, previous_alerts, read_rhythms
 from fsops.history.counts import opening_counts, read_counts, segment_columns
 from fsops.history.incidents import accepted_incidents
+from fsops.history.performance import read_performance
 from fsops.history.selections import selection_in_use
 from fsops.history.summaries import read_violations
 from fsops.pipeline.breaks import break_finder, segment_breaks
@@ -58,7 +59,8 @@ class Examiner:
         breaks = confirmed(found.breaks, costs.get(WHOLE))
         checker, alerts, lost_segment_columns = self._findings(window)
         alerts = with_lasting_moves(alerts, previous, cache(partial(self._differences, window, checker, previous)))
-        alerts = [self._with_label_moments(alert, window) for alert in alerts] + falls
+        alerts = [self._with_label_moments(alert, window) for alert in alerts]
+        alerts += {each.key: each for each in (*self._unjudged_falls(window, previous), *falls)}.values()
         columns = None
         if False in self._groups:
             alerts = self._with_breaks(alerts, window, previous, found, breaks)
@@ -96,6 +98,12 @@ class Examiner:
         small = segment_columns(self._db, self._monitor, window).keys() - parts.keys() if previous else set()
         alerts = with_unjudged_breaks(alerts, previous, small | ({WHOLE} if found.is_too_small else set()))
         return with_breaks(alerts, {WHOLE: breaks.values(), **parts}, self._monitor.alerts)
+
+    def _unjudged_falls(self, window: Window, previous: Sequence[Tracked]) -> list[Alert]:
+        """A window that has too few labels for a realised score does not show that the score is back."""
+        falls = [each.alert for each in previous if each.alert.kind == "performance" and each.alert.needs_labels]
+        judged = read_performance(self._db, self._monitor, window) if falls and self._monitor.source.label else {}
+        return [alert for alert in falls if alert.segment in judged and judged[alert.segment].realised is None]
 
     def _with_label_moments(self, alert: Alert, window: Window) -> Alert:
         if not alert.check.startswith("class_mix"):

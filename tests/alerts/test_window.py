@@ -16,6 +16,12 @@ def days(tmp_path, sqlite_url):
     return Days(tmp_path, sqlite_url, send="all")
 
 
+@pytest.fixture
+def without_model(monkeypatch):
+    """Findings need no model, and fitting one for each day takes much of a replay's time."""
+    monkeypatch.setattr("fsops.pipeline.score.judge_model", lambda *_: None)
+
+
 def checks(news):
     return {day: [(alert["feature"], alert["check"]) for alert in alerts] for day, alerts in news.items()}
 
@@ -33,6 +39,7 @@ def test_a_run_gives_the_verdicts_of_compare(days):
     assert [(alert.kind, alert.message) for alert in result.alerts] == [("distribution", "x: missing 0% -> 29%")]
 
 
+@pytest.mark.usefixtures("without_model")
 def test_a_lasting_step_alerts_once_and_is_never_announced_as_a_recovery(days):
     assert checks(days.write([{}] * 3 + [{"shift": 1}] * 5).replay()) == {3: [("x", "values")]}
     assert days.run(7) == []
@@ -67,6 +74,7 @@ def seasonal(day, **faults):
     return rows.assign(month=f"m{day}", number=day)
 
 
+@pytest.mark.usefixtures("without_model")
 def test_features_that_move_in_every_window_stop_paging(days):
     news = days.write([seasonal(day) for day in range(9)]).replay()
     assert max(news) <= 4
@@ -90,6 +98,7 @@ def test_a_category_that_moves_on_to_a_third_value_has_not_moved_back(days):
     ],
     ids=["a steady feature moves", "missing", "unit", "frozen", "reversed", "the month stops"],
 )
+@pytest.mark.usefixtures("without_model")
 def test_a_fault_is_caught_among_and_in_features_that_always_move(days, plant, alert):
     days.write([*map(seasonal, range(6)), plant(seasonal(6))])
     # A reversed relation also reverses the feature's correlation with `steady`, which is a break of either.
@@ -122,13 +131,15 @@ def test_later_windows_in_history_change_no_earlier_verdict(days):
     ],
     ids=["values", "missing", "relation", "class mix"],
 )
+@pytest.mark.usefixtures("without_model")
 def test_slow_creep_is_caught_against_an_older_window(days, step, alert):
     news = days.write([{"rows": 5000, **step(day)} for day in range(11)]).replay()
-    assert {each for alerts in checks(news).values() for each in alerts} - {(None, "own_model_fall")} == {alert}
+    assert {each for alerts in checks(news).values() for each in alerts} == {alert}
     assert sum(alert in alerts for alerts in checks(news).values()) <= 3
     assert any("creeping over 10 steps" in each.message for each in days.run(10))
 
 
+@pytest.mark.usefixtures("without_model")
 def test_a_fixed_reference_alerts_on_creep_and_never_gets_used_to_it(days):
     news = days.write([{"rows": 5000, "shift": 0.1 * day} for day in range(11)], FIXED).replay()
     assert [alert["state"] for (alert,) in news.values()][:2] == ["new", "worse"]

@@ -284,6 +284,30 @@ def test_findings_during_a_double_load_belong_to_its_incident(days):
     assert "x" in {alert.feature for alert in incident.alerts}
 
 
+def test_a_fall_stays_open_through_a_window_without_labels(days):
+    frames = [one_day(day, rows=800) for day in range(6)]
+    frames = [
+        rows.assign(p=1 / (1 + np.exp(-rows["steady" if day < 3 else "noise"]))) for day, rows in enumerate(frames)
+    ]
+    frames[4]["y"] = np.nan
+    days.write(frames, model={"prediction": "p"}, features={"include": "x"})
+    told(days, 2, 3)
+    (fall,) = (each.id for each in open_at(days, 3) if any(alert.check == "fall" for alert in each.alerts))
+    told(days, 4)
+    assert fall in {each.id for each in open_at(days, 4)}
+    assert [each.id for each in open_at(days, 5) if any(alert.check == "fall" for alert in each.alerts)] == [fall]
+
+
+def test_a_costly_rise_of_missing_values_is_sent_though_the_share_is_restless(days):
+    highest_lost = one_day(6).assign(steady=lambda rows: rows["steady"].mask(rows["steady"] > 1.55))
+    frames = [
+        one_day(day).assign(steady=lambda rows, day=day: rows["steady"].mask(rows.index < 45 * (day % 2)))
+        for day in range(6)
+    ]
+    alerts = days.write([*frames, highest_lost], alerts={"min_cost": 0.002}).run(6)
+    assert [(each.feature, each.reason) for each in alerts if each.check == "missing"] == [("steady", "break")]
+
+
 def test_incidents_come_in_the_order_of_their_cost(days):
     days.write([*GOOD, one_day(5, missing=0.3).assign(noise=np.nan, steady=-999.0)]).run(5)
     order = [["steady"], ["x"], ["noise"]]
