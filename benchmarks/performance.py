@@ -1,6 +1,8 @@
-"""How far `fsops.estimate` is from the realised score, beside NannyML and two rules of thumb. Prints Markdown tables.
+"""How far `fsops.estimate` is from the realised score, beside NannyML and two rules of thumb.
 
-`performance.py [TABLE ...]` takes some tables alone. NannyML's answers are kept in .peers/answers.
+It rewrites the tables of docs/benchmarks-performance.md. `performance.py TABLE ...` only prints those tables' figures,
+and `performance.py tuning` those of the tables that the method was developed on. NannyML's answers are kept in
+.peers/answers.
 """
 
 import hashlib
@@ -14,16 +16,19 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from environments import ROOT, peer_python
+from pages import write_table
 from performance_data import HELD_OUT, TRAINED_ON, TUNING, Deployment, deploy
 from planted_faults import FAULTS, plant, suits
 from sklearn.metrics import mean_absolute_error, roc_auc_score
 
 import fsops
 
+PAGE = "docs/benchmarks-performance.md"
 SEEDS = (3, 4, 5)
 FAULTS_A_WINDOW = 5
 HARMFUL = 0.02
-KINDS = [name for name, fault in FAULTS.items() if fault.applies_to != "rows"]
+# These windows have no time column, which a time-zone slip needs.
+KINDS = [name for name, fault in FAULTS.items() if fault.applies_to != "rows" and name != "time-zone slip"]
 METHODS = {"fsops": "fsops", "nannyml": "NannyML", "last": "Last realised", "constant": "Constant"}
 
 
@@ -136,37 +141,54 @@ def census(folder: Path) -> pd.DataFrame:
     return pd.DataFrame(results)
 
 
-def show(results: pd.DataFrame, by: list[str]) -> None:
+def summary(results: pd.DataFrame, by: list[str], columns: list[str] | None = None) -> list[list]:
     """Errors are in points of AUC, or in percent of the realised error for a number. Only where all gave an answer."""
     results = results.dropna(subset=list(METHODS))
     scale = np.where(results["numeric"], results["truth"], 1) / 100
-    figures = {title: (results[name] - results["truth"]).abs() / scale for name, title in METHODS.items()}
-    figures["In the interval, %"] = 100 * results["covered"]
-    figures["Blamed first, %"] = 100 * results["blamed"].where(results["kind"] != "untouched").astype(float)
-    groups = pd.DataFrame(figures).groupby([results[name] for name in by])
-    table = groups.mean().round(2).assign(Windows=groups.size()).reset_index().astype(object).fillna("")
-    print(
-        *(f"| {' | '.join(map(str, row))} |" for row in [table, ["---"] * table.shape[1], *table.values]), "", sep="\n"
-    )
+    errors = pd.DataFrame({title: (results[name] - results["truth"]).abs() / scale for name, title in METHODS.items()})
+    rows = []
+    for key, own in results.groupby(by, sort=False):
+        digits, faulty = 1 if own["numeric"].any() else 2, own[own["kind"] != "untouched"]
+        row = dict(zip(by, key, strict=True)) | {"Count": len(own)}
+        row |= {title: f"{error:.{digits}f}" for title, error in errors.loc[own.index].mean().items()}
+        row["In the 95% interval"] = f"{own['covered'].mean():.0%}"
+        row["Broken feature blamed first"] = f"{faulty['blamed'].mean():.0%}" if len(faulty) else ""
+        rows.append(row)
+    columns = [*by, *columns] if columns else list(rows[0])
+    return [columns, *([row[name] for name in columns] for row in rows)]
 
 
-def main() -> None:
+def main(asked: list[str]) -> None:
     warnings.simplefilter("ignore")
     parts = []
-    for table in sys.argv[1:] or [*TUNING, *HELD_OUT, "census"]:
+    for table in TUNING if asked == ["tuning"] else asked or [*HELD_OUT, "census"]:
         with tempfile.TemporaryDirectory() as folder:
             parts.append(census(Path(folder)) if table == "census" else pd.DataFrame(replay(table, Path(folder))))
-    results = pd.concat([*parts, pd.DataFrame(columns=["blamed"])], ignore_index=True)
+    results = pd.concat(parts, ignore_index=True)
     results.to_pickle(ROOT / ".peers/answers/performance.pickle")
-    results["Label"] = results["numeric"].map({False: "Classes", True: "Number"})
-    results["Tables"] = results["table"].map(
-        lambda name: "Tuning" if name in TUNING else "Held out" if name in HELD_OUT else name
+    results["Label"] = results["numeric"].map({False: "Classes", True: "A number"})
+    results.loc[results["table"] == "census", "Label"] = "NannyML's census data"
+    results["Windows"] = np.where(results["kind"] == "untouched", "Untouched", "With a fault")
+    results["Table"], results["Fault"] = "`" + results["table"] + "`", results["kind"]
+    faulty, brief = (
+        results[results["kind"] != "untouched"].sort_values(["numeric", "kind"]),
+        ["Count", "fsops", "NannyML"],
     )
-    results["Window"] = np.where(results["kind"] == "untouched", "Untouched", "Harmful fault")
-    show(results, ["Label", "Window", "Tables"])
-    show(results, ["Window", "table"])
-    show(results[~results["numeric"].astype(bool)], ["kind"])
+    tables = {
+        "estimate": summary(results, ["Label", "Windows"]),
+        "tables": summary(results[results["table"] != "census"], ["Table", "Windows"], brief),
+        "faults": summary(
+            faulty.groupby(["numeric", "kind"]).filter(lambda own: len(own) >= 8), ["Label", "Fault"], brief
+        )
+        if not asked
+        else [],
+    }
+    for name, rows in tables.items():
+        if asked:
+            print(*rows, sep="\n")
+        else:
+            write_table(PAGE, name, rows)
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

@@ -17,10 +17,12 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, QuantileTransfo
 TUNING = (
     *("nyc_flights", "hotel_bookings", "bank_marketing", "elec2", "beijing_air", "appliances_energy", "gas_sensor"),
     *("hotel_bookings:adr", "beijing_air:O3", "elec2:nswdemand", "seoul_bikes:label", "beijing_air:PM2.5"),
+    *("appliances_energy:RH_out", "nyc_flights:wind_speed"),
 )
 HELD_OUT = (
     *("weather_aus", "secom", "spam_corpus", "ozone", "chicago_ridership", "bike_sharing", "noaa_weather"),
     *("weather_aus:Humidity3pm", "noaa_weather:visibility", "bike_sharing:hum", "air_quality:label"),
+    *("chicago_ridership:Clark_Lake", "bike_sharing:windspeed"),
 )
 WINDOWS, TRAINED_ON, MOST_ROWS = 8, 2, 24_000
 

@@ -1,21 +1,28 @@
-"""Whole runs with a deployed model. `performance_runs.py [hotel|falls|intervals|time]` prints Markdown tables."""
+"""Whole runs with a deployed model. `performance_runs.py [hotel|falls|intervals|time]` rewrites their tables."""
 
-import os
 import subprocess
 import sys
 import tempfile
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from environments import ROOT
 from lightgbm import LGBMClassifier
+from pages import write_table
 from performance_data import _boosted
-from real_tables import _read, load
+from real_tables import TABLES, _read, load
+from sklearn.metrics import roc_auc_score
 
 import fsops
 
-ROWS_A_WINDOW, SERIES = 5000, 7
+PAGE = "docs/benchmarks-performance.md"
+ROWS_A_WINDOW, FALLS_A_TABLE = 5000, 40
+INTERVAL_TABLES = (
+    *("hotel_bookings", "weather_aus", "elec2", "nyc_flights", "bike_sharing", "noaa_weather", "beijing_air"),
+    *("seoul_bikes", "air_quality"),
+)
 
 
 def monitor(folder: Path, rows: pd.DataFrame, every: str, delay: str = "0", **sections) -> fsops.Monitor:
@@ -30,20 +37,21 @@ def monitor(folder: Path, rows: pd.DataFrame, every: str, delay: str = "0", **se
 
 
 def with_predictions(rows: pd.DataFrame, training: pd.Series) -> pd.DataFrame:
-    """The rows that did not train a LightGBM model, with its chances."""
-    features = rows.drop(columns=["ts", "label"]).rename(columns=lambda name: name.replace(".", "_"))
-    model = _boosted(numeric=False, seed=0).fit(features[training], rows["label"][training])
-    return rows.assign(p=model.predict_proba(features)[:, 1])[~training]
+    """The rows that did not train a LightGBM model, with its predictions."""
+    features = rows.drop(columns=["ts", "label"])
+    features.columns, numeric = features.columns.str.replace(r"\W", "_", regex=True), rows["label"].nunique() > 2
+    known = training & rows["label"].notna()
+    model = _boosted(numeric, seed=0).fit(features[known], rows["label"][known])
+    return rows.assign(p=model.predict(features) if numeric else model.predict_proba(features)[:, 1])[~training]
 
 
 def score_alerts(result: fsops.Result) -> list[str]:
     return [alert.message for alert in result.alerts if alert.kind == "performance" and alert.reason]
 
 
-def table(rows: list[dict]) -> None:
-    lines = [list(rows[0]), ["---"] * len(rows[0]), *(row.values() for row in rows)]
-    cells = ([f"{cell:.3f}" if isinstance(cell, float) else str(cell or "") for cell in line] for line in lines)
-    print(*(f"| {' | '.join(line)} |" for line in cells), "", sep="\n")
+def table(name: str, rows: list[dict]) -> None:
+    cells = ([f"{cell:.3f}" if isinstance(cell, float) else cell or "" for cell in row.values()] for row in rows)
+    write_table(PAGE, name, [list(rows[0]), *cells])
 
 
 def hotel(folder: Path) -> None:
@@ -60,91 +68,122 @@ def hotel(folder: Path) -> None:
     results = fsops.backfill(watched, "2016-04-01", "2017-09-01", select=False)
     stored = fsops.History(watched.history.url).performance(watched.name).set_index("window_start")
     table(
+        "hotel",
         [
             {
                 "Month": f"{result.window.start:%Y-%m}",
-                "Estimated": result.performance.estimated,
-                "Realised": stored["realised"].astype(object).where(pd.notna, None)[result.window.start],
-                "Alert, on the month before": "; ".join(score_alerts(result)),
-                "Retraining gains": result.performance.worth_retraining and result.performance.retraining_gain,
+                "Estimated AUC": result.performance.estimated,
+                "Realised AUC": stored["realised"].astype(object).where(pd.notna, None)[result.window.start],
+                "Alert in that month's run": "; ".join(score_alerts(result)).replace("The model's ", ""),
+                "Retraining is advised, and gains": result.performance.worth_retraining
+                and result.performance.retraining_gain,
             }
             for result in results
-        ]
+        ],
     )
 
 
 def falls(folder: Path) -> None:
-    """Steady windows are rows drawn at random. After five or more, one has labels shuffled until it loses 5 points."""
-    from sklearn.metrics import roc_auc_score
-
-    results = []
-    for name in ("hotel_bookings", "nyc_flights", "weather_aus"):
-        rows = _read(name)
-        rows = with_predictions(rows.iloc[:, :12], pd.Series(rows.index % 10 == 0, rows.index))
+    """Windows are rows drawn at random. After the first five, every fourth has labels shuffled to lose 5 points."""
+    results, days = [], np.arange(5 + 4 * FALLS_A_TABLE)
+    has_fallen = (days >= 5) & (days % 4 == 1)
+    for seed, name in enumerate(("hotel_bookings", "nyc_flights", "weather_aus")):
+        rows, random = _read(name).iloc[:, :12], np.random.default_rng(seed)
+        rows = with_predictions(rows, pd.Series(rows.index % 10 == 0, rows.index))
         level = roc_auc_score(rows["label"], rows["p"])
-        steady, sent = [], []
-        for seed in range(SERIES):
-            random, count = np.random.default_rng(seed), 6 + seed % 7
-            drawn = rows.sample(count * ROWS_A_WINDOW, random_state=seed, ignore_index=True)
-            drawn["ts"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(drawn.index // ROWS_A_WINDOW, "D")
-            spoiled = drawn.index[-ROWS_A_WINDOW:][random.random(ROWS_A_WINDOW) < 0.05 / (level - 0.5)]
-            drawn.loc[spoiled, "label"] = random.permutation(drawn["label"][spoiled])
-            (own := folder / f"{name}{seed}").mkdir()
-            *before, last = fsops.backfill(monitor(own, drawn, "1d"), "2024-01-01", "2024-02-01", select=False)
-            steady += [bool(score_alerts(result)) for result in before[1:]]
-            sent.append(bool(score_alerts(last)))
-        counts = {"Steady runs that send": steady, "Falls that are sent": sent}
-        results.append({"Table": name, **{title: f"{sum(each)} of {len(each)}" for title, each in counts.items()}})
-    table(results)
+        drawn = pd.concat([rows.sample(ROWS_A_WINDOW, random_state=random) for _ in days], ignore_index=True)
+        drawn["ts"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(days.repeat(ROWS_A_WINDOW), "D")
+        spoiled = has_fallen.repeat(ROWS_A_WINDOW) & (random.random(len(drawn)) < 0.05 / (level - 0.5))
+        drawn.loc[spoiled, "label"] = random.permutation(drawn["label"][spoiled])
+        (own := folder / name).mkdir()
+        # The alert rests on the logged predictions, so a few features do, and keep the runs quick.
+        watched = monitor(own, drawn[["ts", "label", "p", *drawn.columns[2:5]]], "1d")
+        runs = fsops.backfill(watched, "2024-01-01", drawn["ts"].max() + pd.Timedelta(days=1), select=False)
+        sent = {result.window.start.date(): bool(score_alerts(result)) for result in runs}
+        sent = pd.Series([sent.get(day.date()) for day in drawn["ts"].unique()]).dropna().astype(bool)
+        results.append((f"`{name}`", sent[has_fallen[sent.index]], sent[~has_fallen[sent.index]]))
+    results.append(("All", *(pd.concat(each) for each in list(zip(*results, strict=True))[1:])))
+    table(
+        "falls",
+        [
+            {"Table": name, "Falls that are sent": share(fell), "Steady runs that send one": share(steady)}
+            for name, fell, steady in results
+        ],
+    )
+
+
+def share(flags: pd.Series) -> str:
+    return f"{flags.sum()} of {len(flags)}"
 
 
 def intervals(folder: Path) -> None:
     """Calendar windows with labels one window late, so that the interval learns from earlier errors."""
-    results = []
-    for name, every in (("hotel_bookings", "1mo"), ("weather_aus", "1mo"), ("elec2", "1mo"), ("nyc_flights", "1w")):
-        windows = load(name)
+    results, held = [], []
+    for name in INTERVAL_TABLES:
+        windows, every = load(name), TABLES[name][0]
         rows = pd.concat(windows.values(), ignore_index=True)
         rows = with_predictions(rows, rows["ts"] < list(windows)[4])
         (own := folder / name).mkdir()
         fsops.backfill(watched := monitor(own, rows, every, every), rows["ts"].min(), rows["ts"].max(), select=False)
         found = fsops.History(watched.history.url).performance(watched.name).dropna(subset=["realised", "estimated"])
+        held.append(found["realised"].between(found["low"], found["high"]))
         results.append(
             {
-                "Table": name,
-                "In the interval": f"{found['realised'].between(found['low'], found['high']).sum()} of {len(found)}",
-                "Mean error": (found["estimated"] - found["realised"]).abs().mean(),
-                "Mean half-width": (found["estimated"] - found["low"]).mean(),
+                "Table": f"`{name}`",
+                "Metric": "R²" if found["metric"].iloc[0] == "r2" else "AUC",
+                "In the interval": share(held[-1]),
+                "Median error": (found["estimated"] - found["realised"]).abs().median(),
+                "Median half-width": (found["estimated"] - found["low"]).median(),
             }
         )
-    table(results)
+    table(
+        "intervals", [*results, dict.fromkeys(results[0]) | {"Table": "All", "In the interval": share(pd.concat(held))}]
+    )
+
+
+TIMED_RUN = """
+import sys, time, fsops, fsops.pipeline.score as score
+judge, spent = score.judge_model, []
+def timed(*arguments):
+    start = time.process_time()
+    judge(*arguments)
+    spent.append(time.process_time() - start)
+score.judge_model = timed
+fsops.run(sys.argv[1], "2024-01-03", select=sys.argv[2] == "True")
+print(time.process_time(), sum(spent))
+"""
 
 
 def time(folder: Path) -> None:
-    """CPU seconds of `fsops run` on two windows of 100,000 rows and 100 features, of which one is broken."""
-    random, rows = np.random.default_rng(0), 200_000
-    values = pd.DataFrame(random.standard_normal((rows, 100))).add_prefix("x")
-    values.insert(0, "ts", pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(rows) * 2 // rows, "D"))
-    values["p"] = 1 / (1 + np.exp(-values.iloc[:, 1:11].sum(axis=1) / 2))
-    values["label"] = (random.random(rows) < values["p"]).astype(int)
-    values.loc[rows // 2 :, "x0"] = np.nan
-    values.to_parquet(folder / "rows.parquet")
-    common = "name: a\nsource: {path: rows.parquet, time: ts, label: label}\nwindows: {every: 1d}\n"
-    cases = {
-        "No performance stage": ("features: {exclude: p}", "fsops.pipeline.score.judge_model = lambda *_: None"),
-        "fsops's own model": ("features: {exclude: p}", "pass"),
-        "Logged predictions": ("model: {prediction: p}", "pass"),
-    }
+    """CPU seconds of a first run in a new process, and of the stage in it. One feature breaks."""
     results = []
-    for at, (title, (settings, patch)) in enumerate(cases.items()):
-        results.append({"Monitor": title})
-        for select in (True, False):
-            history = f"history: {{url: 'sqlite:///{at}{select}.db'}}"
-            (file := folder / "a.yaml").write_text(f"{common}{history}\n{settings}")
-            code = f"import fsops.pipeline.score; {patch}; fsops.run({str(file)!r}, '2024-01-03', select={select})"
-            before = sum(os.times()[2:4])
-            subprocess.run([sys.executable, "-c", code], check=True, cwd=ROOT)
-            results[-1]["Whole run" if select else "With --no-select"] = f"{sum(os.times()[2:4]) - before:.1f}"
-    table(results)
+    for rows, features, selections in ((10_000, 50, [False]), (3000, 2000, [False]), (100_000, 100, [False, True])):
+        random = np.random.default_rng(0)
+        values = pd.DataFrame(random.standard_normal((2 * rows, features))).add_prefix("x")
+        values.insert(0, "ts", pd.Timestamp("2024-01-01") + pd.to_timedelta(values.index // rows, "D"))
+        values["p"] = 1 / (1 + np.exp(-values.iloc[:, 1:11].sum(axis=1) / 2))
+        values["label"] = (random.random(2 * rows) < values["p"]).astype(int)
+        values.loc[rows:, "x0"] = np.nan
+        values.to_parquet(folder / "rows.parquet")
+        models = {"fsops's own": "features: {exclude: p}", "Logged predictions": "model: {prediction: p}"}
+        for select, (title, settings) in product(selections, models.items()):
+            (file := folder / "a.yaml").write_text(
+                "name: a\nsource: {path: rows.parquet, time: ts, label: label}\nwindows: {every: 1d}\n"
+                f"history: {{url: 'sqlite:///{len(results)}.db'}}\n{settings}"
+            )
+            output = subprocess.check_output([sys.executable, "-c", TIMED_RUN, file, str(select)], cwd=ROOT)
+            whole, stage = map(float, output.split())
+            results.append(
+                {
+                    "Rows x features": f"{rows:,} x {features:,}",
+                    "Model": title,
+                    "Selection": "Yes" if select else "No",
+                    "Whole run": f"{whole:.1f}",
+                    "Model's stage": f"{stage:.2f}",
+                    "Against a run without the stage": f"{whole / (whole - stage):.2f}x",
+                }
+            )
+    table("time", results)
 
 
 if __name__ == "__main__":

@@ -36,6 +36,10 @@ class Agreement:
         before = np.hstack([each.T @ fold for each, fold in zip(slopes, self._folds, strict=True)])
         return _standardised(before), _standardised(slopes.mean(axis=0).T @ self._after)
 
+    def carried_back(self, values: np.ndarray) -> np.ndarray:
+        """How far the earlier rows' values would lie from the mean, if they followed the features as these do now."""
+        return self._inverses.mean(axis=0) @ (self._after @ values / len(values)) @ self._before
+
 
 def real_shifts(
     pool: Pool, earlier: np.ndarray, current: np.ndarray, names: Sequence[str], witnesses: Sequence[str]

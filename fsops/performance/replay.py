@@ -54,10 +54,14 @@ class _Feature:
             donors[leaving] = self._random.choice(self._current, leaving.sum(), p=grown / grown.sum())
         return donors
 
-    def overwritten(self, luck: np.ndarray, *, range_may_grow: bool) -> np.ndarray:
-        """The rows with the least `luck` take the foreign values, in the order of their own. The others keep theirs."""
+    def overwritten(self, agreement: Agreement, luck: np.ndarray, *, range_may_grow: bool) -> np.ndarray:
+        """Some rows take the foreign values, in the order of their own. The others keep theirs.
+
+        They are the rows most like those that the fault has hit, such as one partner's, or else those of least `luck`.
+        """
         foreign = self._foreign(range_may_grow=range_may_grow)
-        donors, hit = self._earlier.copy(), luck < foreign.mean()
+        donors = self._earlier.copy()
+        hit = np.argsort(luck - agreement.carried_back(foreign))[: round(foreign.mean() * len(donors))]
         (lenders,) = np.nonzero(self._random.random(len(foreign)) < foreign)
         if len(lenders):
             donors[hit] = self._current[lenders[self._same_quantile(self.ranks[hit], self._current_ranks[lenders])]]
@@ -103,7 +107,7 @@ def replay_breaks(
     donors = {}
     for name, feature in features.items():
         is_real = name in shifted
-        overwritten = feature.overwritten(luck, range_may_grow=is_real)
+        overwritten = feature.overwritten(agreement, luck, range_may_grow=is_real)
         ways = [overwritten, unrelated, earlier if is_real else feature.in_order(feature.ranks)]
         if not feature.is_category:
             ways.append(feature.in_order(-feature.ranks))

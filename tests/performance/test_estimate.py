@@ -38,6 +38,7 @@ FAULTS = {
     "new unit in half": ("income", lambda values: values.mask(SOME, values * 100)),
     "shuffled": ("income", shuffled),
     "shuffled in half": ("income", lambda values: values.mask(SOME, shuffled(values))),
+    "default for one plan": ("income", lambda values: values.mask(CURRENT["plan"] == "trial", 0)),
     "frozen": ("income", lambda values: values.iloc[0]),
     "mirrored": ("income", lambda values: 100 - values),
     "new code book": ("plan", lambda values: values.str.upper()),
