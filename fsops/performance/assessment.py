@@ -69,12 +69,14 @@ class Assessment:
                 logged=bool(self._watched.prediction),
                 has_model=self._watched.model is not None,
                 features_are_harmed=result.is_harmed,
+                changed=result.costs or changes.moved,
             )
         if not self._fault:
             return result
         # Whatever rests on the current predictions would blame features for it.
         costs = {name: cost if name in result.broken else 0.0 for name, cost in result.costs.items()}
         result = replace(result, costs=costs, prediction_fault=self._fault[0], prediction_fault_size=self._fault[1])
+        result = result.without_retraining()
         return replace(result, estimated=None, low=None, high=None, why_not_estimated=Gap.BAD_PREDICTIONS)
 
     def _judge(self, changes: Changes, segment: np.ndarray | None, earlier_errors: Sequence[float]) -> Performance:

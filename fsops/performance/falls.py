@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import sqrt
-from statistics import fmean
+from statistics import fmean, median
 from typing import Literal, NamedTuple
 
 from scipy.special import ndtri
@@ -16,6 +16,7 @@ _BASELINE_WINDOWS, _SLOW_WINDOWS, _SWING_WINDOWS = 4, 3, 16
 _INHERITED_WINDOWS = 2
 # However much the score has swung before, a fall of this many times `min_cost` beyond sampling noise is news.
 _ALWAYS_NEWS = 3
+_MEDIAN_STEPS = 1.5  # the most that a swing can be, in median steps from one window to the next
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,11 @@ class _Level(NamedTuple):
 
     @classmethod
     def of(cls, windows: Sequence["_Level"]) -> "_Level":
-        return cls(fmean([each.score for each in windows]), fmean([each.variance for each in windows]) / len(windows))
+        """Their mean, in which a window with few rows counts for less."""
+        usual = median(each.variance for each in windows)
+        weights = [usual / each.variance if each.variance > usual else 1 for each in windows]
+        variance = sum(weight**2 * each.variance for weight, each in zip(weights, windows, strict=True))
+        return cls(fmean([each.score for each in windows], weights), variance / sum(weights) ** 2)
 
 
 def find_fall(
@@ -54,13 +59,14 @@ def find_fall(
     if min_score is not None and (fall := _below(newest, min_score, segment)):
         return fall
     if newest.realised is None:
-        return _expected_fall(newest)
+        return _expected_fall(newest, series[:-1])
     z = -ndtri(false_alarm_rate / 2)  # for a sudden and for a slow fall
     good: list[_Level] = []
     # The good windows and those of a slow fall. One that fell at once and came back is no part of a trend.
     trend: list[_Level] = []
     seen: list[_Level] = []
     fall, version, is_new_version = None, None, False
+    settled = 0  # how many of `seen` came before the fall that lasts
     for each in series:
         if (each.metric, each.own_model) != (newest.metric, newest.own_model):
             continue
@@ -71,33 +77,45 @@ def find_fall(
             good, trend, is_new_version = seen[-_INHERITED_WINDOWS:], [], True
         elif not seen and not good and each.reference is not None:  # all that is known of the model's past
             good.append(_Level(each.reference, level.variance))
-        fall, version = _realised_fall(each, [*trend, level], good, z) if good else None, each.model_version
+        fall, version = (
+            _realised_fall(each, [*trend, level], good, seen[:settled], z) if good else None,
+            each.model_version,
+        )
         if each.is_harmed:
             continue
         seen.append(level)
         trend += [] if fall and fall.kind == "sudden" else [level]
         if not fall:
+            settled = len(seen)
             good, is_new_version = [level] if is_new_version else [*good, level], False
     return fall and replace(fall, is_of_new_version=is_new_version)
 
 
-def _realised_fall(newest: Performance, seen: list[_Level], good: list[_Level], z: float) -> Fall | None:
+def _realised_fall(
+    newest: Performance, trend: list[_Level], good: list[_Level], seen: list[_Level], z: float
+) -> Fall | None:
     min_cost = newest.min_cost or 0
     # fsops's own model is fitted anew for each window, so only a fall beyond its usual swings says anything.
     if newest.own_model and len(good) < _BASELINE_WINDOWS:
         return None
-    steps = [(later.score - earlier.score) ** 2 for earlier, later in pairwise(good[-_SWING_WINDOWS:])]
+    # A few large errors, or the label's own spread, move a number's score far more than resampling shows. So there,
+    # windows that fell and came back count among the swings too, and no fall within the swings is news.
+    swings_freely = newest.own_model or newest.is_of_number
+    past = (seen if newest.is_of_number else good)[-_SWING_WINDOWS:]
+    steps = [(later.score - earlier.score) ** 2 for earlier, later in pairwise(past)]
     swing = sqrt(fmean(steps) / 2) if len(steps) > 1 else 0
+    if newest.is_of_number and len(steps) > 2:  # one large fall must not excuse the next
+        swing = min(swing, _MEDIAN_STEPS * sqrt(median(steps)))
 
     def fell(before: list[_Level], after: list[_Level]) -> bool:
         was, now = _Level.of(before), _Level.of(after)
         usual = z * swing * sqrt(1 / len(before) + 1 / len(after))
-        usual = usual if newest.own_model else min(usual, _ALWAYS_NEWS * min_cost)
+        usual = usual if swings_freely else min(usual, _ALWAYS_NEWS * min_cost)
         return was.score - now.score > max(min_cost, z * sqrt(was.variance + now.variance), usual)
 
-    if fell(last := good[-_BASELINE_WINDOWS:], seen[-1:]):
-        return Fall("sudden", _Level.of(last).score, seen[-1].score)
-    first, recent = good[: min(_BASELINE_WINDOWS, max(len(seen) - _SLOW_WINDOWS, 0))], seen[-_SLOW_WINDOWS:]
+    if fell(last := good[-_BASELINE_WINDOWS:], trend[-1:]):
+        return Fall("sudden", _Level.of(last).score, trend[-1].score)
+    first, recent = good[: min(_BASELINE_WINDOWS, max(len(trend) - _SLOW_WINDOWS, 0))], trend[-_SLOW_WINDOWS:]
     if (
         first
         and not newest.is_harmed
@@ -108,12 +126,16 @@ def _realised_fall(newest: Performance, seen: list[_Level], good: list[_Level], 
     return None
 
 
-def _expected_fall(newest: Performance) -> Fall | None:
-    """A broken feature is an alert of its own, which names its cost."""
+def _expected_fall(newest: Performance, past: Sequence[Performance]) -> Fall | None:
+    """Below the earlier rows' score, or for a new version below the old one's. A break is an alert of its own."""
     if newest.is_harmed or newest.estimated is None or newest.high is None or newest.reference is None:
         return None
-    fell = newest.reference - newest.high > (newest.min_cost or 0)
-    return Fall("sudden", newest.reference, newest.estimated, realised=False) if fell else None
+    judged = [each for each in past if each.metric == newest.metric and each.realised is not None][-_INHERITED_WINDOWS:]
+    old = [each.realised or 0 for each in judged if each.model_version != newest.model_version]
+    is_new_version = bool(old) and len(old) == len(judged) and min(old) > newest.reference
+    before = min(old) if is_new_version else newest.reference
+    fell = before - newest.high > (newest.min_cost or 0)
+    return Fall("sudden", before, newest.estimated, realised=False, is_of_new_version=is_new_version) if fell else None
 
 
 def _below(newest: Performance, min_score: float, segment: bool) -> Fall | None:

@@ -1,12 +1,13 @@
 """Faults of the predictions themselves, which no feature shows: the job that serves or logs them has failed."""
 
+from collections.abc import Collection
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from fsops.performance.pool import Pool, at_most
-from fsops.performance.predictions import Predictions, StandIn
+from fsops.performance.predictions import Predictions, StandIn, margins
 from fsops.performance.result import PredictionFault
 
 # How much a share of the rows must grow, beyond sampling noise.
@@ -14,6 +15,9 @@ _MORE_MISSING, _MORE_OF_ONE_VALUE = 0.05, 0.25
 # The share of their usual rank correlation that logged predictions must keep: with the model, and with a rough
 # copy of it, which loses some as the features drift.
 _KEPT_WITH_MODEL, _KEPT_WITH_COPY = 0.8, 0.35
+# A logged prediction is far off if its error is among the largest few of the earlier rows', and over so many standard
+# deviations. A copy cannot follow features to where they have not been, so after a move it takes far more.
+_USUAL_ERRORS, _FAR, _FAR_AFTER_MOVE, _MORE_FAR_OFF = 0.95, 0.3, 4, 0.1
 _LEAST_CORRELATION, _FEWEST_ROWS, _MOST_ROWS = 0.5, 50, 3000
 
 
@@ -25,7 +29,7 @@ class PredictionCheck:
         self._sides = [np.flatnonzero(judges & (pool.is_current == is_current)) for is_current in (False, True)]
 
     def fault(
-        self, *, logged: bool, has_model: bool, features_are_harmed: bool
+        self, *, logged: bool, has_model: bool, features_are_harmed: bool, changed: Collection[str]
     ) -> tuple[PredictionFault, float] | None:
         """With the share of rows that it touches, or the correlation that is left. A broken feature may explain all
         but missing predictions."""
@@ -39,13 +43,23 @@ class PredictionCheck:
         values = [self._column(self._predictions.values[rows]) for rows in self._known]
         commonest = pd.Series(values[1]).mode().iloc[0]
         share = self._grown([each == commonest for each in values], self._known, _MORE_OF_ONE_VALUE)
-        before, now = self._correlations(values, has_model)
+        earlier, current = self._known
+        model = self._predictions.model if has_model else StandIn(self._pool, self._predictions.values, earlier[::2])
+        sides = [earlier[1::2], current]
+        pairs = [[self._column(each) for each in (self._predictions.values[rows], model(rows, {}))] for rows in sides]
+        before, now = (_rank_correlation(*pair) for pair in pairs)
         least = before * (_KEPT_WITH_MODEL if has_model else _KEPT_WITH_COPY)
         disagrees = before >= _LEAST_CORRELATION and now + 3 / np.sqrt(len(values[1])) < least
         # On a quiet day trees give many rows one score, but then it is one that they have given before.
         if share and (disagrees or share == 1 or commonest not in values[0]):
             return PredictionFault.CONSTANT, share
-        return (PredictionFault.DISAGREES, now) if disagrees else None
+        if disagrees or before < _LEAST_CORRELATION:
+            return (PredictionFault.DISAGREES, now) if disagrees else None
+        errors = [np.abs(given - expected) for given, expected in pairs]
+        far = _FAR if has_model or not changed else _FAR_AFTER_MOVE
+        limit = max(np.quantile(errors[0], _USUAL_ERRORS), far * pairs[0][0].std())
+        share = self._grown([each > limit for each in errors], sides, _MORE_FAR_OFF)
+        return (PredictionFault.DEPARTS, share) if share else None
 
     @cached_property
     def _known(self) -> list[np.ndarray]:
@@ -53,10 +67,10 @@ class PredictionCheck:
         return [at_most(_MOST_ROWS, rows) for rows in known]
 
     def _column(self, predicted: np.ndarray) -> np.ndarray:
-        """The number, or the chance of the class whose chance varied most."""
+        """The number, or the margin of the class whose chance varied most."""
         if predicted.ndim == 1:
             return predicted
-        return predicted[:, self._predictions.values[self._known[0]].var(axis=0).argmax()]
+        return margins(predicted)[:, self._predictions.values[self._known[0]].var(axis=0).argmax()]
 
     def _grown(self, marks: list[np.ndarray], sides: list[np.ndarray], least: float) -> float | None:
         """The current share of marked rows, if it has grown by that much."""
@@ -65,16 +79,6 @@ class PredictionCheck:
         )
         noise = 4 * np.sqrt(before * (1 - before) * sum(1 / len(rows) for rows in sides))
         return float(now) if now - before > least + noise else None
-
-    def _correlations(self, logged: list[np.ndarray], has_model: bool) -> tuple[float, float]:
-        """Of the logged predictions with what the features make one expect, in the earlier and the current rows."""
-        pool, (earlier, current) = self._pool, self._known
-        if has_model:
-            expected = [self._column(self._predictions.model(rows, {})) for rows in (earlier, current)]
-            return _rank_correlation(logged[0], expected[0]), _rank_correlation(logged[1], expected[1])
-        copy = StandIn(pool, self._predictions.values, earlier[::2])
-        before, now = (self._column(copy(rows, {})) for rows in (earlier[1::2], current))
-        return _rank_correlation(logged[0][1::2], before), _rank_correlation(logged[1], now)
 
 
 def _rank_correlation(first: np.ndarray, second: np.ndarray) -> float:

@@ -44,8 +44,8 @@ class Predictions:
         """The predictions for `rows`, had the donors' values been theirs."""
         if self._exact:
             return self.model(rows, donors)
-        step = _margins(self.model(rows, donors)) - _margins(self.model(rows, {}))
-        return _from_margins(_margins(self.values[rows]) + step)
+        step = margins(self.model(rows, donors)) - margins(self.model(rows, {}))
+        return _from_margins(margins(self.values[rows]) + step)
 
 
 class _TreeModel:
@@ -63,7 +63,7 @@ class StandIn(_TreeModel):
     """Trees that imitate the predictions of some rows. Current rows among them show how the model meets a fault."""
 
     def __init__(self, pool: Pool, predicted: np.ndarray, rows: np.ndarray) -> None:
-        super().__init__(pool, rows, _margins(predicted[rows]))
+        super().__init__(pool, rows, margins(predicted[rows]))
 
     def __call__(self, rows: np.ndarray, donors: Donors) -> np.ndarray:
         return _from_margins(super().__call__(rows, donors))
@@ -89,7 +89,7 @@ def has_prediction(values: np.ndarray) -> np.ndarray:
     return np.isfinite(values).reshape(len(values), -1).all(axis=1)
 
 
-def _margins(predicted: np.ndarray) -> np.ndarray:
+def margins(predicted: np.ndarray) -> np.ndarray:
     """A scale on which effects add: numbers as they are, and the centred logarithms of chances."""
     if predicted.ndim == 1:
         return predicted

@@ -45,8 +45,9 @@ class Reading:
             return cls("class", tuple(dict.fromkeys([*names, *_names(output.column(0).unique().drop_null())])))
         if len(names) > 2:
             raise ModelError(
-                f"The label has {len(names)} classes, but there is one prediction a row. "
-                "Give a column of chances for each class, or set scoring.label_kind to numeric."
+                f"The label has {len(names)} classes ({', '.join(names[:12])}), but there is one prediction a row. "
+                "If some are new spellings of others, mend the labels. Otherwise give a column of chances for each "
+                "class, or set scoring.label_kind to numeric."
             )
         return cls("positive chance", names)
 

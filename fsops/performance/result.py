@@ -33,6 +33,8 @@ class PredictionFault(StrEnum):
     CONSTANT = "constant"
     DISAGREES = "disagrees"
     """The logged predictions no longer follow from the features."""
+    DEPARTS = "departs"
+    """Many logged predictions lie far from what their features used to get, as after a change of unit."""
 
 
 @dataclass(frozen=True)
@@ -108,12 +110,20 @@ class Performance:
         unknown: dict[str, Any] = dict.fromkeys(FROM_LABELS)
         return replace(self, why_not_realised=Gap.NO_LABELS, **unknown)
 
+    def without_retraining(self) -> Self:
+        return replace(self, retrained=None, retraining_gain=None, retraining_gain_low=None)
+
     def as_failed(self) -> Self:
         """Just the costs, for when fsops's own model stands in for one that failed."""
         kept: dict[str, Any] = {name: getattr(self, name) for name in _COSTS}
         return type(self)(
             self.metric, True, why_not_realised=Gap.MODEL_FAILED, why_not_estimated=Gap.MODEL_FAILED, **kept
         )
+
+    @property
+    def is_of_number(self) -> bool:
+        """Whether the metric is one for a numeric label."""
+        return self.metric in ("r2", "explained_variance") or (self.metric or "").endswith(("_error", "_deviance"))
 
     @property
     def has_failed(self) -> bool:

@@ -14,7 +14,7 @@ _FROM_ZERO = ("roc_auc", "accuracy", "average_precision", "balanced_accuracy", "
 _DRAWS = 60
 _BOOTSTRAP_ROWS = 5000
 _CALIBRATION_GROUPS = 10
-_FEWEST_ROWS, _FEWEST_OF_OTHER_CLASSES = 30, 5
+FEWEST_ROWS, _FEWEST_OF_OTHER_CLASSES = 30, 5
 # A point of AUC is about this share of a typical model's lead over chance.
 _SHARE_OF_LEAD = 0.03
 
@@ -48,7 +48,7 @@ class Labelled:
 
 def are_enough(truth: np.ndarray) -> bool:
     """Whether these labels can judge or train a model."""
-    if len(truth) < _FEWEST_ROWS:
+    if len(truth) < FEWEST_ROWS:
         return False
     return bool(len(truth) - np.unique(truth, return_counts=True)[1].max() >= _FEWEST_OF_OTHER_CLASSES)
 

@@ -7,6 +7,7 @@ _METRICS = {"roc_auc": "AUC", "roc_auc_ovr": "AUC", "r2": "R²"}
 _FEATURES_BLAMED = 3
 _REVERSED = 0.3
 _BACKWARDS = 0.4  # of AUC
+_MISCALIBRATED = 0.05
 _GAPS = {
     Gap.NO_LABELS: "no labels have come",
     Gap.FEW_LABELS: "too few rows have labels, or too few lie outside the commonest class",
@@ -32,7 +33,13 @@ def model_title(performance: Performance) -> str:
 
 def describe_performance(performance: Performance) -> list[str]:
     """Its score, the features to blame, the drift of its predictions, and whether to retrain."""
-    lines = describe_score(performance), _blame(performance), _drift(performance), retraining(performance)
+    lines = (
+        describe_score(performance),
+        _calibration(performance),
+        _blame(performance),
+        _drift(performance),
+        retraining(performance),
+    )
     return [line for line in lines if line]
 
 
@@ -44,7 +51,7 @@ def describe_score(found: Performance) -> str:
         text = f"{name} is estimated at {metric} {_interval(found.estimated, found.low, found.high)}"
     else:
         gap = found.why_not_realised if found.why_not_realised != Gap.NO_LABELS else found.why_not_estimated
-        text = f"{name} has no score yet: {_GAPS[gap or Gap.NO_LABELS]}"
+        return f"{name} has no score yet: {_GAPS[gap or Gap.NO_LABELS]}."
     before = (
         "" if found.reference is None or found.own_model else f", against {figure(found.reference)} on earlier rows"
     )
@@ -69,6 +76,11 @@ def describe_prediction_fault(found: Performance) -> str:
     if found.prediction_fault == PredictionFault.DISAGREES:
         how = "are reversed" if size < -_REVERSED else "no longer follow from the features"
         return f"The logged predictions {how} (rank correlation {size:z.2f}): check the job that writes them"
+    if found.prediction_fault == PredictionFault.DEPARTS:
+        return (
+            f"The logged predictions are far from what such features used to get in {size:.0%} of rows: "
+            "check their unit, and the job that writes them"
+        )
     what = "missing or impossible" if found.prediction_fault == PredictionFault.MISSING else "one and the same value"
     return f"The model's predictions are {what} in {size:.0%} of rows: check the job that makes them"
 
@@ -112,6 +124,18 @@ def figure(value: float) -> str:
 
 def _interval(value: float, low: float | None, high: float | None) -> str:
     return figure(value) if low is None or high is None else f"{figure(value)} ({figure(low)} to {figure(high)})"
+
+
+def _calibration(found: Performance) -> str | None:
+    """A model can rank well and still mislead everyone who sets a threshold on its chances."""
+    predicted, actual = found.mean_predicted, found.mean_actual
+    if predicted is None or actual is None or found.own_model or found.is_of_number:
+        return None
+    noise = (found.realised or 0) - (found.realised_low or 0)  # an AUC is at least as uncertain as a share
+    if abs(predicted - actual) < _MISCALIBRATED + noise:
+        return None
+    how = "high" if predicted > actual else "low"
+    return f"Its chances are too {how}: {predicted:.0%} on average, where {actual:.0%} came true."
 
 
 def _drift(found: Performance) -> str | None:

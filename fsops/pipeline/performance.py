@@ -12,7 +12,7 @@ from fsops.data.sampling import Sample
 from fsops.data.values import as_text, encode
 from fsops.engines.base import Segment
 from fsops.errors import FsopsError
-from fsops.history.incidents import accepted_incidents
+from fsops.history.incidents import accepted_incidents, is_open, read_incidents
 from fsops.history.performance import Judged, read_performance, read_series, write_failure, write_performance
 from fsops.history.scores import stored_windows
 from fsops.models.deployed import ModelError, describe_error
@@ -20,6 +20,7 @@ from fsops.performance.assessment import Assessment
 from fsops.performance.changes import Changes, moved_features
 from fsops.performance.preparation import Watched
 from fsops.performance.result import Performance
+from fsops.performance.scores import FEWEST_ROWS
 from fsops.pipeline.breaks import segment_breaks, window_breaks
 from fsops.pipeline.count import segment_name
 from fsops.pipeline.job import Job
@@ -107,6 +108,11 @@ def _judge(job: Job, as_of: datetime, window: Window, watched: Watched | None = 
             found[name] = _with_known_costs(found[name], unchanged, previous)
         if window > mature and known and known[-1].window in basis:
             found[name] = _with_retraining(found[name], known[-1].performance)
+    # A model of labels that have been lost or rescaled would beat the deployed one, and be wrong.
+    if any(
+        each.cause == "labels" for each in read_incidents(job.history, monitor.name, is_open(monitor.name)).values()
+    ):
+        return {name: each.without_retraining() for name, each in found.items()}
     return found
 
 
@@ -140,11 +146,15 @@ def _basis(job: Job, window: Window, mature: Window, past: dict[Window, Performa
     accepted = [each for each in accepted_incidents(job.history, job.monitor.name).values() if each.is_new_normal]
     since = max((each.since for each in accepted if each.since <= window.start), default=None)
     past = {each: found for each, found in past.items() if not since or each.start >= since}
+    # A window with a handful of labels shows no break, and can judge nothing either.
+    few = {each for each, known in stored.items() if 0 < (known.labelled_rows or 0) < FEWEST_ROWS}
     good = [each for each in windows if not (each in past and past[each].is_harmed)]
-    if good or not windows:
+    if set(good) - few or not windows:
         return good
     # Broken rows would hide what a lasting fault costs, and go on lowering the estimate after it is mended.
-    last_good = [each for each, found in past.items() if each < windows[0] and not found.is_harmed][-1:]
+    last_good = [each for each, found in past.items() if each < windows[0] and not (found.is_harmed or each in few)][
+        -1:
+    ]
     return last_good if last_good and len(job.samples.of(last_good[0])) else windows
 
 

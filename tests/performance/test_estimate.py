@@ -8,6 +8,7 @@ from sklearn.metrics import get_scorer, roc_auc_score
 import fsops
 from fsops.breaks.signs import Break
 from fsops.performance.result import Gap
+from fsops.performance.sentences import describe_performance
 from tests.support.loans import FEATURES, fitted, loans
 
 REFERENCE, CURRENT = loans(4000, seed=1), loans(4000, seed=2)
@@ -142,6 +143,18 @@ def test_calibration_shows_chances_that_are_too_high(model):
     assert found.mean_predicted == pytest.approx(current["p"].mean())
     assert found.mean_actual == pytest.approx((current["label"] == "yes").mean())
     assert found.calibration_error == pytest.approx(found.mean_predicted - found.mean_actual, abs=0.01)
+    assert any("chances are too high" in line for line in describe_performance(found))
+
+
+@pytest.mark.filterwarnings("ignore:The logged predictions")
+@pytest.mark.parametrize(
+    "spoil", [lambda p: p * 100, lambda p: p + 2, lambda p: p.mask(SOME & (p.index % 2 == 0), shuffled(p))]
+)
+def test_logged_numbers_that_leave_their_features_get_no_estimate(spoil):
+    reference, current = (loans(4000, seed, "number").eval("p = 0.15 * (income - 50) - 0.6 * debt") for seed in (1, 2))
+    assert not fsops.estimate(reference, current, "label", prediction="p").prediction_fault
+    found = fsops.estimate(reference, current.assign(p=spoil(current["p"])), "label", prediction="p")
+    assert (found.prediction_fault, found.estimated, found.retrained) == ("departs", None, None)
 
 
 def test_without_a_model_its_own_stands_in():

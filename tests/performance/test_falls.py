@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.stats import bootstrap
@@ -74,3 +76,18 @@ def test_min_score_takes_a_realised_score_at_its_word_and_an_estimate_by_its_int
     assert not find_fall([window(0.749)], 0.005, 0.75, segment=True)
     assert not find_fall([Performance("roc_auc", estimated=0.74, high=0.76)], 0.005, 0.75)
     assert not find_fall([Performance("roc_auc", estimated=0.7, high=0.72)], 0.005, 0.75).realised
+
+
+def test_a_bad_new_version_is_sent_before_its_labels_come():
+    new = Performance("roc_auc", model_version="2", min_cost=0.01, estimated=0.6, high=0.65, reference=0.6)
+    fall = find_fall([*[window(0.9, model_version="1")] * 3, new], 0.005)
+    assert (fall.before, fall.after, fall.realised, fall.is_of_new_version) == (0.9, 0.6, False, True)
+
+
+def test_a_window_with_few_rows_hardly_moves_the_baseline():
+    assert find_fall([*[window(0.84)] * 3, window(0.65, error=0.1), window(0.7)], 0.005).before > 0.835
+
+
+def test_a_numbers_score_may_swing_as_it_has_but_a_fall_beyond_that_lasts():
+    series = [replace(window(score), metric="r2") for score in (0.8, 0.7, 0.85, 0.72, 0.83, 0.65, 0.8, *[0.1] * 4)]
+    assert [bool(find_fall(series[:end], 0.005)) for end in range(5, 12)] == [False] * 3 + [True] * 4

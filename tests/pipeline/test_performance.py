@@ -239,6 +239,7 @@ PREDICTION_FAULTS = {
     "no longer follow from the features": lambda p: np.random.default_rng(0).permutation(p),
     "one and the same value in 100%": lambda p: 0.5,
     "one and the same value in 60%": lambda p: p.mask(p.index % 5 < 3, 0.5),
+    "far from what such features used to get": lambda p: p / 100,
     "missing or impossible in 40%": lambda p: p.mask(p.index % 5 < 2),
 }
 
@@ -268,6 +269,22 @@ def test_a_lasting_break_keeps_its_cost_when_the_source_has_dropped_the_good_row
         costs += [incident.cost for incident in run(monitor, number).incidents if incident.features == ["income"]]
     assert len(costs) == 3
     assert min(costs) > 0.05
+
+
+def test_a_handful_of_rows_does_not_end_a_lasting_break(watch):
+    table = days(7, rows=600, day3=outage, day4=lambda _, seed: outage(10, seed), day5=outage, day6=outage)
+    for number, result in enumerate(fsops.backfill(watch(table), day(2), day(7), select=False)[-2:], 5):
+        assert result.performance.estimated == pytest.approx(auc(table, number), abs=0.07)
+        assert result.performance.costs["income"] > 0.05
+
+
+def test_labels_in_a_new_unit_are_no_reason_to_retrain(watch):
+    table = days(6, rows=600).assign(p=lambda rows: rows["income"])
+    table["label"] = (table["income"] + 5 * table["debt"]) * np.where(table["ts"] < day(4), 1, 100)
+    results = fsops.backfill(
+        watch(table, model={"prediction": "p", "features": ["income"]}), day(3), day(6), select=False
+    )
+    assert not any(result.performance.worth_retraining for result in results)
 
 
 def test_missing_predictions_are_named(watch):
