@@ -90,9 +90,14 @@ def screen(
     ranked = [name for name in ranking.index if name not in barred]
 
     episodes = find_episodes(sample, ranked) if auto and ranked else {}
-    # A break that goes on may be the end of a relation, so the test of stability must still see its rows.
-    ended = {name: broken for name, broken in episodes.items() if broken[-1].last < sample.times[-1]}
-    failures = find_failures(without_broken_rows(sample, ended), ranked) if auto else {}
+    # A break that goes on may be the end of a relation, so the test of stability must still see its rows. But a new
+    # unit in a feature that is in use is a fault to be mended, and no cause to change the list meanwhile.
+    passing = {
+        name: broken
+        for name, broken in episodes.items()
+        if broken[-1].last < sample.times[-1] or (name in in_use and broken[-1].sign in ("scale", "level"))
+    }
+    failures = find_failures(without_broken_rows(sample, passing), ranked) if auto else {}
     unstable = _keep_breaking(sample, episodes) | {name: each.reason for name, each in failures.items() if each.severe}
     suspects = {name: each for name, each in failures.items() if name not in unstable}
     sample = without_broken_rows(sample, episodes)

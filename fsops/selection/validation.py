@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fsops.models import estimators
-from fsops.models.metrics import Metric, auc
+from fsops.models.metrics import Metric, auc, r2
 from fsops.models.model import Model
 from fsops.selection.sample import TimedSample
 from fsops.stats.resampling import jackknife
@@ -33,6 +33,11 @@ class Validation:
         if predicted.ndim > 1:
             return 2 * auc(truth, predicted, weights) - 1
         return float(np.corrcoef(truth, predicted)[0, 1]) if np.ptp(predicted) and np.ptp(truth) else 0
+
+    @property
+    def beats_chance(self) -> bool:
+        """Whether it does better than a constant would, whatever the scorer."""
+        return self.skill > 0 if self._arrays[1].ndim > 1 else r2(*self._arrays[:3]) > 0
 
     @cached_property
     def replicates(self) -> np.ndarray:

@@ -22,15 +22,20 @@ class Reason(Enum):
 
     CHOSEN = "chosen"
     CHOSEN_FOR_SCORE = "chosen: shuffling it changes {metric} by {change:+.3g} (±{margin:.2g}) on unseen rows"
+    CHOSEN_WITH_LIST = (
+        "chosen: no list without it has proved better, though it does not help on the unseen rows, where shuffling it "
+        "changes {metric} by {change:+.3g} (±{margin:.2g})"
+    )
     CHOSEN_AS_RELEVANT = "chosen: it is related to the label (p = {p_value:.1g})"
     CHOSEN_THOUGH_BROKEN = (
-        "chosen: it is related to the label (p = {p_value:.1g}) in the windows before the newest, in which it is broken"
+        "chosen: it is related to the label (p = {p_value:.1g}) in the earlier windows. Its newest values are unlike "
+        "those, and are not judged"
     )
     FORCED = "chosen: the settings keep it"
     FILLER = "chosen to fill up n_features, though {reason}"
     STILL_IN_USE = "chosen before, and stays until a new selection can be made"
     NOT_JUDGED = "not judged: no new selection could be made"
-    IRRELEVANT = "irrelevant: it says no more about the label than noise would (p = {p_value:.1g})"
+    IRRELEVANT = "irrelevant: among this many features, noise could say as much about the label (p = {p_value:.1g})"
     REDUNDANT = (
         "redundant with {other}: their symmetric uncertainty is {likeness:.2g}, against {relevance:.2g} with the label"
     )
@@ -40,7 +45,7 @@ class Reason(Enum):
     ADDS_LITTLE = "adds too little: the folds score {without:.4g} without it, and {within:.4g} with a list that has it"
     NOT_IN_USE = (
         "not in the selection in use, which stays: the folds score {without:.4g} with that, and {within:.4g} with a "
-        "list that has this feature"
+        "list that has this feature. A new list must win there beyond noise, and hold up on the unseen rows"
     )
     REVERSED = (
         "unstable: its relation to the label has reversed, at about {when}. What was learnt before then explained "
@@ -85,7 +90,9 @@ class Note(Enum):
     )
     ALL_UNSTABLE = "Every relevant feature is unstable, so expect little of these."
     STAYS = "The selection in use stays: no other is better by more than noise."
-    STAYS_ON_UNSEEN_ROWS = "The selection in use stays: another won on the folds, but did worse on the unseen rows."
+    STAYS_ON_UNSEEN_ROWS = (
+        "The selection in use stays: another won on the folds, but did not hold up on the unseen rows."
+    )
     RULED_OUT = "Ruled out, and so no longer in the selection in use: {names}."
     TOO_LONG = "The selection in use is longer than n_features, so a new one is chosen."
     WORSE = (

@@ -67,6 +67,21 @@ def test_a_feature_that_is_broken_now_is_not_judged_on_its_broken_rows():
     assert selection.reason_codes["x"] == "chosen_though_broken"
 
 
+def test_a_feature_in_use_stays_while_its_unit_is_briefly_wrong():
+    x = (10 + telling(2, 3)) * np.where(WINDOW >= 6, 100, 1)
+    assert "x" not in select(columns={"x": x}).features
+    assert not select(columns={"x": x}, current=["a", "b", "x"]).changed
+
+
+def test_a_list_that_is_no_better_than_a_constant_on_the_unseen_rows_does_not_replace_the_one_in_use():
+    y = telling(1, 0) + 0.5 * telling(0.7, 1)
+    jumped = y + np.where(WINDOW == 7, 2 + 6 * np.sin(np.arange(ROWS) / 60) ** 2, 0)
+    assert select(y, current=["a"], allow_leaks=["*"]).changed
+    selection = select(jumped, current=["a"], allow_leaks=["*"])
+    assert selection.score < 0
+    assert not selection.changed
+
+
 def test_a_weak_relation_that_reverses_is_dropped_once_the_model_does_better_without_it():
     selection = select(columns={"x": telling(np.where(WINDOW < 6, 0.7, -0.7), 3)})
     assert (selection.features, selection.reason_codes["x"]) == (("a", "b"), "reversed")

@@ -39,6 +39,13 @@ class HeldOut:
         score, other = self.score(features), self.score(others)
         return score is not None and other is not None and score < other - self._settings.tolerance
 
+    def vetoes(self, features: Sequence[str], in_use: Sequence[str]) -> bool:
+        """Whether they score worse than those in use, or no better than chance and not clearly better than those."""
+        score, other = self.score(features), self.score(in_use)
+        if score is None or other is None or self._fit(features).validation.beats_chance:
+            return self.is_worse(features, in_use)
+        return score - other <= (self.noise(features, in_use) or 0)
+
     def margin(self, features: Sequence[str]) -> float | None:
         """Half the width of the score's 95% interval."""
         return _margin(self._fit(features).validation.replicates) if features else None

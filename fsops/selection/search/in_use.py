@@ -46,7 +46,7 @@ def challenge(
         returns = bool(mended) and best_step([in_use, challenger]) is challenger
     if not (returns or _replaces(evaluator, challenger, in_use)):
         return in_use, [Note.STAYS()]
-    if held_out and held_out.is_worse(challenger.features, held):
+    if held_out and held_out.vetoes(challenger.features, held):
         return in_use, [Note.STAYS_ON_UNSEEN_ROWS()]
     return challenger, []
 

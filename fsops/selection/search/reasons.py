@@ -31,7 +31,8 @@ def explain(
         if screening.is_broken(name):
             reasons[name] = Reason.CHOSEN_THOUGH_BROKEN(p_value=p_values[name])
         elif held_out and place < _MOST_SHUFFLED and (measured := held_out.shuffling(chosen, name)):
-            reasons[name] = Reason.CHOSEN_FOR_SCORE(metric=metric_title(metric), change=measured[0], margin=measured[1])
+            reason = Reason.CHOSEN_FOR_SCORE if measured[0] < 0 else Reason.CHOSEN_WITH_LIST
+            reasons[name] = reason(metric=metric_title(metric), change=measured[0], margin=measured[1])
         else:
             relevant = name in screening.relevant
             reasons[name] = Reason.CHOSEN_AS_RELEVANT(p_value=p_values[name]) if relevant else Reason.CHOSEN()
