@@ -68,7 +68,7 @@ def fault_costs(group: str, seeds: list[int]) -> pd.DataFrame:
 
 
 def faults(seeds: list[int]) -> None:
-    tables = {group: fault_costs(group, seeds) for group in reversed(FAULTS)}
+    tables = {group: fault_costs(group, seeds if group == "held-out" else seeds[:1]) for group in reversed(FAULTS)}
     write("held-out faults", tables["held-out"])
     means = pd.DataFrame({group.capitalize(): table.loc["Mean"] for group, table in tables.items()}).T
     for column in ("Won back", "Won back by the oracle"):
