@@ -19,6 +19,7 @@ class Policy:
     sparse_share: float = 0.5  # a feature whose commonest value has this share may rest on it for a whole window
     repeated_breaks: int = 2  # so many separate breaks make a feature unstable,
     broken_share: float = 0.1  # if together they touch this share of the rows
+    stray_share: float = 0.05  # a number stays usable if no more of its newest values are words
     brief_share: float = 0.25  # of the sample. A change that lasts longer is no passing fault
 
     # Instability. Harm is the squared error that a feature adds on later rows, as a share of the label's variance.
@@ -38,6 +39,7 @@ class Policy:
     repeating_likeness: float = 0.6  # above this, the weaker of two features stays only if it shows in the errors
     shared_likeness: float = 0.4  # above this, a feature that is left out is called redundant
     negligible_reliance: float = 0.002  # features that together make this share of the predictions are dropped
+    negligible_evidence: float = 0.08  # beyond the pool, so are those with this share of the summed -log p
     swapped: int = 2  # at a fixed size, so many runners-up are tried in place of each of so many last features
 
     # Comparing lists

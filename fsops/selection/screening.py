@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fsops.data.columns import match_columns
+from fsops.data.values import as_numbers
 from fsops.errors import SettingsError
 from fsops.scoring.ranking import rank_scores
 from fsops.scoring.status import COMPETING, OF_THE_WINDOW
@@ -83,7 +84,8 @@ def screen(
         barred |= dict.fromkeys(stored.index.difference(everything), Reason.UNUSABLE(cause="removed"))
     for scores in (ranking, *([] if stored is None else [stored])):
         for name, status, cause in scores.loc[~scores["status"].isin(OF_THE_WINDOW), ["status", "reason"]].itertuples():
-            if not (auto and status in _ONE_VALUE and _may_rest(sample, name, in_use)):
+            is_resting = status in _ONE_VALUE and auto and _may_rest(sample, name, in_use)
+            if not (is_resting or (status == "type_changed" and auto and _has_stray_words(sample, name))):
                 barred[name] = Reason.FAULTY(status=status.replace("_", " "), cause=cause)
     barred |= dict.fromkeys(exclude, Reason.EXCLUDED())
     barred = {name: reason for name, reason in barred.items() if name not in keep}
@@ -130,6 +132,14 @@ def _discoveries(p_values: np.ndarray, auto: bool) -> np.ndarray:
 def _may_rest(sample: TimedSample, name: str, in_use: Collection[str]) -> bool:
     """A feature that never varies in the sample is of no use now. If it is in use it stays, as snow does in summer."""
     return name in sample.position and is_quiet(sample, name) and (sample.varies(name) or name in in_use)
+
+
+def _has_stray_words(sample: TimedSample, name: str) -> bool:
+    """Whether it is still a column of numbers, with a few words that a model takes for missing values."""
+    if sample.columns.features.get(name) != "number":
+        return False
+    values, newest = sample.rows[name], sample.rows[name][sample.windows[-1]]
+    return bool(as_numbers(values)[1]) and as_numbers(newest)[1] <= POLICY.stray_share * len(newest)
 
 
 def _keep_breaking(sample: TimedSample, episodes: dict[str, list[Episode]]) -> dict[str, Statement]:

@@ -194,3 +194,22 @@ def test_a_model_that_cannot_be_saved_is_fitted_once_and_the_selection_stands(mo
         with pytest.raises(SettingsError, match="cannot be saved"):
             fitted_model(job, window, selection)
     assert Unsaveable.fitted_rows.count(1800) == 1
+
+
+@pytest.mark.parametrize(("every", "is_kept"), [(100, True), (3, False)])
+def test_a_few_words_among_a_features_numbers_do_not_rule_it_out(tmp_path, every, is_kept):
+    rows = pd.concat(map(day, range(5)), ignore_index=True)
+    rows.assign(a=rows["a"].astype(str).mask(rows.index % every == 0, "err")).to_csv(tmp_path / "t.csv", index=False)
+    monitor = fsops.Monitor(
+        name="shop",
+        source={"path": str(tmp_path / "t.csv"), "time": "ts", "label": "y"},
+        windows={"every": "1d"},
+        history={"url": f"sqlite:///{tmp_path}/history.db"},
+    )
+    result = fsops.run(monitor, after(4))
+    assert (result.scores.loc["a", "status"], "a" in result.selected) == ("type_changed", is_kept)
+    if is_kept:
+        with Job(monitor) as job:
+            ZipFile(BytesIO(fit(job, result.window, result.selected))).extractall(tmp_path / "model")
+        chances = mlflow.sklearn.load_model(tmp_path / "model").predict_proba(pd.read_csv(tmp_path / "t.csv"))
+        assert np.corrcoef(chances[:, 1], rows["a"])[0, 1] > 0.5

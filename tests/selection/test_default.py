@@ -186,5 +186,10 @@ def test_repeated_breaks_in_a_few_rows_do_not_cost_a_feature_its_place():
     assert "x" in select(columns={"x": np.where(outage, -200, telling(2, 3))}).features
 
 
+def test_most_of_many_equally_weak_features_are_kept():
+    weak = {f"x{at}": telling(0.12, 100 + at) for at in range(150)}
+    assert len(FGESSelector().fit(pd.DataFrame(weak), Y).features_) > 105
+
+
 def test_a_feature_in_use_that_rests_throughout_the_sample_outlasts_a_change_of_list():
     assert set(select(columns={"snow": np.zeros(ROWS)}, current=["b", "snow"]).features) == {"a", "b", "snow"}

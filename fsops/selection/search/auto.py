@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import compress
 
 import numpy as np
+import pandas as pd
 
 from fsops.scoring.generalisation import rounded
 from fsops.selection.fcbf import NOBODY, fcbf
@@ -76,7 +77,7 @@ def _pool(evaluator: SubsetEvaluator, screening: Screening, names: Sequence[str]
 def _needed(
     evaluator: SubsetEvaluator, screening: Screening, reliance: dict[str, float], beyond: Sequence[str]
 ) -> set[str]:
-    """Not what the model hardly uses, may be noise or repeats another, nor the less promising half beyond the pool."""
+    """Not what the model hardly uses, may be noise or repeats another, nor the weakest of those beyond the pool."""
     order, names, position = _ordered(reliance, screening), evaluator.sample.names, evaluator.sample.position
     from_here_on = np.cumsum([reliance[name] for name in reversed(order)])[::-1]
     used = np.array([position[name] for name in compress(order, from_here_on > POLICY.negligible_reliance)], int)
@@ -84,7 +85,10 @@ def _needed(
     needed = {names[at] for at in distinct if screening.p_values[at] <= POLICY.sure} | {order[0], *screening.kept}
     # Small trees pass over a feature that matters in few rows or only beside others. Their errors then show it.
     needed.update(evaluator.trees.explaining_errors(sorted(needed), [name for name in order if name not in needed]))
-    return needed.union(beyond[: (len(beyond) + 1) // 2])
+    # Small trees cannot measure so many, so those go that together hold little of the evidence for all features.
+    evidence = pd.Series(-np.log(screening.p_values.clip(1e-300)), names)
+    weakest = evidence[list(beyond)].sort_values(kind="stable").cumsum()
+    return needed.union(weakest.index[weakest > POLICY.negligible_evidence * evidence[[*order, *beyond]].sum()])
 
 
 def _best_of_size(evaluator: SubsetEvaluator, screening: Screening, pool: list[str], most: int) -> Step:
