@@ -40,6 +40,7 @@ FAULTS = {
     "shuffled": ("income", shuffled),
     "shuffled in half": ("income", lambda values: values.mask(SOME, shuffled(values))),
     "default for one plan": ("income", lambda values: values.mask(CURRENT["plan"] == "trial", 0)),
+    "offset": ("income", lambda values: values + 50),
     "frozen": ("income", lambda values: values.iloc[0]),
     "mirrored": ("income", lambda values: 100 - values),
     "new code book": ("plan", lambda values: values.str.upper()),
