@@ -62,7 +62,9 @@ class _Feature:
         foreign = self._foreign(range_may_grow=range_may_grow)
         donors = self._earlier.copy()
         # Only a fill shows which rows were hit. After an offset, the values out of range are just the largest.
-        hit = np.argsort(luck - agreement.carried_back(self._foreign(range_may_grow=True)))[: round(foreign.mean() * len(donors))]
+        hit = np.argsort(luck - agreement.carried_back(self._foreign(range_may_grow=True)))[
+            : round(foreign.mean() * len(donors))
+        ]
         (lenders,) = np.nonzero(self._random.random(len(foreign)) < foreign)
         if len(lenders):
             donors[hit] = self._current[lenders[self._same_quantile(self.ranks[hit], self._current_ranks[lenders])]]
