@@ -107,7 +107,7 @@ def tables(totals: Totals, names: list[str]) -> dict[str, list[list[object]]]:
         return f"{totals[group][column]} ({totals[group][column] / max(totals[group][of], 1):.0%})"
 
     def counts(group: str, columns: tuple[str, ...] = TOOLS) -> list[int]:
-        return [totals[group][column] for column in ("all", *columns)]
+        return [int(totals[group][column]) for column in ("all", *columns)]
 
     titles = {
         "untouched": "Untouched windows that send",

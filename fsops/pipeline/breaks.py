@@ -23,6 +23,7 @@ from fsops.windows import Window
 # The largest segments are summarised: as many as have this many features together, within these bounds.
 _SEGMENT_FEATURES, _FEWEST_SEGMENTS, _MOST_SEGMENTS = 3000, 4, 30
 _FEWEST_SEGMENT_ROWS = 50
+_MOST_ROWS = 0.75
 
 
 def packed_summaries(
@@ -48,10 +49,20 @@ def window_breaks(job: Job, window: Window) -> list[Break]:
 
 
 def segment_breaks(job: Job, window: Window) -> dict[str, list[Break]]:
-    """The certain breaks of the features in each segment that is large enough to be judged."""
+    """The breaks of the features in each segment that is large enough to be judged.
+
+    A segment's rows come in bursts, such as one group's bookings. So a break in a part of them is only suspected.
+    """
     names = summarised_segments(job.history, job.monitor, window) if job.monitor.segments else []
     found = {name: break_finder(job, window, name, len(names)).of(window).breaks for name in names}
-    return {name: [each for each in breaks if each.certain and each.feature] for name, breaks in found.items()}
+    return {
+        name: [
+            each if each.share >= _MOST_ROWS else replace(each, severity=POLICY.suspect)
+            for each in breaks
+            if each.certain and each.feature
+        ]
+        for name, breaks in found.items()
+    }
 
 
 def break_finder(job: Job, last: Window, segment: str = WHOLE, segments: int = 1) -> BreakFinder:

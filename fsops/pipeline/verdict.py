@@ -17,7 +17,6 @@ from fsops.alerts.thresholds import muted
 from fsops.alerts.triage import Circumstances, Costs, confirmed, triage
 from fsops.alerts.verdict import Verdict
 from fsops.alerts.window import WindowChecker
-from fsops.breaks.signs import Break, Subject
 from fsops.data.schema import ColumnKinds
 from fsops.history.alerts import CheckGroups, incident_alerts, last_columns, previous_alerts, read_rhythms
 from fsops.history.counts import opening_counts, read_counts, segment_columns
@@ -63,7 +62,7 @@ class Examiner:
         alerts += {each.key: each for each in (*self._unjudged_falls(window, previous), *falls)}.values()
         columns = None
         if False in self._groups:
-            alerts = self._with_breaks(alerts, window, previous, found, breaks)
+            alerts = self._with_breaks(alerts, window, previous, found, costs)
             changed, columns = column_changes(self._job, self._as_of, window, lost_segment_columns)
             empty = [name for name, each in breaks.items() if each.sign == "missing" and each.after == 1]
             alerts = with_schema(alerts, changed, settings)
@@ -89,12 +88,15 @@ class Examiner:
         window: Window,
         previous: Sequence[Tracked],
         found: WindowBreaks,
-        breaks: Mapping[Subject, Break],
+        costs: Mapping[str, Costs],
     ) -> list[Alert]:
         """A break in all rows shows in every segment, so segments add only the other features."""
+        breaks = confirmed(found.breaks, costs.get(WHOLE))
         known = {*breaks, *found.rhythms}
-        parts = segment_breaks(self._job, window)
-        parts = {name: [each for each in own if each.feature not in known] for name, own in parts.items()}
+        parts = {
+            name: [each for each in confirmed(own, costs.get(name)).values() if each.feature not in known]
+            for name, own in segment_breaks(self._job, window).items()
+        }
         small = segment_columns(self._db, self._monitor, window).keys() - parts.keys() if previous else set()
         alerts = with_unjudged_breaks(alerts, previous, small | ({WHOLE} if found.is_too_small else set()))
         return with_breaks(alerts, {WHOLE: breaks.values(), **parts}, self._monitor.alerts)
