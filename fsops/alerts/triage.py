@@ -115,9 +115,8 @@ def _reason(alert: Alert, circumstances: Circumstances, is_return: bool, *, is_a
         return ""
     costs = circumstances.costs.get(alert.segment) or circumstances.costs.get(WHOLE)
     # Nobody serves fsops's own model, so its fall calls for no action. It only prices the findings that caused it.
-    is_own_fall = costs is not None and costs.is_own_model and alert.check in _FALLS
-    if alert.kind == "performance" and (circumstances.send_all or not is_own_fall):
-        return "score"
+    if alert.kind == "performance":
+        return "" if costs and costs.is_own_model and alert.check in _FALLS else "score"
     if circumstances.send_all:
         return "all"
     if is_return or (alert.feature in circumstances.expected and not alert.needs_labels):
@@ -131,7 +130,7 @@ def _reason(alert: Alert, circumstances: Circumstances, is_return: bool, *, is_a
     if not alert.segment and (alert.feature, alert.check.removesuffix(CREEP)) in circumstances.familiar:
         return ""
     # Where there are too few labels to judge a model, a relation to the label rests on a handful of rows too.
-    if is_own_fall or (alert.kind == "relationship" and costs is None):
+    if alert.kind == "relationship" and costs is None:
         return ""
     if costs is None or (is_huge and not circumstances.can_find_breaks):
         return "" if circumstances.is_background else "no_cost"

@@ -66,7 +66,8 @@ def test_forty_drifting_features_make_one_message_with_the_selection_first_and_t
 def test_a_state_is_sent_when_it_begins_worsens_or_begins_again(days):
     days.write([{"shift": shift} for shift in (0, 0.6, 0.6, 1.5, 1.5, 0, 0.6)], FIXED)
     assert {day: alert["state"] for day, (alert,) in days.replay().items()} == {1: "new", 3: "worse", 6: "new"}
-    assert [alert.state for alert in stored(days, 6)] == ["new", "lasting", "worse", "lasting", "new"]
+    states = [alert.state for alert in stored(days, 6) if alert.feature == "x"]
+    assert states == ["new", "lasting", "worse", "lasting", "new"]
 
 
 def test_late_rows_that_worsen_a_window_are_sent(days):
