@@ -15,9 +15,9 @@ _MORE_MISSING, _MORE_OF_ONE_VALUE = 0.05, 0.25
 # The share of their usual rank correlation that logged predictions must keep: with the model, and with a rough
 # copy of it, which loses some as the features drift.
 _KEPT_WITH_MODEL, _KEPT_WITH_COPY = 0.8, 0.35
-# A logged prediction is far off if its error is among the largest few of the earlier rows', and over so many standard
-# deviations. A copy cannot follow features to where they have not been, so after a move it takes far more.
-_USUAL_ERRORS, _FAR, _FAR_AFTER_MOVE, _MORE_FAR_OFF = 0.95, 0.3, 4, 0.1
+# A logged prediction is far off if its error is among the largest few of the earlier rows'. It must also be off by so
+# many standard deviations, in so many more rows. A copy cannot follow features that move, so then it takes far more.
+_USUAL_ERRORS, _FAR_OFF, _FAR_OFF_AFTER_MOVE = 0.95, (0.3, 0.1), (4, 0.5)
 _LEAST_CORRELATION, _FEWEST_ROWS, _MOST_ROWS = 0.5, 50, 3000
 
 
@@ -56,9 +56,9 @@ class PredictionCheck:
         if disagrees or before < _LEAST_CORRELATION:
             return (PredictionFault.DISAGREES, now) if disagrees else None
         errors = [np.abs(given - expected) for given, expected in pairs]
-        far = _FAR if has_model or not changed else _FAR_AFTER_MOVE
+        far, rows = _FAR_OFF if has_model or not changed else _FAR_OFF_AFTER_MOVE
         limit = max(np.quantile(errors[0], _USUAL_ERRORS), far * pairs[0][0].std())
-        share = self._grown([each > limit for each in errors], sides, _MORE_FAR_OFF)
+        share = self._grown([each > limit for each in errors], sides, rows)
         return (PredictionFault.DEPARTS, share) if share else None
 
     @cached_property
