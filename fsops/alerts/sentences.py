@@ -30,7 +30,10 @@ def summary(
     sentence = f"{what}. First seen in the window from {date}." if ends_with_advice else f"{what}, since {date}."
     if cost is not None and costs and not any(alert.kind == "performance" and alert.reason for alert in alerts):
         size = f"about {cost:.2g} {metric_title(costs.metric)}" if cost >= costs.min_cost / 10 else "next to nothing"
-        sentence += f" Costs {size} in fsops's own model." if costs.is_own_model else f" Costs {size}."
+        whose = " in fsops's own model" if costs.is_own_model else ""
+        # How much of a shortfall is due to one relation is not known.
+        is_shortfall = all(alert.kind == "relationship" for alert in alerts if alert.reason)
+        sentence += f" The score{whose} is {size} below its estimate." if is_shortfall else f" Costs {size}{whose}."
     # A fall of the score that has joined the incident of its cause is not sent by itself.
     falls = [alert.message for alert in alerts if alert.check == "fall" and alert.message not in what]
     return printable(" ".join([sentence, *(f"{fall}." for fall in falls[:1])]))

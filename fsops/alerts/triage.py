@@ -53,7 +53,8 @@ class Circumstances:
     is_background: bool = False
     """A first run works out no costs for the windows that it looks back on, so their moves open nothing."""
     in_known_event: bool = False
-    """Whether the window or its reference lies in one."""
+    follows_known_event: bool = False
+    """Whether the reference lies in one. A move against it is the move back, but a low score is still low."""
     expected: Collection[Subject] = ()
     """What moves with a calendar's rhythm."""
     familiar: Collection[tuple[str, str]] = ()
@@ -111,7 +112,8 @@ def _reason(alert: Alert, circumstances: Circumstances, is_return: bool, *, is_a
         return "schema"
     if alert.direction == LOST and not is_return:
         return "volume"
-    if circumstances.in_known_event and alert.check not in ("label_coverage", "min_score"):
+    is_expected = circumstances.in_known_event or (circumstances.follows_known_event and alert.kind != "performance")
+    if is_expected and alert.check not in ("label_coverage", "min_score"):
         return ""
     costs = circumstances.costs.get(alert.segment) or circumstances.costs.get(WHOLE)
     # Nobody serves fsops's own model, so its fall calls for no action. It only prices the findings that caused it.

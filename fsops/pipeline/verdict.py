@@ -24,6 +24,7 @@ from fsops.history.incidents import accepted_incidents
 from fsops.history.performance import read_performance
 from fsops.history.selections import selection_in_use
 from fsops.history.summaries import read_violations
+from fsops.performance.result import Performance
 from fsops.pipeline.breaks import break_finder, segment_breaks
 from fsops.pipeline.columns import column_changes
 from fsops.pipeline.costs import costs_and_falls
@@ -59,7 +60,7 @@ class Examiner:
         checker, alerts, lost_segment_columns = self._findings(window)
         alerts = with_lasting_moves(alerts, previous, cache(partial(self._differences, window, checker, previous)))
         alerts = [self._with_label_moments(alert, window) for alert in alerts]
-        alerts += {each.key: each for each in (*self._unjudged_falls(window, previous), *falls)}.values()
+        alerts += {each.key: each for each in (*self._lasting_falls(window, previous), *falls)}.values()
         columns = None
         if False in self._groups:
             alerts = self._with_breaks(alerts, window, previous, found, costs)
@@ -101,11 +102,18 @@ class Examiner:
         alerts = with_unjudged_breaks(alerts, previous, small | ({WHOLE} if found.is_too_small else set()))
         return with_breaks(alerts, {WHOLE: breaks.values(), **parts}, self._monitor.alerts)
 
-    def _unjudged_falls(self, window: Window, previous: Sequence[Tracked]) -> list[Alert]:
-        """A window that has too few labels for a realised score does not show that the score is back."""
+    def _lasting_falls(self, window: Window, previous: Sequence[Tracked]) -> list[Alert]:
+        """A fall lasts until the score is at least halfway back, also through windows with few labels or none."""
         falls = [each.alert for each in previous if each.alert.kind == "performance" and each.alert.needs_labels]
         judged = read_performance(self._db, self._monitor, window) if falls and self._monitor.source.label else {}
-        return [alert for alert in falls if alert.segment in judged and judged[alert.segment].realised is None]
+
+        def lasts(found: Performance, fall: Alert) -> bool:
+            if found.realised is None:
+                return True
+            before, after = (fall.figures[0][side] if fall.figures else None for side in ("before", "after"))
+            return before is not None and after is not None and found.realised < (before + after) / 2
+
+        return [alert for alert in falls if alert.segment in judged and lasts(judged[alert.segment], alert)]
 
     def _with_label_moments(self, alert: Alert, window: Window) -> Alert:
         if not alert.check.startswith("class_mix"):
@@ -168,7 +176,8 @@ class Examiner:
             costs=costs,
             can_find_breaks=found.has_past,
             is_background=background,
-            in_known_event=any(map(monitor.is_in_known_event, compared)),
+            in_known_event=monitor.is_in_known_event(window),
+            follows_known_event=reference is not None and monitor.is_in_known_event(reference),
             expected={
                 each for own, subjects in rhythms.items() if any(map(own.overlaps, compared)) for each in subjects
             },

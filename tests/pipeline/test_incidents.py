@@ -257,6 +257,7 @@ def test_a_fall_of_fsopss_own_model_is_sent_as_the_relation_that_changed(days):
     assert told(days) == {7: [("new", "steady", "x")]}
     assert "own_model_fall" not in [alert["check"] for alert in days.sent[0].data["alerts"] if alert["reason"]]
     assert "x: relation to the label reversed" in days.sent[0].text
+    assert "below its estimate" in days.sent[0].text
 
 
 @pytest.mark.parametrize(
@@ -284,18 +285,35 @@ def test_findings_during_a_double_load_belong_to_its_incident(days):
     assert "x" in {alert.feature for alert in incident.alerts}
 
 
-def test_a_fall_stays_open_through_a_window_without_labels(days):
+@pytest.mark.parametrize("labelled", [0, 50])
+def test_a_fall_stays_open_through_a_window_with_few_labels_or_none(days, labelled):
     frames = [one_day(day, rows=800) for day in range(6)]
     frames = [
         rows.assign(p=1 / (1 + np.exp(-rows["steady" if day < 3 else "noise"]))) for day, rows in enumerate(frames)
     ]
-    frames[4]["y"] = np.nan
+    frames[4]["y"] = frames[4]["y"].where(frames[4].index < labelled)
     days.write(frames, model={"prediction": "p"}, features={"include": "x"})
     told(days, 2, 3)
     (fall,) = (each.id for each in open_at(days, 3) if any(alert.check == "fall" for alert in each.alerts))
     told(days, 4)
     assert fall in {each.id for each in open_at(days, 4)}
     assert [each.id for each in open_at(days, 5) if any(alert.check == "fall" for alert in each.alerts)] == [fall]
+
+
+def test_a_fall_that_outlasts_a_known_event_is_sent_in_the_first_window_after_it(days):
+    frames = [one_day(day, rows=800) for day in range(6)]
+    frames = [rows.assign(p=1 / (1 + np.exp(-rows["steady"]))) for rows in frames]
+    frames[4:] = [rows.assign(y=rows["y"].to_numpy()[::-1]) for rows in frames[4:]]
+    event = {"known_events": [{"start": "2024-01-05", "end": "2024-01-06"}]}
+    days.write(frames, model={"prediction": "p"}, alerts=event)
+    assert list(told(days, 3)) == [5]
+    assert "AUC fell" in days.sent[0].text
+
+
+def test_a_new_unit_on_every_saturday_never_becomes_a_rhythm(days):
+    frames = [one_day(day, rows=300) for day in range(20)]
+    days.write([rows.assign(x=rows["x"] * (100 if day % 7 == 5 else 1)) for day, rows in enumerate(frames)])
+    assert [day for day, events in told(days).items() if ("new", "x") in events] == [5, 12, 19]
 
 
 def test_a_costly_rise_of_missing_values_is_sent_though_the_share_is_restless(days):
