@@ -21,6 +21,7 @@ up: .venv/for-demo  ## Airflow and MLflow on loopback, with the demo loaded
 
 benchmark: .venv/for-development  ## Rewrites the tables of docs/benchmarks.md
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/readme.py
 
 settings: .venv/for-development  ## Rewrites the JSON Schema and docs/settings.md
 	$(BIN)/python scripts/settings_reference.py

@@ -188,6 +188,8 @@ def start(folder: Path) -> Iterator[list[object]]:
     runs = [measure([*FSOPS, "run", path, "--as-of", as_of]) for as_of in (THIRD_DAY, "2024-01-04")]
     yield ["The next day's whole run, with the search and MLflow", runs[1]]
     yield ["Importing that run's libraries", min(job("libraries") for _ in range(3))]
+    rarely = min(job("libraries", "rarely") for _ in range(3))
+    yield ["The same, with Python's garbage collector set as fsops sets it", rarely]
 
 
 def memory(folder: Path) -> Iterator[list[object]]:

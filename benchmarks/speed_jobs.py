@@ -115,8 +115,12 @@ def read_sql_and_peers(url, as_of):
     CBPE(metrics=["roc_auc"], chunk_number=1, **columns).fit(reference).estimate(current)
 
 
-def libraries():
+def libraries(garbage="as usual"):
     """What a whole run cannot do without. It is timed from outside."""
+    if garbage == "rarely":
+        from fsops.garbage import collect_less_often
+
+        collect_less_often()
     import alembic.command  # noqa: F401
     import mlflow.sklearn  # noqa: F401
     import pyarrow.parquet  # noqa: F401

@@ -1,3 +1,4 @@
+import filecmp
 import os
 import re
 import shutil
@@ -67,9 +68,9 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme] == []
 
 
-def test_the_readmes_figures_are_those_of_the_benchmarks():
-    rows = re.findall(r"^\| \[.*?\]\((docs/benchmarks[^)#]*).*?\|(.*)", (ROOT / "README.md").read_text(), re.MULTILINE)
-    assert rows
-    for page, cells in rows:
-        measured = (ROOT / page).read_text()
-        assert [figure for figure in re.findall(r"\d+\.\d+", cells) if figure not in measured] == []
+def test_the_readmes_figures_are_those_of_the_benchmarks(tmp_path):
+    for folder in ("benchmarks", "docs"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    readme = shutil.copy(ROOT / "README.md", tmp_path)
+    subprocess.run([sys.executable, tmp_path / "benchmarks/readme.py"], check=True, capture_output=True)
+    assert filecmp.cmp(readme, ROOT / "README.md", shallow=False), "Run benchmarks/readme.py."
