@@ -7,7 +7,7 @@ from fsops.alerts.figures import figure
 from fsops.alerts.wording import percent, quoted
 from fsops.data.rules import Rule, Violation
 from fsops.profiles.profile import Comparison
-from fsops.text import printable
+from fsops.text import counted, printable
 
 
 def broken_rules(
@@ -24,7 +24,7 @@ def broken_rules(
 def rule_alert(violation: Violation, rows: int) -> Alert:
     """`rows` are all the window's. The severity is the percentage of them that break the rule."""
     rule, share = violation.rule, violation.rows / rows
-    some = f"{violation.rows:,} row{'s' * (violation.rows != 1)} ({percent(share)})"
+    some = f"{counted(violation.rows, 'row')} ({percent(share)})"
     example = quoted(violation.example or "") if rule.kind == "category" else violation.example
     match rule.name:
         case "min":

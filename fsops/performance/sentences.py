@@ -2,6 +2,7 @@
 
 from fsops.performance.falls import Fall
 from fsops.performance.result import Gap, Performance, PredictionFault
+from fsops.text import counted
 
 _METRICS = {"roc_auc": "AUC", "roc_auc_ovr": "AUC", "r2": "R²"}
 _FEATURES_BLAMED = 3
@@ -103,7 +104,7 @@ def prediction_notes(performance: Performance | None) -> list[str]:
     if performance is None:
         return []
     counts = {"missing": performance.missing_predictions, "impossible": performance.invalid_predictions}
-    found = " and ".join(f"{what} in {rows:,} row{'s' * (rows > 1)}" for what, rows in counts.items() if rows)
+    found = " and ".join(f"{what} in {counted(rows, 'row')}" for what, rows in counts.items() if rows)
     bounds = " Chances lie between 0 and 1, and numbers are finite." if performance.invalid_predictions else ""
     notes = [f"The prediction is {found}, which the model's scores leave out.{bounds}"] if found else []
     if performance.prediction_fault:

@@ -101,13 +101,9 @@ def situation(job: Job, as_of: datetime, selection: Selection | None = None) -> 
 def _incidents(job: Job, as_of: datetime, window: Window) -> list[Incident]:
     """Under a label delay, those that need labels were found by a later run than the others."""
     windows = job.monitor.windows
-    runs = {False: windows.due(window), True: windows.labels_due(window)}
-    found = (
-        each
-        for needs_labels, at in runs.items()
-        for each in open_incidents(job, min(as_of, at))
-        if each.needs_labels == needs_labels
-    )
+    runs = {False: min(as_of, windows.due(window)), True: min(as_of, windows.labels_due(window))}
+    open_at = {at: open_incidents(job, at) for at in set(runs.values())}
+    found = (each for needs_labels, at in runs.items() for each in open_at[at] if each.needs_labels == needs_labels)
     return sorted(found, key=lambda incident: incident.urgency)
 
 
