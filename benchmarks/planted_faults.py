@@ -39,6 +39,22 @@ def _swapped(rows: pd.DataFrame, feature: str, random: Random) -> pd.DataFrame:
     return rows.assign(**{feature: rows[other], other: rows[feature]})
 
 
+def _most_alike(rows: pd.DataFrame, feature: str) -> str:
+    """The other number whose quartiles are nearest to the feature's."""
+    quartiles = rows.drop(columns=NOT_FEATURES, errors="ignore").select_dtypes("number").quantile([0.25, 0.5, 0.75])
+    distances = quartiles.sub(quartiles[feature], axis=0).abs().sum(skipna=False).drop(feature).dropna()
+    return distances.idxmin() if len(distances) else feature
+
+
+def _swapped_with_alike(rows: pd.DataFrame, feature: str, _: Random) -> pd.DataFrame:
+    other = _most_alike(rows, feature)
+    return rows.assign(**{feature: rows[other], other: rows[feature]})
+
+
+def _copied(rows: pd.DataFrame, feature: str, _: Random) -> pd.DataFrame:
+    return rows.assign(**{feature: rows[_most_alike(rows, feature)]})
+
+
 def _failed_join(rows: pd.DataFrame, feature: str, random: Random) -> pd.DataFrame:
     return rows.assign(**dict.fromkeys([feature, *_alike(rows, feature, random, 3)], np.nan))
 
@@ -72,6 +88,21 @@ def _overflow(values: pd.Series, _: Random) -> pd.Series:
 def _stale(values: pd.Series, _: Random) -> np.ndarray:
     rows = len(values) // 8 + 1
     return values.to_numpy()[np.arange(len(values)) // rows * rows]
+
+
+def _frozen_late(values: pd.Series, _: Random) -> pd.Series:
+    return values.mask(np.arange(len(values)) > 0.6 * len(values)).ffill()
+
+
+def _replayed(rows: pd.DataFrame, *_: object) -> pd.DataFrame:
+    """The last quarter of the rows repeats the one before it, under its own times."""
+    quarter = len(rows) // 4
+    again = rows.iloc[-2 * quarter : -quarter].assign(ts=rows["ts"].to_numpy()[-quarter:])
+    return pd.concat([rows.iloc[:-quarter], again], ignore_index=True)
+
+
+def _stopped(rows: pd.DataFrame, *_: object) -> pd.DataFrame:
+    return rows[rows["ts"] <= rows["ts"].min() + 0.75 * (rows["ts"].max() - rows["ts"].min())]
 
 
 def _loaded_twice(share: float) -> Callable[[pd.DataFrame, str, Random], pd.DataFrame]:
@@ -124,9 +155,6 @@ FAULTS = {
     "unit / 100 in the last 70%": Fault("number", _column(lambda values, _: values / 100), 0.7, is_late=True),
     "Celsius to Fahrenheit in the last 30%": Fault("number", _fahrenheit, 0.3, is_late=True),
     "time-zone slip": Fault("any", _time_zone_slip),
-}
-# No rule was set on these, so they show how well the rules carry over to other kinds.
-HELD_OUT = {
     "kilograms to pounds": Fault("number", _column(lambda values, _: values * 2.20462)),
     "squared": Fault("number", _column(lambda values, _: values**2)),
     "running total": Fault("number", _column(lambda values, _: values.cumsum())),
@@ -139,6 +167,28 @@ HELD_OUT = {
     "commonest level renamed": Fault(
         "category", _column(lambda values, _: values.replace(values.mode()[:1].tolist(), "other"))
     ),
+    "swapped with a like column": Fault("number", _swapped_with_alike),
+    "copy of a like column": Fault("number", _copied),
+    "frozen in the last 40%": Fault("any", _column(_frozen_late)),
+    "load stopped after 75% of the time": Fault("rows", _stopped),
+    "load replayed in the last 25%": Fault("rows", _replayed),
+}
+# No rule was set on these, so they show how well the rules carry over to other kinds.
+HELD_OUT = {
+    "shuffled in the last 50%": Fault("any", _shuffled, 0.5, is_late=True),
+    "default in the last 25%": Fault("any", _default, 0.25, is_late=True),
+    "inches to centimetres in the last 50%": Fault("number", _column(lambda v, _: (v * 2.54).round(1)), 0.5, True),
+    "decimal point lost in 20%": Fault("number", _column(lambda values, _: values * 10), 0.2),
+    "scale turned round": Fault("number", _column(lambda values, _: values.max() + values.min() - values)),
+    "floored at the upper quartile": Fault("number", _column(lambda v, _: v.clip(lower=v.quantile(0.75)))),
+    "difference in place of level": Fault("number", _column(lambda values, _: values.diff().bfill())),
+    "moving average": Fault("number", _column(lambda v, _: v.rolling(len(v) // 5 + 1, min_periods=1).mean())),
+    "rescaled to lie between 0 and 1": Fault("number", _column(lambda v, _: (v - v.min()) / (v.max() - v.min()))),
+    "stale in 90%": Fault("any", _column(lambda values, random: values.mask(random.random(len(values)) < 0.9).ffill())),
+    "levels numbered": Fault(
+        "category", _column(lambda values, _: pd.Series(values.factorize()[0], values.index).astype(str))
+    ),
+    "other case in the last 50%": Fault("category", _column(lambda values, _: values.str.swapcase()), 0.5, True),
 }
 FAULTS |= HELD_OUT
 
@@ -147,12 +197,12 @@ FAULTS |= HELD_OUT
 _CAUSES = {
     "missing": ("outage", "failed join", "missing"),
     "fill": ("sentinel", "default", "frozen", "capped", "rounded", "the mean", "merged", "text cut",
-             "renamed", "refreshed"),
+             "renamed", "refreshed", "floored"),
     "units": ("unit", "Celsius", "flipped", "offset", "logarithm", "standardised", "pounds", "squared",
-              "total", "overflow", "noise"),
+              "total", "overflow", "noise", "inches", "decimal", "difference", "rescaled", "average", "turned"),
     "agreement": ("shuffled", "wrong join", "mixed up", "out of step", "slip", "sorted", "reverse",
-                  "refreshed", "noise", "flipped"),
-    "categories": ("code book", "text cut", "merged", "padded", "renamed"),
+                  "refreshed", "noise", "flipped", "turned", "average", "stale", "difference", "copy"),
+    "categories": ("code book", "text cut", "merged", "padded", "renamed", "numbered", "other case"),
     "swapped": ("swapped",),
     "rows": ("load",),
 }  # fmt: skip
