@@ -7,6 +7,7 @@ from dataclasses import replace
 from fsops.alerts.alert import CREEP, EXPECTED_FALL, Alert
 from fsops.alerts.labels import LOST
 from fsops.alerts.life import is_same_event
+from fsops.scoring.window import WHOLE
 from fsops.text import digest
 
 _ID_LENGTH = 8
@@ -74,11 +75,13 @@ def _continued(alert: Alert, known: Sequence[Alert], accepted: Collection[str]) 
 
 
 def _foreseen(alert: Alert, others: Sequence[Alert], accepted: Collection[str]) -> str:
-    """A realised fall confirms the estimated one before it, and takes over its incident."""
+    """A realised fall confirms an estimated one that was found before its labels came, and takes over its incident."""
     if not (alert.kind == "performance" and alert.needs_labels and alert.reason):
         return ""
     expected = (
-        each for each in others if each.check == EXPECTED_FALL and each.segment == alert.segment and each.reason
+        each
+        for each in others
+        if each.check == EXPECTED_FALL and alert.segment in (WHOLE, each.segment) and each.reason
     )
     return next((each.incident for each in expected if each.incident not in accepted), "")
 

@@ -79,7 +79,9 @@ def _holding(
 ) -> Incident:
     alerts = sorted(alerts, key=most_telling)
     own = [alert for alert in alerts if alert.reason]
-    since, costs = known.since if known else checked.window.start, checked.costs.get(own[0].segment)
+    # Labels may show that a fall began before it was estimated.
+    since = min(known.since, checked.window.start) if known else checked.window.start
+    costs = checked.costs.get(own[0].segment)
     cost = _cost(own, checked)
     fresh = Incident(
         id_,

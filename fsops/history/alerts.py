@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from fsops.alerts.alert import CREEP, Alert
+from fsops.alerts.alert import CREEP, EXPECTED_FALL, Alert
 from fsops.alerts.incident import Incident
 from fsops.alerts.life import Tracked
 from fsops.data.columns import MAX_NAME_LENGTH
@@ -127,12 +127,25 @@ def window_alerts(connection: sa.Connection, monitor: Monitor, window: Window, g
 
 
 def previous_alerts(connection: sa.Connection, monitor: Monitor, window: Window) -> list[Tracked]:
-    """Those of the last window before this one that had rows. Creep may also resume after a longer break."""
+    """Those of the last window before this one that had rows. Creep may also resume after a longer break.
+
+    A source may drop a window's rows before its labels are due. What needs labels then goes on from the window before.
+    """
     oldest = monitor.windows.calendar.ending_with(window, monitor.alerts.memory + 1)[0]
     scored = (windows.c.monitor == monitor.name) & (windows.c.window_end <= window.start)
     last = sa.select(sa.func.max(windows.c.window_end)).where(scored).scalar_subquery()
+    labelled = (checks.c.monitor == monitor.name) & (checks.c.window_end <= window.start) & checks.c.needs_labels
+    last_labelled = sa.select(sa.func.max(checks.c.window_end)).where(labelled).scalar_subquery()
     may_go_on = (alerts.c.window_end == last) | alerts.c.check_name.endswith(CREEP, autoescape=True)
+    may_go_on |= alerts.c.needs_labels & (alerts.c.window_end == last_labelled)
     return _tracked(connection, monitor, alerts.c.window_end.between(oldest.start, window.start) & may_go_on)
+
+
+def later_expected_falls(connection: sa.Connection, monitor: Monitor, window: Window) -> list[Tracked]:
+    """Those of the windows that were checked while this one waited for its labels."""
+    last = monitor.windows.current(monitor.windows.labels_due(window))
+    is_later = (alerts.c.window_end > window.end) & (alerts.c.window_end <= last.end)
+    return _tracked(connection, monitor, is_later & (alerts.c.check_name == EXPECTED_FALL))
 
 
 def incident_alerts(db: Database, monitor: Monitor, until: datetime, since: datetime | None = None) -> list[Alert]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from math import sqrt
+from math import inf, sqrt
 from statistics import fmean, median
 from typing import Literal, NamedTuple
 
@@ -25,10 +25,15 @@ class Fall:
     before: float
     """The level of the last good windows, that of the first ones, or `min_score`."""
     after: float
+    shown_by: Performance
     realised: bool = True
     """Otherwise `after` is an estimate."""
     is_of_new_version: bool = False
     """Whether `before` is the score of the version that this one replaced."""
+    outlasts_version: bool = False
+    """Whether it began under an earlier version."""
+    only_lasts: bool = False
+    """An earlier window showed it, and the score is not known to be halfway back. That opens no incident."""
 
     @property
     def size(self) -> float:
@@ -40,6 +45,11 @@ class _Level(NamedTuple):
     variance: float
 
     @classmethod
+    def of_window(cls, judged: Performance) -> "_Level":
+        score = judged.realised or 0
+        return cls(score, ((score - (judged.realised_low or 0)) / Z) ** 2)
+
+    @classmethod
     def of(cls, windows: Sequence["_Level"]) -> "_Level":
         """Their mean, in which a window with few rows counts for less."""
         usual = median(each.variance for each in windows)
@@ -48,55 +58,65 @@ class _Level(NamedTuple):
         return cls(fmean([each.score for each in windows], weights), variance / sum(weights) ** 2)
 
 
-def find_fall(
+def realised_fall(
     series: Sequence[Performance], false_alarm_rate: float, min_score: float | None = None, *, segment: bool = False
 ) -> Fall | None:
-    """Of the last window in `series`, which is in time order. A new version starts from the old one's last scores.
+    """Of the last window in `series`, which is in time order. One without a score leaves a fall as it was."""
+    judged = [each for each in series if each.realised is not None and each.realised_low is not None]
+    if not judged:
+        return None
+    newest = judged[-1]
+    # A small segment's score must be below the limit with its whole interval.
+    highest = newest.realised_high if segment else newest.realised
+    if min_score is not None and highest is not None and highest < min_score:
+        fall: Fall | None = Fall("min_score", min_score, newest.realised or 0, newest)
+    else:
+        alike = [each for each in judged if (each.metric, each.own_model) == (newest.metric, newest.own_model)]
+        fall = _last_fall(alike, z=-ndtri(false_alarm_rate / 2))  # half for a sudden fall, and half for a slow one
+    return replace(fall, only_lasts=True) if fall and newest is not series[-1] else fall
 
-    Windows that fell or had a broken feature set no baseline, so a fall lasts until the score is back.
+
+def _last_fall(series: Sequence[Performance], z: float) -> Fall | None:
+    """Windows that fell or had a broken feature set no baseline. A new version starts from the old one's last scores.
+
+    A fall lasts until the score is at least halfway back, also under a new version.
     """
-    newest = series[-1]
-    if min_score is not None and (fall := _below(newest, min_score, segment)):
-        return fall
-    if newest.realised is None:
-        return _expected_fall(newest, series[:-1])
-    z = -ndtri(false_alarm_rate / 2)  # for a sudden and for a slow fall
     good: list[_Level] = []
     # The good windows and those of a slow fall. One that fell at once and came back is no part of a trend.
     trend: list[_Level] = []
     seen: list[_Level] = []
-    fall, version, is_new_version = None, None, False
     settled = 0  # how many of `seen` came before the fall that lasts
+    fall = lasting = version = None
+    halfway, is_new_version = -inf, False
     for each in series:
-        if (each.metric, each.own_model) != (newest.metric, newest.own_model):
-            continue
-        if each.realised is None or each.realised_low is None:
-            continue
-        level = _Level(each.realised, ((each.realised - each.realised_low) / Z) ** 2)
+        level = _Level.of_window(each)
         if seen and each.model_version != version:
             good, trend, is_new_version = seen[-_INHERITED_WINDOWS:], [], True
+            lasting = lasting and replace(lasting, is_of_new_version=False, outlasts_version=True)
         elif not seen and not good and each.reference is not None:  # all that is known of the model's past
             good.append(_Level(each.reference, level.variance))
-        fall, version = (
-            _realised_fall(each, [*trend, level], good, seen[:settled], z) if good else None,
-            each.model_version,
-        )
+        fall, version = _evident_fall(each, [*trend, level], good, seen[:settled], z), each.model_version
+        if fall:
+            fall = replace(fall, is_of_new_version=is_new_version)
+        elif lasting and level.score < halfway:
+            fall = replace(lasting, only_lasts=True)
         if each.is_harmed:
             continue
         seen.append(level)
         trend += [] if fall and fall.kind == "sudden" else [level]
+        lasting, halfway = fall, max(halfway, fall.before - fall.size / 2) if fall else -inf
         if not fall:
             settled = len(seen)
             good, is_new_version = [level] if is_new_version else [*good, level], False
-    return fall and replace(fall, is_of_new_version=is_new_version)
+    return fall
 
 
-def _realised_fall(
+def _evident_fall(
     newest: Performance, trend: list[_Level], good: list[_Level], seen: list[_Level], z: float
 ) -> Fall | None:
     min_cost = newest.min_cost or 0
     # fsops's own model is fitted anew for each window, so only a fall beyond its usual swings says anything.
-    if newest.own_model and len(good) < _BASELINE_WINDOWS:
+    if len(good) < (_BASELINE_WINDOWS if newest.own_model else 1):
         return None
     # A few large errors, or the label's own spread, move a number's score far more than resampling shows. So there,
     # windows that fell and came back count among the swings too, and no fall within the swings is news.
@@ -114,7 +134,7 @@ def _realised_fall(
         return was.score - now.score > max(min_cost, z * sqrt(was.variance + now.variance), usual)
 
     if fell(last := good[-_BASELINE_WINDOWS:], trend[-1:]):
-        return Fall("sudden", _Level.of(last).score, trend[-1].score)
+        return Fall("sudden", _Level.of(last).score, trend[-1].score, newest)
     first, recent = good[: min(_BASELINE_WINDOWS, max(len(trend) - _SLOW_WINDOWS, 0))], trend[-_SLOW_WINDOWS:]
     if (
         first
@@ -122,29 +142,24 @@ def _realised_fall(
         and fell(first, recent)
         and max(each.score for each in recent) < _Level.of(first).score - min_cost / 2
     ):
-        return Fall("slow", _Level.of(first).score, _Level.of(recent).score)
+        return Fall("slow", _Level.of(first).score, _Level.of(recent).score, newest)
     return None
 
 
-def _expected_fall(newest: Performance, past: Sequence[Performance]) -> Fall | None:
-    """Below the earlier rows' score, or for a new version below the old one's. A break is an alert of its own."""
-    if newest.is_harmed or newest.estimated is None or newest.high is None or newest.reference is None:
+def expected_fall(series: Sequence[Performance], min_score: float | None = None) -> Fall | None:
+    """Whether the last estimate's whole interval is below `min_score`, or below the score of its earlier rows.
+
+    A new version is held against the old one's last scores. A break is an alert of its own.
+    """
+    *past, newest = series
+    if newest.estimated is None or newest.high is None or newest.reference is None:
         return None
+    if min_score is not None and newest.high < min_score:
+        return Fall("min_score", min_score, newest.estimated, newest, realised=False)
     judged = [each for each in past if each.metric == newest.metric and each.realised is not None][-_INHERITED_WINDOWS:]
     old = [each.realised or 0 for each in judged if each.model_version != newest.model_version]
     is_new_version = bool(old) and len(old) == len(judged) and min(old) > newest.reference
     before = min(old) if is_new_version else newest.reference
-    fell = before - newest.high > (newest.min_cost or 0)
-    return Fall("sudden", before, newest.estimated, realised=False, is_of_new_version=is_new_version) if fell else None
-
-
-def _below(newest: Performance, min_score: float, segment: bool) -> Fall | None:
-    """An estimate, or a small segment's score, must be below it with its whole interval."""
-    realised = newest.realised is not None
-    score, high = (newest.realised, newest.realised_high) if realised else (newest.estimated, newest.high)
-    judged = score if realised and not segment else high
-    return (
-        Fall("min_score", min_score, score, realised)
-        if score is not None and judged is not None and judged < min_score
-        else None
-    )
+    if newest.is_harmed or before - newest.high <= (newest.min_cost or 0):
+        return None
+    return Fall("sudden", before, newest.estimated, newest, realised=False, is_of_new_version=is_new_version)

@@ -59,8 +59,9 @@ def describe_score(found: Performance) -> str:
     return f"{text}{before}."
 
 
-def describe_fall(fall: Fall, performance: Performance) -> str:
+def describe_fall(fall: Fall) -> str:
     """Without a full stop."""
+    performance = fall.shown_by
     subject = "The model's" if not performance.own_model else "In fsops's own model, the"
     subject += f"{'' if fall.realised else ' estimated'} {metric_title(performance.metric)}"
     if fall.kind == "min_score":
@@ -68,7 +69,8 @@ def describe_fall(fall: Fall, performance: Performance) -> str:
     if fall.is_of_new_version:
         return f"{subject} fell from {figure(fall.before)} to {figure(fall.after)} with a new version"
     verb = "has fallen slowly" if fall.kind == "slow" else "fell"
-    return f"{subject} {verb} from {figure(fall.before)} to {figure(fall.after)}"
+    unmended = ", and a new version has not brought it back" if fall.outlasts_version else ""
+    return f"{subject} {verb} from {figure(fall.before)} to {figure(fall.after)}{unmended}"
 
 
 def describe_prediction_fault(found: Performance) -> str:

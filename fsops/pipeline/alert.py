@@ -14,6 +14,7 @@ from fsops.history.alerts import (
     checked_windows,
     earlier_breaks,
     has_later_check,
+    later_expected_falls,
     previous_alerts,
     window_alerts,
     with_alerts,
@@ -130,6 +131,7 @@ class _Checks:
             if verdict.alerts:
                 previous = earlier_breaks(connection, monitor, window, verdict.broken_since)
                 previous += previous_alerts(connection, monitor, window)
+                previous += [] if False in groups else later_expected_falls(connection, monitor, window)
                 beside = [] if False in groups else window_alerts(connection, monitor, window, (False,))
                 now = track_alerts(monitor.name, verdict, previous, before, beside, accepted)
             verdict, revision = replace(verdict, alerts=[each.alert for each in now]), self._stored[window].revision

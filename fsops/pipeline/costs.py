@@ -1,5 +1,7 @@
 """What the alerts take from the model's stored scores: costs, and falls."""
 
+from collections.abc import Collection
+
 from fsops.alerts.alert import EXPECTED_FALL, OWN_FALL, Alert
 from fsops.alerts.figures import Quantity, figure
 from fsops.alerts.triage import Costs
@@ -14,8 +16,13 @@ from fsops.scoring.window import WHOLE
 from fsops.windows import Window
 
 
-def costs_and_falls(job: Job, window: Window, groups: tuple[bool, ...]) -> tuple[dict[str, Costs], list[Alert]]:
-    """Costs are by segment. `groups` asks for falls of the realised score (True), of the estimate (False), or both."""
+def costs_and_falls(
+    job: Job, window: Window, groups: tuple[bool, ...], open_keys: Collection[str]
+) -> tuple[dict[str, Costs], list[Alert]]:
+    """Costs are by segment. `groups` asks for falls of the realised score (True), of the estimate (False), or both.
+
+    `open_keys` are those of the alerts that kept incidents open in the window before.
+    """
     judged = read_performance(job.history, job.monitor, window)
     if not judged:
         return {}, []
@@ -26,16 +33,22 @@ def costs_and_falls(job: Job, window: Window, groups: tuple[bool, ...]) -> tuple
     alerts = []
     for labels in groups:
         falls = window_falls(job, window, labels=labels, since=since)
+        falls = {
+            name: each for name, each in falls.items() if not each.only_lasts or _alert(each, name).key in open_keys
+        }
         if not labels and falls:  # while the realised score is down, a low estimate is no second event
             realised = window_falls(
                 job, job.monitor.windows.mature(job.monitor.windows.due(window)), labels=True, since=since
             )
             falls = {name: fall for name, fall in falls.items() if not realised.keys() & {name, WHOLE}}
-        # A fall in all rows shows in every segment.
-        falls = {WHOLE: falls[WHOLE]} if WHOLE in falls and falls[WHOLE].kind != "min_score" else falls
-        if WHOLE in judged and judged[WHOLE].prediction_fault:  # that is the news, and it explains any fall
-            falls = {name: fall for name, fall in falls.items() if fall.kind == "min_score"}
-        alerts += [_alert(fall, judged[name]).in_segment(name) for name, fall in falls.items()]
+        # A fall in all rows shows in every segment, and faulty predictions explain any fall. So those are no news.
+        is_news = set(falls)
+        if WHOLE in falls and falls[WHOLE].kind != "min_score":
+            is_news = {WHOLE}
+        if WHOLE in judged and judged[WHOLE].prediction_fault:
+            is_news = {name for name in is_news if falls[name].kind == "min_score"}
+        found = (_alert(fall, name) for name, fall in falls.items())
+        alerts += [alert for alert in found if alert.segment in is_news or alert.key in open_keys]
     if False in groups and (whole := judged.get(WHOLE)) and whole.prediction_fault:
         alerts.append(_prediction_alert(whole))
     if False in groups and (failure := read_failure(job.history, job.monitor, window)):
@@ -44,7 +57,8 @@ def costs_and_falls(job: Job, window: Window, groups: tuple[bool, ...]) -> tuple
 
 
 def _costs(found: Performance) -> Costs | None:
-    if found.metric is None or found.min_cost is None or (found.reference is None and not found.has_failed):
+    has_costs = found.reference is not None or found.has_failed or found.costs
+    if found.metric is None or found.min_cost is None or not has_costs:
         return None
     shortfall = margin = 0.0
     if found.realised is not None and found.estimated is not None and found.low is not None:
@@ -67,12 +81,12 @@ def _prediction_alert(found: Performance) -> Alert:
     return Alert(None, "performance", WHOLE, describe_prediction_fault(found), "predictions", 1.0, figures=[size])
 
 
-def _alert(fall: Fall, found: Performance) -> Alert:
+def _alert(fall: Fall, segment: str) -> Alert:
     """The severity is the fall as a percentage of the score, since the default `min_cost` differs by window."""
-    check = "min_score" if fall.kind == "min_score" else OWN_FALL if found.own_model else "fall"
+    check = "min_score" if fall.kind == "min_score" else OWN_FALL if fall.shown_by.own_model else "fall"
     check = check if fall.realised else EXPECTED_FALL
     severity = round(max(100 * fall.size / (abs(fall.before) or 1), 1.0), 2)
-    message = describe_fall(fall, found)
+    message = describe_fall(fall)
     quantity: Quantity = "realised" if fall.realised else "estimated"
     is_limit = fall.kind == "min_score"
     score = (
@@ -88,4 +102,4 @@ def _alert(fall: Fall, found: Performance) -> Alert:
         needs_labels=fall.realised,
         cost=fall.size,
         figures=[score],
-    )
+    ).in_segment(segment)

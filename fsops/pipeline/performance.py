@@ -93,7 +93,7 @@ def _judge(job: Job, as_of: datetime, window: Window, watched: Watched | None = 
         estimates=not (has_hindsight or is_lookback),
     )
     breaks, in_segments = ([], {}) if is_lookback else (window_breaks(job, window), segment_breaks(job, window))
-    unchanged = _broken_throughout(job, breaks, basis)
+    unchanged = _broken_throughout(job, breaks, basis, past)
     found = {}
     for name, within in _segments(job, assessment):
         before, now = earlier, rows
@@ -138,7 +138,7 @@ def _basis(job: Job, window: Window, mature: Window, past: dict[Window, Performa
     reference = stored[mature].reference if mature in stored else None
     windows = settings.calendar.between(reference.start, reference.end) if reference else []
     windows = [reference] if reference and settings.fixed_reference else windows
-    windows = [*windows, *([mature] if mature != window and mature in stored else [])][-_MOST_EARLIER_WINDOWS:]
+    windows = [*windows, *([mature] if mature != window else [])][-_MOST_EARLIER_WINDOWS:]
     # When labels stop coming, the estimate is the only score to be had.
     if windows and all(each in stored and not stored[each].labelled_rows for each in windows):
         labelled = [each for each in stored if each < windows[0] and stored[each].labelled_rows][-1:]
@@ -158,17 +158,23 @@ def _basis(job: Job, window: Window, mature: Window, past: dict[Window, Performa
     return last_good if last_good and len(job.samples.of(last_good[0])) else windows
 
 
-def _broken_throughout(job: Job, breaks: Sequence[Break], basis: Sequence[Window]) -> set[str]:
+def _broken_throughout(
+    job: Job, breaks: Sequence[Break], basis: Sequence[Window], past: dict[Window, Performance]
+) -> set[str]:
     """The broken features that were so in the earlier windows too, as when the source has dropped the good ones."""
     broken = {each.feature for each in breaks if each.certain and each.feature}
     for window in basis:
-        broken = broken and broken.intersection(each.feature for each in window_breaks(job, window) if each.certain)
+        # After an edit of the settings, only the model's stored score may tell what was broken in a window.
+        if doubtful := broken.difference(past[window].broken if window in past else ()):
+            broken -= doubtful.difference(each.feature for each in window_breaks(job, window) if each.certain)
     return broken
 
 
 def _with_known_costs(found: Performance, unchanged: set[str], previous: Sequence[Performance]) -> Performance:
     """A fault costs nothing against rows that have it too. So its cost is the last one known, or none."""
-    hidden = {name for name in unchanged.intersection(found.broken) if found.costs.get(name, 0) < (found.min_cost or 0)}
+    hidden = {
+        name for name in unchanged.intersection(found.broken) if found.costs.get(name, 0) <= (found.min_cost or 0)
+    }
     if not hidden:
         return found
     known = {
@@ -176,7 +182,8 @@ def _with_known_costs(found: Performance, unchanged: set[str], previous: Sequenc
     }
     costs = {name: cost for name, cost in found.costs.items() if name not in hidden} | known
     together = next((each.cost_of_breaks for each in previous if each.broken == found.broken), None)
-    return replace(found, costs=costs, cost_of_breaks=together)
+    min_cost = next((each.min_cost for each in (found, *previous) if each.min_cost), None)
+    return replace(found, costs=costs, cost_of_breaks=together, min_cost=min_cost)
 
 
 def _unseen(job: Job, watched: Watched, *samples: Sample) -> np.ndarray | None:

@@ -7,7 +7,7 @@ from fsops.history.monitors import read_definitions
 from fsops.history.performance import Judged, read_failure, read_performance, read_series
 from fsops.history.summaries import read_violations
 from fsops.models.deployed import ModelError
-from fsops.performance.falls import Fall, find_fall
+from fsops.performance.falls import Fall, expected_fall, realised_fall
 from fsops.performance.result import Performance
 from fsops.pipeline.breaks import segment_breaks, window_breaks
 from fsops.pipeline.job import Job
@@ -47,24 +47,20 @@ def window_falls(job: Job, window: Window, *, labels: bool, since: datetime | No
     Windows that end by `since` set no baseline.
     """
     monitor, falls = job.monitor, {}
-    segments = recent_series(job, window, since)
-    for name, series in segments.items():
-        *past, newest = (each.performance for each in series)
-        if series[-1].window != window or (labels and newest.realised is None):
+    segments, limit = recent_series(job, window, since), monitor.model.min_score
+    is_labelled_at_once = monitor.windows.mature(monitor.windows.due(window)) == window
+    for name, judged in segments.items():
+        if judged[-1].window != window:
             continue
-        if not labels:
-            if newest.realised is not None and monitor.windows.mature(monitor.windows.due(window)) == window:
-                continue
-            newest = replace(newest, realised=None)
-        if since:
-            first, *rest = *past, newest
-            *past, newest = replace(first, reference=None) if labels else first, *rest
-        rate = monitor.alerts.false_alarm_rate / (
-            1 if len(segments) == 1 else 2 if name == WHOLE else 2 * len(segments)
-        )
-        if fall := find_fall([*past, newest], rate, monitor.model.min_score, segment=name != WHOLE):
-            falls[name] = fall
-    return falls
+        series = [each.performance for each in judged]
+        if labels:
+            series[0] = replace(series[0], reference=None) if since else series[0]
+            # Half of the false alarms are allowed to all rows, and the segments share the other half.
+            parts = 1 if len(segments) == 1 else 2 if name == WHOLE else 2 * len(segments)
+            falls[name] = realised_fall(series, monitor.alerts.false_alarm_rate / parts, limit, segment=name != WHOLE)
+        elif series[-1].realised is None or not is_labelled_at_once:
+            falls[name] = expected_fall(series, limit)
+    return {name: fall for name, fall in falls.items() if fall}
 
 
 def recent_series(job: Job, last: Window, since: datetime | None = None) -> dict[str, list[Judged]]:

@@ -21,10 +21,8 @@ from fsops.data.schema import ColumnKinds
 from fsops.history.alerts import CheckGroups, incident_alerts, last_columns, previous_alerts, read_rhythms
 from fsops.history.counts import opening_counts, read_counts, segment_columns
 from fsops.history.incidents import accepted_incidents
-from fsops.history.performance import read_performance
 from fsops.history.selections import selection_in_use
 from fsops.history.summaries import read_violations
-from fsops.performance.result import Performance
 from fsops.pipeline.breaks import break_finder, segment_breaks
 from fsops.pipeline.columns import column_changes
 from fsops.pipeline.costs import costs_and_falls
@@ -55,12 +53,12 @@ class Examiner:
     def verdict(self, window: Window, *, is_background: bool = False) -> Verdict:
         """`is_background` is for the windows that a first run looks back on."""
         settings, found, previous = self._monitor.alerts, self._breaks(window), self._open_before(window)
-        costs, falls = costs_and_falls(self._job, window, self._groups)
+        costs, falls = costs_and_falls(self._job, window, self._groups, {each.alert.key for each in previous})
         breaks = confirmed(found.breaks, costs.get(WHOLE))
         checker, alerts, lost_segment_columns = self._findings(window)
         alerts = with_lasting_moves(alerts, previous, cache(partial(self._differences, window, checker, previous)))
         alerts = [self._with_label_moments(alert, window) for alert in alerts]
-        alerts += {each.key: each for each in (*self._lasting_falls(window, previous), *falls)}.values()
+        alerts += falls
         columns = None
         if False in self._groups:
             alerts = self._with_breaks(alerts, window, previous, found, costs)
@@ -101,19 +99,6 @@ class Examiner:
         small = segment_columns(self._db, self._monitor, window).keys() - parts.keys() if previous else set()
         alerts = with_unjudged_breaks(alerts, previous, small | ({WHOLE} if found.is_too_small else set()))
         return with_breaks(alerts, {WHOLE: breaks.values(), **parts}, self._monitor.alerts)
-
-    def _lasting_falls(self, window: Window, previous: Sequence[Tracked]) -> list[Alert]:
-        """A fall lasts until the score is at least halfway back, also through windows with few labels or none."""
-        falls = [each.alert for each in previous if each.alert.kind == "performance" and each.alert.needs_labels]
-        judged = read_performance(self._db, self._monitor, window) if falls and self._monitor.source.label else {}
-
-        def lasts(found: Performance, fall: Alert) -> bool:
-            if found.realised is None:
-                return True
-            before, after = (fall.figures[0][side] if fall.figures else None for side in ("before", "after"))
-            return before is not None and after is not None and found.realised < (before + after) / 2
-
-        return [alert for alert in falls if alert.segment in judged and lasts(judged[alert.segment], alert)]
 
     def _with_label_moments(self, alert: Alert, window: Window) -> Alert:
         if not alert.check.startswith("class_mix"):

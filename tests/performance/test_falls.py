@@ -6,9 +6,10 @@ from scipy.stats import bootstrap
 from sklearn.metrics import roc_auc_score
 
 from fsops.models.metrics import Metric
-from fsops.performance.falls import find_fall
+from fsops.performance.falls import expected_fall, realised_fall
 from fsops.performance.result import Performance
 from fsops.performance.scores import Labelled, standard_error
+from fsops.performance.sentences import describe_fall
 
 
 def window(score, error=0.007, **more):
@@ -18,7 +19,7 @@ def window(score, error=0.007, **more):
 
 def kinds(scores, **more):
     series = [window(score, **more) for score in scores]
-    return [fall and fall.kind for fall in (find_fall(series[: at + 1], 0.005) for at in range(len(series)))]
+    return [fall and fall.kind for fall in (realised_fall(series[: at + 1], 0.005) for at in range(len(series)))]
 
 
 def test_the_standard_error_is_the_ordinary_bootstraps():
@@ -57,12 +58,34 @@ def test_a_fall_within_noise_or_below_the_least_cost_is_none():
 
 def test_a_new_version_is_held_against_the_old_ones_last_scores():
     old, new = [window(0.9, model_version="1")] * 5, [window(0.8, model_version="2")] * 3
-    assert find_fall([*old, *new], 0.005).is_of_new_version
-    assert not find_fall([*old, *[window(0.7, model_version="1")] * 2, *new], 0.005)
+    assert realised_fall([*old, *new], 0.005).is_of_new_version
+
+
+@pytest.mark.parametrize(("score", "is_over"), [(0.69, False), (0.78, False), (0.82, True)])
+def test_a_new_version_ends_a_fall_once_it_is_halfway_back(score, is_over):
+    old = [window(each, model_version="1") for each in (0.9, 0.9, 0.9, 0.7, 0.7)]
+    fall = realised_fall([*old, *[window(score, model_version="2")] * 2], 0.005)
+    assert (fall is None) == is_over
+    if fall:
+        assert fall.only_lasts
+        assert describe_fall(fall).endswith("from 0.900 to 0.700, and a new version has not brought it back")
+
+
+def test_going_back_from_a_worse_version_does_not_end_the_fall_before_it():
+    scores = zip((0.9, 0.9, 0.8, 0.8, 0.5, 0.5, 0.8, 0.89), "11112213", strict=True)
+    series = [window(score, model_version=version) for score, version in scores]
+    assert [bool(realised_fall(series[:end], 0.005)) for end in range(2, 9)] == [False, *[True] * 5, False]
+
+
+def test_a_fall_lasts_through_windows_that_cannot_show_it_and_they_set_no_baseline():
+    fallen = [*[window(0.84)] * 4, window(0.7)]
+    for unclear in (Performance(None), window(0.72, error=0.1)):
+        assert realised_fall([*fallen, unclear], 0.005).only_lasts
+        assert realised_fall([*fallen, unclear, window(0.7)], 0.005).before == pytest.approx(0.84)
 
 
 def test_the_first_window_is_held_against_the_rows_before_it():
-    assert find_fall([window(0.8, reference=0.9)], 0.005).size == pytest.approx(0.1)
+    assert realised_fall([window(0.8, reference=0.9)], 0.005).size == pytest.approx(0.1)
 
 
 def test_the_own_model_may_swing_as_it_always_has():
@@ -72,22 +95,22 @@ def test_the_own_model_may_swing_as_it_always_has():
 
 
 def test_min_score_takes_a_realised_score_at_its_word_and_an_estimate_by_its_interval():
-    assert find_fall([window(0.749)], 0.005, 0.75).kind == "min_score"
-    assert not find_fall([window(0.749)], 0.005, 0.75, segment=True)
-    assert not find_fall([Performance("roc_auc", estimated=0.74, high=0.76)], 0.005, 0.75)
-    assert not find_fall([Performance("roc_auc", estimated=0.7, high=0.72)], 0.005, 0.75).realised
+    assert realised_fall([window(0.749)], 0.005, 0.75).kind == "min_score"
+    assert not realised_fall([window(0.749)], 0.005, 0.75, segment=True)
+    assert not expected_fall([Performance("roc_auc", estimated=0.74, high=0.76, reference=0.75)], 0.75)
+    assert expected_fall([Performance("roc_auc", estimated=0.7, high=0.72, reference=0.7)], 0.75).kind == "min_score"
 
 
 def test_a_bad_new_version_is_sent_before_its_labels_come():
     new = Performance("roc_auc", model_version="2", min_cost=0.01, estimated=0.6, high=0.65, reference=0.6)
-    fall = find_fall([*[window(0.9, model_version="1")] * 3, new], 0.005)
+    fall = expected_fall([*[window(0.9, model_version="1")] * 3, new])
     assert (fall.before, fall.after, fall.realised, fall.is_of_new_version) == (0.9, 0.6, False, True)
 
 
 def test_a_window_with_few_rows_hardly_moves_the_baseline():
-    assert find_fall([*[window(0.84)] * 3, window(0.65, error=0.1), window(0.7)], 0.005).before > 0.835
+    assert realised_fall([*[window(0.84)] * 3, window(0.65, error=0.1), window(0.7)], 0.005).before > 0.835
 
 
 def test_a_numbers_score_may_swing_as_it_has_but_a_fall_beyond_that_lasts():
     series = [replace(window(score), metric="r2") for score in (0.8, 0.7, 0.85, 0.72, 0.83, 0.65, 0.8, *[0.1] * 4)]
-    assert [bool(find_fall(series[:end], 0.005)) for end in range(5, 12)] == [False] * 3 + [True] * 4
+    assert [bool(realised_fall(series[:end], 0.005)) for end in range(5, 12)] == [False] * 3 + [True] * 4

@@ -98,20 +98,41 @@ def test_retraining_is_advised_before_the_newest_labels_come(watch):
     assert run(monitor, 5).performance.worth_retraining
 
 
-@pytest.mark.parametrize("delay", [1, 3])
-def test_an_estimated_fall_and_its_realised_one_are_one_incident(watch, delay):
-    def harder(rows, seed):
-        table = loans(8 * rows, seed)
-        chances = MODEL.predict_proba(table[FEATURES])[:, 1]
-        return table[np.random.default_rng(seed).random(len(table)) < (4 * chances * (1 - chances)) ** 6][:rows]
+def harder(rows, seed):
+    table = loans(8 * rows, seed)
+    chances = MODEL.predict_proba(table[FEATURES])[:, 1]
+    return table[np.random.default_rng(seed).random(len(table)) < (4 * chances * (1 - chances)) ** 6][:rows]
 
-    table, sent = days(12, rows=1000, **{f"day{at}": harder for at in range(6, 12)}), []
-    monitor = watch(table, f"{delay}d", features={"include": ["noise"]}, model={"prediction": "p"})
-    for result in fsops.backfill(monitor, day(5), day(8 + delay), select=False)[1:]:
+
+@pytest.mark.parametrize(("delay", "fell"), [(1, 4), (2, 4), (3, 3)])
+def test_an_estimated_fall_and_its_realised_one_are_one_incident(watch, delay, fell):
+    """The rows get harder on day 4. Where the score fell on day 3, no estimate could see that."""
+    by_day = {f"day{fell}": changed_relation} | {f"day{at}": harder for at in range(4, 9)}
+    table, sent = days(9, rows=1000, **by_day), []
+    monitor = watch(table, f"{delay}d", features={"include": ["noise"]})
+    for result in fsops.backfill(monitor, day(3), day(fell + delay + 2), select=False)[1:]:
         (incident,) = result.incidents
         sent += [(alert.check, incident.id) for alert in result.alerts if alert.reason and alert.state == "new"]
     assert sent == [("expected_fall", incident.id), ("fall", incident.id)]
+    assert incident.since == day(fell).tz_localize("UTC")
     assert len(fsops.History(monitor.history.url).incidents("loans")) == 1
+
+
+@pytest.mark.parametrize(("trouble", "delay", "kept"), [(changed_relation, 2, 5), (outage, 2, 5), (outage, 0, 4)])
+def test_a_fall_stays_in_its_incident_when_the_file_is_renamed_and_loses_its_old_rows(
+    watch, tmp_path, trouble, delay, kept
+):
+    table = days(8, rows=500, **{f"day{at}": trouble for at in range(2, 8)})
+    monitor = watch(table, f"{delay}d")
+    (incident,) = fsops.backfill(monitor, day(1), day(5), select=False)[-1].incidents
+    table[table["ts"] >= day(kept)].to_parquet(tmp_path / "new.parquet")
+    monitor = watch(
+        table, f"{delay}d", source=monitor.source.model_copy(update={"path": str(tmp_path / "new.parquet")})
+    )
+    (tmp_path / "rows.parquet").unlink()
+    for result in fsops.backfill(monitor, day(5), day(6 + delay), select=False):
+        assert [each.id for each in result.incidents] == [incident.id]
+    assert result.incidents[0].cost > 0.05
 
 
 def test_each_segment_has_its_score(watch):
