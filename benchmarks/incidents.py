@@ -13,11 +13,11 @@ from pathlib import Path
 
 import pandas as pd
 from environments import ROOT, peer_python
-from incidents_cases import ALWAYS, FIRST, HARMFUL, SEED, Case, cases, in_segment, label_cases
+from incidents_cases import ALWAYS, FIRST, HARMFUL, LOADS, SEED, Case, cases, in_segment, label_cases
 from incidents_replay import naming, opened, replay
 from pages import write_table
 from planted_faults import FAULTS, HELD_OUT, NOT_FEATURES, causes_of
-from real_tables import HALVES, TABLES, load
+from real_tables import FURTHER, TABLES, UNSEEN, load
 
 from fsops.text import digest
 
@@ -28,6 +28,7 @@ TOOLS = ("fsops", *PEERS)
 DRIFT_SHARE = 0.5
 SEGMENTS = {"nyc_flights": "carrier", "hotel_bookings": "market_segment"}
 SEGMENT_WINDOWS = 22
+PARTS = ("The first 16 tables", "4 further tables", "6 unseen tables")
 
 Totals = dict[str, Counter]
 
@@ -52,7 +53,7 @@ def by_peer(peer: str, name: str, windows: list[pd.DataFrame], planted: list[Cas
 
 def measure(name: str, totals: Totals) -> None:
     windows = load(name)
-    frames, half = list(windows.values()), HALVES[name]
+    frames, part = list(windows.values()), part_of(name)
     planted, of_label = ([] if "--no-faults" in sys.argv else list(each(frames)) for each in (cases, label_cases))
     peers = {peer: by_peer(peer, name, frames, planted) for peer in PEERS if planted and "--no-peers" not in sys.argv}
 
@@ -62,7 +63,7 @@ def measure(name: str, totals: Totals) -> None:
     for at, (untouched, faulty) in enumerate(replay(name, windows, planted + of_label), FIRST):
         flags = {peer: set(flagged[f"window-{at:03}"]) for peer, flagged in peers.items()}
         sends = {"all": 1, "fsops": bool(untouched)} | {peer: peer_sends(peer, flags[peer]) for peer in peers}
-        for group in (name, "untouched", f"untouched {half}"):
+        for group in (name, "untouched", f"untouched {part}"):
             totals[group].update(sends)
         note(untouched.text if untouched else "")
         for number, sent in faulty.items():
@@ -73,16 +74,21 @@ def measure(name: str, totals: Totals) -> None:
             for peer, flagged in peers.items():
                 own = set(flagged.get(f"fault-{at:03}-{number}", ()))
                 result[peer] = bool(own) and peer_sends(peer, flags[peer] - set(case.features) | own)
-            for group in groups_of(case, half):
+            for group in groups_of(case, part):
                 totals[group].update(result)
             note("" if found else f"missed in {name}: {case[:3]}, cost {case.cost:.2f}")
 
 
-def groups_of(case: Case, half: str) -> list[str]:
+def part_of(name: str) -> str:
+    return PARTS[2 if name in UNSEEN else 1 if name in FURTHER else 0]
+
+
+def groups_of(case: Case, part: str) -> list[str]:
     if case.features == ["label"]:
         return [f"label: {case.fault}"]
-    harmful = [case.fault, "harmful", f"harmful {half}", *["held out"] * (case.fault in HELD_OUT)]
-    return ["any", *["always", f"always {half}"] * (case.fault in ALWAYS), *harmful * (case.cost > HARMFUL)]
+    harmful = [case.fault, "harmful", f"harmful {part}", *["held out"] * (case.fault in HELD_OUT)]
+    groups = ["any", *["always", f"always {part}"] * (case.fault in ALWAYS), *harmful * (case.cost > HARMFUL)]
+    return groups + [case.fault] * (case.fault in LOADS)
 
 
 def measure_segments(name: str, column: str) -> list[object]:
@@ -126,13 +132,13 @@ def tables(totals: Totals, names: list[str]) -> dict[str, list[list[object]]]:
             ),
             *([title, totals["any"]["fsops"], share("any", key, "fsops"), "-", "-"] for key, title in caught.items()),
         ],
-        "halves": [
-            ["", "First half", "Second half"],
-            *([titles[key], share(f"{key} first"), share(f"{key} second")] for key in titles if key != "held out"),
+        "parts": [
+            ["", *PARTS],
+            *([titles[key], *(share(f"{key} {part}") for part in PARTS)] for key in titles if key != "held out"),
         ],
         "tables": [
-            ["Table", "Half", "Window", "Windows", *tools],
-            *([name, HALVES[name], TABLES[name][0], *counts(name)] for name in names),
+            ["Table", "Window", "Windows", *tools],
+            *([name + " (unseen)" * (name in UNSEEN), TABLES[name][0], *counts(name)] for name in names),
         ],
         "faults": [
             ["Harmful fault", "Planted", *tools],

@@ -12,12 +12,13 @@ from sklearn.metrics import r2_score, roc_auc_score
 # A monitor's first run scores this many windows, so it never starts without a past.
 FIRST = 6
 HARMFUL = 0.02
-# The rules were set on the seeds 0 and 1.
-SEED = 2
+# The rules were set on the seeds 0 to 3.
+SEED = 4
 # Outages, sentinels, new units and double loads are to be sent whatever they cost.
-ALWAYS = [
-    name for name in FAULTS if name.startswith(("outage", "failed", "sentinel", "unit", "Celsius")) or "twice" in name
-]
+_ALWAYS = ("outage", "failed", "sentinel", "unit", "Celsius", "pounds", "inches", "twice")
+ALWAYS = [name for name in FAULTS if any(word in name for word in _ALWAYS)]
+# These change no row's score, but should be sent too.
+LOADS = [name for name in FAULTS if name.startswith("load ")]
 _FEWEST_ROWS, _TRAINING_WINDOWS, _MOST_CLASSES = 80, 5, 10
 _IN_SEGMENTS = ("outage", "default", "frozen", "unit / 1000", "sign flipped", "shuffled", "new code book")
 
@@ -30,7 +31,7 @@ class Case(NamedTuple):
     rows: pd.DataFrame
 
 
-def cases(windows: list[pd.DataFrame], seed: int = SEED, always: Collection[str] = ALWAYS) -> Iterator[Case]:
+def cases(windows: list[pd.DataFrame], seed: int = SEED, always: Collection[str] = (*ALWAYS, *LOADS)) -> Iterator[Case]:
     """In two random windows: into the model's strongest feature that suits the fault, then into its second.
 
     Harmless faults are left out, unless their kind is among `always`.
@@ -47,7 +48,7 @@ def cases(windows: list[pd.DataFrame], seed: int = SEED, always: Collection[str]
                 continue
             spoiled, changed = plant(fault, rows, feature, np.random.default_rng([seed, at]))
             cost = untouched - score(spoiled) if changed else 0.0
-            if (changed or len(spoiled) != len(rows)) and (cost > HARMFUL or fault in always):
+            if (changed or FAULTS[fault].applies_to == "rows") and (cost > HARMFUL or fault in always):
                 yield Case(at, fault, changed, cost, spoiled)
 
 

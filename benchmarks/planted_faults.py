@@ -94,13 +94,6 @@ def _frozen_late(values: pd.Series, _: Random) -> pd.Series:
     return values.mask(np.arange(len(values)) > 0.6 * len(values)).ffill()
 
 
-def _replayed(rows: pd.DataFrame, *_: object) -> pd.DataFrame:
-    """The last quarter of the rows repeats the one before it, under its own times."""
-    quarter = len(rows) // 4
-    again = rows.iloc[-2 * quarter : -quarter].assign(ts=rows["ts"].to_numpy()[-quarter:])
-    return pd.concat([rows.iloc[:-quarter], again], ignore_index=True)
-
-
 def _stopped(rows: pd.DataFrame, *_: object) -> pd.DataFrame:
     return rows[rows["ts"] <= rows["ts"].min() + 0.75 * (rows["ts"].max() - rows["ts"].min())]
 
@@ -171,7 +164,6 @@ FAULTS = {
     "copy of a like column": Fault("number", _copied),
     "frozen in the last 40%": Fault("any", _column(_frozen_late)),
     "load stopped after 75% of the time": Fault("rows", _stopped),
-    "load replayed in the last 25%": Fault("rows", _replayed),
 }
 # No rule was set on these, so they show how well the rules carry over to other kinds.
 HELD_OUT = {

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+import further_tables
 import numpy as np
 import pandas as pd
 from environments import ROOT
@@ -29,14 +30,28 @@ TABLES = {
     "spam_corpus": ("1mo", 12),
     "weather_aus": ("1mo", 30),
 }
-
-# Each rule is judged on both halves, and its constants are chosen on one at a time.
-_FIRST_HALF = {"seoul_bikes", "appliances_energy", "bank_marketing", "bike_sharing"}
-_FIRST_HALF |= {"hotel_bookings", "nyc_flights", "secom", "spam_corpus"}
-HALVES = {name: "first" if name in _FIRST_HALF else "second" for name in TABLES}
+FURTHER = {
+    "police_stops": ("1w", 26),
+    "batting": ("12mo", 24),
+    "rodents": ("6mo", 24),
+    "countries": ("12mo", 22),
+}
+# No rule was set on these.
+UNSEEN = {
+    "bird_strikes": ("3mo", 30),
+    "use_of_force": ("3mo", 22),
+    "storms": ("12mo", 24),
+    "covid_tests": ("1w", 15),
+    "house_sales": ("6mo", 30),
+    "counties": ("12mo", 17),
+}
+FURTHER |= UNSEEN
+TABLES |= FURTHER
 
 
 def _read(name: str) -> pd.DataFrame:
+    if name in FURTHER:
+        return getattr(further_tables, name)().dropna(subset="ts")
     if name == "seoul_bikes":
         table = pd.read_csv(DATA / "raw/SeoulBikeData.csv").rename(columns={"Rented Bike Count": "label"})
         return table.assign(ts=pd.to_datetime(table.pop("Date"), dayfirst=True) + pd.to_timedelta(table["Hour"], "h"))
