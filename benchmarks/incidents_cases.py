@@ -48,7 +48,7 @@ def cases(windows: list[pd.DataFrame], seed: int = SEED, always: Collection[str]
                 continue
             spoiled, changed = plant(fault, rows, feature, np.random.default_rng([seed, at]))
             cost = untouched - score(spoiled) if changed else 0.0
-            if (changed or FAULTS[fault].applies_to == "rows") and (cost > HARMFUL or fault in always):
+            if (changed or len(spoiled) != len(rows)) and (cost > HARMFUL or fault in always):
                 yield Case(at, fault, changed, cost, spoiled)
 
 

@@ -193,9 +193,9 @@ _CAUSES = {
     "units": ("unit", "Celsius", "flipped", "offset", "logarithm", "standardised", "pounds", "squared",
               "total", "overflow", "noise", "inches", "decimal", "difference", "rescaled", "average", "turned"),
     "agreement": ("shuffled", "wrong join", "mixed up", "out of step", "slip", "sorted", "reverse",
-                  "refreshed", "noise", "flipped", "turned", "average", "stale", "difference", "copy"),
+                  "refreshed", "noise", "flipped", "turned", "average", "stale", "difference"),
     "categories": ("code book", "text cut", "merged", "padded", "renamed", "numbered", "other case"),
-    "swapped": ("swapped",),
+    "swapped": ("swapped", "copy"),
     "rows": ("load",),
 }  # fmt: skip
 

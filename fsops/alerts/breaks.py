@@ -10,7 +10,7 @@ from fsops.alerts.figures import Details, Figure, Quantity, figure
 from fsops.alerts.wording import percent, quoted
 from fsops.breaks.signs import Break
 from fsops.settings.alerts import AlertSettings
-from fsops.text import printable
+from fsops.text import counted, printable
 
 _CHECKS: dict[str, tuple[Kind, str]] = {
     "missing": ("distribution", "missing"),
@@ -24,11 +24,14 @@ _QUANTITIES: dict[str, Quantity] = {
     "scale": "spread",
     "level": "level",
     "decimals": "level",
+    "stale": "mean",
     "agreement": "correlation",
     "duplicates": "duplicates",
     "rows": "rows",
 }
 _LEAST_MENTIONED = 0.01
+_MOST = 0.9
+_DURATIONS = {"day": 86_400, "hour": 3600, "minute": 60, "second": 1}
 
 
 def with_breaks(alerts: Sequence[Alert], breaks: Mapping[str, Iterable[Break]], settings: AlertSettings) -> list[Alert]:
@@ -61,10 +64,10 @@ def _alert(found: Break, settings: AlertSettings) -> Alert:
 
 
 def _figures(found: Break) -> list[Figure]:
-    if found.sign in ("swapped", "lost_level") or (found.sign == "agreement" and found.value):
+    if found.sign in ("swapped", "copied", "lost_level") or (found.sign == "agreement" and found.value):
         return []
     details: Details = {"partner": found.partners[0]} if found.partners else {}
-    if found.value is not None and found.sign != "level":
+    if found.value is not None and found.sign not in ("level", "rows"):
         details["values"] = [found.value if isinstance(found.value, str) else spelled(found.value)]
     extreme: Quantity = "greatest" if found.after > found.before else "least"
     return [figure(_QUANTITIES.get(found.sign, extreme), found.before, found.after, **details)]
@@ -78,9 +81,15 @@ def symptom(found: Break) -> str:
         case "missing":
             return f"is missing in {rows(after)}{usually}"
         case "fill":
-            return f"is {spelled(found.value)} in {rows(after)}{usually}"
+            # Its shares are of the values that are present.
+            where = rows(after) if found.share >= _MOST * (after - before) else f"{percent(after)} of its values"
+            return f"is {spelled(found.value)} in {where}{usually}"
         case "swapped":
             return f"seems to hold the values of {found.partners[0]}"
+        case "copied":
+            return f"is equal to {found.partners[0]} in every row, as if it had been filled from the wrong column"
+        case "stale":
+            return "has just the values of the window before, as if it had not been refreshed"
         case "categories":
             return f"has levels never seen before, such as {spelled(found.value)}, in {rows(after)}"
         case "lost_level":
@@ -94,20 +103,27 @@ def symptom(found: Break) -> str:
             return f"is spread {times} than before, as if its unit had changed"
         case "level":
             some = f" (some rows to {_number(found.value)})" if isinstance(found.value, float) else ""
-            move = f"jumped from about {_number(before)} to {_number(after)}{some}"
+            move = f"jumped from about {_numbers(before, after)}{some}"
             return f"has {move}, as if its unit or origin had changed"
         case "decimals":
-            move = f"gone from about {_number(before)} to {_number(after)}"
-            return f"has more decimals than it ever had, and has {move}, as if its unit had changed"
+            move = f", and has gone from about {_numbers(before, after)}, as if its unit had changed"
+            return f"has more decimals than it ever had{move if found.certain else ''}"
         case "agreement" if found.value:
             cause = "a time zone had slipped or rows were paired wrongly"
             return f"no longer follows the time of {found.value} as it did, as if {cause}"
+        case "agreement" if after > before and not found.partners:
+            serial = f"correlation {before:.2f} -> {after:.2f}"
+            return f"changes far less from row to row than it did ({serial}), as if it were stale, sorted or averaged"
         case "agreement":
             other = found.partners[0] if found.partners else "its own value in the row before"
             cause = "it had been reversed" if found.share > 1.5 else "rows were paired wrongly"
             return f"no longer agrees with {other} (correlation {before:.2f} -> {after:.2f}), as if {cause}"
         case "duplicates":
             return f"{percent(after)} of rows are there more than once{usually}, as if a load had run twice"
+        case "rows" if isinstance(found.value, float):
+            return (
+                f"No rows came for {_duration(found.value)}, and there are {after:,.0f} where there were {before:,.0f}"
+            )
         case "rows":
             cause = "run twice" if after > before else "been cut short"
             return f"There are {after:,.0f} rows in place of about {before:,.0f}, as if a load had {cause}"
@@ -119,6 +135,17 @@ def rows(share: float) -> str:
 
 def spelled(value: float | str | None) -> str:
     return quoted(value) if isinstance(value, str) else f"{value:.12g}"
+
+
+def _numbers(before: float, after: float) -> str:
+    """With as many digits as it takes to show the difference."""
+    digits = int(np.clip(np.log10(max(abs(before), abs(after), 1e-300) / (abs(after - before) or 1)) + 2.5, 3, 12))
+    return f"{_number(before, digits)} to {_number(after, digits)}"
+
+
+def _duration(seconds: float) -> str:
+    unit = next((name for name, size in _DURATIONS.items() if seconds >= 2 * size), "second")
+    return counted(round(seconds / _DURATIONS[unit]), unit)
 
 
 def _number(number: float, digits: int = 3) -> str:

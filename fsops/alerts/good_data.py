@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cache, lru_cache, partial
 from itertools import pairwise, takewhile
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from fsops.alerts.alert import Alert
 from fsops.alerts.incident import Incident
+from fsops.alerts.labels import LOST, stuck_label
 from fsops.alerts.thresholds import muted
 from fsops.breaks.detection import find_breaks
 from fsops.breaks.familiar import familiar_features
@@ -57,6 +58,8 @@ class WindowBreaks:
     past_was_broken: bool = False
     since: dict[Subject, datetime] = field(default_factory=dict)
     """For each break, the start of the unbroken run of windows in which its subject has been broken."""
+    onsets: dict[Subject, datetime] = field(default_factory=dict)
+    """When it began within the first of those windows, where the rows show that."""
 
 
 @dataclass
@@ -93,7 +96,14 @@ class BreakFinder:
             known.signs[own], known.rhythms[own] = known.signs.get(own, {}) | signs, found.rhythms
         found = self._judge(window, known)
         since = {each.feature: self._broken_since(each.feature, window, known) for each in found.breaks}
-        return replace(found, past_was_broken=any(map(known.broken, unchecked)), since=since)
+        onsets = {each.feature: onset for each in found.breaks if (onset := self._onset(each, since[each.feature]))}
+        return replace(found, past_was_broken=any(map(known.broken, unchecked)), since=since, onsets=onsets)
+
+    def _onset(self, found: Break, since: datetime) -> datetime | None:
+        first = self._summary(next(own for own in self._own if own.start == since))
+        is_gap = found.sign == "rows" and first.gap and found.value == first.gap[1] - first.gap[0]
+        seconds = first.gap[0] if is_gap else first.onsets.get(found.feature or "")
+        return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
 
     def _unchecked(self, window: Window, until: datetime | None, known: _Known) -> list[Window]:
         """The recent windows whose breaks are not on record: new ones, and those in which a known fault may go on."""
@@ -130,6 +140,14 @@ class BreakFinder:
         if not summaries or (within[0].start, within[-1].end) != (period.start, period.end):
             return None
         return np.average([each.label for each in summaries], axis=0, weights=[each.rows for each in summaries])
+
+    def stuck_label(self, window: Window) -> list[Alert]:
+        if window not in self._own or not (run := self._summary(window).label_run):
+            return []
+        stuck = {alert.window for alert in self._unaccepted_alerts(window) if alert.direction == LOST}
+        good = [own for own in self._own if own < window and own not in stuck][-self._policy.memory :]
+        earlier = [own["share"] for each in good if (own := self._summary(each).label_run)]
+        return stuck_label(run, earlier) if len(earlier) >= self._policy.steady_windows else []
 
     def _unaccepted_alerts(self, window: Window) -> list[Alert]:
         earlier = self._records.incident_alerts(window.start)

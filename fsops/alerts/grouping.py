@@ -18,6 +18,7 @@ _SIGN_CAUSES = {
     "lost_level": "categories",
     "outliers": "units",
     "duplicates": "rows",
+    "copied": "swapped",
 }
 # These touch some of the rows. Features share such a cause only if it touches about as many rows of each.
 _PARTIAL = ("missing", "fill")
@@ -53,7 +54,10 @@ def assign_incidents(
         replace(alert, incident=_continued(alert, known, accepted) or _foreseen(alert, [*known, *beside], accepted))
         for alert in alerts
     ]
-    is_first = [bool(alert.reason) and (bool(alert.sign) or alert.kind == "schema") for alert in continued]
+    is_first = [
+        bool(alert.reason) and (bool(alert.sign) or alert.kind == "schema" or alert.direction == LOST)
+        for alert in continued
+    ]
     first = _opened(monitor, [alert for alert, holds in zip(continued, is_first, strict=True) if holds])
     causes = [alert for alert in (*beside, *first) if alert.reason and alert.incident not in accepted]
     rest = [_joined(alert, causes, min_cost) for alert, holds in zip(continued, is_first, strict=True) if not holds]
@@ -71,6 +75,16 @@ def _continued(alert: Alert, known: Sequence[Alert], accepted: Collection[str]) 
         if other.reason and is_same_event(alert, other) and not has_paused:
             is_news = other.window_end != alert.window_end and alert.state == "worse"
             return "" if is_news and other.incident in accepted else other.incident
+    # A fault in one segment may grow until all rows show it, and shrink again.
+    for other in reversed(known) if alert.sign and alert.feature else ():
+        is_same_fault = (other.feature, other.check) == (alert.feature, alert.check) and other.segment != alert.segment
+        if (
+            is_same_fault
+            and WHOLE in (alert.segment, other.segment)
+            and other.reason in ("break", "segment")
+            and other.incident not in accepted
+        ):
+            return other.incident
     return ""
 
 
@@ -102,6 +116,8 @@ def _joined(alert: Alert, causes: Sequence[Alert], min_cost: float) -> Alert:
     if alert.kind in ("distribution", "relationship") or alert.check in ("class_mix", "fall"):
         # Copies of rows count as evidence twice, so noise passes for change.
         fitting = fitting or [other for other in causes if other.sign == "duplicates"]
+    if alert.needs_labels and alert.check != "label_coverage":  # a broken label spoils all that is measured by it
+        fitting = [other for other in causes if other.direction == LOST] or fitting
     if not fitting:
         return alert
     cause = max(fitting, key=lambda other: (bool(other.sign), other.cost or 0))

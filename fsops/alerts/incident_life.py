@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from fsops.alerts.alert import Alert
 from fsops.alerts.grouping import assign_incidents, cause_of
 from fsops.alerts.incident import Incident, IncidentState
 from fsops.alerts.life import Tracked, track
-from fsops.alerts.sentences import summary
+from fsops.alerts.sentences import beginning, summary
 from fsops.alerts.verdict import Verdict
 from fsops.scoring.window import WHOLE
 
@@ -85,7 +86,7 @@ def _holding(
     cost = _cost(own, checked)
     fresh = Incident(
         id_,
-        summary(alerts, checked.breaks, since, zone, cost, costs or checked.costs.get(WHOLE)),
+        summary(alerts, checked.breaks, _beginning(own, since, checked, zone), cost, costs or checked.costs.get(WHOLE)),
         list(
             dict.fromkeys(alert.feature for alert in (own if own[0].kind != "performance" else alerts) if alert.feature)
         ),
@@ -105,6 +106,13 @@ def _holding(
         snoozed_until=known.snoozed_until,
         is_new_normal=known.is_new_normal,
     )
+
+
+def _beginning(own: Sequence[Alert], since: datetime, checked: Verdict, zone: ZoneInfo) -> str:
+    """In words: the time at which its breaks began, or else its first window."""
+    broken = [alert.feature for alert in own if alert.sign and not alert.segment]
+    onsets = [checked.onsets[each] for each in broken if each in checked.onsets and checked.broken_since[each] == since]
+    return beginning(since, checked.window.end - checked.window.start, min(onsets, default=None), zone)
 
 
 def most_telling(alert: Alert) -> tuple[object, ...]:

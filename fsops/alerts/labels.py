@@ -1,14 +1,15 @@
 """A label that has broken: it is no longer filled, is stuck at one value, or has been recoded."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from typing import Any
 
 import numpy as np
 
 from fsops.alerts.alert import Alert
 from fsops.alerts.figures import figure
-from fsops.alerts.wording import number_change, quoted, share_change
+from fsops.alerts.wording import number_change, percent, quoted, share_change
 from fsops.profiles.profile import Comparison
 from fsops.scoring.window import WHOLE
 from fsops.settings.alerts import AlertSettings
@@ -21,6 +22,8 @@ LOST = "lost"
 _EXPECTED_ROWS, _RECODED_SHARE = 15, 0.9
 # The factor on a numeric label's standard deviation that no change of season explains.
 _NEW_UNIT = 4
+# A stretch of one label must be this many times the longest earlier one, and this share of the rows more.
+_LONGER_RUN, _RUN_MARGIN = 2, 0.15
 _CLASSES_NAMED, _SEVERITY = 3, 100.0
 
 
@@ -48,6 +51,14 @@ def lost_classes(good: Comparison, now: Comparison) -> list[Alert]:
     gone = max(before, key=lambda name: (name not in after, before[name]))
     share = figure("class_share", before[gone] / sum(before.values()), 0, label=gone)
     return [alert if is_number else replace(alert, figures=[share])]
+
+
+def stuck_label(run: Mapping[str, Any], earlier_shares: Sequence[float]) -> list[Alert]:
+    """One label fills a far longer stretch of a window than ever before. `run` is as in `Summary.label_run`."""
+    if run["expected"] < _EXPECTED_ROWS or run["share"] < _LONGER_RUN * max(earlier_shares) + _RUN_MARGIN:
+        return []
+    words = f"The label is {quoted(run['label'])} in {percent(run['share'])} of rows, one after the other"
+    return [Alert(None, "volume", WHOLE, printable(words), "class_mix", _SEVERITY, needs_labels=True, direction=LOST)]
 
 
 def with_label_moments(alert: Alert, window: Window, moments: Callable[[Window], np.ndarray | None]) -> Alert:

@@ -24,7 +24,8 @@ def with_lasting_moves(
             step = merged.get(old.key)
             # A step the other way is a new event, even if the count is still wrong.
             new = step if step and old.check == "row_count" and not is_same_event(step, old) else new
-            merged[old.key] = replace(new, reason=old.reason, cost=old.cost)
+            if old.check == "row_count" or is_same_event(new, old):
+                merged[old.key] = replace(new, reason=old.reason, cost=old.cost)
     return list(merged.values())
 
 

@@ -12,7 +12,7 @@ _WORSE = 2.0
 # So has an outage once it goes from less than most rows to all of them. Its severity is their percentage.
 _MOST_ROWS, _ALL_ROWS = 80, 100
 # These name a cause. The other signs may take turns while one fault lasts.
-_SPECIFIC_SIGNS = ("fill", "categories", "swapped")
+_SPECIFIC_SIGNS = ("fill", "categories", "swapped", "copied", "stale")
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """An incident in a sentence or two: what to look at, since when, and what it costs."""
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime, time
+from datetime import datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 from fsops.alerts.alert import Alert
@@ -12,22 +12,20 @@ from fsops.performance.sentences import metric_title
 from fsops.text import listed, printable
 
 _NAMES, _EXAMPLES = 10, 3
+_DAYS_A_WEEK, _DAYS_A_MONTH = 7, range(28, 32)
 
 
 def summary(
     alerts: Sequence[Alert],
     breaks: Mapping[str | None, Break],
-    since: datetime,
-    zone: ZoneInfo,
+    since: str,
     cost: float | None,
     costs: Costs | None,
 ) -> str:
     """`alerts` are the incident's in one window, the most telling first, and `breaks` that window's."""
-    start = since.astimezone(zone)
-    date = f"{start.day} {start:%B %Y}" + (f", {start:%H:%M}" if start.time() != time() else "")
     what = _what(alerts, breaks)
     ends_with_advice = alerts[0].check in ("predictions", "model_failed")
-    sentence = f"{what}. First seen in the window from {date}." if ends_with_advice else f"{what}, since {date}."
+    sentence = f"{what}. Seen since {since}." if ends_with_advice else f"{what}, since {since}."
     if cost is not None and costs and not any(alert.kind == "performance" and alert.reason for alert in alerts):
         size = f"about {cost:.2g} {metric_title(costs.metric)}" if cost >= costs.min_cost / 10 else "next to nothing"
         whose = " in fsops's own model" if costs.is_own_model else ""
@@ -37,6 +35,18 @@ def summary(
     # A fall of the score that has joined the incident of its cause is not sent by itself.
     falls = [alert.message for alert in alerts if alert.check == "fall" and alert.message not in what]
     return printable(" ".join([sentence, *(f"{fall}." for fall in falls[:1])]))
+
+
+def beginning(start: datetime, length: timedelta, onset: datetime | None, zone: ZoneInfo) -> str:
+    """What follows "since". Without an `onset`, only the window of that `start` and `length` is known."""
+    moment, days = (onset or start).astimezone(zone), round(length / timedelta(days=1))
+    date = f"{moment.day} {moment:%B %Y}"
+    if onset and days > 1:
+        return date
+    if days <= 1:
+        return date + (f", {moment:%H:%M}" if moment.time() != time() else "")
+    is_month = moment.day == 1 and days in _DAYS_A_MONTH
+    return f"{moment:%B %Y}" if is_month else f"the {'week of' if days == _DAYS_A_WEEK else 'window from'} {date}"
 
 
 def _what(alerts: Sequence[Alert], breaks: Mapping[str | None, Break]) -> str:
@@ -62,6 +72,7 @@ def _together(broken: Sequence[Break]) -> str | None:
     first, names = broken[0], [str(each.feature) for each in broken]
     if any(each.sign != first.sign or (each.sign == "fill" and each.value != first.value) for each in broken):
         return None
+    names.sort()
     columns = f"The {len(names):,} columns {listed(names, _NAMES)}" if len(names) > 2 else " and ".join(names)
     share = rows(sorted(each.share for each in broken)[len(broken) // 2])
     match first.sign:
@@ -71,6 +82,8 @@ def _together(broken: Sequence[Break]) -> str | None:
             return f"{columns} are {spelled(first.value)} together in {share}"
         case "swapped":
             return f"{columns} seem to have changed places"
+        case "stale":
+            return f"{columns} have just the values of the window before, as if they had not been refreshed"
         case "agreement":
             return f"{columns} no longer line up with the rest of their rows, as if rows were paired wrongly"
     return None

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
@@ -32,6 +33,10 @@ class Costs:
     """How far the realised score lies below the estimate, which assumes that relations to the label hold."""
     margin: float = 0.0
     """Of the estimate's 95% interval."""
+
+    def among(self, segments: int) -> Self:
+        """For one of so many segments. Its costs rest on fewer rows, and some segment is always off by chance."""
+        return replace(self, min_cost=self.min_cost * segments**0.5, margin=self.margin * (1 + np.log(segments) / 4))
 
     def of(self, alert: Alert, lost_relations: int) -> float | None:
         """`lost_relations` counts the segment's features whose relation to the label has weakened or reversed."""
@@ -127,6 +132,8 @@ def _reason(alert: Alert, circumstances: Circumstances, is_return: bool, *, is_a
         return "" if circumstances.follows_first_window and alert.direction == "up" else "volume"
     # Breaks are not looked for in small segments, nor without earlier windows. There, a move of this size may be one.
     is_huge = alert.severity >= _HUGE_SEVERITY.get(alert.check, np.inf)
+    if alert.check.startswith("values") and (alert.feature, "calendar") in circumstances.familiar:
+        return ""
     if alert.segment and is_alone and is_huge:
         return "segment"
     if not alert.segment and (alert.feature, alert.check.removesuffix(CREEP)) in circumstances.familiar:

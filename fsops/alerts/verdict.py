@@ -27,6 +27,8 @@ class Verdict:
     left_out: Collection[str]
     """By the monitor's `features`. Like `muted`, only of those that were in an open incident."""
     broken_since: Mapping[Subject, datetime]
+    onsets: Mapping[Subject, datetime]
+    """When each break began within the first of its windows, where that is known."""
 
     def has_dropped(self, incident: Incident) -> bool:
         """Whether the monitor has stopped watching all its features, so that nothing is known to be mended."""

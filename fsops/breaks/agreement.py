@@ -11,15 +11,13 @@ from typing import Self
 
 import numpy as np
 
-from fsops.breaks.baseline import Baseline, mean, positions
-from fsops.breaks.correlations import CLOCK_TERMS, look_up, look_up_own
+from fsops.breaks.baseline import Baseline, greatest, mean, positions
+from fsops.breaks.correlations import CLOCK_TERMS, SECONDS, look_up, look_up_own
 from fsops.breaks.signs import Break
 
 _PARTNERS_NAMED = 3
 # A feature that loses this nearly as much as the worst one, and only with that one, cannot be told from it.
 _TIE = 0.9
-# It takes this many features to show a loss that they have in common.
-_FEWEST_PEERS = 4
 # A sparse feature's correlations rest on its events, each of which counts for about this many rows.
 _ROWS_PER_EVENT = 3
 
@@ -128,7 +126,7 @@ def _with_row_before(pairs: _Pairs) -> Iterator[Break]:
     lost = pairs.average(pairs.lost)
     # A loss that most features share tells of other rows, such as a new site's among the old ones.
     measured = lost[~np.isnan(lost)]
-    lost -= max(np.quantile(measured, 0.25), 0) if len(measured) >= _FEWEST_PEERS else 0
+    lost -= max(np.quantile(measured, 0.25), 0) if len(measured) >= pairs.baseline.policy.fewest_peers else 0
     severity = pairs.severity(lost)
     for at in np.flatnonzero(severity >= pairs.baseline.policy.suspect).tolist():
         # A pair of rows keeps its correlation only if neither of them was touched.
@@ -136,11 +134,19 @@ def _with_row_before(pairs: _Pairs) -> Iterator[Break]:
 
 
 def _with_clock(pairs: _Pairs) -> Iterator[Break]:
-    lost = pairs.average(pairs.lost)
-    severity = pairs.severity(lost)
-    for at in np.flatnonzero(severity >= pairs.baseline.policy.suspect).tolist():
-        pair = pairs.of_feature(at)[0]
-        yield replace(pairs.to_break(pair, severity[at], lost[at]), value=CLOCK_TERMS[pairs.partner[pair]])
+    lost, policy = pairs.average(pairs.lost), pairs.baseline.policy
+    severities = pairs.severity(lost)
+    is_exact = pairs.average(greatest(np.abs(pairs.lost_before))) <= policy.steadiest_pair
+    for at in np.flatnonzero(severities >= policy.suspect * policy.exact_clock).tolist():
+        pair, severity = pairs.of_feature(at)[0], severities[at]
+        period = CLOCK_TERMS[pairs.partner[pair]]
+        # One day's weather may take another course than on all days before. The hour itself never does.
+        if is_exact[at]:
+            severity = max(severity, policy.suspect)
+        elif pairs.baseline.current.span < 2 * SECONDS[period]:
+            severity = min(severity * policy.single_cycle, 0.99)
+        if severity >= policy.suspect:
+            yield replace(pairs.to_break(pair, severity, lost[at]), value=period)
 
 
 def _with_others(pairs: _Pairs, other: np.ndarray, is_doubtful: np.ndarray) -> Iterator[Break]:

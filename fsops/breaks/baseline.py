@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from fsops.breaks.correlations import look_up_own
 from fsops.breaks.policy import Policy
 from fsops.breaks.signs import Break, Sign, Value
 from fsops.breaks.statistics import STATISTICS
@@ -14,6 +15,7 @@ from fsops.breaks.summary import Summary
 
 # The features for which an earlier window is no guide. None stands for the table's row count and duplicates.
 Excluded = Collection[str | None]
+_LARGEST_CALENDAR_NUMBER = 366
 
 
 class Shares(NamedTuple):
@@ -57,8 +59,13 @@ class Baseline:
     def to_break(
         self, sign: Sign, at: int, severity: float, share: float, before: float, after: float, value: Value = None
     ) -> Break:
-        name = self.current.features[at]
-        return Break(sign, name, min(float(severity), 100), float(share), float(before), float(after), value)
+        name, usual = self.current.features[at], float(self.last_level[at]) if self.is_number[at] else None
+        figures = min(float(severity), 100), float(share), float(before), float(after)
+        return Break(sign, name, *figures, value, usual=usual)
+
+    @cached_property
+    def last_level(self) -> np.ndarray:
+        return filled(self["level"])[-1]
 
     @cached_property
     def caution(self) -> np.ndarray:
@@ -72,9 +79,41 @@ class Baseline:
         return self.policy.noise * np.sqrt(1 / self.now["present"].clip(1) + 1 / np.nansum(self["present"], axis=0))
 
     @cached_property
+    def serial(self) -> np.ndarray:
+        """(windows + 1, features), the current window last: the correlation of each row's value with the last's."""
+        owner, keys = self.current.terms["feature"], self.current.terms["key"]
+        terms = np.array(
+            [
+                look_up_own(each.correlations, each.clock, positions(keys, each.terms["key"]))[:, 0]
+                for each in (*self.past, self.current)
+            ]
+        )
+        is_known, features = ~np.isnan(terms), len(self.now)
+        sums, counts = (
+            np.array([np.bincount(owner, row, features) for row in each]) for each in (np.nan_to_num(terms), is_known)
+        )
+        return np.where(np.vstack([self.has_values, np.ones(features, bool)]), sums / counts, np.nan)
+
+    @cached_property
+    def independent_rows(self) -> np.ndarray:
+        """(features,): what a window's rows are usually worth. A day of temperatures holds only a few observations."""
+        usual = np.nan_to_num(mean(self.serial[:-1])).clip(0, 0.99)
+        return self.usual_rows * (1 - usual) / (1 + usual)
+
+    @cached_property
+    def slow_noise(self) -> np.ndarray:
+        """(features,): like `noise`, for rows that resemble their neighbours. A long past shows that in its steps."""
+        return np.fmax(self.noise, self.policy.noise / np.sqrt(self.independent_rows * self.good_windows))
+
+    @cached_property
     def events(self) -> np.ndarray:
         """(features,): the rows that are not at the commoner extreme. What is measured of rainfall rests on those."""
         return self.now["present"] * (1 - np.nan_to_num(np.maximum(self.now["low_share"], self.now["high_share"])))
+
+    @cached_property
+    def is_sparse(self) -> np.ndarray:
+        """(features,): whether a number is usually at one of its extremes. Its other values tend to come in bursts."""
+        return mean(np.maximum(self["low_share"], self["high_share"])) > self.policy.sparse
 
     @cached_property
     def follows_clock(self) -> np.ndarray:
@@ -82,6 +121,13 @@ class Baseline:
         windows = np.concatenate([self.statistics, self.now[None]])
         stepwise = (windows["stretches"] <= 2 * windows["distinct"]) & (5 * windows["stretches"] <= windows["present"])
         return stepwise[-1] & (2 * (stepwise[:-1] & self.has_values).sum(axis=0) > self.good_windows)
+
+    @cached_property
+    def is_calendar(self) -> np.ndarray:
+        """(features,): whether it follows the clock as a part of the date does, which wraps round."""
+        low, high = self.now["low"], self.now["high"]
+        is_small_whole = (low % 1 == 0) & (high % 1 == 0) & (low >= 0) & (high <= _LARGEST_CALENDAR_NUMBER)
+        return self.follows_clock & (is_small_whole | ~self.is_number)
 
     @cached_property
     def shares(self) -> Shares:

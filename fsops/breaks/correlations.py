@@ -4,12 +4,13 @@ import numpy as np
 
 # They are stored as int8.
 _UNKNOWN, _ONE = -128, 127
+RESOLUTION = 1 / _ONE
 _DECODED = np.roll(np.append(np.nan, np.arange(-_ONE, _ONE + 1) / _ONE), _UNKNOWN).astype(np.float32)
 _WIDE_BLOCK, _NARROW_BLOCK, _MOST_WIDE_BLOCKS = 160, 64, 4
 _FEWEST_ROWS = 10
-_SECONDS = {"day": 86_400, "week": 7 * 86_400, "year": 365.2425 * 86_400}
+SECONDS = {"day": 86_400, "week": 7 * 86_400, "year": 365.2425 * 86_400}
 # A sine and a cosine for each period. A window must span most of a period for them to be measured.
-CLOCK_TERMS, _LEAST_SPAN = [period for period in _SECONDS for _ in range(2)], 0.8
+CLOCK_TERMS, _LEAST_SPAN = [period for period in SECONDS for _ in range(2)], 0.8
 
 
 def correlate(terms: np.ndarray, *, in_time_order: bool) -> np.ndarray:
@@ -36,7 +37,7 @@ def correlate(terms: np.ndarray, *, in_time_order: bool) -> np.ndarray:
 
 def correlate_with_clock(terms: np.ndarray, seconds: np.ndarray) -> np.ndarray:
     """(terms, rows) and each row's time -> (terms, CLOCK_TERMS)."""
-    periods = np.array([_SECONDS[name] for name in CLOCK_TERMS])[:, None]
+    periods = np.array([SECONDS[name] for name in CLOCK_TERMS])[:, None]
     waves = np.sin(2 * np.pi * (seconds / periods % 1 + np.arange(len(periods))[:, None] % 2 / 4))
     is_spanned = seconds.max(initial=-np.inf) - seconds.min(initial=np.inf) >= _LEAST_SPAN * periods
     (values, present), (waves, _) = _centred(terms), _centred(np.where(is_spanned, waves.round(3), np.nan))

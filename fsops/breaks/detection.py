@@ -5,29 +5,35 @@ from dataclasses import replace
 
 import numpy as np
 
-from fsops.breaks import levels, rows, values
+from fsops.breaks import copies, levels, rows, stretches, values
 from fsops.breaks.agreement import agreement
 from fsops.breaks.baseline import Baseline, Excluded
 from fsops.breaks.policy import POLICY, Policy
 from fsops.breaks.population import moved_with_population
 from fsops.breaks.signs import Break
 from fsops.breaks.summary import Summary
-from fsops.breaks.swaps import swaps
+from fsops.breaks.swaps import swaps, swaps_of_alike
 
 # A feature is named by the first rule that is certain of it, so the more specific causes come first.
 RULES = {
     "duplicates": rows.duplicates,
+    "gap": rows.gap,
     "row_count": rows.row_count,
     "missing": values.missing,
+    "copied": copies.copied,
+    "stale": copies.stale,
     "sentinel": values.sentinel,
     "categories": levels.categories,
     "scale": values.scale,
     "fill": levels.fill,
+    "run": stretches.run,
     "lost_level": levels.lost_level,
     "level": values.level,
     "decimals": values.decimals,
     "outliers": values.outliers,
+    "smoothed": stretches.smoothed,
 }
+_SECOND_FAULT = 3  # a severity
 
 
 def find_breaks(
@@ -53,7 +59,7 @@ def find_breaks(
             for each in () if name in policy.off else rule(baseline):
                 keep(each)
         if "swapped" not in policy.off:
-            found |= {each.feature: each for each in swaps(baseline, found)}
+            found |= {each.feature: each for each in (*swaps_of_alike(baseline, found), *swaps(baseline, found))}
         broken = {name for name, each in found.items() if each.certain}
         explained = set() if "population" in policy.off else set(moved_with_population(baseline, found))
         found = {name: each for name, each in found.items() if name not in explained}
@@ -66,7 +72,12 @@ def find_breaks(
 
 
 def _explains(new: Break, old: Break) -> bool:
-    """The spread also changes when a known value takes over many rows, or when values jump far. It is then no cause."""
+    """The spread also changes when a known value takes over many rows, or when values jump far. It is then no cause.
+
+    A partial outage may move the other values too, but not that far. Those then have a fault of their own.
+    """
+    if old.sign == "missing":
+        return new.severity >= _SECOND_FAULT and new.sign in ("scale", "level", "categories")
     is_default = new.sign == "fill" and new.before > 0
     is_far = new.sign == "level" and abs(new.after - new.before) > max(old.before, old.after)
     return old.sign == "scale" and new.certain and (is_default or is_far)

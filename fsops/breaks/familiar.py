@@ -8,15 +8,14 @@ from fsops.breaks.baseline import Baseline, Excluded, angle, greatest, largest_s
 from fsops.breaks.policy import Policy
 from fsops.breaks.summary import Summary
 
-_LARGEST_CALENDAR_NUMBER = 366
-
 
 def familiar_features(
     current: Summary, past: Sequence[Summary], excluded: Sequence[Excluded], policy: Policy
 ) -> set[tuple[str, str]]:
     """Each with "values" or "missing", for what lies within its earlier range.
 
-    The values of a date's part and of a sparse feature at rest always count as familiar.
+    The values of a sparse feature at rest always count as familiar. So do those of a date's part, which also comes
+    with "calendar".
     """
     with np.errstate(all="ignore"):
         baseline = Baseline(current, past, excluded, policy)
@@ -35,11 +34,11 @@ def familiar_features(
         at_rest = (mean(listed) > 0.5) & (share >= mean(listed)) & (step > noise)[owner]
         has_moved[owner[at_rest]] = False
 
-        is_small_whole = (now["low"] % 1 == 0) & (now["low"] >= 0) & (now["high"] <= _LARGEST_CALENDAR_NUMBER)
         has_varied = (greatest(baseline["distinct"]) > 1) | (step > 0)
-        has_moved &= ~(baseline.follows_clock & has_varied & (is_small_whole | ~baseline.is_number))
+        is_calendar = baseline.is_calendar & has_varied
         moved = {
-            "values": has_moved,
+            "calendar": ~is_calendar,
+            "values": has_moved & ~is_calendar,
             "missing": is_beyond(angle(baseline.statistics["missing"]), angle(now["missing"])),
         }
     known = baseline.good_windows > 0

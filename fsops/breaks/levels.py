@@ -6,6 +6,7 @@ import numpy as np
 
 from fsops.breaks.baseline import Baseline, angle, greatest, largest_step, least, mean
 from fsops.breaks.signs import Break
+from fsops.breaks.statistics import MOST_DECIMALS, decimals_of
 
 # What programs write where they have no value.
 NINES = [sign * (10**digits - 1) for digits in range(2, 13) for sign in (-1, 1)]
@@ -16,16 +17,20 @@ _PLACEHOLDERS |= {str(nines) for nines in NINES if nines != 99}
 def fill(baseline: Baseline) -> Iterator[Break]:
     """One value takes far more of the rows than it ever did, as a default does."""
     policy, (owner, texts, now, listed, at_most) = baseline.policy, baseline.shares
-    noise, before = baseline.noise[owner], mean(listed)
+    noise, before = baseline.slow_noise[owner], mean(listed)
     growth = angle(now) - angle(greatest(at_most))
     is_placeholder = growth > 0
     is_placeholder[is_placeholder] = [text.strip().lower() in _PLACEHOLDERS for text in texts[is_placeholder]]
-    # However restless a feature is, it does not by itself turn to a new placeholder, or pile up at a new cap.
-    is_unnatural = (is_placeholder & (greatest(listed) == 0)) | (_is_new_bound(baseline) & (before < 0.5))
+    # However restless a feature is, it does not by itself turn to a new placeholder or to a computed value, such as
+    # its mean. Nor does it pile up at a new cap.
+    is_unnatural = (is_placeholder | _is_computed(baseline, growth > 0)) & (greatest(listed) == 0)
+    is_unnatural |= _is_new_bound(baseline) & (before < 0.5)
     step = np.where(is_unnatural, 0, baseline.share_step[owner])
+    step = np.where(greatest(listed) == 0, np.minimum(step, _largest_arrival(baseline)[owner]), step)
     severity = growth / ((policy.fill_steps * step + policy.fill_margin) * baseline.caution[owner] + noise)
     # Snow in summer: the usual value of a sparse feature may take all the rows, unless its share was steady.
-    severity[(before > 0.5) & baseline.is_number[owner] & (step > noise) & (severity < 1)] = 0
+    may_rest = (before > 0.5) & (greatest(listed) > policy.sparse) & baseline.is_number[owner] & (step > noise)
+    severity[may_rest & (severity < 1)] = 0
     severity[(before > 0.5) & (greatest(listed) >= policy.resting_share)] = 0
     # A constant that starts to vary has gained values, and lost none to a default.
     has_come_to_life = (greatest(baseline["distinct"]) == 1) & (baseline.now["distinct"] > 2)
@@ -34,9 +39,18 @@ def fill(baseline: Baseline) -> Iterator[Break]:
     together = np.sqrt(np.bincount(owner, np.nan_to_num(severity).clip(0) ** 2))[owner]
     severity = np.where(baseline.is_number[owner] & (severity >= together / 2), together, severity)
     for at in sorted(baseline.suspects(severity, owner), key=lambda at: before[at] - now[at]):
-        value = float(texts[at]) if baseline.is_number[owner[at]] else texts[at]
-        share = (now[at] - before[at]) / (1 - before[at])
-        yield baseline.to_break("fill", owner[at], severity[at], share, before[at], now[at], value)
+        yield to_fill(baseline, at, severity[at])
+
+
+def to_fill(baseline: Baseline, at: int, severity: float) -> Break:
+    """`at` is the value's position among the baseline's shares."""
+    owner, texts, now, listed, _ = baseline.shares
+    value, before = float(texts[at]) if baseline.is_number[owner[at]] else texts[at], np.nanmean(listed[:, at])
+    present = 1 - baseline.now["missing"][owner[at]]
+    # The few values of a mostly missing feature may all come from one event.
+    severity = severity if present > baseline.policy.few_present else baseline.policy.suspect
+    share = present * (now[at] - before) / (1 - before)
+    return baseline.to_break("fill", owner[at], severity, share, before, now[at], value)
 
 
 def categories(baseline: Baseline) -> Iterator[Break]:
@@ -53,18 +67,26 @@ def categories(baseline: Baseline) -> Iterator[Break]:
     # In each earlier window but a feature's first, the share of the values that were new then.
     is_first_sight = (np.nancumsum(listed, axis=0) == listed) & ((~np.isnan(listed)).cumsum(axis=0) > 1)
     arrived = np.where(is_first_sight, (listed - baseline["unlisted"][:, owner]).clip(0), 0)
-    usual = angle(np.max([np.bincount(owner, row, features) for row in arrived], axis=0))
+    # At first, many levels are new just because few have been seen.
+    recent = arrived[-max(len(arrived) // 2, policy.steady_windows + 1) :]
+    usual = angle(np.max([np.bincount(owner, row, features) for row in recent], axis=0))
     usual[baseline.follows_clock] = 0
     limit = (policy.category_steps * usual + policy.category_margin) * baseline.caution + baseline.noise
-    severity = angle(surely_new) / limit
+    # However often new levels arrive, they are not old ones in other letters or with other spaces.
+    respelt = angle(np.bincount(owner, _has_twin(baseline, is_new) * now, features))
+    severity = np.fmax(
+        angle(surely_new) / limit, respelt / (policy.category_margin * baseline.caution + baseline.noise)
+    )
     for at in baseline.suspects(severity):
         commonest = texts[np.argmax(is_new & (owner == at))]
-        yield baseline.to_break("categories", at, severity[at], share[at], 0, share[at], commonest)
+        yield baseline.to_break(
+            "categories", at, severity[at], share[at] * (1 - baseline.now["missing"][at]), 0, share[at], commonest
+        )
 
 
 def lost_level(baseline: Baseline) -> Iterator[Break]:
     """Levels that had a steady share of every window have gone, as when codes are merged or sites stop reporting."""
-    policy, (owner, texts, now, listed, _) = baseline.policy, baseline.shares
+    policy, (owner, texts, now, listed, at_most) = baseline.policy, baseline.shares
     is_judged = ~baseline.is_number & (baseline.good_windows >= policy.steady_windows)
     is_judged &= ~baseline.follows_clock | _keeps_a_level(baseline)
     # Of many small levels, some are absent by chance.
@@ -73,11 +95,32 @@ def lost_level(baseline: Baseline) -> Iterator[Break]:
     )
     is_lost = is_judged[owner] & is_expected & (now == 0)
     past = np.array([np.bincount(owner, np.where(is_lost, row, 0), len(is_judged)) for row in listed], float)
-    limit = (policy.fill_steps * largest_step(angle(past)) + policy.fill_margin) * baseline.caution + baseline.noise
+    # Where levels come and go, as campaigns do, the loss must be larger than the earlier ones.
+    went = np.where((listed[1:] == 0) & (listed[:-1] > 2 * at_most[1:]), listed[:-1], 0)
+    churn = angle(np.max([np.bincount(owner, row, len(is_judged)) for row in went], axis=0, initial=0))
+    step = np.maximum(policy.fill_steps * largest_step(angle(past)), churn)
+    limit = (step + policy.fill_margin) * baseline.caution + baseline.noise
     severity, before = angle(least(past)) / limit, mean(past)
     for at in baseline.suspects(severity):
         largest = texts[np.argmax(np.where(is_lost & (owner == at), least(listed), 0))]
         yield baseline.to_break("lost_level", at, severity[at], before[at], before[at], 0, largest)
+
+
+def _largest_arrival(baseline: Baseline) -> np.ndarray:
+    """(features,): the most, as Cohen's h, that a value has grown by in the first window in which it was common."""
+    (owner, _, _, listed, at_most), largest = baseline.shares, np.zeros(len(baseline.now))
+    growth = angle(at_most[1:]) - angle(np.fmax.accumulate(at_most, axis=0)[:-1])
+    growth -= 2 / np.sqrt(baseline["present"][1:, owner])  # in a small window, chance gives that much
+    np.fmax.at(largest, owner, greatest(np.where(np.fmax.accumulate(listed, axis=0)[:-1] == 0, growth, np.nan)))
+    return largest
+
+
+def _is_computed(baseline: Baseline, among: np.ndarray) -> np.ndarray:
+    """(values,): whether it is one of those values, and has many decimals in a feature that never had."""
+    owner, texts = baseline.shares.owner, baseline.shares.texts
+    found = among & (greatest(baseline["most_decimals"]) < MOST_DECIMALS)[owner]
+    found[found] = decimals_of(texts[found].astype(float)) == MOST_DECIMALS
+    return found
 
 
 def _is_new_bound(baseline: Baseline) -> np.ndarray:
@@ -92,6 +135,15 @@ def _keeps_a_level(baseline: Baseline) -> np.ndarray:
     """(features,): whether a level has stayed while others came and went, as 'workday' does and 'May' does not."""
     has_stayed = np.bincount(baseline.shares.owner, least(baseline.shares.listed) > 0, len(baseline.now)) > 0
     return has_stayed & (greatest(baseline["distinct"][1:-1]) > 1)
+
+
+def _has_twin(baseline: Baseline, is_new: np.ndarray) -> np.ndarray:
+    """(values,): whether it is new, and differs from a known one only in case or in the spaces around it."""
+    owner, texts = baseline.shares.owner, baseline.shares.texts
+    (among,) = np.nonzero(np.isin(owner, owner[is_new]))
+    plain = {at: (owner[at], texts[at].strip().casefold()) for at in among}
+    known = {name for at, name in plain.items() if not is_new[at]}
+    return is_new & np.isin(np.arange(len(owner)), [at for at, name in plain.items() if name in known])
 
 
 def _is_respelt(new: str, old: str) -> bool:

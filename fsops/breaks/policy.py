@@ -16,9 +16,11 @@ class Policy:
     suspect: float = 0.7  # the severity from which a break is reported as suspected
     fewest_rows: int = 20
     steady_windows: int = 3  # it takes this many to show that something is steady
+    fewest_peers: int = 4  # and this many features to show a change that they have in common
     noise: float = 3.0  # standard errors
     short_past: float = 2.0  # limits are 1 + short_past / windows times as wide
     many_features: float = 0.15  # and wider by this much for each factor of e above ten features
+    sparse: float = 0.8  # the share of a sparse number's commonest value
 
     missing_steps: float = 1.5
     missing_margin: float = 0.3
@@ -26,6 +28,9 @@ class Policy:
 
     fill_steps: float = 1.5
     fill_margin: float = 0.3
+    run_steps: float = 1.5  # of the longest earlier stretch of one value
+    run_margin: float = 0.05  # of the rows
+    few_present: float = 0.2  # in a feature with a smaller share of values, a fill is only suspected
     resting_share: float = 0.97  # a feature whose commonest value has had this share may come to rest on it
 
     sentinel_rows: int = 3
@@ -38,6 +43,8 @@ class Policy:
     new_unit: float = 2.7  # a change of that logarithm that is a break however restless the feature is
     level_steps: float = 1.5
     level_margin: float = 1.5  # in spreads
+    end_margin: float = 2.0  # likewise, for the lowest or the highest eighth of the values
+    end_gap: float = 0.2  # by which those must lie outside all earlier values, in ranges of them
     decimals_margin: float = 0.4  # likewise, for a feature that has gained decimals
 
     category_steps: float = 1.5
@@ -45,14 +52,21 @@ class Policy:
     expected_rows: int = 8  # of a level, for its absence to count
 
     least_foretold: float = 0.3  # standard deviations by which a partner should move in a change of population
-    foretold_share: float = 0.5  # of that move, which must come about
+    population_evidence: float = 2.0  # the logarithm of how much likelier that makes the partners' moves
 
     swap_distance: float = 0.35  # from the other feature's past, as a share of the distance from its own
+    swap_limit: float = 1.2  # and at most this, which is about a factor of three in the spread
+    swap_evidence: float = 8.0  # standard deviations of the steady differences that have reversed
 
     agreement_windows: int = 1  # the fewest good windows against which agreement is judged
     weakest_correlation: float = 0.08
     firm_correlation: float = 0.3
     steadiest_pair: float = 0.04  # no correlation is taken to vary by less than this share of itself
+    smoothing: float = 2.5  # the factor by which a feature's changes from row to row must shrink, beyond its steps
+    exact_clock: float = (
+        0.5  # the factor on the limit of suspicion where its course through the day or week has never varied
+    )
+    single_cycle: float = 0.6  # the factor on the severity where a window holds just one day or week of that course
     smooth: float = 0.9  # a serial correlation
     weak_evidence: float = 0.8  # the factor on the severity where correlations may vanish by themselves
     agreement_deviations: float = 3.6  # standard deviations of the earlier losses
@@ -66,6 +80,9 @@ class Policy:
     double_load: float = 0.35  # a rise of the repeated share that is a break however restless that share is
     row_steps: float = 2.0
     row_margin: float = 0.15  # of the logarithm of the row count
+    gap_steps: float = 0.25  # of the longest earlier time without rows
+    gap_margin: float = 0.08  # of the window's length
+    final_gap_margin: float = 0.13  # wider at its end, where rows may still be on their way
 
 
 POLICY = Policy()

@@ -24,7 +24,7 @@ def moved_with_population(baseline: Baseline, found: Mapping[Subject, Break]) ->
     doubted = [name for name, each in found.items() if name and each.sign in _SIGNS and not each.is_outage]
     if not doubted:
         return
-    terms, moves = baseline.current.terms, _moves(baseline)
+    terms, (moves, usual_moves) = baseline.current.terms, _moves(baseline)
     # One fault may fill or rescale several columns, so those cannot speak for each other.
     faulty = {name for name, each in found.items() if each.certain and each.sign != "level"}
     is_witness = (np.array([name not in faulty for name in names]) & ~is_outside)[terms["feature"]]
@@ -40,17 +40,24 @@ def moved_with_population(baseline: Baseline, found: Mapping[Subject, Break]) ->
         usual = mean(np.array([look_up(each.correlations, place)[term % width] for each, place in places]))
         counts = (np.abs(usual) >= policy.firm_correlation) & is_witness[block] & (terms["feature"][block] != at)
         foretold, seen = usual[counts] * moves[term], moves[block][counts]
-        is_telling = np.abs(foretold).max(initial=0) >= policy.least_foretold
-        if is_telling and foretold @ seen >= policy.foretold_share * (foretold @ foretold):
+        # How much likelier each partner's move is after a change of population than after a fault, as a logarithm.
+        variance = usual_moves[block][counts] ** 2 + policy.least_foretold**2
+        widened = variance + (foretold / 2) ** 2
+        evidence = (seen**2 / variance - (seen - foretold) ** 2 / widened - np.log(widened / variance)) / 2
+        # Partners go with each other too, so their evidence does not add up in full.
+        if evidence.sum() > policy.population_evidence * np.sqrt(len(evidence)):
             yield names[at]
 
 
-def _moves(baseline: Baseline) -> np.ndarray:
-    """(terms,): how far each has moved since its last good window, in standard deviations."""
+def _moves(baseline: Baseline) -> tuple[np.ndarray, np.ndarray]:
+    """(terms,): how far each has moved since its last good window, and how far it usually does, in deviations."""
     terms, shares = baseline.current.terms, baseline.shares
-    of_numbers = (baseline.now["level"] - filled(baseline["level"])[-1]) / (_DEVIATION * mean(baseline["spread"]))
+    of_numbers = np.vstack([baseline["level"], baseline.now["level"]]) / (_DEVIATION * mean(baseline["spread"]))
     before = filled(shares.listed)[-1]
-    of_levels = np.append((shares.now - before) / np.sqrt(before * (1 - before)), 0)
-    of_levels = of_levels[positions(terms["key"], baseline.current.values["key"])]
-    moves = np.where(baseline.is_number[terms["feature"]], of_numbers[terms["feature"]], of_levels)
-    return np.where(np.isfinite(moves), moves, 0)
+    of_levels = np.vstack([shares.listed, shares.now]) / np.sqrt(before * (1 - before))
+    of_levels = np.pad(of_levels, [(0, 0), (0, 1)])[:, positions(terms["key"], baseline.current.values["key"])]
+    steps = np.diff(
+        filled(np.where(baseline.is_number[terms["feature"]], of_numbers[:, terms["feature"]], of_levels)), axis=0
+    )
+    moves, usual = (np.where(np.isfinite(each), each, 0) for each in (steps[-1], np.sqrt(mean(steps[:-1] ** 2))))
+    return moves, usual

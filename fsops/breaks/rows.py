@@ -37,3 +37,17 @@ def row_count(baseline: Baseline) -> Iterator[Break]:
     severity = min(abs(np.log(rows / counts[-1])), 2 * beyond) / (limit + policy.noise / np.sqrt(counts[-1]))
     if severity >= 1:
         yield Break("rows", None, float(severity), float(abs(1 - rows / counts[-1])), float(counts[-1]), rows)
+
+
+def gap(baseline: Baseline) -> Iterator[Break]:
+    """No rows came for far longer than ever before. Where counts vary, that shows what the row count does not."""
+    policy, current = baseline.policy, baseline.current
+    past = [each for each in baseline.tables[-policy.memory :] if each.gap]
+    if len(past) < policy.steady_windows or not current.gap or current.sampled < policy.fewest_rows:
+        return
+    (start, end), length = current.gap, current.period[1] - current.period[0]
+    longest = max(each.gap[1] - each.gap[0] for each in past[1:])  # the first may be a part of a window
+    margin = policy.final_gap_margin if end == current.period[1] else policy.gap_margin
+    limit = policy.gap_steps * longest * (1 + policy.short_past / len(past)) + (margin + 2 / current.sampled) * length
+    if (severity := (end - start - longest) / limit) >= 1:
+        yield Break("rows", None, severity, (end - start) / length, past[-1].rows, current.rows, end - start)

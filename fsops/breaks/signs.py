@@ -6,6 +6,8 @@ from typing import Literal
 Sign = Literal[
     "missing",
     "swapped",
+    "copied",
+    "stale",
     "fill",
     "outliers",
     "categories",
@@ -29,7 +31,8 @@ class Break:
     | Sign | Quantity | `value` |
     |---|---|---|
     | missing | The missing share | |
-    | swapped | None. The other column is in `partners` | |
+    | swapped, copied | None. The other column is in `partners` | |
+    | stale | The mean, which has not changed | |
     | fill | The share of one value | That value |
     | outliers | The most extreme value | |
     | categories | The share of levels never seen before | The commonest of them |
@@ -37,7 +40,7 @@ class Break:
     | scale | The spread | |
     | level, decimals | The mean | If only some rows have left the earlier range, a value of theirs |
     | agreement | The correlation with the first of `partners`, the clock, or the row before | The clock's period |
-    | duplicates, rows | The share of repeated rows, the row count | |
+    | duplicates, rows | The share of repeated rows, the row count | For rows, the seconds without any, if unusual |
     """
 
     sign: Sign
@@ -48,6 +51,7 @@ class Break:
     after: float
     value: Value = None
     partners: tuple[str, ...] = ()  # the features that it no longer agrees with
+    usual: float | None = None  # a number's last good level
 
     @property
     def certain(self) -> bool:
@@ -58,4 +62,4 @@ class Break:
     def is_outage(self) -> bool:
         """Whether values were lost, replaced or repeated, which no change in the world would explain."""
         is_placeholder = self.sign == "fill" and (self.before == 0 or self.after == 1)
-        return is_placeholder or self.sign in ("missing", "swapped", "duplicates")
+        return is_placeholder or self.sign in ("missing", "swapped", "copied", "duplicates")

@@ -9,7 +9,7 @@ from pandas.util import hash_array
 
 from fsops.data.values import Column, as_text, encode
 
-# All but the first five are for numbers only. `low` and `high` are the sample's extremes.
+# All but the first eight are for numbers only. `low` and `high` are the sample's extremes.
 STATISTICS = np.dtype(
     [
         ("missing", "f4"),  # a share of all rows. The other shares are of the values that are present
@@ -17,8 +17,13 @@ STATISTICS = np.dtype(
         ("distinct", "f4"),
         ("stretches", "f4"),  # of consecutive rows with one value
         ("unlisted", "f4"),  # the share of the commonest value that is not listed
+        ("run", "f4"),  # the share of all rows that lie in the longest stretch
+        ("run_share", "f4"),  # the share of that stretch's value
+        ("checksum", "f8"),  # equal for features that are equal in every row
         ("level", "f8"),
         ("spread", "f8"),
+        ("mean", "f8"),  # this and `deviation` are of all rows, where those were counted
+        ("deviation", "f8"),
         ("lower", "f8"),  # the 12.5% quantile
         ("upper", "f8"),  # the 87.5% quantile
         *((name, "f8") for name in ("least", "low", "next_low", "tail_low")),
@@ -29,6 +34,8 @@ STATISTICS = np.dtype(
         ("most_decimals", "f4"),
     ]
 )
+# These are in the feature's own unit, and together tell where its values lie.
+POSITIONS = ("level", "spread", "lower", "upper")
 # A key is a hash of the feature's name and the value, by which windows are matched.
 VALUES = np.dtype([("feature", "i4"), ("key", "u8"), ("share", "f4")])
 TERMS = np.dtype([("feature", "i4"), ("key", "u8")])
@@ -36,7 +43,7 @@ TERMS = np.dtype([("feature", "i4"), ("key", "u8")])
 # Stands for infinity, so that differences stay defined.
 HUGE = 1e100
 TAIL_ROWS = 5
-_MOST_DECIMALS = 4  # stands for any more as well
+MOST_DECIMALS = 4  # stands for any more as well
 _LISTED_NUMBERS, _LISTED_LEVELS, _LEVELS_WITH_TERMS = 8, 200, 6
 _GRID = np.linspace(0.05, 0.95, 13)
 
@@ -73,6 +80,9 @@ def describe_numbers(names: list[str], matrix: np.ndarray) -> Description:
     statistics["missing"], statistics["present"] = 1 - present / max(rows, 1), present
     statistics["distinct"] = np.bincount(owner, minlength=features)
     statistics["stretches"] = 1 + (np.abs(np.diff(matrix)) > 0).sum(axis=1)
+    statistics["run"], statistics["run_share"] = _longest_run(matrix, ~is_missing)
+    statistics["checksum"] = _checksums(np.where(is_missing, np.pi, matrix))
+    statistics["mean"] = statistics["deviation"] = np.nan
     statistics["level"], statistics["lower"], statistics["upper"] = grid.mean(axis=0), grid[1], grid[-2]
     # Square roots damp outliers. Leaving out the median gives a sparse feature the spread of its events.
     statistics["spread"] = (np.sqrt(distance).sum(axis=1) / (distance > 0).sum(axis=1).clip(1)) ** 2
@@ -84,7 +94,7 @@ def describe_numbers(names: list[str], matrix: np.ndarray) -> Description:
 
     first = np.searchsorted(owner, np.arange(features))
     some = (first + _GRID[:, None] * statistics["distinct"]).astype(int)
-    decimals = np.sort(_decimals(ordered[np.arange(features), np.append(start, 0)[some]]), axis=0)
+    decimals = np.sort(decimals_of(ordered[np.arange(features), np.append(start, 0)[some]]), axis=0)
     statistics["decimals"], statistics["most_decimals"] = decimals[3 * len(_GRID) // 4], decimals[-1]
 
     repeated = np.flatnonzero(counts > 1)
@@ -136,17 +146,36 @@ def describe_categories(names: list[str], first: int, columns: Sequence[Column],
     statistics["stretches"] = [
         1 + np.count_nonzero(np.diff(own[holds])) for own, holds in zip(codes, is_present, strict=True)
     ]
+    statistics["run"], statistics["run_share"] = _longest_run(codes, is_present)
+    statistics["checksum"] = _checksums(text_codes[codes])
     values = _records(VALUES, first + owner[listed], keys[listed], shares[listed])
     indicators = np.where(is_present[owner[common]], codes[owner[common]] == common[:, None], np.float32("nan"))
     terms = _records(TERMS, first + owner[common], keys[common])
     return Description(statistics, values, texts[text_codes[listed]].tolist(), terms, indicators)
 
 
-def _decimals(values: np.ndarray) -> np.ndarray:
+def _longest_run(values: np.ndarray, is_present: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each of (features, rows): the share of rows in its longest stretch of one value, and that value's share."""
+    features, rows = values.shape
+    if not rows:
+        return np.zeros(features), np.zeros(features)
+    starts = np.ones(values.shape, bool)
+    starts[:, 1:] = (values[:, 1:] != values[:, :-1]) | ~is_present[:, 1:]
+    position = np.arange(rows, dtype=np.int32)
+    lengths = position - np.maximum.accumulate(starts * position, axis=1)
+    value = np.take_along_axis(values, lengths.argmax(axis=1, keepdims=True), axis=1)
+    return (lengths.max(axis=1) + 1) / rows, (values == value).sum(axis=1) / is_present.sum(axis=1).clip(1)
+
+
+def _checksums(values: np.ndarray) -> np.ndarray:
+    return (values * np.random.default_rng(0).random(values.shape[1])).sum(axis=1)
+
+
+def decimals_of(values: np.ndarray) -> np.ndarray:
     """How many each value needs, also if it was stored as float32."""
     needed = np.zeros(values.shape)
     with np.errstate(over="ignore"):
-        for decimals in range(_MOST_DECIMALS):
+        for decimals in range(MOST_DECIMALS):
             rounded = values.round(decimals)
             needed += ~(np.isclose(rounded, values, rtol=1e-12, atol=0) | (rounded.astype(np.float32) == values))
     return needed

@@ -5,7 +5,8 @@ import json
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from datetime import datetime
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +15,7 @@ from fsops.breaks.correlations import CLOCK_TERMS, correlate, correlate_with_clo
 from fsops.breaks.statistics import STATISTICS, describe_categories, describe_numbers
 from fsops.data.columns import Kind
 from fsops.data.row_keys import hash_rows
-from fsops.data.values import as_numbers
+from fsops.data.values import Column, as_numbers, encode
 from fsops.profiles.profile import Comparison
 
 # Rows are thinned to about this many cells, within these bounds.
@@ -40,7 +41,12 @@ class Summary:
     terms: np.ndarray  # of dtype TERMS
     correlations: np.ndarray  # (blocks, width, width) of consecutive terms, as int8
     clock: np.ndarray = field(default_factory=lambda: np.zeros((0, len(CLOCK_TERMS)), np.int8))  # none without times
+    span: float = 0  # the seconds from the first row to the last
+    gap: Sequence[float] = ()  # the start and end of the longest time without rows, in seconds since 1970
+    period: Sequence[float] = ()  # likewise, of the window
     label: Sequence[float] = ()  # the mean and the standard deviation of a numeric label
+    label_run: Mapping[str, Any] = field(default_factory=dict)  # the longest stretch of one label: see `with_label_run`
+    onsets: Mapping[str, float] = field(default_factory=dict)  # when each feature's break began, where that shows
 
     def to_bytes(self) -> bytes:
         arrays = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
@@ -64,6 +70,31 @@ class Summary:
         mean = np.average(labels, weights=weights)
         return replace(self, label=[float(mean), float(np.sqrt(np.average((labels - mean) ** 2, weights=weights)))])
 
+    def with_label_run(self, labels: Column, weights: np.ndarray) -> Self:
+        """Of the labelled rows in time order: the stretch's `share` of them, and its `label`.
+
+        `expected` is the number of its sampled rows that would have another label, if it were like the other rows.
+        """
+        codes, names = encode(labels)
+        if not len(codes):
+            return self
+        starts = np.flatnonzero(np.diff(codes, prepend=-1))
+        sizes = np.add.reduceat(weights, starts)
+        start, end = np.append(starts, len(codes))[sizes.argmax() :][:2]
+        others = np.count_nonzero(codes != codes[start]) / max(len(codes) - (end - start), 1)
+        run = {
+            "share": sizes.max() / sizes.sum(),
+            "label": names[codes[start]].as_py(),
+            "expected": others * (end - start),
+        }
+        return replace(self, label_run=run)
+
+    def within(self, start: datetime, end: datetime, times: Column) -> Self:
+        """With the window's bounds. `times` are those of its rows, in order."""
+        moments = np.concatenate([[start.timestamp()], _seconds(times.to_numpy()), [end.timestamp()]])
+        at = np.diff(moments).argmax()
+        return replace(self, gap=moments[at : at + 2].tolist(), period=moments[[0, -1]].tolist())
+
     def with_exact_counts(self, comparison: Comparison) -> Self:
         """With the row count, missing shares and extremes of all the current window's rows, not just the sample's."""
         bins, profile = comparison.bins, comparison.current
@@ -75,6 +106,11 @@ class Summary:
         moments = profile.overall.at(at)
         for name, extreme, outer in (("least", moments.low, np.fmin), ("greatest", moments.high, np.fmax)):
             statistics[name][counted] = outer(statistics[name][counted], np.where(moments.n > 0, extreme, np.nan))
+        with np.errstate(all="ignore"):
+            statistics["mean"][counted], statistics["deviation"][counted] = (
+                moments.mean,
+                np.sqrt(moments.m2 / moments.n),
+            )
         return replace(self, rows=float(profile.total_rows), statistics=statistics)
 
 
@@ -119,8 +155,14 @@ def summarise(
     )
     if time is None or not pa.types.is_timestamp(table[time].type):
         return summary
-    seconds = times[kept].astype("datetime64[s]").astype(float)
-    return replace(summary, clock=correlate_with_clock(term_rows, seconds))
+    seconds = _seconds(times[kept])
+    return replace(
+        summary, clock=correlate_with_clock(term_rows, seconds), span=float(np.ptp(seconds)) if len(kept) else 0
+    )
+
+
+def _seconds(times: np.ndarray) -> np.ndarray:
+    return times.astype("datetime64[s]").astype(float)
 
 
 def _thin(weights: np.ndarray, most: int) -> np.ndarray:

@@ -45,7 +45,9 @@ def sentinel(baseline: Baseline) -> Iterator[Break]:
         has_floor = (greatest(baseline["low"]) == least(baseline["low"])) & (mean(baseline["distinct"]) > 1)
         severity = np.where(is_negative & has_floor, np.fmax(severity, 1), severity)
         for at in baseline.suspects(np.where((rows >= policy.sentinel_rows) & (severity >= 1), severity, 0)):
-            yield baseline.to_break("fill", at, severity[at], share[at], 0, share[at], _number(value[at]))
+            yield baseline.to_break(
+                "fill", at, severity[at], share[at] * (1 - now["missing"][at]), 0, share[at], _number(value[at])
+            )
 
 
 def scale(baseline: Baseline) -> Iterator[Break]:
@@ -57,26 +59,41 @@ def scale(baseline: Baseline) -> Iterator[Break]:
     events_before = np.nansum(baseline["present"] * (1 - np.maximum(baseline["low_share"], baseline["high_share"])), 0)
     noise = policy.noise * np.sqrt(1 / baseline.events + 1 / events_before)
     limit = np.where(baseline.follows_clock, policy.new_unit, np.minimum(limit, policy.new_unit)) + noise
-    severity = np.where(now > 0, beyond / limit, 0)
+    severity = np.where((now > 0) & ~baseline.is_calendar, beyond / limit, 0)
     before = np.exp(filled(past)[-1])
     for at in baseline.suspects(severity):
         yield baseline.to_break("scale", at, severity[at], 1, before[at], now[at])
+    # A usual sentinel makes up most of the spread. The range of the other values still shows a smaller unit.
+    ranges, inner = baseline["next_high"] - baseline["next_low"], baseline.now["next_high"] - baseline.now["next_low"]
+    severity = np.log(least(ranges) / inner) / (policy.new_unit + noise)
+    for at in baseline.suspects(np.where(baseline.now["distinct"] >= policy.fewest_rows, severity, 0)):
+        yield baseline.to_break("scale", at, severity[at], 1, filled(ranges)[-1][at], inner[at])
 
 
 def level(baseline: Baseline) -> Iterator[Break]:
-    policy, past, now = baseline.policy, baseline["level"], baseline.now["level"]
-    before, spread = filled(past)[-1], mean(baseline["spread"])
+    """The middle of the values jumps, or one of their ends does, as when only some rows have a new unit."""
+    policy, now, spread, extent = baseline.policy, baseline.now, mean(baseline["spread"]), _extent(baseline)
     # A calendar number wraps round, so only a jump of several times its size counts.
-    unit = np.where(baseline.follows_clock, _extent(baseline), spread)
-    limit = (policy.level_steps * largest_step(past) + policy.level_margin * unit) * baseline.caution
-    beyond = np.maximum(now - greatest(past), least(past) - now)
-    severity = np.minimum(np.abs(now - before), 2 * beyond) / (limit + spread * baseline.noise)
-    lowest, highest = least(baseline["low"]), greatest(baseline["high"])
+    unit = np.where(baseline.follows_clock, extent, spread)
+
+    def jump(name: str, margin: float) -> np.ndarray:
+        past = baseline[name]
+        limit = (policy.level_steps * largest_step(past) + margin * unit) * baseline.caution
+        beyond = np.maximum(now[name] - greatest(past), least(past) - now[name])
+        return np.minimum(np.abs(now[name] - filled(past)[-1]), 2 * beyond) / (limit + spread * baseline.slow_noise)
+
+    outside = {"lower": least(baseline["low"]) - now["lower"], "upper": now["upper"] - greatest(baseline["high"])}
+    ends = (np.minimum(jump(end, policy.end_margin), by / (policy.end_gap * extent)) for end, by in outside.items())
+    # An offset lifts the floor of a skewed feature, whose middle moves as far by itself.
+    has_floor = (largest_step(baseline["tail_low"]) < spread / 10) & (baseline.good_windows > policy.steady_windows)
+    floor_move, lower_move = (now[name] - filled(baseline[name])[-1] for name in ("tail_low", "lower"))
+    floor = (has_floor & (lower_move / floor_move > 0.5)) * jump("tail_low", policy.level_margin)
+    severity, before = np.fmax.reduce([jump("level", policy.level_margin), floor, *ends]), baseline.last_level
     for at in baseline.suspects(np.where(unit > 0, severity, 0)):
         # After a change within the window, the mean is of old and new values. The new ones say more.
-        ends = [float(baseline.now[end][at]) for end in ("lower", "upper")]
-        new = [end for end in ends if not lowest[at] <= end <= highest[at]]
-        yield baseline.to_break("level", at, severity[at], 1, before[at], now[at], new[0] if len(new) == 1 else None)
+        new = [float(now[end][at]) for end, by in outside.items() if by[at] > 0]
+        value = new[0] if len(new) == 1 else None
+        yield baseline.to_break("level", at, severity[at], 1, before[at], now["level"][at], value)
 
 
 def decimals(baseline: Baseline) -> Iterator[Break]:
@@ -85,11 +102,14 @@ def decimals(baseline: Baseline) -> Iterator[Break]:
     This finds a new unit in a feature that moves as far by itself, such as a temperature.
     """
     policy, past, now = baseline.policy, baseline["most_decimals"], baseline.now
-    is_steady = np.isfinite(past).sum(axis=0) >= policy.steady_windows
-    has_more = is_steady & (now["decimals"] > greatest(past)) & (least(baseline["distinct"]) > 2)
+    # One value a window does not show how many decimals a feature may have.
+    is_known = np.isfinite(past).sum(axis=0) >= policy.steady_windows
+    is_known &= (least(baseline["distinct"]) > 2) | ~baseline.follows_clock
+    has_more = is_known & (now["decimals"] > greatest(past))
     before, spread = (filled(baseline[name])[-1] for name in ("level", "spread"))
     move = np.abs(now["level"] - before) / spread + np.abs(np.log(now["spread"] / spread))
-    severity = has_more * move / (policy.decimals_margin + 2 * baseline.noise)
+    is_suspect = has_more | (is_known & (greatest(past) == 0) & (now["most_decimals"] > 0))
+    severity = np.fmax(has_more * move / (policy.decimals_margin + 2 * baseline.noise), is_suspect * policy.suspect)
     for at in baseline.suspects(severity):
         yield baseline.to_break("decimals", at, severity[at], 1, before[at], now["level"][at])
 
@@ -114,9 +134,11 @@ def _extent(baseline: Baseline, of: str = "") -> np.ndarray:
     """
     lows, highs = baseline[f"{of}low"], baseline[f"{of}high"]
     low, high = least(lows), greatest(highs)
-    extent = np.where(baseline.follows_clock, np.maximum(np.abs(low), np.abs(high)), 0)
+    may_wrap = (low % 1 == 0) & (high % 1 == 0)
+    extent = baseline.follows_clock * np.maximum(np.abs(low), np.abs(high)) * np.where(may_wrap, 1, 1 / 4)
     extent = np.maximum(extent, high - low)
     at_rest = mean(np.maximum(baseline["low_share"], baseline["high_share"])) > baseline.policy.resting_share
+    at_rest &= (greatest(lows) == low) | (least(highs) == high)
     typical = mean(highs - lows)
     unevenness = np.where(baseline.follows_clock & ~at_rest, 1, (high - low) / typical)
     extent = extent * np.nan_to_num(unevenness, nan=1).clip(1, 4)

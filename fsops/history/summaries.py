@@ -1,6 +1,8 @@
 """What the stored windows hold for finding breaks and broken rules."""
 
 import json
+from collections.abc import Mapping
+from dataclasses import replace
 from datetime import datetime
 from functools import lru_cache
 
@@ -35,6 +37,14 @@ def summarised_segments(db: Database, monitor: Monitor, window: Window) -> list[
 def read_summary(db: Database, monitor: Monitor, window: Window, key: str, segment: str = WHOLE) -> Summary:
     query = sa.select(windows.c.summary).where(of_monitor(windows, monitor, key), of_window(windows, window))
     return _unpack(bytes(db.fetch(query.where(windows.c.segment == segment))[0].summary))
+
+
+def write_onsets(db: Database, monitor: Monitor, window: Window, onsets: Mapping[str, float]) -> None:
+    here = of_monitor(windows, monitor) & of_window(windows, window) & (windows.c.segment == WHOLE)
+    with db.write(monitor.name) as connection:
+        if packed := connection.scalar(sa.select(windows.c.summary).where(here)):
+            located = replace(_unpack(bytes(packed)), onsets=onsets)
+            connection.execute(windows.update().where(here).values(summary=located.to_bytes()))
 
 
 def read_violations(db: Database, monitor: Monitor, window: Window) -> tuple[list[Violation], int]:

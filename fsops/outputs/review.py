@@ -10,7 +10,7 @@ import pandas as pd
 
 from fsops.alerts.detection import with_verdicts
 from fsops.alerts.incident_life import most_telling
-from fsops.alerts.sentences import summary
+from fsops.alerts.sentences import beginning, summary
 from fsops.alerts.triage import Costs
 from fsops.monitor import Monitor
 from fsops.outputs.answers import Situation
@@ -102,7 +102,10 @@ class Review:
             return replace(incident, alerts=alerts)
         cost = max((alert.cost for alert in alerts if alert.reason and alert.cost is not None), default=None)
         found = self.performance_by_window.get(alerts[0].window)
-        words = summary(alerts, {}, incident.since, self.monitor.windows.zone, cost, _units(found))
+        since = beginning(
+            incident.since, alerts[0].window.end - alerts[0].window.start, None, self.monitor.windows.zone
+        )
+        words = summary(alerts, {}, since, cost, _units(found))
         return replace(incident, summary=words, cost=cost, alerts=alerts)
 
     @property

@@ -1,20 +1,23 @@
 """Summarises a window's sample, and later finds its breaks from the stored summaries alone."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from fsops.alerts.good_data import BreakFinder, Records
+from fsops.breaks.onset import first_row
 from fsops.breaks.policy import POLICY
 from fsops.breaks.signs import Break
-from fsops.breaks.summary import summarise
-from fsops.data.values import as_numbers
+from fsops.breaks.summary import Summary, summarise
+from fsops.data.columns import Columns
+from fsops.data.sampling import Sample
+from fsops.data.values import as_numbers, as_text
 from fsops.engines.base import Segment
 from fsops.history.alerts import checked_until, checked_windows, incident_alerts, read_rhythms
 from fsops.history.incidents import accepted_incidents
-from fsops.history.summaries import read_summary, summarised_segments, summarised_windows
+from fsops.history.summaries import read_summary, summarised_segments, summarised_windows, write_onsets
 from fsops.pipeline.job import Job
 from fsops.profiles.profile import Comparison
 from fsops.scoring.window import WHOLE
@@ -24,6 +27,7 @@ from fsops.windows import Window
 _SEGMENT_FEATURES, _FEWEST_SEGMENTS, _MOST_SEGMENTS = 3000, 4, 30
 _FEWEST_SEGMENT_ROWS = 50
 _MOST_ROWS = 0.75
+_MOST_LOCATED = 50
 
 
 def packed_summaries(
@@ -40,8 +44,34 @@ def packed_summaries(
         summary = summarise(own.rows, columns.features, weights=own.weights, time=columns.time, keys=columns.keys)
         if columns.label and comparisons[segment].bins.classes.edges is not None:
             summary = summary.with_label(as_numbers(own.rows[columns.label])[0], own.weights)
+        if segment is None:
+            summary = _with_times(summary, own, window, columns)
         packed[segment] = summary.with_exact_counts(comparisons[segment]).to_bytes()
     return packed
+
+
+def _with_times(summary: Summary, sample: Sample, window: Window, columns: Columns) -> Summary:
+    if columns.label:
+        labelled = sample.labelled(columns.label)
+        summary = summary.with_label_run(as_text(labelled.rows[columns.label]), labelled.weights)
+    return summary.within(window.start, window.end, sample.rows[columns.time]) if len(sample) else summary
+
+
+def locate_breaks(job: Job, windows: Collection[Window]) -> None:
+    """Store when each break began, while the windows' rows are at hand. Alerts are made from history alone."""
+    for window in sorted(windows):
+        if (sample := job.samples.at_hand(window)) and (breaks := window_breaks(job, window)):
+            times, rows = (
+                sample.rows[job.columns.time],
+                {each.feature: first_row(each, sample.rows) for each in breaks[:_MOST_LOCATED]},
+            )
+            onsets = {
+                name: (times[at].as_py() if at else window.start).timestamp()
+                for name, at in rows.items()
+                if name and at is not None
+            }
+            if onsets:
+                write_onsets(job.history, job.monitor, window, onsets)
 
 
 def window_breaks(job: Job, window: Window) -> list[Break]:
@@ -82,4 +112,6 @@ def break_finder(job: Job, last: Window, segment: str = WHOLE, segments: int = 1
     )
     memory = max(monitor.alerts.memory, 1)
     policy = replace(POLICY, memory=memory, agreement_windows=POLICY.steady_windows, segments=segments)
+    # A segment's rows come in bursts.
+    policy = policy if segment == WHOLE else replace(policy, off=frozenset({"smoothed"}))
     return BreakFinder(monitor, records, policy)

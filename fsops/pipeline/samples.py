@@ -42,6 +42,10 @@ class WindowSamples:
         """Of labelled and unlabelled rows."""
         return self._of_all([window])[0]
 
+    def at_hand(self, window: Window) -> Sample | None:
+        """Its sample, if that takes no read."""
+        return self._in_memory.get(window)
+
     def labelled(self, windows: Sequence[Window], max_rows: int, *, anew: bool = False) -> Sample:
         """At most `max_rows` labelled rows from across the windows. With `anew`, they all come from the source."""
         label = self._columns.label

@@ -7,6 +7,7 @@ from functools import partial
 
 from fsops.errors import EmptyWindowError, InputError
 from fsops.history.scores import read_windows, stored_windows, write_windows
+from fsops.pipeline.breaks import locate_breaks
 from fsops.pipeline.count import count_window
 from fsops.pipeline.job import Job
 from fsops.pipeline.origin import is_new_source
@@ -55,6 +56,7 @@ def score(job: Job, as_of: datetime, *, replace: bool = False, backfill: bool = 
     write_windows(job.history, monitor, job.location, fresh, revised=revised, outdated=outdated)
     notes = (*map(partial(_kept_note, job), kept), *job.samples.follow(planned.windows, fresh))
     judge_model(job, as_of, fresh)
+    locate_breaks(job, fresh)
     return _outcome(job, as_of, planned, fresh, notes)
 
 

@@ -1,5 +1,6 @@
 """Gathers all that is found in one stored window, with each finding's cost and whether it opens an incident."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -8,7 +9,7 @@ from functools import cache, cached_property, lru_cache, partial
 from fsops.alerts.alert import Alert
 from fsops.alerts.breaks import with_breaks
 from fsops.alerts.good_data import BreakFinder, WindowBreaks
-from fsops.alerts.labels import with_label_moments
+from fsops.alerts.labels import LOST, with_label_moments
 from fsops.alerts.lasting import is_watched, with_lasting_columns, with_lasting_moves, with_unjudged_breaks
 from fsops.alerts.life import Tracked
 from fsops.alerts.rules import rule_alert
@@ -17,6 +18,7 @@ from fsops.alerts.thresholds import muted
 from fsops.alerts.triage import Circumstances, Costs, confirmed, triage
 from fsops.alerts.verdict import Verdict
 from fsops.alerts.window import WindowChecker
+from fsops.breaks.signs import Break, Subject
 from fsops.data.schema import ColumnKinds
 from fsops.history.alerts import CheckGroups, incident_alerts, last_columns, previous_alerts, read_rhythms
 from fsops.history.counts import opening_counts, read_counts, segment_columns
@@ -54,14 +56,21 @@ class Examiner:
         """`is_background` is for the windows that a first run looks back on."""
         settings, found, previous = self._monitor.alerts, self._breaks(window), self._open_before(window)
         costs, falls = costs_and_falls(self._job, window, self._groups, {each.alert.key for each in previous})
+        costs = self._among_segments(costs, window)
         breaks = confirmed(found.breaks, costs.get(WHOLE))
         checker, alerts, lost_segment_columns = self._findings(window)
-        alerts = with_lasting_moves(alerts, previous, cache(partial(self._differences, window, checker, previous)))
-        alerts = [self._with_label_moments(alert, window) for alert in alerts]
+
+        @cache
+        def differences(segment: str, since: datetime) -> list[Alert]:
+            return self._with_label_moments(self._differences(window, checker, previous, segment, since), window)
+
+        alerts = with_lasting_moves(self._with_label_moments(alerts, window), previous, differences)
+        if True in self._groups and all(alert.direction != LOST for alert in alerts):
+            alerts = list({each.key: each for each in (*alerts, *self._finder.stuck_label(window))}.values())
         alerts += falls
         columns = None
         if False in self._groups:
-            alerts = self._with_breaks(alerts, window, previous, found, costs)
+            alerts = self._with_breaks(alerts, window, previous, found, breaks, costs)
             changed, columns = column_changes(self._job, self._as_of, window, lost_segment_columns)
             empty = [name for name, each in breaks.items() if each.sign == "missing" and each.after == 1]
             alerts = with_schema(alerts, changed, settings)
@@ -78,8 +87,23 @@ class Examiner:
             [name for name in names if not is_watched(name, self._monitor.features)],
         )
         return Verdict(
-            window, self._groups, alerts, costs, breaks, found.rhythms, columns, silent, left_out, found.since
+            window,
+            self._groups,
+            alerts,
+            costs,
+            breaks,
+            found.rhythms,
+            columns,
+            silent,
+            left_out,
+            found.since,
+            found.onsets,
         )
+
+    def _among_segments(self, costs: Mapping[str, Costs], window: Window) -> dict[str, Costs]:
+        columns = segment_columns(self._db, self._monitor, window) if self._monitor.segments else {}
+        counts = Counter(columns.values())
+        return {name: own.among(counts[columns[name]]) if name in columns else own for name, own in costs.items()}
 
     def _with_breaks(
         self,
@@ -87,10 +111,10 @@ class Examiner:
         window: Window,
         previous: Sequence[Tracked],
         found: WindowBreaks,
+        breaks: Mapping[Subject, Break],
         costs: Mapping[str, Costs],
     ) -> list[Alert]:
         """A break in all rows shows in every segment, so segments add only the other features."""
-        breaks = confirmed(found.breaks, costs.get(WHOLE))
         known = {*breaks, *found.rhythms}
         parts = {
             name: [each for each in confirmed(own, costs.get(name)).values() if each.feature not in known]
@@ -100,10 +124,13 @@ class Examiner:
         alerts = with_unjudged_breaks(alerts, previous, small | ({WHOLE} if found.is_too_small else set()))
         return with_breaks(alerts, {WHOLE: breaks.values(), **parts}, self._monitor.alerts)
 
-    def _with_label_moments(self, alert: Alert, window: Window) -> Alert:
-        if not alert.check.startswith("class_mix"):
-            return alert
-        return with_label_moments(alert, window, break_finder(self._job, window, alert.segment).label)
+    def _with_label_moments(self, alerts: Sequence[Alert], window: Window) -> list[Alert]:
+        return [
+            with_label_moments(alert, window, break_finder(self._job, window, alert.segment).label)
+            if alert.check.startswith("class_mix")
+            else alert
+            for alert in alerts
+        ]
 
     def _breaks(self, window: Window) -> WindowBreaks:
         return self._finder.of(window) if False in self._groups else WindowBreaks(has_past=True)

@@ -18,7 +18,7 @@ from fsops.selection.sample import TimedSample, equal_starts
 _MOST_WINDOWS = 16
 _ROWS_A_WINDOW = 2000
 # Where two features stop agreeing, either may be at fault. The test of stability has the label to tell which.
-_OF_OWN_VALUES = BreakPolicy(off=frozenset({"agreement"}))
+_OF_OWN_VALUES = BreakPolicy(off=frozenset({"agreement", "smoothed"}))
 
 
 @dataclass(frozen=True)

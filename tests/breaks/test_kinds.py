@@ -1,0 +1,102 @@
+"""Faults that leave a feature's distribution nearly as it was, or touch only some of the rows."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fsops.alerts.breaks import symptom
+from fsops.breaks.detection import find_breaks
+from tests.breaks.test_detection import certain, some, summary
+
+
+def month(seed, rows=1200, seasons=10):
+    """Both humidities move with the season, by as much as they differ. The dust is skewed, and restless."""
+    random = np.random.default_rng(seed)
+    season, (shared, morning, afternoon) = seasons * np.sin(seed), random.normal(size=(3, rows))
+    return pd.DataFrame(
+        {
+            "ts": pd.Timestamp("2024-01-01") + pd.to_timedelta(30 * (seed + np.arange(rows) / rows), "D"),
+            "morning": (70 + season + 10 * shared + 8 * morning).round(),
+            "afternoon": (52 + season + 12 * shared + 9 * afternoon).round(),
+            "dust": 3 + random.exponential(80 + 4 * season, rows).round(),
+            "flag": (random.random(rows) < 0.4 + season / 60).astype(float),
+            "agent": random.choice([f"a{seed + at}" for at in range(6)], rows),
+        }
+    )
+
+
+PAST = [summary(month(seed)) for seed in range(8)]
+
+
+def late(rows, share):
+    return rows.index >= (1 - share) * len(rows)
+
+
+FAULTS = {
+    "copy": ("afternoon", "copied", lambda rows: rows["morning"]),
+    "stale": ("dust", "agreement", lambda rows: rows["dust"].mask(some(rows, 0.8)).ffill().bfill()),
+    "sorted": ("dust", "agreement", lambda rows: np.sort(rows["dust"])),
+    "frozen late": ("morning", "fill", lambda rows: rows["morning"].mask(late(rows, 0.15), 71)),
+    "offset": ("dust", "level", lambda rows: rows["dust"] + 120),
+    "unit late": ("morning", "level", lambda rows: rows["morning"].mask(late(rows, 0.2), rows["morning"] * 1.8 + 32)),
+    "imputed mean": ("flag", "fill", lambda rows: rows["flag"].mask(some(rows, 0.2), rows["flag"].mean())),
+    "padded": ("agent", "categories", lambda rows: rows["agent"].mask(some(rows, 0.3), rows["agent"] + " ")),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_the_feature_and_the_sign_are_named(fault):
+    feature, sign, spoil = FAULTS[fault]
+    assert certain(month(8).assign(**{feature: spoil}), PAST) == {(feature, sign)}
+
+
+def test_such_months_have_no_break_by_themselves():
+    months = [*PAST, *(summary(month(seed)) for seed in range(8, 30))]
+    assert not [each for at in range(3, 30) for each in find_breaks(months[at], months[:at]) if each.certain]
+
+
+def test_like_columns_that_change_places_are_both_named():
+    swapped = month(8).rename(columns={"morning": "afternoon", "afternoon": "morning"})
+    assert certain(swapped, PAST) == {("morning", "swapped"), ("afternoon", "swapped")}
+
+
+def test_one_column_that_passes_its_neighbour_is_no_swap():
+    past = [summary(month(seed, seasons=1)) for seed in range(8)]
+    passed = month(8, seasons=1).assign(afternoon=lambda rows: rows["afternoon"] + 36)
+    assert certain(passed, past) == {("afternoon", "level")}
+
+
+def test_columns_that_were_always_equal_are_no_copy():
+    months = [summary(month(seed).assign(twin=lambda rows: rows["dust"])) for seed in range(6)]
+    assert not find_breaks(months[-1], months[:-1])
+
+
+def test_rows_without_times_may_be_sorted():
+    def untimed(rows):
+        return summary(rows.assign(ts=np.arange(len(rows))))
+
+    past = [untimed(month(seed)) for seed in range(8)]
+    assert not [each for each in find_breaks(untimed(month(8).sort_values("dust")), past) if each.certain]
+
+
+def test_a_new_unit_is_named_beside_a_partial_outage():
+    rows = month(8).assign(dust=lambda rows: rows["dust"].mask(some(rows, 0.3)))
+    assert certain(rows, PAST) == {("dust", "missing")}
+    assert {sign for _, sign in certain(rows.assign(dust=rows["dust"] * 1000), PAST)} <= {"scale", "level"}
+
+
+def test_a_fill_in_a_feature_with_gaps_is_told_as_a_share_of_its_values():
+    def gappy(rows):
+        return rows.assign(dust=rows["dust"].mask(some(rows, 0.6)))
+
+    (found,) = find_breaks(summary(gappy(month(8).assign(dust=-1.0))), [summary(gappy(month(at))) for at in range(8)])
+    assert symptom(found) == "is -1 in 100% of its values"
+    assert found.share == pytest.approx(0.4, abs=0.05)
+
+
+def test_the_week_number_may_wrap_round_within_a_window():
+    def week(number, then=None):
+        rows = month(number)
+        return summary(rows.assign(week=np.where(late(rows, 0.3), then or number + 1, number).astype(float)))
+
+    assert "week" not in {each.feature for each in find_breaks(week(52, 1), [week(at) for at in range(44, 52)])}

@@ -1,0 +1,102 @@
+"""Faults that begin within a window, and what an incident says of when."""
+
+from datetime import timedelta
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fsops
+from fsops.alerts.sentences import beginning
+from tests.support.days import START, one_day
+
+ROWS_A_DAY = 150
+
+
+def days(count):
+    """Row counts differ from week to week, so that they alone show no missing days."""
+    frames = [one_day(day, ROWS_A_DAY + 40 * (day // 7 % 2)) for day in range(count)]
+    rows = pd.concat(frames, ignore_index=True)
+    return rows.assign(ts=rows["ts"] + pd.to_timedelta(np.random.default_rng(0).random(len(rows)), "D"))
+
+
+def since(rows, day):
+    return rows["ts"] >= START + timedelta(days=day)
+
+
+@pytest.fixture
+def weekly(tmp_path, sqlite_url):
+    def run(rows, weeks, **settings):
+        """The open incidents after each of those weeks, counted from 1."""
+        rows.to_parquet(tmp_path / "rows.parquet")
+        monitor = fsops.Monitor(
+            name="shop",
+            source={"path": str(tmp_path / "rows.parquet"), "time": "ts", "label": "y"},
+            windows={"every": "1w"},
+            history={"url": sqlite_url},
+            **settings,
+        )
+        return [fsops.run(monitor, START + timedelta(weeks=week), select=False).incidents for week in weeks]
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "spoil", [lambda x: x + 50, lambda x: -999.0, lambda x: np.nan], ids=["unit", "fill", "outage"]
+)
+def test_an_incident_names_the_day_that_it_began_for_as_long_as_it_lasts(weekly, spoil):
+    rows = days(49)
+    rows["x"] = rows["x"].mask(since(rows, 38.5), spoil(rows["x"]))
+    (first,), (later,) = weekly(rows, [6, 7])
+    assert first.id == later.id
+    assert all(", since 8 February 2024." in each.summary for each in (first, later))
+    assert later.since == START + timedelta(weeks=5)
+
+
+def test_days_without_rows_are_an_incident_until_rows_come_again(weekly):
+    rows = days(49)
+    (incident,), mended = weekly(rows[~since(rows, 40.01) | since(rows, 42)], [6, 7])
+    assert incident.summary.startswith("No rows came for 2 days, and there are 9")
+    assert ", since 9 February 2024." in incident.summary
+    assert not mended
+
+
+def test_labels_that_turn_to_a_default_within_a_window_are_one_incident(weekly):
+    rows = days(56)
+    rows["y"] = rows["y"].mask(since(rows, 39) & ~since(rows, 49), 0)
+    (first,), (later,), mended = weekly(rows, [6, 7, 8])
+    assert first.summary.startswith("The label is '0' in 43% of rows, one after the other")
+    assert (first.cause, later.id, mended) == ("labels", first.id, [])
+
+
+def test_a_column_that_was_not_refreshed_is_an_incident(weekly):
+    rows = pd.concat([one_day(day, ROWS_A_DAY) for day in range(42)], ignore_index=True)
+    rows.loc[since(rows, 35), "noise"] = rows["noise"][since(rows, 28) & ~since(rows, 35)].to_numpy()[::-1]
+    ((incident,),) = weekly(rows, [6])
+    assert incident.summary.startswith("noise has just the values of the window before")
+
+
+def test_an_outage_that_spreads_from_one_segment_stays_one_incident(weekly):
+    rows = days(49).assign(shop=lambda rows: np.array(list("abcdefgh"))[rows.index % 8])
+    rows["noise"] = rows["noise"].mask(
+        (since(rows, 35) & (rows["shop"] == "a")) | since(rows, 42) & (rows["shop"] < "f")
+    )
+    (first,), (later,) = weekly(rows, [6, 7], segments=["shop"])
+    assert first.id == later.id
+
+
+@pytest.mark.parametrize(
+    ("length", "onset", "words"),
+    [
+        (1 / 24, None, "1 January 2024"),
+        (1, 0.5, "1 January 2024, 12:00"),
+        (7, None, "the week of 1 January 2024"),
+        (31, None, "January 2024"),
+        (31, 10.5, "11 January 2024"),
+        (91, None, "the window from 1 January 2024"),
+    ],
+)
+def test_a_day_is_named_only_where_it_is_known(length, onset, words):
+    moment = onset and START + timedelta(days=onset)
+    assert beginning(START, timedelta(days=length), moment, ZoneInfo("UTC")) == words
