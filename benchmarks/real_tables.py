@@ -35,15 +35,21 @@ FURTHER = {
     "batting": ("12mo", 24),
     "rodents": ("6mo", 24),
     "countries": ("12mo", 22),
-}
-# No rule was set on these.
-UNSEEN = {
     "bird_strikes": ("3mo", 30),
     "use_of_force": ("3mo", 22),
     "storms": ("12mo", 24),
     "covid_tests": ("1w", 15),
     "house_sales": ("6mo", 30),
     "counties": ("12mo", 17),
+}
+# No rule was set on these.
+UNSEEN = {
+    "film_ratings": ("6mo", 23),
+    "airport_weather": ("1mo", 12),
+    "incomes": ("12mo", 24),
+    "wages": ("12mo", 15),
+    "elections": ("12mo", 18),
+    "room_rates": ("1w", 30),
 }
 FURTHER |= UNSEEN
 TABLES |= FURTHER

@@ -19,6 +19,8 @@ Reason = Literal["break", "rule", "schema", "volume", "score", "segment", "cost"
 CLOSED = "closed"
 # The checks of a fall that is only estimated, and of one in fsops's own model, which is fitted anew for each window.
 EXPECTED_FALL, OWN_FALL = "expected_fall", "own_model_fall"
+# The check of a second fault in a feature that is broken already.
+FURTHER = "further_break"
 # Ends the name of a check that was made against an older window.
 CREEP = "_creep"
 
@@ -77,7 +79,7 @@ class Alert:
     def is_one_off(self) -> bool:
         """Whether it tells of a step, and not of a state that could be mended. Its incident closes without a word."""
         is_new_segment = bool(self.segment) and self.check == "row_count" and self.direction == "up"
-        is_step = self.check.endswith(CREEP) or self.check in ("added", OWN_FALL) or is_new_segment
+        is_step = self.check.endswith(CREEP) or self.check in ("added", OWN_FALL, FURTHER) or is_new_segment
         return is_step or self.reason == "all"
 
     @property

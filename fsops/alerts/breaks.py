@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from fsops.alerts.alert import Alert, Kind
+from fsops.alerts.alert import FURTHER, Alert, Kind
 from fsops.alerts.figures import Details, Figure, Quantity, figure
 from fsops.alerts.wording import percent, quoted
 from fsops.breaks.signs import Break
 from fsops.settings.alerts import AlertSettings
 from fsops.text import counted, printable
+from fsops.windows import Window
 
 _CHECKS: dict[str, tuple[Kind, str]] = {
     "missing": ("distribution", "missing"),
@@ -45,6 +46,13 @@ def with_breaks(alerts: Sequence[Alert], breaks: Mapping[str, Iterable[Break]], 
             alert = _told_as(alert, known)
         merged[alert.key] = alert
     return list(merged.values())
+
+
+def further_alert(found: Break, window: Window, settings: AlertSettings) -> Alert:
+    """It joins the incident of the feature's first fault, and has it sent again. Each is an event of its own."""
+    alert = _alert(found, settings)
+    message = f"{printable(str(found.feature))} has changed again, and now {printable(symptom(found))}"
+    return replace(alert, message=message, check=FURTHER, sign="", reason="break", direction=f"{window.start:%F %R}")
 
 
 def _told_as(alert: Alert, known: Alert) -> Alert:

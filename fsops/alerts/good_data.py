@@ -60,6 +60,8 @@ class WindowBreaks:
     """For each break, the start of the unbroken run of windows in which its subject has been broken."""
     onsets: dict[Subject, datetime] = field(default_factory=dict)
     """When it began within the first of those windows, where the rows show that."""
+    further: list[Break] = field(default_factory=list)
+    """Second faults of features that were broken already."""
 
 
 @dataclass
@@ -97,7 +99,31 @@ class BreakFinder:
         found = self._judge(window, known)
         since = {each.feature: self._broken_since(each.feature, window, known) for each in found.breaks}
         onsets = {each.feature: onset for each in found.breaks if (onset := self._onset(each, since[each.feature]))}
-        return replace(found, past_was_broken=any(map(known.broken, unchecked)), since=since, onsets=onsets)
+        further = [] if self._monitor.is_in_known_event(window) else self._further(window, since, known)
+        was_broken = any(map(known.broken, unchecked))
+        return replace(found, past_was_broken=was_broken, since=since, onsets=onsets, further=further)
+
+    def _further(self, window: Window, since: Mapping[Subject, datetime], known: _Known) -> list[Break]:
+        """Holds each feature of a lasting break against its broken windows, as if that had been accepted.
+
+        The first of them is left out, as the fault may have begun within it.
+        """
+        lasting = {name: start for name, start in since.items() if name is not None and start < window.start}
+        earlier = [own for own in self._own if own < window][-self._policy.memory :] if lasting else []
+        # The features that were never broken stay in, as partners.
+        others = {own: frozenset(known.broken(own) - lasting.keys()) for own in earlier}
+        spans = {own: {name for name, start in lasting.items() if start < own.start} for own in earlier}
+        past = tuple((own, others[own].union(lasting.keys() - spans[own])) for own in earlier if spans[own])
+        found = [each for each in self._against(past, window) if each.feature in lasting and each.certain]
+        if not found:
+            return []
+        # A step on the way back is no fault. Its values lie between the good and the broken ones.
+        beyond_all = self._against(tuple(others.items()), window, replace(self._policy, level_steps=0, scale_steps=0))
+        return [
+            each
+            for each in found
+            if each.sign not in ("level", "scale") or each.feature in {own.feature for own in beyond_all}
+        ]
 
     def _onset(self, found: Break, since: datetime) -> datetime | None:
         first = self._summary(next(own for own in self._own if own.start == since))
@@ -119,7 +145,7 @@ class BreakFinder:
         earlier = (own for own in reversed(self._own) if own < window)
         return min([window, *takewhile(lambda own: subject in known.signs_in(own), earlier)]).start
 
-    def familiar(self, window: Window) -> set[tuple[str, str]]:
+    def familiar(self, window: Window) -> set[tuple[Subject, str]]:
         """The features that are as they have been in a window without an incident, or at this point of the calendar."""
         earlier = [own for own in self._own if own < window and not self._monitor.is_in_known_event(own)]
         if window not in self._own or len(earlier) < self._policy.steady_windows:
@@ -214,9 +240,9 @@ class BreakFinder:
                 subjects |= {*incident.features, *([None] if incident.cause == "rows" else [])}
         return subjects
 
-    def _against(self, past: _Past, window: Window) -> list[Break]:
+    def _against(self, past: _Past, window: Window, policy: Policy | None = None) -> list[Break]:
         summaries, left_out = tuple(self._summary(own) for own, _ in past), tuple(subjects for _, subjects in past)
-        return _find_breaks(self._summary(window), summaries, self._policy, left_out)
+        return _find_breaks(self._summary(window), summaries, policy or self._policy, left_out)
 
     def _is_allowed_row_count(self, found: Break, window: Window) -> bool:
         """By a raised `alerts.row_count`, or by a change of the clocks."""

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
-from fsops.alerts.alert import CREEP, EXPECTED_FALL, Alert
+from fsops.alerts.alert import CREEP, EXPECTED_FALL, FURTHER, Alert
 from fsops.alerts.labels import LOST
 from fsops.alerts.life import is_same_event
 from fsops.scoring.window import WHOLE
@@ -121,7 +121,7 @@ def _joined(alert: Alert, causes: Sequence[Alert], min_cost: float) -> Alert:
     if not fitting:
         return alert
     cause = max(fitting, key=lambda other: (bool(other.sign), other.cost or 0))
-    is_sent_anyway = alert.reason in ("all", "rule") or alert.check == "min_score"
+    is_sent_anyway = alert.reason in ("all", "rule") or alert.check in ("min_score", FURTHER)
     return replace(alert, incident=cause.incident, reason=alert.reason if is_sent_anyway else "")
 
 

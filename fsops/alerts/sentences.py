@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
-from fsops.alerts.alert import Alert
+from fsops.alerts.alert import FURTHER, Alert
 from fsops.alerts.breaks import rows, spelled, symptom
 from fsops.alerts.triage import Costs
 from fsops.breaks.signs import Break
@@ -34,7 +34,8 @@ def summary(
         sentence += f" The score{whose} is {size} below its estimate." if is_shortfall else f" Costs {size}{whose}."
     # A fall of the score that has joined the incident of its cause is not sent by itself.
     falls = [alert.message for alert in alerts if alert.check == "fall" and alert.message not in what]
-    return printable(" ".join([sentence, *(f"{fall}." for fall in falls[:1])]))
+    further = [alert.message for alert in alerts if alert.check == FURTHER and alert.message not in what]
+    return printable(" ".join([sentence, *(f"{each}." for each in (*further[:_EXAMPLES], *falls[:1]))]))
 
 
 def beginning(start: datetime, length: timedelta, onset: datetime | None, zone: ZoneInfo) -> str:

@@ -62,7 +62,7 @@ class Circumstances:
     """Whether the reference lies in one. A move against it is the move back, but a low score is still low."""
     expected: Collection[Subject] = ()
     """What moves with a calendar's rhythm."""
-    familiar: Collection[tuple[str, str]] = ()
+    familiar: Collection[tuple[Subject, str]] = ()
     """The features, each with a check, that have moved over all rows to where they have been before."""
     follows_first_window: bool = False
     """Whether the reference is the source's first window, which its rows may fill only in part."""
@@ -128,6 +128,8 @@ def _reason(alert: Alert, circumstances: Circumstances, is_return: bool, *, is_a
         return "all"
     if is_return or (alert.feature in circumstances.expected and not alert.needs_labels):
         return ""
+    if not alert.segment and (alert.feature, alert.check.removesuffix(CREEP)) in circumstances.familiar:
+        return ""
     if alert.check in ("row_count", "label_coverage"):
         return "" if circumstances.follows_first_window and alert.direction == "up" else "volume"
     # Breaks are not looked for in small segments, nor without earlier windows. There, a move of this size may be one.
@@ -136,8 +138,6 @@ def _reason(alert: Alert, circumstances: Circumstances, is_return: bool, *, is_a
         return ""
     if alert.segment and is_alone and is_huge:
         return "segment"
-    if not alert.segment and (alert.feature, alert.check.removesuffix(CREEP)) in circumstances.familiar:
-        return ""
     # Where there are too few labels to judge a model, a relation to the label rests on a handful of rows too.
     if alert.kind == "relationship" and costs is None:
         return ""

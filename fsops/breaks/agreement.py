@@ -61,6 +61,11 @@ class _Pairs:
         total = np.bincount(self.feature, np.where(weight > 0, weight * values, 0), features)
         return total / np.bincount(self.feature, weight, features)
 
+    @property
+    def is_firm(self) -> np.ndarray:
+        """For each feature, whether any of its correlations is."""
+        return self.average(np.abs(self.usual) >= self.baseline.policy.firm_correlation) > 0
+
     def severity(self, lost: np.ndarray, is_doubtful: np.ndarray | np.bool = np.False_) -> np.ndarray:
         """Of each feature's loss. Weak correlations do vanish by themselves, so their loss is only ever suspected."""
         policy = self.baseline.policy
@@ -73,8 +78,7 @@ class _Pairs:
         noise = np.sqrt(self.average(self.noise) / np.sqrt(pairs))
         limit = (policy.agreement_deviations * deviation + policy.agreement_margin) * self.baseline.caution
         severity = np.nan_to_num(lost / (limit + policy.agreement_noise * noise))
-        is_firm = (self.average(np.abs(self.usual) >= policy.firm_correlation) > 0) & ~is_doubtful
-        return np.where(is_firm, severity, (severity * policy.weak_evidence).clip(max=0.99))
+        return np.where(self.is_firm & ~is_doubtful, severity, (severity * policy.weak_evidence).clip(max=0.99))
 
     def of_feature(self, at: int) -> np.ndarray:
         """Its pairs, those that show the loss best first."""
@@ -105,12 +109,14 @@ def agreement(baseline: Baseline, broken: Collection[str | None], *, is_other_po
 
     by_row = _Pairs.of(baseline, owner, own[:-1, :, :1], own[-1, :, :1], serial**2)
     by_clock = _Pairs.of(baseline, owner, own[:-1, :, 1:], own[-1, :, 1:], serial)
-    for found in (*_with_row_before(by_row), *_with_clock(by_clock)):
+    by_themselves = [*_with_row_before(by_row), *_with_clock(by_clock)]
+    for found in by_themselves:
         usable[current.features.index(str(found.feature))] &= not found.certain
-        yield found
 
     if is_other_population:  # in which features go together in other ways
+        yield from by_themselves
         return
+    loss = np.full(len(usable), np.nan)
     # The correlations of a feature that changes smoothly, such as a temperature, vanish by themselves.
     is_doubtful = np.bincount(owner, own[-1, :, 0] > policy.smooth, len(usable)) > 0
     width = current.correlations.shape[1]
@@ -118,8 +124,21 @@ def agreement(baseline: Baseline, broken: Collection[str | None], *, is_other_po
         terms = start + np.flatnonzero(usable[owner[start : start + width]])
         *past, now = (look_up(each.correlations, at[terms]) for each, at in zip(summaries, places, strict=True))
         now[owner[terms, None] == owner[terms]] = np.nan
-        pairs = _Pairs.of(baseline, owner[terms], np.array(past), now, serial[terms] * serial[terms].T)
-        yield from _with_others(pairs, owner[terms][pairs.partner], is_doubtful)
+        # Codes that are mixed up still form the same groups, so groups and single levels are judged apart.
+        of_groups = baseline.is_grouping[terms, None] | baseline.is_grouping[terms]
+        for is_of_kind in (~of_groups, of_groups) if of_groups.any() else (~of_groups,):
+            own_now = np.where(is_of_kind & usable[owner[terms]] & usable[owner[terms], None], now, np.nan)
+            own_now[of_groups] = own_now[of_groups].clip(0)  # a ratio can vanish, but not reverse
+            pairs = _Pairs.of(baseline, owner[terms], np.array(past), own_now, serial[terms] * serial[terms].T)
+            loss = np.fmax(loss, np.where(pairs.is_firm, pairs.average(pairs.lost), np.nan))
+            for found in _with_others(pairs, owner[terms][pairs.partner], is_doubtful):
+                usable[current.features.index(str(found.feature))] &= not found.certain
+                yield found
+    is_intact = loss < policy.intact
+    # Firm correlations that are all there refute a weak one that has gone.
+    yield from (
+        each for each in by_themselves if each.certain or not is_intact[current.features.index(str(each.feature))]
+    )
 
 
 def _with_row_before(pairs: _Pairs) -> Iterator[Break]:

@@ -111,6 +111,12 @@ class Baseline:
         return self.now["present"] * (1 - np.nan_to_num(np.maximum(self.now["low_share"], self.now["high_share"])))
 
     @cached_property
+    def is_grouping(self) -> np.ndarray:
+        """(terms,): whether it stands for a category as a whole."""
+        terms = self.current.terms
+        return ~self.is_number[terms["feature"]] & ~np.isin(terms["key"], self.current.values["key"])
+
+    @cached_property
     def is_sparse(self) -> np.ndarray:
         """(features,): whether a number is usually at one of its extremes. Its other values tend to come in bursts."""
         return mean(np.maximum(self["low_share"], self["high_share"])) > self.policy.sparse

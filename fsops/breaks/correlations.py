@@ -1,5 +1,7 @@
 """A window's correlations, in blocks of neighbouring terms, so that cost and size grow linearly with the features."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 # They are stored as int8.
@@ -7,16 +9,18 @@ _UNKNOWN, _ONE = -128, 127
 RESOLUTION = 1 / _ONE
 _DECODED = np.roll(np.append(np.nan, np.arange(-_ONE, _ONE + 1) / _ONE), _UNKNOWN).astype(np.float32)
 _WIDE_BLOCK, _NARROW_BLOCK, _MOST_WIDE_BLOCKS = 160, 64, 4
-_FEWEST_ROWS = 10
+_FEWEST_ROWS, _GROUPED_ROWS = 10, 3000
+_MOST_KURTOSIS = 6
 SECONDS = {"day": 86_400, "week": 7 * 86_400, "year": 365.2425 * 86_400}
 # A sine and a cosine for each period. A window must span most of a period for them to be measured.
 CLOCK_TERMS, _LEAST_SPAN = [period for period in SECONDS for _ in range(2)], 0.8
 
 
-def correlate(terms: np.ndarray, *, in_time_order: bool) -> np.ndarray:
+def correlate(terms: np.ndarray, groupings: Mapping[int, np.ndarray], *, in_time_order: bool) -> np.ndarray:
     """(terms, rows) -> (blocks, width, width), over the rows in which both terms are present.
 
-    The diagonal holds each term's serial correlation: that with its own value in the row before.
+    The diagonal holds each term's serial correlation: that with its own value in the row before. `groupings` has the
+    codes of the terms that are whole categories, whose correlation with another term is the correlation ratio.
     """
     count, rows = terms.shape
     widest = _WIDE_BLOCK if count <= _MOST_WIDE_BLOCKS * _WIDE_BLOCK else _NARROW_BLOCK
@@ -31,8 +35,32 @@ def correlate(terms: np.ndarray, *, in_time_order: bool) -> np.ndarray:
     with np.errstate(divide="ignore", invalid="ignore"):
         matrix = values @ values.swapaxes(1, 2) / np.sqrt(squares * squares.swapaxes(1, 2))
         serial = np.einsum("btr,btr->bt", values[..., 1:], values[..., :-1]) / total
+    step = rows // _GROUPED_ROWS + 1
+    for term, codes in groupings.items():
+        block, place = divmod(term, width)
+        matrix[block, place] = matrix[block, :, place] = _correlation_ratios(codes[::step], values[block, :, ::step])
     matrix[:, np.arange(width), np.arange(width)] = serial if in_time_order else np.nan
     return _encoded(matrix)
+
+
+def _correlation_ratios(codes: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    """The root of the share of each term's variance that the groups explain, less what chance gives (Kelley's epsilon).
+
+    It is negative where they explain less than that, so that it is 0 on average for an unrelated term.
+    """
+    order, rows = np.argsort(codes, kind="stable"), len(codes)
+    starts = np.flatnonzero(np.diff(codes[order], prepend=-1))
+    if rows - len(starts) < 2 * _FEWEST_ROWS:
+        return np.full(len(terms), np.nan)
+    centred = terms.T[order] - terms.mean(axis=1)
+    between = (1 / np.diff(starts, append=rows)) @ np.add.reduceat(centred, starts) ** 2
+    squares = centred**2
+    total = squares.sum(axis=0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        share = 1 - (1 - between / total) * (rows - 1) / (rows - len(starts))
+        # The variance of a rare level, or of a mostly missing feature, lies in a few rows, and so in a few groups.
+        is_spread_out = rows * np.einsum("rt,rt->t", squares, squares) / total**2 < _MOST_KURTOSIS
+    return np.where(is_spread_out, np.sign(share) * np.sqrt(np.abs(share)), np.nan)
 
 
 def correlate_with_clock(terms: np.ndarray, seconds: np.ndarray) -> np.ndarray:

@@ -6,13 +6,14 @@ import numpy as np
 
 from fsops.breaks.baseline import Baseline, Excluded, angle, greatest, largest_step, least, mean
 from fsops.breaks.policy import Policy
+from fsops.breaks.signs import Subject
 from fsops.breaks.summary import Summary
 
 
 def familiar_features(
     current: Summary, past: Sequence[Summary], excluded: Sequence[Excluded], policy: Policy
-) -> set[tuple[str, str]]:
-    """Each with "values" or "missing", for what lies within its earlier range.
+) -> set[tuple[Subject, str]]:
+    """Each with "values" or "missing", for what lies within its earlier range. None with "row_count" is the table.
 
     The values of a sparse feature at rest always count as familiar. So do those of a date's part, which also comes
     with "calendar".
@@ -42,4 +43,11 @@ def familiar_features(
             "missing": is_beyond(angle(baseline.statistics["missing"]), angle(now["missing"])),
         }
     known = baseline.good_windows > 0
-    return {(current.features[at], part) for part in moved for at in np.flatnonzero(known & ~moved[part])}
+    found: set[tuple[Subject, str]] = {
+        (current.features[at], part) for part in moved for at in np.flatnonzero(known & ~moved[part])
+    }
+    # The first window may be a part of one, and the last is what the count has moved from.
+    counts, slack = [each.rows for each in baseline.tables[1:-1]], np.exp(policy.row_margin)
+    return found | (
+        {(None, "row_count")} if counts and min(counts) / slack <= current.rows <= max(counts) * slack else set()
+    )

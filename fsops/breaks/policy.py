@@ -68,6 +68,7 @@ class Policy:
     )
     single_cycle: float = 0.6  # the factor on the severity where a window holds just one day or week of that course
     smooth: float = 0.9  # a serial correlation
+    intact: float = 0.08  # the most that a feature may have lost of its correlations, and be in no doubt
     weak_evidence: float = 0.8  # the factor on the severity where correlations may vanish by themselves
     agreement_deviations: float = 3.6  # standard deviations of the earlier losses
     agreement_margin: float = 0.2  # of a feature's usual correlations

@@ -28,6 +28,7 @@ def moved_with_population(baseline: Baseline, found: Mapping[Subject, Break]) ->
     # One fault may fill or rescale several columns, so those cannot speak for each other.
     faulty = {name for name, each in found.items() if each.certain and each.sign != "level"}
     is_witness = (np.array([name not in faulty for name in names]) & ~is_outside)[terms["feature"]]
+    is_witness &= ~baseline.is_grouping  # which moves in no direction
     width = baseline.current.correlations.shape[1]
     for at in (at for at in map(names.index, doubted) if not is_outside[at]):
         (own,) = np.nonzero(terms["feature"] == at)

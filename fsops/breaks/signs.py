@@ -63,3 +63,8 @@ class Break:
         """Whether values were lost, replaced or repeated, which no change in the world would explain."""
         is_placeholder = self.sign == "fill" and (self.before == 0 or self.after == 1)
         return is_placeholder or self.sign in ("missing", "swapped", "copied", "duplicates")
+
+    def is_more_of(self, first: "Break") -> bool:
+        """Whether it is the same fault in more of the rows."""
+        is_partial = self.sign in ("missing", "categories") or (self.sign == "fill" and self.value == first.value)
+        return is_partial and self.sign == first.sign

@@ -1,6 +1,6 @@
 """Describes each feature of a window's rows: where its values lie, and which of them are common."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -54,6 +54,7 @@ class Description(NamedTuple):
     value_texts: list[str]
     terms: np.ndarray
     term_rows: np.ndarray  # (terms, rows), NaN where the value is missing
+    groupings: Mapping[int, np.ndarray] = {}  # by position, the terms that stand for all levels: each row's level
 
 
 def describe_numbers(names: list[str], matrix: np.ndarray) -> Description:
@@ -147,11 +148,17 @@ def describe_categories(names: list[str], first: int, columns: Sequence[Column],
         1 + np.count_nonzero(np.diff(own[holds])) for own, holds in zip(codes, is_present, strict=True)
     ]
     statistics["run"], statistics["run_share"] = _longest_run(codes, is_present)
-    statistics["checksum"] = _checksums(text_codes[codes])
+    statistics["checksum"] = _checksums(text_codes[codes].astype(float))
     values = _records(VALUES, first + owner[listed], keys[listed], shares[listed])
     indicators = np.where(is_present[owner[common]], codes[owner[common]] == common[:, None], np.float32("nan"))
-    terms = _records(TERMS, first + owner[common], keys[common])
-    return Description(statistics, values, texts[text_codes[listed]].tolist(), terms, indicators)
+    # No one of many levels goes closely with anything, though together they may.
+    (many,) = np.nonzero((statistics["distinct"] > _LEVELS_WITH_TERMS) & (statistics["missing"] < 0.5))
+    owners = np.concatenate([owner[common], many])
+    order = np.argsort(owners, kind="stable")
+    terms = _records(TERMS, first + owners, np.concatenate([keys[common], name_keys[many]]))[order]
+    term_rows = np.vstack([indicators, np.full((len(many), rows), np.nan, np.float32)])[order]
+    groupings = {at: codes[owners[old]] for at, old in enumerate(order.tolist()) if old >= len(common)}
+    return Description(statistics, values, texts[text_codes[listed]].tolist(), terms, term_rows, groupings)
 
 
 def _longest_run(values: np.ndarray, is_present: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -168,7 +175,10 @@ def _longest_run(values: np.ndarray, is_present: np.ndarray) -> tuple[np.ndarray
 
 
 def _checksums(values: np.ndarray) -> np.ndarray:
-    return (values * np.random.default_rng(0).random(values.shape[1])).sum(axis=1)
+    """Of each row of floats. They are summed as integers, in which no huge value hides the others."""
+    bits = values.view(np.uint64)
+    factors = np.random.default_rng(0).integers(2**63, size=values.shape[1], dtype=np.uint64)
+    return ((bits ^ (bits >> np.uint64(32))) * factors).sum(axis=1) >> np.uint64(12)
 
 
 def decimals_of(values: np.ndarray) -> np.ndarray:

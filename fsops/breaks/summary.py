@@ -27,7 +27,10 @@ _PARSING = threading.Lock()
 
 @dataclass(frozen=True, eq=False)
 class Summary:
-    """Numbers come before categories. A term is a number's rank, or the indicator of one of a category's levels."""
+    """Numbers come before categories.
+
+    A term is a number's rank, the indicator of one of a category's levels, or a category of many levels as a whole.
+    """
 
     features: list[str]
     numbers: int
@@ -140,6 +143,7 @@ def summarise(
     times = table[time].to_numpy() if time else np.zeros(len(table), int)
     identities = hash_rows(table, dict.fromkeys(keys, "category") or telling, times.astype(np.int64) * (not keys))
     term_rows = np.concatenate([part.term_rows for part in parts])
+    groupings = {len(numbers) + at: codes for at, codes in parts[1].groupings.items()}
     summary = Summary(
         features=numbers + categories,
         numbers=len(numbers),
@@ -151,7 +155,7 @@ def summarise(
         values=np.concatenate([part.values for part in parts]),
         value_texts=[text for part in parts for text in part.value_texts],
         terms=np.concatenate([part.terms for part in parts]),
-        correlations=correlate(term_rows, in_time_order=time is not None),
+        correlations=correlate(term_rows, groupings, in_time_order=time is not None),
     )
     if time is None or not pa.types.is_timestamp(table[time].type):
         return summary

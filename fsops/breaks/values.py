@@ -12,6 +12,10 @@ from fsops.breaks.statistics import HUGE, TAIL_ROWS
 
 def missing(baseline: Baseline) -> Iterator[Break]:
     policy, past, now = baseline.policy, baseline.statistics["missing"], baseline.now["missing"]
+    # A feature may have been introduced after the table's first windows.
+    is_introduced = np.logical_or.accumulate(past < 1)
+    is_clear = (is_introduced.sum(axis=0) >= policy.steady_windows) & ((past == 1).sum(axis=0) > 1)
+    past = np.where(is_introduced | ~is_clear, past, np.nan)
     before, most = mean(past), greatest(past)
     noise = policy.noise * np.sqrt(1 / baseline.current.rows + 1 / np.sum([each.rows for each in baseline.past]))
     limit = (policy.missing_steps * largest_step(angle(past)) + policy.missing_margin) * baseline.caution
@@ -22,6 +26,11 @@ def missing(baseline: Baseline) -> Iterator[Break]:
     # However restless the share has been, an outage is a break, and half of one is suspected.
     floor = np.select([share >= policy.outage, share >= policy.outage / 2], [1, policy.suspect], 0)
     severity = np.fmax(severity, is_new_peak * floor)
+    # So is an outage in a feature that once had as many gaps, but not for long.
+    recent = past[-max(len(past) // 2, 2 * policy.steady_windows) :]
+    severity = np.fmax(severity, policy.suspect * ((now - greatest(recent)) / (1 - greatest(recent)) >= policy.outage))
+    before = np.where(now > most, before, np.fmin(before, mean(recent)))
+    share = (now - before) / (1 - before)
     for at in np.flatnonzero(severity >= policy.suspect).tolist():
         yield baseline.to_break("missing", at, severity[at], share[at], before[at], now[at])
 
@@ -106,9 +115,9 @@ def decimals(baseline: Baseline) -> Iterator[Break]:
     is_known = np.isfinite(past).sum(axis=0) >= policy.steady_windows
     is_known &= (least(baseline["distinct"]) > 2) | ~baseline.follows_clock
     has_more = is_known & (now["decimals"] > greatest(past))
-    before, spread = (filled(baseline[name])[-1] for name in ("level", "spread"))
-    move = np.abs(now["level"] - before) / spread + np.abs(np.log(now["spread"] / spread))
     is_suspect = has_more | (is_known & (greatest(past) == 0) & (now["most_decimals"] > 0))
+    before, spread = baseline.last_level, filled(baseline["spread"])[-1]
+    move = np.abs(now["level"] - before) / spread + np.abs(np.log(now["spread"] / spread))
     severity = np.fmax(has_more * move / (policy.decimals_margin + 2 * baseline.noise), is_suspect * policy.suspect)
     for at in baseline.suspects(severity):
         yield baseline.to_break("decimals", at, severity[at], 1, before[at], now["level"][at])

@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import cache, cached_property, lru_cache, partial
 
 from fsops.alerts.alert import Alert
-from fsops.alerts.breaks import with_breaks
+from fsops.alerts.breaks import further_alert, with_breaks
 from fsops.alerts.good_data import BreakFinder, WindowBreaks
 from fsops.alerts.labels import LOST, with_label_moments
 from fsops.alerts.lasting import is_watched, with_lasting_columns, with_lasting_moves, with_unjudged_breaks
@@ -122,6 +122,10 @@ class Examiner:
         }
         small = segment_columns(self._db, self._monitor, window).keys() - parts.keys() if previous else set()
         alerts = with_unjudged_breaks(alerts, previous, small | ({WHOLE} if found.is_too_small else set()))
+        further = [
+            each for each in found.further if each.feature in breaks and not each.is_more_of(breaks[each.feature])
+        ]
+        alerts += [further_alert(each, window, self._monitor.alerts) for each in further]
         return with_breaks(alerts, {WHOLE: breaks.values(), **parts}, self._monitor.alerts)
 
     def _with_label_moments(self, alerts: Sequence[Alert], window: Window) -> list[Alert]:
@@ -182,7 +186,10 @@ class Examiner:
         reference = None if monitor.windows.fixed_reference else self._references[window]
         compared = [window, *filter(None, [reference])]
         rhythms = read_rhythms(db, monitor, window.end) | ({window: found.rhythms} if False in self._groups else {})
-        has_moves = any(alert.kind == "distribution" and not (alert.sign or alert.reason) for alert in alerts)
+        has_moves = any(
+            (alert.kind == "distribution" or alert.check == "row_count") and not (alert.sign or alert.reason)
+            for alert in alerts
+        )
         return Circumstances(
             send_all=monitor.alerts.send == "all",
             costs=costs,

@@ -223,7 +223,7 @@ def test_weights_undo_an_uneven_sample():
 def test_correlations_match_pandas():
     rows = window(0)[["temp", "dew", "sun"]]
     rows["dew"] = rows["dew"].mask(some(rows, 0.5))
-    found = look_up(correlate(rows.to_numpy(np.float32).T, in_time_order=True), np.arange(3))
+    found = look_up(correlate(rows.to_numpy(np.float32).T, {}, in_time_order=True), np.arange(3))
     expected = np.where(np.eye(3), [rows[name].autocorr() for name in rows], rows.corr())
     assert found == pytest.approx(expected, abs=0.03)
 

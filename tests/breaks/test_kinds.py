@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import f_oneway
 
 from fsops.alerts.breaks import symptom
+from fsops.breaks.correlations import correlate, look_up
 from fsops.breaks.detection import find_breaks
 from tests.breaks.test_detection import certain, some, summary
 
@@ -100,3 +102,39 @@ def test_the_week_number_may_wrap_round_within_a_window():
         return summary(rows.assign(week=np.where(late(rows, 0.3), then or number + 1, number).astype(float)))
 
     assert "week" not in {each.feature for each in find_breaks(week(52, 1), [week(at) for at in range(44, 52)])}
+
+
+def towns(seed):
+    """Sixty towns, each with a price of its own, so that no one of them says much about the price."""
+    random = np.random.default_rng(seed)
+    town = random.integers(60, size=400)
+    return pd.DataFrame(
+        {"ts": np.arange(400), "town": town.astype(str), "price": np.sin(town) + random.normal(0, 0.2, 400)}
+    )
+
+
+def test_a_shuffled_category_of_many_levels_is_named():
+    past, rows = [summary(towns(seed)) for seed in range(5)], towns(5)
+    assert not certain(rows, past)
+    assert ("town", "agreement") in certain(rows.assign(town=rows["town"].to_numpy()[::-1]), past)
+
+
+def test_the_correlation_ratio_is_that_of_an_analysis_of_variance():
+    rows = towns(0).assign(price=lambda rows: rows["price"] + np.random.default_rng(1).normal(size=400))
+    f, groups = f_oneway(*(own for _, own in rows.groupby("town")["price"])).statistic, rows["town"].nunique()
+    terms = np.array([rows["price"], np.full(400, np.nan)], np.float32)
+    found = look_up(correlate(terms, {1: rows["town"].factorize()[0]}, in_time_order=False), np.arange(2))
+    assert (
+        found[0, 1] == found[1, 0] == pytest.approx(np.sqrt((f - 1) / (f + (400 - groups) / (groups - 1))), abs=0.005)
+    )
+
+
+def test_an_outage_is_one_in_a_feature_that_was_introduced_late():
+    past = [*(summary(month(seed).assign(dust=np.nan)) for seed in range(3)), *PAST[3:]]
+    assert certain(month(8).assign(dust=np.nan), past) == {("dust", "missing")}
+
+
+def test_infinity_in_the_same_row_makes_no_copy():
+    rows = month(8)
+    rows.loc[5, ["morning", "afternoon"]] = np.inf
+    assert "copied" not in {each.sign for each in find_breaks(summary(rows), PAST)}

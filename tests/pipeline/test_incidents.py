@@ -359,6 +359,30 @@ def test_a_second_fault_of_a_broken_feature_is_a_new_incident_and_a_total_outage
     assert (events[6], events[8]) == ([("new", "x")], [("worse", "x")])
 
 
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        (lambda x: x * 100, "x has changed again, and now has jumped from about"),
+        (lambda x: x.mask(x.index % 20 == 0, -9999), "x is -9999 in 5% of rows"),
+    ],
+)
+def test_a_further_fault_is_sent_once_while_the_first_is_still_open(days, spoil, words):
+    again = [fahrenheit(day).assign(x=lambda rows: spoil(rows["x"])) for day in (9, 10)]
+    events = told(days.write([*GOOD, *map(fahrenheit, range(5, 9)), *again]))
+    assert list(events) == [5, 9]
+    assert words in days.sent[-1].text
+    assert len(open_at(days, 10)) == 1
+
+
+def test_a_step_on_the_way_back_is_no_further_fault(days):
+    assert list(told(days.write([*GOOD, *({"shift": shift} for shift in (40, 40, 40, 20))]))) == [5]
+
+
+def test_a_row_count_that_returns_from_a_peak_is_no_incident(days):
+    counts = [1000, 900, 1300, 1000, 1400, 1100, 2000, 950]
+    assert 7 not in told(days.write([{"rows": count} for count in counts]))
+
+
 def test_a_rerun_of_a_mended_window_passes_the_gate(days):
     told(days.write([*GOOD, {"missing": 1}, {"missing": 1}]), 5)
     days.write([{}] * 7).run(5)
