@@ -5,11 +5,12 @@ from contextlib import nullcontext
 from dataclasses import replace
 from unittest.mock import patch
 
+import pandas as pd
 import pyarrow as pa
 from alerts_data import LABEL, Scenario
 from incidents_cases import FIRST, cases
 from pages import write_table
-from real_tables import TABLES, load
+from real_tables import TABLES, load, window_end
 
 from fsops.alerts import detection
 from fsops.alerts.checks import relationship, values
@@ -27,8 +28,9 @@ from fsops.settings.source import FeatureSettings
 PAGE = "docs/benchmarks-alerts.md"
 SETTINGS = AlertSettings()
 MONITOR_POLICY = replace(POLICY, agreement_windows=POLICY.steady_windows)
-BREAK_RULES = [*RULES, "swapped", "population", "agreement"]
-SIGNS = {"sentinel": "fill", "row_count": "rows"}
+# `stale` needs exact counts, and a fault that spans two windows.
+BREAK_RULES = [*(rule for rule in RULES if rule != "stale"), "swapped", "groups", "population", "agreement"]
+SIGNS = {"sentinel": "fill", "row_count": "rows", "gap": "rows", "run": "fill", "smoothed": "agreement"}
 FINDING_RULES = {
     "none": nullcontext,
     "usual moves": lambda: patch.object(detection, "unusual", lambda findings, _: findings),
@@ -42,9 +44,12 @@ FINDING_RULES = {
 
 
 def measure(name: str, of_breaks: dict[str, Counter], of_findings: dict[str, Counter]) -> None:
-    frames = list(load(name).values())
+    windows = load(name)
+    frames, starts = list(windows.values()), [*windows, window_end(name, max(windows))]
     tables = list(map(to_table, frames))
-    columns = plan_columns(to_table(frames[0].convert_dtypes()).schema, FeatureSettings(), label="label", time="ts")
+    columns = plan_columns(
+        to_table(pd.concat(frames).convert_dtypes()).schema, FeatureSettings(), label="label", time="ts"
+    )
     summaries, changes, excluded = [], [], []
 
     def judge(at: int, table: pa.Table, planted: list[str] | None) -> tuple:
@@ -58,13 +63,13 @@ def measure(name: str, of_breaks: dict[str, Counter], of_findings: dict[str, Cou
             found = find_breaks(summary, summaries, replace(MONITOR_POLICY, off=frozenset(off)), excluded)
             return [each for each in found if each.certain]
 
-        summary = summarise(table, columns.features, time="ts")
+        summary = summarise(table, columns.features, time="ts").within(starts[at], starts[at + 1], table["ts"])
         found = breaks()
         reference = tables[at - 1 : at] if at else []
         change = Change(profile_pair(reference, [table], columns, ScoringSettings()), sum(map(len, reference)) or None)
         if at >= FIRST:
             for rule in ["none", *BREAK_RULES]:
-                is_used = rule == "population" or any(each.sign == SIGNS.get(rule, rule) for each in found)
+                is_used = rule in ("groups", "population") or any(each.sign == SIGNS.get(rule, rule) for each in found)
                 of_breaks[rule].update({group: counts(breaks(rule) if is_used else found), f"all {group}": 1})
         # The findings' rules earn their place on the faults that no break names.
         if at >= FIRST and (planted is None or not counts(found)):

@@ -79,6 +79,11 @@ def window_starts(times: pd.Series, every: str) -> pd.Series:
     )
 
 
+def window_end(name: str, start: pd.Timestamp) -> pd.Timestamp:
+    every = TABLES[name][0]
+    return start + (pd.Timedelta(weeks=1) if every == "1w" else pd.DateOffset(months=int(every.removesuffix("mo"))))
+
+
 def load(name: str) -> dict[pd.Timestamp, pd.DataFrame]:
     """The rows of each window by its start. Large tables are thinned evenly, which keeps counts in proportion."""
     every, most = TABLES[name]

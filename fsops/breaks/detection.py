@@ -8,6 +8,7 @@ import numpy as np
 from fsops.breaks import copies, levels, rows, stretches, values
 from fsops.breaks.agreement import agreement
 from fsops.breaks.baseline import Baseline, Excluded
+from fsops.breaks.levels import NINES, stands_for_nothing
 from fsops.breaks.policy import POLICY, Policy
 from fsops.breaks.population import moved_with_population
 from fsops.breaks.signs import Break
@@ -33,7 +34,6 @@ RULES = {
     "outliers": values.outliers,
     "smoothed": stretches.smoothed,
 }
-_SECOND_FAULT = 3  # a severity
 
 
 def find_breaks(
@@ -60,6 +60,8 @@ def find_breaks(
                 keep(each)
         if "swapped" not in policy.off:
             found |= {each.feature: each for each in (*swaps_of_alike(baseline, found), *swaps(baseline, found))}
+        if "groups" not in policy.off:
+            found = {name: _doubted_in_groups(each, baseline) for name, each in found.items()}
         broken = {name for name, each in found.items() if each.certain}
         explained = set() if "population" in policy.off else set(moved_with_population(baseline, found))
         found = {name: each for name, each in found.items() if name not in explained}
@@ -71,13 +73,23 @@ def find_breaks(
     return sorted(found.values(), key=lambda each: (-each.severity, each.feature or ""))
 
 
+def _doubted_in_groups(found: Break, baseline: Baseline) -> Break:
+    """Where like rows usually come in groups, as a party's bookings do, one group can make any value common."""
+    policy, past = baseline.policy, [each.duplicates for each in baseline.tables]
+    is_partial = found.sign in ("fill", "categories") and found.share < 0.5 and found.severity < policy.beyond_doubt
+    value = found.value
+    is_placeholder = (value < 0 or value in NINES) if isinstance(value, float) else stands_for_nothing(str(value))
+    is_doubtful = is_partial and not is_placeholder and past and np.median(past) > policy.grouped_rows
+    return replace(found, severity=policy.suspect) if is_doubtful else found
+
+
 def _explains(new: Break, old: Break) -> bool:
     """The spread also changes when a known value takes over many rows, or when values jump far. It is then no cause.
 
     A partial outage may move the other values too, but not that far. Those then have a fault of their own.
     """
     if old.sign == "missing":
-        return new.severity >= _SECOND_FAULT and new.sign in ("scale", "level", "categories")
+        return new.severity >= POLICY.beyond_doubt and new.sign in ("scale", "level", "categories")
     is_default = new.sign == "fill" and new.before > 0
     is_far = new.sign == "level" and abs(new.after - new.before) > max(old.before, old.after)
     return old.sign == "scale" and new.certain and (is_default or is_far)

@@ -14,13 +14,17 @@ _PLACEHOLDERS = {"", "-", "?", "default", "missing", "n/a", "na", "nan", "none",
 _PLACEHOLDERS |= {str(nines) for nines in NINES if nines != 99}
 
 
+def stands_for_nothing(text: str) -> bool:
+    return text.strip().lower() in _PLACEHOLDERS
+
+
 def fill(baseline: Baseline) -> Iterator[Break]:
     """One value takes far more of the rows than it ever did, as a default does."""
     policy, (owner, texts, now, listed, at_most) = baseline.policy, baseline.shares
     noise, before = baseline.slow_noise[owner], mean(listed)
     growth = angle(now) - angle(greatest(at_most))
     is_placeholder = growth > 0
-    is_placeholder[is_placeholder] = [text.strip().lower() in _PLACEHOLDERS for text in texts[is_placeholder]]
+    is_placeholder[is_placeholder] = list(map(stands_for_nothing, texts[is_placeholder]))
     # However restless a feature is, it does not by itself turn to a new placeholder or to a computed value, such as
     # its mean. Nor does it pile up at a new cap.
     is_unnatural = (is_placeholder | _is_computed(baseline, growth > 0)) & (greatest(listed) == 0)

@@ -14,6 +14,7 @@ class Policy:
     segments: int = 1  # that are judged side by side
     memory: int = 16  # good windows of each feature that are looked at
     suspect: float = 0.7  # the severity from which a break is reported as suspected
+    beyond_doubt: float = 3.0  # and that from which no other change explains it
     fewest_rows: int = 20
     steady_windows: int = 3  # it takes this many to show that something is steady
     fewest_peers: int = 4  # and this many features to show a change that they have in common
@@ -78,6 +79,7 @@ class Policy:
 
     duplicate_steps: float = 2.0
     duplicate_margin: float = 0.2
+    grouped_rows: float = 0.05  # a usual share of repeated rows from which rows are taken to come in groups
     double_load: float = 0.35  # a rise of the repeated share that is a break however restless that share is
     row_steps: float = 2.0
     row_margin: float = 0.15  # of the logarithm of the row count

@@ -51,7 +51,7 @@ def sentinel(baseline: Baseline) -> Iterator[Break]:
         # Nines, and a negative value among positive ones, need not lie as far out.
         is_negative = (sign < 0) & (value < 0) & (nearest <= 0) & (gap >= 1) & ~baseline.follows_clock
         severity = np.where(np.isin(value, NINES) | is_negative, 10 * severity, severity)
-        has_floor = (greatest(baseline["low"]) == least(baseline["low"])) & (mean(baseline["distinct"]) > 1)
+        has_floor = greatest(baseline["low"]) - least(baseline["low"]) < mean(baseline["spread"]) / 4
         severity = np.where(is_negative & has_floor, np.fmax(severity, 1), severity)
         for at in baseline.suspects(np.where((rows >= policy.sentinel_rows) & (severity >= 1), severity, 0)):
             yield baseline.to_break(

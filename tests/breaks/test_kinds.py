@@ -138,3 +138,14 @@ def test_infinity_in_the_same_row_makes_no_copy():
     rows = month(8)
     rows.loc[5, ["morning", "afternoon"]] = np.inf
     assert "copied" not in {each.sign for each in find_breaks(summary(rows), PAST)}
+
+
+def test_where_rows_come_in_groups_a_large_one_is_no_fill_but_a_sentinel_still_is():
+    def parties(seed, last=0):
+        rows = month(seed, 300)
+        return rows.loc[np.concatenate([np.repeat(rows.index, 1 + (rows.index % 4 == 0)), [299] * last]).astype(int)]
+
+    past = [summary(parties(seed)) for seed in range(8)]
+    assert not certain(parties(8, last=90), past)
+    rows = parties(8).assign(dust=lambda rows: rows["dust"].mask(some(rows, 0.05), -1))
+    assert certain(rows, past) == {("dust", "fill")}
