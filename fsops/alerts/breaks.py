@@ -110,9 +110,9 @@ def symptom(found: Break) -> str:
             )
             return f"is spread {times} than before, as if its unit had changed"
         case "level":
-            some = f" (some rows to {_number(found.value)})" if isinstance(found.value, float) else ""
-            move = f"jumped from about {_numbers(before, after)}{some}"
-            return f"has {move}, as if its unit or origin had changed"
+            some = " in some rows" if isinstance(found.value, float) else ""
+            move = _numbers(before, found.value if isinstance(found.value, float) else after)
+            return f"has jumped from about {move}{some}, as if its unit or origin had changed"
         case "decimals":
             move = f", and has gone from about {_numbers(before, after)}, as if its unit had changed"
             return f"has more decimals than it ever had{move if found.certain else ''}"

@@ -61,6 +61,13 @@ def stuck_label(run: Mapping[str, Any], earlier_shares: Sequence[float]) -> list
     return [Alert(None, "volume", WHOLE, printable(words), "class_mix", _SEVERITY, needs_labels=True, direction=LOST)]
 
 
+def with_stuck_label(alerts: Sequence[Alert], stuck: Sequence[Alert]) -> list[Alert]:
+    """It takes the place of a finding on the class mix, and keeps that one's figures."""
+    merged = {alert.key: alert for alert in alerts}
+    merged |= {each.key: replace(each, figures=merged.get(each.key, each).figures) for each in stuck}
+    return list(merged.values())
+
+
 def with_label_moments(alert: Alert, window: Window, moments: Callable[[Window], np.ndarray | None]) -> Alert:
     """Tells a numeric label's move by its mean, in place of the share of a quantile class.
 

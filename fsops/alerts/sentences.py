@@ -31,7 +31,9 @@ def summary(
         whose = " in fsops's own model" if costs.is_own_model else ""
         # How much of a shortfall is due to one relation is not known.
         is_shortfall = all(alert.kind == "relationship" for alert in alerts if alert.reason)
-        sentence += f" The score{whose} is {size} below its estimate." if is_shortfall else f" Costs {size}{whose}."
+        sentence += (
+            f" At first, the score{whose} was {size} below its estimate." if is_shortfall else f" Costs {size}{whose}."
+        )
     # A fall of the score that has joined the incident of its cause is not sent by itself.
     falls = [alert.message for alert in alerts if alert.check == "fall" and alert.message not in what]
     further = [alert.message for alert in alerts if alert.check == FURTHER and alert.message not in what]

@@ -40,7 +40,8 @@ class Costs:
 
     def of(self, alert: Alert, lost_relations: int) -> float | None:
         """`lost_relations` counts the segment's features whose relation to the label has weakened or reversed."""
-        if _is_lost_relation(alert) or (alert.check == "class_mix" and self.of_class_mix is None):
+        has_no_mix = alert.check == "class_mix" and (self.of_class_mix is None or alert.direction == LOST)
+        if _is_lost_relation(alert) or has_no_mix:
             # Loose estimates are now and then far off, while several relations rarely fail together by chance.
             margins = (2 if self.margin > _LOOSE * self.min_cost else 1) / np.sqrt(max(lost_relations, 1))
             return self.shortfall if self.shortfall > margins * self.margin else None

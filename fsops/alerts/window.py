@@ -1,16 +1,18 @@
 """Checks a stored window, and each of its segments, against its own past."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import datetime
 from functools import lru_cache
 
 from fsops.alerts.alert import Alert
+from fsops.alerts.checks import CHECKS
 from fsops.alerts.checks.base import Change
 from fsops.alerts.detection import detect
 from fsops.alerts.findings import find, to_alerts
 from fsops.alerts.labels import lost_classes, lost_coverage
 from fsops.alerts.past import unusual
+from fsops.alerts.thresholds import thresholds
 from fsops.monitor import Monitor
 from fsops.profiles.profile import Comparison, Profile
 from fsops.profiles.rebinning import across
@@ -26,6 +28,8 @@ _SEGMENTS_SHARE = 0.3
 _STANDS_OUT = 2.0
 # The chance of keeping an incident open for one more window although its data is back.
 _LASTING_RATE = 0.01
+# Two windows are alike by a check whose effect is under this share of its threshold.
+_ALIKE = 0.7
 
 
 class WindowChecker:
@@ -96,6 +100,27 @@ class WindowChecker:
             lost = lost_classes(opening, now.comparison) + lost_coverage(opening, now.comparison, self._monitor.alerts)
             found = _replaced(found, lost)
         return [alert.in_segment(segment) for alert in found]
+
+    def seen_before(self, alerts: Sequence[Alert], segment: str, troubled: Collection[Window]) -> set[str]:
+        """The keys of those findings on the label by which the window is like some earlier one, as in a past season.
+
+        The `troubled` windows do not count, and nor do those with too few labels to show a difference.
+        """
+        changes, seen = self._changes(segment, True), set[str]()
+        if not (now := changes.get(self._window)):
+            return seen
+        for earlier in self._usual(changes).values():
+            has_labels = 2 * earlier.comparison.reference.labelled_rows >= now.comparison.current.labelled_rows
+            if not (has_labels and earlier.reference) or any(map(earlier.reference.overlaps, troubled)):
+                continue
+            change = Change(across(earlier.comparison, now.comparison))
+            # A numeric label's classes are other quantiles in each comparison.
+            for check in (each for each in CHECKS if each.feature_setting or not now.comparison.bins.classes.edges):
+                if own := [alert for alert in alerts if alert.check == check.name and alert.key not in seen]:
+                    names = [alert.feature for alert in own]
+                    severities = change.effects(check, names) / thresholds(check, names, self._monitor.alerts)
+                    seen |= {alert.key for alert, severity in zip(own, severities, strict=True) if severity < _ALIKE}
+        return seen
 
     def _read_changes(self, segment: str, labels: bool) -> dict[Window, Change]:
         stored = self._whole if segment == WHOLE else self._read_counts(segment, self._first, self._window)

@@ -13,7 +13,9 @@ from fsops.breaks.summary import Summary
 def familiar_features(
     current: Summary, past: Sequence[Summary], excluded: Sequence[Excluded], policy: Policy
 ) -> set[tuple[Subject, str]]:
-    """Each with "values" or "missing", for what lies within its earlier range. None with "row_count" is the table.
+    """Each with "values" or "missing", for what lies within its earlier range.
+
+    None comes with "row_count" for the table's, and with "class_mix" for the mean of a numeric label.
 
     The values of a sparse feature at rest always count as familiar. So do those of a date's part, which also comes
     with "calendar".
@@ -46,8 +48,11 @@ def familiar_features(
     found: set[tuple[Subject, str]] = {
         (current.features[at], part) for part in moved for at in np.flatnonzero(known & ~moved[part])
     }
-    # The first window may be a part of one, and the last is what the count has moved from.
-    counts, slack = [each.rows for each in baseline.tables[1:-1]], np.exp(policy.row_margin)
-    return found | (
-        {(None, "row_count")} if counts and min(counts) / slack <= current.rows <= max(counts) * slack else set()
-    )
+    # The first window may be a part of one, and the last is what the table has moved from.
+    earlier, slack = baseline.tables[1:-1], np.exp(policy.row_margin)
+    counts, means = [each.rows for each in earlier], [each.label[0] for each in earlier if each.label]
+    if counts and min(counts) / slack <= current.rows <= max(counts) * slack:
+        found.add((None, "row_count"))
+    if means and current.label and min(means) <= current.label[0] <= max(means):
+        found.add((None, "class_mix"))
+    return found

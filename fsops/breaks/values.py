@@ -91,7 +91,8 @@ def level(baseline: Baseline) -> Iterator[Break]:
         beyond = np.maximum(now[name] - greatest(past), least(past) - now[name])
         return np.minimum(np.abs(now[name] - filled(past)[-1]), 2 * beyond) / (limit + spread * baseline.slow_noise)
 
-    outside = {"lower": least(baseline["low"]) - now["lower"], "upper": now["upper"] - greatest(baseline["high"])}
+    lowest, highest = least(baseline["low"]), greatest(baseline["high"])
+    outside = {"lower": lowest - now["lower"], "upper": now["upper"] - highest}
     ends = (np.minimum(jump(end, policy.end_margin), by / (policy.end_gap * extent)) for end, by in outside.items())
     # An offset lifts the floor of a skewed feature, whose middle moves as far by itself.
     has_floor = (largest_step(baseline["tail_low"]) < spread / 10) & (baseline.good_windows > policy.steady_windows)
@@ -100,7 +101,7 @@ def level(baseline: Baseline) -> Iterator[Break]:
     severity, before = np.fmax.reduce([jump("level", policy.level_margin), floor, *ends]), baseline.last_level
     for at in baseline.suspects(np.where(unit > 0, severity, 0)):
         # After a change within the window, the mean is of old and new values. The new ones say more.
-        new = [float(now[end][at]) for end, by in outside.items() if by[at] > 0]
+        new = [float(now[end][at]) for end in outside if not lowest[at] <= now[end][at] <= highest[at]]
         value = new[0] if len(new) == 1 else None
         yield baseline.to_break("level", at, severity[at], 1, before[at], now["level"][at], value)
 

@@ -9,7 +9,7 @@ from functools import cache, cached_property, lru_cache, partial
 from fsops.alerts.alert import Alert
 from fsops.alerts.breaks import further_alert, with_breaks
 from fsops.alerts.good_data import BreakFinder, WindowBreaks
-from fsops.alerts.labels import LOST, with_label_moments
+from fsops.alerts.labels import LOST, with_label_moments, with_stuck_label
 from fsops.alerts.lasting import is_watched, with_lasting_columns, with_lasting_moves, with_unjudged_breaks
 from fsops.alerts.life import Tracked
 from fsops.alerts.rules import rule_alert
@@ -66,7 +66,7 @@ class Examiner:
 
         alerts = with_lasting_moves(self._with_label_moments(alerts, window), previous, differences)
         if True in self._groups and all(alert.direction != LOST for alert in alerts):
-            alerts = list({each.key: each for each in (*alerts, *self._finder.stuck_label(window))}.values())
+            alerts = with_stuck_label(alerts, self._finder.stuck_label(window))
         alerts += falls
         columns = None
         if False in self._groups:
@@ -79,6 +79,7 @@ class Examiner:
             alerts += [rule_alert(violation, rows) for violation in violations]
         if alerts:
             alerts = triage(alerts, self._circumstances(window, alerts, found, costs, is_background))
+            alerts = self._without_seasons(alerts, window, checker)
             in_use = selection_in_use(self._db, self._monitor, self._monitor.windows.mature(self._as_of))
             alerts = [replace(alert, selected=bool(in_use and alert.feature in in_use.features)) for alert in alerts]
         names = [each.alert.feature for each in previous if each.alert.feature]
@@ -99,6 +100,15 @@ class Examiner:
             found.since,
             found.onsets,
         )
+
+    def _without_seasons(self, alerts: list[Alert], window: Window, checker: WindowChecker) -> list[Alert]:
+        """A class mix or a relation to the label that is as it has been in a good window holds no incident open."""
+        moves = [each for each in alerts if each.needs_labels and each.reason in ("cost", "no_cost")]
+        earlier = incident_alerts(self._db, self._monitor, window.start) if moves else []
+        troubled, seen = {each.window for each in earlier if each.needs_labels or each.sign}, set[str]()
+        for segment in {each.segment for each in moves}:
+            seen |= checker.seen_before([each for each in moves if each.segment == segment], segment, troubled)
+        return [replace(each, reason="") if each.key in seen else each for each in alerts]
 
     def _among_segments(self, costs: Mapping[str, Costs], window: Window) -> dict[str, Costs]:
         columns = segment_columns(self._db, self._monitor, window) if self._monitor.segments else {}
@@ -187,7 +197,7 @@ class Examiner:
         compared = [window, *filter(None, [reference])]
         rhythms = read_rhythms(db, monitor, window.end) | ({window: found.rhythms} if False in self._groups else {})
         has_moves = any(
-            (alert.kind == "distribution" or alert.check == "row_count") and not (alert.sign or alert.reason)
+            (alert.kind == "distribution" or alert.kind == "volume") and not (alert.sign or alert.reason)
             for alert in alerts
         )
         return Circumstances(

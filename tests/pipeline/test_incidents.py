@@ -378,6 +378,12 @@ def test_a_step_on_the_way_back_is_no_further_fault(days):
     assert list(told(days.write([*GOOD, *({"shift": shift} for shift in (40, 40, 40, 20))]))) == [5]
 
 
+def test_a_relation_that_is_as_in_an_earlier_season_is_no_incident(days):
+    slopes = [0, 0.3, 0.6, 1, 1.3, 1.6, 2, 2, 2, 2, 2, 2]
+    events = told(days.write([*({"slope": slope} for slope in slopes), {"slope": 0.3}, {"slope": 2}, {"slope": -2}]), 7)
+    assert list(events) == [14]
+
+
 def test_a_row_count_that_returns_from_a_peak_is_no_incident(days):
     counts = [1000, 900, 1300, 1000, 1400, 1100, 2000, 950]
     assert 7 not in told(days.write([{"rows": count} for count in counts]))
