@@ -34,7 +34,7 @@ class Agreement:
         own = np.array_split(terms(self.pool, name, self.earlier, self.earlier), _FOLDS, axis=1)
         slopes = self._inverses @ _of_other_folds([fold @ each.T for fold, each in zip(self._folds, own, strict=True)])
         before = np.hstack([each.T @ fold for each, fold in zip(slopes, self._folds, strict=True)])
-        return _standardised(before), _standardised(slopes.mean(axis=0).T @ self._after)
+        return standardised(before), standardised(slopes.mean(axis=0).T @ self._after)
 
     def carried_back(self, values: np.ndarray) -> np.ndarray:
         """How far the earlier rows' values would lie from the mean, if they followed the features as these do now."""
@@ -86,10 +86,10 @@ def terms(pool: Pool, name: str, rows: np.ndarray, levels_of: np.ndarray) -> np.
         present = shares * (bins > 0) / max(1 - shares[0], 1e-9)
         ranks = (present.cumsum() - present / 2 - 0.5) * (bins > 0)
         by_bin = np.array([ranks, np.abs(ranks) - (bins > 0) / 4, bins == 0])
-    return _standardised(by_bin, shares).take(codes, axis=1)
+    return standardised(by_bin, shares).take(codes, axis=1)
 
 
-def _standardised(values: np.ndarray, shares: np.ndarray | None = None) -> np.ndarray:
+def standardised(values: np.ndarray, shares: np.ndarray | None = None) -> np.ndarray:
     centred = values - np.average(values, axis=1, weights=shares, keepdims=True)
     spread = np.sqrt(np.average(centred**2, axis=1, weights=shares, keepdims=True))
     return (centred / np.where(spread > 1e-6, spread, np.inf)).astype(np.float32)

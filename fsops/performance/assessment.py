@@ -170,7 +170,7 @@ class Assessment:
             return {}
         if start not in self._retrained:
             later, values = start + np.flatnonzero(self._predictions.known[start:]), self._predictions.values.copy()
-            values[later] = Learner(pool, training, self._labelled(training), {}, later, values[later]).retrained()
+            values[later] = Learner(pool, training, self._labelled(training), {}, later, values[later]).boosted[1]
             self._retrained[start] = values
         deployed = self._labelled(rows)
         retrained = replace(deployed, predicted=self._retrained[start][rows])

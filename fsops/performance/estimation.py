@@ -69,7 +69,7 @@ class Estimator:
         known, metric, weights = self.known, self.metric, self.pool.weights[self.current]
         recent = replace(known, weights=known.weights * np.geomspace(_OLDEST_WEIGHT, 1, len(known)))
         calibration = Calibration(recent)
-        views = list(self._learnt_views(recent)) if with_features else []
+        views = list(self._learnt_views()) if with_features else []
         if not (views and known.numeric):
             views.append(
                 View(calibration.outcomes(known.predicted), calibration.outcomes(self.predicted), recent.weights)
@@ -98,25 +98,24 @@ class Estimator:
         )
         return Estimate(float(scores.mean()), float(np.sqrt(variance)))
 
-    def _learnt_views(self, recent: Labelled) -> Iterator[View]:
-        known, predicted = self.known, self.predicted
+    def _learnt_views(self) -> Iterator[View]:
+        known, predicted, weights = self.known, self.predicted, self.known.weights
         learner = Learner(self.pool, self.earlier, known, self.donors, self.current, predicted)
         if not known.numeric:
-            for weights in (known.weights, recent.weights):
-                before, after = learner.learn(known.right, weights)
+            for before, after in (map(np.exp, learner.linear), learner.boosted):
                 yield View(class_outcomes(before), class_outcomes(after), weights)
             return
-        errors = known.truth - known.predicted
-        before, after = learner.learn(errors, known.weights)
-        corrected = Calibration(replace(known, predicted=known.predicted + before))
-        yield View(corrected.outcomes(known.predicted + before), corrected.outcomes(predicted + after), known.weights)
+        before, after = learner.boosted
+        fitted = Calibration(replace(known, predicted=before))
+        yield View(fitted.outcomes(before), fitted.outcomes(after), weights)
 
+        errors = known.truth - known.predicted
         least = _LEAST_SIZE * np.abs(errors).mean() or 1
-        before, after = (sizes.clip(least) for sizes in learner.learn(np.abs(errors), recent.weights))
+        before, after = (sizes.clip(least) for sizes in learner.error_sizes())
         # The rows with large errors make up most of a score, so the shape of the errors is mostly theirs.
-        shape = errors / before, recent.weights * before
+        shape = errors / before, weights * before
         earlier, current = scaled_outcomes(known.predicted, before, *shape), scaled_outcomes(predicted, after, *shape)
-        yield View(earlier, current, recent.weights)
+        yield View(earlier, current, weights)
 
     def _unsteadiness(self, calibration: Calibration, noise: float) -> float:
         """The variance, beyond sampling, of how far parts of the earlier rows missed their expected score."""

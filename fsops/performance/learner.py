@@ -1,16 +1,28 @@
 """Learns from earlier labelled rows what to expect of later ones, given their features and the model's predictions."""
 
+from functools import cached_property
+
 import numpy as np
 
+from fsops.performance.agreement import standardised, terms
 from fsops.performance.expectation import Calibration
+from fsops.performance.linear import linear_fit
 from fsops.performance.pool import Donors, Pool
-from fsops.performance.scores import Labelled, headline, quantile_groups
-from fsops.performance.trees import Trees
+from fsops.performance.predictions import margins
+from fsops.performance.scores import Labelled, headline
+from fsops.performance.trees import Trees, most_telling
 
-# The trees also get the period that an earlier row lies in, and take the later rows to lie in the last. Without it,
-# they would put a change over time down to any feature that happened to drift as well.
+# A fit also gets the period that an earlier row lies in, and takes the later rows to lie in the last. Without it, it
+# would put a change over time down to any feature that happened to drift as well.
 _PERIODS = 8
+_PREDICTION_BINS = 32
 _LEAST_CHANCE = 0.003
+# Of the linear fits, in rows. A class says far less about a slope than a number does. The predictions go nearly free.
+_CLASS_PENALTY, _NUMBER_PENALTY, _PREDICTION_PENALTY = 250, 40, 0.5
+_MOST_DEVIATIONS = 4
+
+Sides = tuple[np.ndarray, np.ndarray]
+"""Something of the earlier rows, and the same of the later ones."""
 
 
 class Learner:
@@ -19,34 +31,59 @@ class Learner:
     def __init__(
         self, pool: Pool, earlier: np.ndarray, known: Labelled, donors: Donors, later: np.ndarray, predicted: np.ndarray
     ) -> None:
-        def inputs(codes: np.ndarray, own: np.ndarray, periods: np.ndarray) -> np.ndarray:
-            groups = quantile_groups(headline(own), headline(known.predicted))
-            return np.vstack([codes, groups, periods], dtype=np.uint8, casting="unsafe")
-
-        self._known, self._predicted = known, predicted
+        self._pool, self._earlier, self._known, self._donors = pool, earlier, known, donors
+        self._later, self._predicted = later, predicted
+        self._periods = np.append(np.arange(len(known)) * _PERIODS // len(known), np.full(len(later), _PERIODS - 1))
+        own = np.concatenate([headline(known.predicted), headline(predicted)])
+        bins = np.quantile(own, np.arange(1, _PREDICTION_BINS) / _PREDICTION_BINS).searchsorted(own)
+        features = np.hstack([pool.codes(earlier, donors), pool.codes(later)])
+        codes = np.vstack([features, bins, self._periods], dtype=np.uint8, casting="unsafe")
+        self._before, self._after = codes[:, : len(known)], codes[:, len(known) :]
         self._is_category = np.append(pool.matrix.is_category, [False, False])
-        self._before = inputs(
-            pool.codes(earlier, donors), known.predicted, np.arange(len(known)) * _PERIODS // len(known)
-        )
-        self._after = inputs(pool.codes(later), predicted, np.full(len(later), _PERIODS - 1))
 
-    def learn(self, targets: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """What trees say of the earlier rows' numbers or (rows, classes) indicators, in those and in the later rows."""
-        trees = Trees(self._before, self._is_category, targets, weights, are_chances=targets.ndim > 1)
+    def error_sizes(self) -> Sides:
+        """For a number: how far off the model is to be expected."""
+        known = self._known
+        trees = Trees(self._before, self._is_category, np.abs(known.truth - known.predicted), known.weights)
         return trees.predict(self._before), trees.predict(self._after)
 
-    def retrained(self) -> np.ndarray:
-        """The later rows' predictions by a model of the earlier ones.
+    @cached_property
+    def linear(self) -> Sides:
+        """The label by a linear model of the features and the predictions: numbers, or the logarithms of chances."""
+        known, names = self._known, list(self._pool.kinds)
+        chosen = most_telling(self._before[:-2], known.right - known.predicted)
+        own = _within_bounds(margins(np.concatenate([known.predicted, self._predicted])).reshape(len(self._periods), -1).T)
+        all_terms = np.vstack([own, standardised(self._periods[None]), *(self._terms(names[at]) for at in chosen)])
+        penalties = np.full(len(all_terms), _NUMBER_PENALTY if known.numeric else _CLASS_PENALTY, float)
+        penalties[: len(own)] = _PREDICTION_PENALTY
+        return linear_fit(*np.split(all_terms, [len(known)], axis=1), known.right, known.weights, penalties)
 
-        Real retraining keeps the old training rows too, which are not at hand. So the trees start from the deployed
-        model's predictions, which hold what those rows taught.
-        """
+    @cached_property
+    def boosted(self) -> Sides:
+        """The label by trees: numbers, or chances. They start from the linear model, or from the calibrated chances."""
         known = self._known
-        before, after = known.predicted, self._predicted
-        if not known.numeric:
-            calibration = Calibration(known)
-            before, after = (np.log(calibration.chances(each).clip(_LEAST_CHANCE)) for each in (before, after))
+        if known.numeric:
+            before, after = self.linear
+        else:
+            chances = map(Calibration(known).chances, (known.predicted, self._predicted))
+            before, after = (np.log(each.clip(_LEAST_CHANCE)) for each in chances)
         trees = Trees(
             self._before, self._is_category, known.right, known.weights, are_chances=not known.numeric, start=before
         )
-        return trees.predict(self._after, after)
+        return trees.predict(self._before, before), trees.predict(self._after, after)
+
+    def _terms(self, name: str) -> np.ndarray:
+        """Ranks end at the largest value, so for a numeric label a number's own values are a term too."""
+        pool, rows = self._pool, np.concatenate([self._donors.get(name, self._earlier), self._later])
+        found = terms(pool, name, rows, rows)
+        if self._known.numeric and pool.kinds[name] == "number":
+            return np.vstack([found, _within_bounds(pool.values(name)[None, rows])])
+        return found
+
+
+def _within_bounds(values: np.ndarray) -> np.ndarray:
+    """(terms, rows), standardised. Outliers are pulled in, and what is missing is at the mean."""
+    with np.errstate(all="ignore"):
+        known = np.ma.masked_invalid(values)
+        scaled = (known - known.mean(axis=1, keepdims=True)) / known.std(axis=1, keepdims=True)
+    return np.nan_to_num(scaled.filled(0)).clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS).astype(np.float32)
