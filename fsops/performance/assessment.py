@@ -14,9 +14,7 @@ from fsops.models.metrics import Metric
 from fsops.performance import scores
 from fsops.performance.changes import Changes
 from fsops.performance.costs import Blame, Costs
-from fsops.performance.estimation import Estimator
 from fsops.performance.learner import Learner
-from fsops.performance.pool import at_most
 from fsops.performance.prediction_faults import PredictionCheck
 from fsops.performance.preparation import Watched, prepare
 from fsops.performance.result import Gap, Performance, PredictionFault
@@ -26,7 +24,6 @@ from fsops.scoring.shifts.kl import psi
 from fsops.settings.scoring import ScoringSettings
 from fsops.stats.resampling import resample
 
-_REPLAYED_ROWS = 10_000
 _RETRAINING_SHARE = 2 / 3
 # The first labels to come are rarely typical. A window is judged once its labelled share is this much of the usual.
 _LEAST_COVERAGE = 0.5
@@ -111,20 +108,18 @@ class Assessment:
             broken = tuple(name for name in pool.kinds if name in changes.broken)
             return replace(result, why_not_estimated=gap, broken=broken)
 
-        rows = at_most(_REPLAYED_ROWS, labelled)
-        costs = Costs(pool, self._predictions, metric, rows, self._labelled(rows), current)
-        blame = costs.blame(changes, result.min_cost or 0)
+        known = self._labelled(labelled)
+        costs = Costs(pool, self._predictions, metric, earlier, labelled, known, current)
+        # A fit for each segment, or in each run of a monitor that names no model, would take too long.
+        with_features = segment is None and not self._watched.is_own and (self._estimates or bool(changes.breaks))
+        blame = costs.blame(changes, result.min_cost or 0, with_features=with_features)
         if result.realised is not None and pool.class_values is not None:
             result = _with(result, class_mix_cost=costs.of_class_mix(pool.truth[judged], pool.weights[judged]))
-        result = _with(result, reference=self._labelled(labelled).score(metric), cost_of_breaks=blame.of_breaks)
-        result = replace(result, costs=blame.by_feature(), broken=tuple(blame.donors))
+        result = replace(result, costs=blame.costs, broken=blame.broken)
+        result = _with(result, reference=known.score(metric), cost_of_breaks=blame.of_breaks)
         if not self._estimates:
             return replace(result, why_not_estimated=Gap.NOT_IN_TIME)
-        rows, known = (rows, blame.replayed) if blame.donors else (labelled, self._labelled(labelled))
-        estimator = Estimator(pool, metric, rows, known, blame.donors, current, self._predictions.values[current])
-        # A fit for each segment, or in each run of a monitor that names no model, would take too long.
-        with_features = segment is None and not self._watched.is_own
-        return _with(result, **_estimated(estimator, blame, earlier_errors, with_features=with_features))
+        return _with(result, **_estimated(blame, known, metric, earlier_errors))
 
     def _labelled(self, rows: np.ndarray) -> Labelled:
         assert self._predictions
@@ -170,7 +165,7 @@ class Assessment:
             return {}
         if start not in self._retrained:
             later, values = start + np.flatnonzero(self._predictions.known[start:]), self._predictions.values.copy()
-            values[later] = Learner(pool, training, self._labelled(training), {}, later, values[later]).boosted[1]
+            values[later] = Learner(pool, training, self._labelled(training), later, values[later], {}).boosted[1]
             self._retrained[start] = values
         deployed = self._labelled(rows)
         retrained = replace(deployed, predicted=self._retrained[start][rows])
@@ -193,17 +188,15 @@ class Assessment:
         return float(psi(comparison).max())
 
 
-def _estimated(
-    estimator: Estimator, blame: Blame, earlier_errors: Sequence[float], *, with_features: bool
-) -> dict[str, Any]:
-    estimate = estimator.estimate(with_features=with_features, cost_of_breaks=blame.of_breaks or 0)
-    if not np.isfinite(estimate.score):
+def _estimated(blame: Blame, known: Labelled, metric: Metric, earlier_errors: Sequence[float]) -> dict[str, Any]:
+    if not np.isfinite(blame.estimate):
         return {"why_not_estimated": Gap.UNDEFINED}
-    known, metric = estimator.known, estimator.metric
-    best, margin = scores.perfect_score(known, metric), estimate.half_width(earlier_errors)
-    score = float(np.clip(estimate.score, scores.worst_score(metric), best))
-    bounds = {"low": max(score - margin, scores.worst_score(metric)), "high": min(score + margin, best)}
-    return {"estimated": score, **bounds, "costs": blame.by_feature(known.score(metric) - score)}
+    worst, best = scores.worst_score(metric), scores.perfect_score(known, metric)
+    score, margin = (
+        np.clip(blame.estimate, worst, best),
+        blame.forecast.half_width(blame.of_breaks or 0, earlier_errors),
+    )
+    return {"estimated": score, "low": max(score - margin, worst), "high": min(score + margin, best)}
 
 
 def _with(result: Performance, **values: Any) -> Performance:

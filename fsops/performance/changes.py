@@ -19,19 +19,19 @@ _FALSE_MOVES = 0.001
 
 @dataclass(frozen=True)
 class Changes:
-    broken: Collection[str] = ()
-    suspected: Collection[str] = ()
-    """Costed as breaks. The estimate takes them for broken only if they would cost `min_cost`."""
+    breaks: Mapping[str, Break] = field(default_factory=dict)
+    """By feature. The estimate takes one that is only suspected for real if it would cost `min_cost`."""
     moved: Collection[str] = ()
-    shuffled: Mapping[str, float] = field(default_factory=dict)
-    """Of those that lost their agreement with the others, the share of rows that did."""
 
     @classmethod
     def of(cls, breaks: Sequence[Break], moved: Collection[str]) -> Self:
-        broken = {each.feature for each in breaks if each.feature and each.certain}
-        suspected = {each.feature for each in breaks if each.feature} - broken
-        shuffled = {each.feature: each.share for each in breaks if each.feature and each.sign == "agreement"}
-        return cls(broken, suspected, moved, shuffled)
+        """Of several breaks in one feature, the most severe counts."""
+        in_order = sorted(breaks, key=lambda each: each.severity)
+        return cls({each.feature: each for each in in_order if each.feature}, moved)
+
+    @property
+    def broken(self) -> set[str]:
+        return {name for name, each in self.breaks.items() if each.certain}
 
 
 def moved_features(earlier: Sample, current: Sample, kinds: dict[str, Kind], least_psi: float) -> list[str]:

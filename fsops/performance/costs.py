@@ -1,118 +1,122 @@
 """What changed features take from a model's score."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from fsops.breaks.signs import Break
 from fsops.models.metrics import Metric
-from fsops.performance.agreement import Agreement, real_shifts
 from fsops.performance.changes import Changes
-from fsops.performance.expectation import Calibration, Outcomes
+from fsops.performance.estimation import Forecast, Rows
+from fsops.performance.expectation import Calibration
+from fsops.performance.imputation import Regression
+from fsops.performance.mending import mend, moved
 from fsops.performance.pool import Donors, Pool, at_most
 from fsops.performance.predictions import Predictions
-from fsops.performance.replay import replay_breaks, replay_move
 from fsops.performance.scores import Labelled
 from fsops.performance.trees import most_telling
 from fsops.stats.resampling import resample
 
 # The model is called on about this many values for all moves together, within these bounds on the rows for each.
 _VALUES, _FEWEST_ROWS, _MOST_ROWS = 10_000_000, 500, 5000
+_MENDED_ROWS = 10_000
 
 
 @dataclass(frozen=True, eq=False)
 class Blame:
-    by_break: dict[str, float]
-    by_move: dict[str, float]
-    donors: Donors
-    """The replay of the features that count as broken."""
-    replayed: Labelled
-    """The labelled rows as the model predicts them after that replay."""
+    forecast: Forecast
+    """Of the labels that the current rows will have."""
+    estimate: float
+    costs: dict[str, float]
+    """Those of the broken features add up to `of_breaks`. What could not be measured is left out."""
+    broken: tuple[str, ...]
     of_breaks: float | None
-
-    def by_feature(self, loss_of_moves: float = np.inf) -> dict[str, float]:
-        """With the moves held to that loss. What could not be measured is left out."""
-        costs = self.by_break | _within(self.by_move, loss_of_moves)
-        return {name: float(cost) for name, cost in costs.items() if np.isfinite(cost)}
 
 
 @dataclass(frozen=True, eq=False)
 class Costs:
-    """`earlier` are the positions in the pool of the labelled rows `known`, and `current` those of the current rows."""
+    """`earlier` and `current` are positions in the pool. `labelled` are those of the earlier rows `known`."""
 
     pool: Pool
     predictions: Predictions
     metric: Metric
     earlier: np.ndarray
+    labelled: np.ndarray
     known: Labelled
     current: np.ndarray
 
-    def blame(self, changes: Changes, min_cost: float) -> Blame:
-        """A feature that the model does not use costs nothing."""
-        costs = dict.fromkeys(sorted({*changes.broken, *changes.suspected, *changes.moved}), 0.0)
-        replays = self._replays(changes)
-        for name, donors in replays.items():
-            if name in self.predictions.model.features:
-                costs[name] = self._of_break(self._changed(self.known, self.earlier, {name: donors}))
-        broken = {name: replays[name] for name in replays if name in changes.broken or costs[name] >= min_cost}
-        replayed = self._changed(self.known, self.earlier, broken) if broken else self.known
-        moved = [name for name in self.pool.kinds if name in costs and name not in replays]
-        moves = self._of_moves([name for name in moved if name in self.predictions.model.features], replayed)
-        return Blame(costs, moves, broken, replayed, self._of_break(replayed) if broken else None)
+    def blame(self, changes: Changes, min_cost: float, *, with_features: bool) -> Blame:
+        """A break changes a feature but not the labels. So those are foreseen from the mended rows, and a break costs
+        what the model's predictions lose against those that it makes of the mended rows."""
+        pool, values = self.pool, self.predictions.values
+        breaks = {name: changes.breaks[name] for name in pool.kinds if name in changes.breaks}
+        costs = dict.fromkeys(sorted({*changes.breaks, *changes.moved}), 0.0)
+        donors = self._mended(breaks) if breaks else {}
+        drifting = [name for name in pool.kinds if name in costs and name not in donors]
+        for name in donors.keys() - changes.broken:
+            costs[name] = self._of_suspect(name, donors[name])
+        donors = {name: each for name, each in donors.items() if name in changes.broken or costs[name] >= min_cost}
+        rows = Rows(self.current, pool.weights[self.current], values[self.current], {})
+        if donors:
+            rows = Rows(self._drawn, np.ones(len(self._drawn)), self._predicted(self._drawn, donors), donors)
+        forecast = Forecast(pool, self.metric, self.labelled, self.known, rows, with_features=with_features)
+        mended = estimate = forecast.score(rows.predicted)
+        if donors:
+            estimate = forecast.score(values[rows.positions])
+            costs |= self._of_breaks(forecast, donors, mended, mended - estimate)
+        moves = self._of_moves([name for name in drifting if self._is_used(name)])
+        # Features move together, and one that is moved alone makes rows that never occur.
+        total, loss = sum(max(cost, 0) for cost in moves.values()), self.known.score(self.metric) - mended
+        share = np.clip(loss / total, 0, 1) if total > 0 and np.isfinite(loss) else 1
+        costs |= {name: cost * share if cost > 0 else cost for name, cost in moves.items()}
+        costs = {name: float(cost) for name, cost in costs.items() if np.isfinite(cost)}
+        return Blame(forecast, estimate, costs, tuple(donors), mended - estimate if donors else None)
 
-    def _replays(self, changes: Changes) -> Donors:
-        """For each feature that is broken, or is suspected to be."""
-        pool, earlier = self.pool, self.earlier
-        damaged = [name for name in pool.kinds if name in changes.broken or name in changes.suspected]
-        if not damaged:
+    def _mended(self, breaks: Mapping[str, Break]) -> Donors:
+        pool, earlier = self.pool, self._draw(self.earlier)
+        predicted = self.predictions.values[earlier]
+        intact = [name for name in pool.kinds if name not in breaks]
+        # Of many features, those that say most about the predictions serve to mend the broken ones.
+        codes = pool.codes(earlier)[[pool.positions[name] for name in intact]]
+        intact = [intact[at] for at in most_telling(codes, predicted - predicted.mean(axis=0))]
+        return mend(Regression(pool, earlier, self._drawn, intact), breaks)
+
+    def _of_suspect(self, name: str, donors: np.ndarray) -> float:
+        """By calibration alone, which takes no fit."""
+        if not self._is_used(name):
+            return 0
+        mended, weights = self._predicted(self._drawn, {name: donors}), np.ones(len(donors))
+        labels = self._calibration.outcomes(mended)
+        given = self.predictions.values[self._drawn]
+        return labels.score(self.metric, mended, weights) - labels.score(self.metric, given, weights)
+
+    def _of_breaks(self, forecast: Forecast, donors: Donors, mended: float, together: float) -> dict[str, float]:
+        """What they cost together, shared out by what each would cost if it alone were broken."""
+        used = [name for name in donors if self._is_used(name)]
+        if len(used) < 2:
+            return dict.fromkeys(donors, 0.0) | dict.fromkeys(used, together)
+        others = ({name: each for name, each in donors.items() if name != broken} for broken in used)
+        alone = np.array([mended - forecast.score(self._predicted(self._drawn, each)) for each in others])
+        shares = np.nan_to_num(alone * np.sign(together)).clip(0)
+        shares = shares / shares.sum() if shares.any() else np.full(len(used), 1 / len(used))
+        return dict.fromkeys(donors, 0.0) | dict(zip(used, together * shares, strict=True))
+
+    def _of_moves(self, names: Sequence[str]) -> dict[str, float]:
+        """In an ordinary move the labels move along, so the loss is in the score that is to be expected."""
+        if not names:
             return {}
-        # Of many features, those that say most about the predictions serve to judge the broken ones.
-        others = [name for name in pool.kinds if name not in changes.broken]
-        codes = pool.codes(earlier)[[pool.positions[name] for name in others]]
-        others = [others[at] for at in most_telling(codes, self.known.predicted - self.known.predicted.mean(axis=0))]
-        shifted = real_shifts(pool, earlier, self._lenders, damaged, others)
-        # A number may have a fault beside its shift. A category's shares are all there is to it.
-        damaged = [name for name in damaged if name not in shifted or pool.kinds[name] == "number"]
-        agreement = Agreement(pool, earlier, self._lenders, [name for name in others if name not in damaged])
-        return replay_breaks(agreement, damaged, changes.shuffled, shifted)
+        most = int(np.clip(_VALUES // len(self.pool.kinds) // len(names), _FEWEST_ROWS, _MOST_ROWS))
+        kept = at_most(most, np.arange(len(self.labelled)))
+        rows, known = self.labelled[kept], self.known[kept]
 
-    def _of_break(self, replayed: Labelled) -> float:
-        """A break changes a feature but not the labels, so the true labels show the loss.
+        def expected(predicted: np.ndarray) -> float:
+            return self._calibration.score(self.metric, predicted, known.weights)
 
-        On some stretches of rows a model is wrong about a feature, and happens to gain by losing it. So that loss is
-        averaged with the loss against the labels which the model's own predictions led one to expect.
-        """
-        known, metric, expected = self.known, self.metric, self._expected_labels
-        before, after = (
-            each.score(metric) + expected.score(metric, each.predicted, known.weights) for each in (known, replayed)
-        )
-        return (before - after) / 2
-
-    @cached_property
-    def _expected_labels(self) -> Outcomes:
-        return Calibration(self.known).outcomes(self.known.predicted)
-
-    def _of_moves(self, moved: Sequence[str], replayed: Labelled) -> dict[str, float]:
-        """In an ordinary move the labels move along, so the loss is in the score that is to be expected.
-
-        Features move together, and one that is moved alone makes rows that never occur. So the costs are held to
-        the loss that all moves are expected to make, beyond that of the breaks in `replayed`.
-        """
-        if not moved:
-            return {}
-        most = int(np.clip(_VALUES // len(self.pool.kinds) // len(moved), _FEWEST_ROWS, _MOST_ROWS))
-        kept = at_most(most, np.arange(len(self.earlier)))
-        rows, known, lenders = self.earlier[kept], self.known[kept], self._lenders
-        calibration = Calibration(self.known)
-        before, costs = calibration.score(self.metric, known.predicted, known.weights), {}
-        for name in moved:
-            after = self._changed(known, rows, {name: replay_move(self.pool, rows, lenders, name)})
-            costs[name] = before - calibration.score(self.metric, after.predicted, after.weights)
-        calibration, current = Calibration(replayed), self.current
-        loss = calibration.score(self.metric, replayed.predicted, replayed.weights)
-        loss -= calibration.score(self.metric, self.predictions.values[current], self.pool.weights[current])
-        return _within(costs, loss)
+        before = expected(known.predicted)
+        donors = {name: moved(self.pool, name, rows, self._drawn) for name in names}
+        return {name: before - expected(self._predicted(rows, {name: each})) for name, each in donors.items()}
 
     def of_class_mix(self, truth: np.ndarray, weights: np.ndarray) -> float:
         """Of giving the labelled rows the class shares of these labels."""
@@ -121,19 +125,22 @@ class Costs:
         factors = np.bincount(truth, weights, len(before))[known.truth] / before[known.truth]
         return known.score(self.metric) - replace(known, weights=known.weights * factors).score(self.metric)
 
-    def _changed(self, known: Labelled, rows: np.ndarray, donors: Donors) -> Labelled:
+    def _is_used(self, name: str) -> bool:
+        return name in self.predictions.model.features
+
+    def _predicted(self, rows: np.ndarray, donors: Donors) -> np.ndarray:
+        """Where the model gives nothing for a changed row, its prediction stays."""
         predicted = self.predictions.changed(rows, donors)
-        # The current rows for which the model gives nothing are in no score, so neither is their replay.
-        return replace(known, predicted=np.where(np.isnan(predicted), known.predicted, predicted))
+        return np.where(np.isnan(predicted), self.predictions.values[rows], predicted)
 
     @cached_property
-    def _lenders(self) -> np.ndarray:
-        """Current rows, drawn by their weights, to take values from."""
-        return at_most(2 * _MOST_ROWS, self.current[resample(self.pool.weights[self.current])])
+    def _calibration(self) -> Calibration:
+        return Calibration(self.known)
 
+    @cached_property
+    def _drawn(self) -> np.ndarray:
+        return self._draw(self.current)
 
-def _within(costs: dict[str, float], loss: float) -> dict[str, float]:
-    """Scaled down, if need be, so that the positive ones add up to no more than `loss`."""
-    total = sum(cost for cost in costs.values() if cost > 0)
-    share = float(np.clip(loss / total, 0, 1)) if total and np.isfinite(loss) else 1
-    return {name: cost * share if cost > 0 else cost for name, cost in costs.items()}
+    def _draw(self, rows: np.ndarray) -> np.ndarray:
+        """By their weights, so that each counts alike."""
+        return at_most(_MENDED_ROWS, rows[resample(self.pool.weights[rows])])

@@ -2,13 +2,13 @@
 
 The estimate is the realised score of the earlier rows, plus the change that is to be expected from them to the current
 ones. That change depends on the labels to come, and a few views of those are averaged. For classes, one calibrates the
-model's chances, and two are trees that predict the label: from all earlier rows alike, and mostly from the newest. For
-a number, trees predict the model's error, and the size of that error. Broken features have been replayed on the
-earlier rows, so each view learns how far they can still be trusted.
+model's chances, one is a logistic regression, and one is trees. For a number, one predicts the label, and one the size
+of the model's error.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -26,103 +26,105 @@ _LEAST_SIZE = 0.1  # of a predicted error, as a share of the mean error
 _PARTS = 4
 # Beyond sampling, an estimate is less sure where the model has been unsteady, where the views disagree, and where it
 # expects a large change. The weights of these variances were fitted to errors on real tables.
-_UNSTEADINESS, _DISAGREEMENT, _CHANGE, _BREAKS = 0.75, 0.25, 0.1, 0.02
+_UNSTEADINESS, _DISAGREEMENT, _CHANGE = 0.75, 0.25, 0.1
+_COST_ERROR = 0.15  # the standard error of a break's cost, as a share of it
 # What the rows themselves suggest for the error counts as this many earlier errors.
 _PRIOR_ERRORS = 6
 _REMEMBERED_ERRORS = 16
 
 
-class View(NamedTuple):
-    """The labels that the earlier and the current rows are expected to have, and how to weight the earlier ones."""
+class Rows(NamedTuple):
+    """Current rows, with the predictions that the model makes of them once the `donors` have mended them."""
 
-    earlier: Outcomes
-    current: Outcomes
+    positions: np.ndarray
     weights: np.ndarray
+    predicted: np.ndarray
+    donors: Donors
 
 
-@dataclass(frozen=True)
-class Estimate:
-    score: float
-    error: float
-    """The standard error that the rows suggest."""
+class _View(NamedTuple):
+    labels: Outcomes
+    """Those that the current rows are expected to have."""
+    offset: float
+    """By how much the earlier rows' realised score exceeds the one that this view expects of them."""
 
-    def half_width(self, earlier_errors: Sequence[float]) -> float:
+
+class Forecast:
+    """Of the labels of `rows`. `earlier` are the positions in the pool of the labelled rows `known`.
+
+    Without features it only calibrates, which takes no fit.
+    """
+
+    def __init__(
+        self, pool: Pool, metric: Metric, earlier: np.ndarray, known: Labelled, rows: Rows, *, with_features: bool
+    ) -> None:
+        self._metric, self._known, self._rows = metric, known, rows
+        recent = replace(known, weights=known.weights * np.geomspace(_OLDEST_WEIGHT, 1, len(known)))
+        self._calibration = calibration = Calibration(recent)
+        self._views = []
+        if with_features:
+            self._views += self._learnt_views(
+                Learner(pool, earlier, known, rows.positions, rows.predicted, rows.donors)
+            )
+        if not (with_features and known.numeric):
+            self._views.append(self._view(*map(calibration.outcomes, (known.predicted, rows.predicted)), known=recent))
+
+    def score(self, predicted: np.ndarray) -> float:
+        """To be expected of these predictions for the current rows."""
+        scores = self._scores(predicted)
+        return float(scores.mean()) if len(scores) else np.nan
+
+    @cached_property
+    def error(self) -> float:
+        """The standard error of the score with nothing broken, as far as the rows show it."""
+        known, scores = self._known, self._scores(self._rows.predicted)
+        noise = standard_error(known, self._metric)
+        parts = self.parts = (
+            noise**2 * (1 + _effective_rows(known.weights) / _effective_rows(self._rows.weights)),
+            self._unsteadiness(noise),
+            np.ptp(scores) ** 2,
+            (scores.mean() - known.score(self._metric)) ** 2,
+        )
+        return float(np.sqrt(np.dot(parts, [1, _UNSTEADINESS, _DISAGREEMENT, _CHANGE])))
+
+    def half_width(self, cost_of_breaks: float, earlier_errors: Sequence[float]) -> float:
         """Of a 95% interval. `earlier_errors` are the differences between earlier estimates and what was realised."""
         errors = np.array(earlier_errors[-_REMEMBERED_ERRORS:])
         count = _PRIOR_ERRORS + len(errors)
-        return float(stdtrit(count, 0.975) * np.sqrt((_PRIOR_ERRORS * self.error**2 + errors @ errors) / count))
+        variance = (_PRIOR_ERRORS * self.error**2 + errors @ errors) / count
+        return float(stdtrit(count, 0.975) * np.sqrt(variance + (_COST_ERROR * cost_of_breaks) ** 2))
 
+    def _scores(self, predicted: np.ndarray) -> np.ndarray:
+        weights = self._rows.weights
+        scores = np.array([view.labels.score(self._metric, predicted, weights) + view.offset for view in self._views])
+        return scores[np.isfinite(scores)]
 
-@dataclass(frozen=True, eq=False)
-class Estimator:
-    pool: Pool
-    metric: Metric
-    earlier: np.ndarray
-    """Positions of the labelled rows `known`, on which `donors` replay the breaks."""
-    known: Labelled
-    donors: Donors
-    current: np.ndarray
-    predicted: np.ndarray
+    def _view(self, earlier: Outcomes, current: Outcomes, *, known: Labelled) -> _View:
+        return _View(current, known.score(self._metric) - earlier.score(self._metric, known.predicted, known.weights))
 
-    def estimate(self, *, with_features: bool, cost_of_breaks: float = 0) -> Estimate:
-        """Without features it only calibrates, which takes no fit."""
-        known, metric, weights = self.known, self.metric, self.pool.weights[self.current]
-        recent = replace(known, weights=known.weights * np.geomspace(_OLDEST_WEIGHT, 1, len(known)))
-        calibration = Calibration(recent)
-        views = list(self._learnt_views()) if with_features else []
-        if not (views and known.numeric):
-            views.append(
-                View(calibration.outcomes(known.predicted), calibration.outcomes(self.predicted), recent.weights)
-            )
-        scores = np.array(
-            [
-                metric(known.truth, known.predicted, view.weights)
-                + view.current.score(metric, self.predicted, weights)
-                - view.earlier.score(metric, known.predicted, view.weights)
-                for view in views
-            ]
-        )
-        scores = scores[np.isfinite(scores)]
-        if not len(scores):
-            return Estimate(np.nan, np.nan)
-
-        noise = standard_error(known, metric)
-        sampling = noise**2 * (1 + _effective_rows(known.weights) / _effective_rows(weights))
-        moves = scores.mean() - known.score(metric)
-        variance = (
-            sampling
-            + _UNSTEADINESS * self._unsteadiness(calibration, noise)
-            + _DISAGREEMENT * np.ptp(scores) ** 2
-            + _CHANGE * moves**2
-            + _BREAKS * cost_of_breaks**2
-        )
-        return Estimate(float(scores.mean()), float(np.sqrt(variance)))
-
-    def _learnt_views(self) -> Iterator[View]:
-        known, predicted, weights = self.known, self.predicted, self.known.weights
-        learner = Learner(self.pool, self.earlier, known, self.donors, self.current, predicted)
+    def _learnt_views(self, learner: Learner) -> Iterator[_View]:
+        known = self._known
         if not known.numeric:
-            for before, after in (map(np.exp, learner.linear), learner.boosted):
-                yield View(class_outcomes(before), class_outcomes(after), weights)
+            for chances in (map(np.exp, learner.linear), learner.boosted):
+                yield self._view(*map(class_outcomes, chances), known=known)
             return
-        before, after = learner.boosted
-        fitted = Calibration(replace(known, predicted=before))
-        yield View(fitted.outcomes(before), fitted.outcomes(after), weights)
+        fitted = Calibration(replace(known, predicted=learner.boosted[0]))
+        yield self._view(*map(fitted.outcomes, learner.boosted), known=known)
 
         errors = known.truth - known.predicted
         least = _LEAST_SIZE * np.abs(errors).mean() or 1
         before, after = (sizes.clip(least) for sizes in learner.error_sizes())
         # The rows with large errors make up most of a score, so the shape of the errors is mostly theirs.
-        shape = errors / before, weights * before
-        earlier, current = scaled_outcomes(known.predicted, before, *shape), scaled_outcomes(predicted, after, *shape)
-        yield View(earlier, current, weights)
+        shape = errors / before, known.weights * before
+        earlier = scaled_outcomes(known.predicted, before, *shape)
+        yield self._view(earlier, scaled_outcomes(self._rows.predicted, after, *shape), known=known)
 
-    def _unsteadiness(self, calibration: Calibration, noise: float) -> float:
+    def _unsteadiness(self, noise: float) -> float:
         """The variance, beyond sampling, of how far parts of the earlier rows missed their expected score."""
-        parts = (self.known[rows] for rows in np.array_split(np.arange(len(self.known)), _PARTS))
-        metric = self.metric
+        parts = (self._known[rows] for rows in np.array_split(np.arange(len(self._known)), _PARTS))
+        metric = self._metric
         misses = np.array(
-            [part.score(metric) - calibration.score(metric, part.predicted, part.weights) for part in parts]
+            [part.score(metric) - self._calibration.score(metric, part.predicted, part.weights) for part in parts]
         )
         misses = misses[np.isfinite(misses)]
         return float(max(misses.var(ddof=1) - _PARTS * noise**2, 0)) if len(misses) > 1 else _PARTS * noise**2

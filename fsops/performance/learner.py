@@ -4,12 +4,12 @@ from functools import cached_property
 
 import numpy as np
 
-from fsops.performance.agreement import standardised, terms
 from fsops.performance.expectation import Calibration
 from fsops.performance.linear import linear_fit
 from fsops.performance.pool import Donors, Pool
 from fsops.performance.predictions import margins
 from fsops.performance.scores import Labelled, headline
+from fsops.performance.terms import deviations, standardised, terms
 from fsops.performance.trees import Trees, most_telling
 
 # A fit also gets the period that an earlier row lies in, and takes the later rows to lie in the last. Without it, it
@@ -19,24 +19,23 @@ _PREDICTION_BINS = 32
 _LEAST_CHANCE = 0.003
 # Of the linear fits, in rows. A class says far less about a slope than a number does. The predictions go nearly free.
 _CLASS_PENALTY, _NUMBER_PENALTY, _PREDICTION_PENALTY = 250, 40, 0.5
-_MOST_DEVIATIONS = 4
 
 Sides = tuple[np.ndarray, np.ndarray]
 """Something of the earlier rows, and the same of the later ones."""
 
 
 class Learner:
-    """`earlier` and `later` are positions in the pool. `known` are the earlier rows, as changed by the `donors`."""
+    """`earlier` and `later` are positions in the pool. `known` are the earlier rows. `donors` mend the later."""
 
     def __init__(
-        self, pool: Pool, earlier: np.ndarray, known: Labelled, donors: Donors, later: np.ndarray, predicted: np.ndarray
+        self, pool: Pool, earlier: np.ndarray, known: Labelled, later: np.ndarray, predicted: np.ndarray, donors: Donors
     ) -> None:
         self._pool, self._earlier, self._known, self._donors = pool, earlier, known, donors
         self._later, self._predicted = later, predicted
         self._periods = np.append(np.arange(len(known)) * _PERIODS // len(known), np.full(len(later), _PERIODS - 1))
         own = np.concatenate([headline(known.predicted), headline(predicted)])
         bins = np.quantile(own, np.arange(1, _PREDICTION_BINS) / _PREDICTION_BINS).searchsorted(own)
-        features = np.hstack([pool.codes(earlier, donors), pool.codes(later)])
+        features = np.hstack([pool.codes(earlier), pool.codes(later, donors)])
         codes = np.vstack([features, bins, self._periods], dtype=np.uint8, casting="unsafe")
         self._before, self._after = codes[:, : len(known)], codes[:, len(known) :]
         self._is_category = np.append(pool.matrix.is_category, [False, False])
@@ -52,8 +51,12 @@ class Learner:
         """The label by a linear model of the features and the predictions: numbers, or the logarithms of chances."""
         known, names = self._known, list(self._pool.kinds)
         chosen = most_telling(self._before[:-2], known.right - known.predicted)
-        own = _within_bounds(margins(np.concatenate([known.predicted, self._predicted])).reshape(len(self._periods), -1).T)
-        all_terms = np.vstack([own, standardised(self._periods[None]), *(self._terms(names[at]) for at in chosen)])
+        own = np.atleast_2d(margins(np.concatenate([known.predicted, self._predicted])).T)
+        found = [*(deviations(each, each) for each in own), standardised(self._periods)]
+        for name in (names[at] for at in chosen):
+            rows = np.concatenate([self._earlier, self._donors.get(name, self._later)])
+            found.append(terms(self._pool, name, rows, with_values=known.numeric))
+        all_terms = np.vstack(found)
         penalties = np.full(len(all_terms), _NUMBER_PENALTY if known.numeric else _CLASS_PENALTY, float)
         penalties[: len(own)] = _PREDICTION_PENALTY
         return linear_fit(*np.split(all_terms, [len(known)], axis=1), known.right, known.weights, penalties)
@@ -71,19 +74,3 @@ class Learner:
             self._before, self._is_category, known.right, known.weights, are_chances=not known.numeric, start=before
         )
         return trees.predict(self._before, before), trees.predict(self._after, after)
-
-    def _terms(self, name: str) -> np.ndarray:
-        """Ranks end at the largest value, so for a numeric label a number's own values are a term too."""
-        pool, rows = self._pool, np.concatenate([self._donors.get(name, self._earlier), self._later])
-        found = terms(pool, name, rows, rows)
-        if self._known.numeric and pool.kinds[name] == "number":
-            return np.vstack([found, _within_bounds(pool.values(name)[None, rows])])
-        return found
-
-
-def _within_bounds(values: np.ndarray) -> np.ndarray:
-    """(terms, rows), standardised. Outliers are pulled in, and what is missing is at the mean."""
-    with np.errstate(all="ignore"):
-        known = np.ma.masked_invalid(values)
-        scaled = (known - known.mean(axis=1, keepdims=True)) / known.std(axis=1, keepdims=True)
-    return np.nan_to_num(scaled.filled(0)).clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS).astype(np.float32)

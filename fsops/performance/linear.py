@@ -37,4 +37,6 @@ def _logistic_slopes(terms: np.ndarray, targets: np.ndarray, weights: np.ndarray
     start = np.zeros((len(targets), len(terms)))
     start[:, -1] = np.log((targets @ weights).clip(1e-9))
     options = {"maxiter": _MOST_STEPS, "ftol": _TOLERANCE}
-    return minimize(loss_and_gradient, start.ravel(), jac=True, method="L-BFGS-B", options=options).x.reshape(start.shape)
+    return minimize(loss_and_gradient, start.ravel(), jac=True, method="L-BFGS-B", options=options).x.reshape(
+        start.shape
+    )

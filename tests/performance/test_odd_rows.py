@@ -2,11 +2,13 @@
 
 import json
 from dataclasses import asdict
+from typing import get_args
 
 import numpy as np
 import pyarrow as pa
 import pytest
 
+from fsops.breaks.signs import Break, Sign
 from fsops.data.columns import plan_columns
 from fsops.data.sampling import Sample
 from fsops.performance.assessment import Assessment
@@ -54,7 +56,10 @@ def test_odd_rows_give_finite_figures_or_a_reason(seed):
     names = list(random.permutation(["a", "b", "c"])[: random.integers(1, 4)].tolist())
     scorer = random.choice([None, "neg_mean_absolute_error" if label == "number" else "accuracy"], p=[0.8, 0.2])
     watched = Watched(prediction=["p"] if label != "many" and seed % 2 else (), features=names, scorer=scorer)
-    changes = Changes(*([name for name in "abc" if random.random() < 0.35] for _ in range(3)))
+    broken, moved = ([name for name in "abc" if random.random() < 0.5] for _ in range(2))
+    signs, severities = random.choice(get_args(Sign), 3), random.choice([0.8, 2], 3)
+    breaks = [Break(signs[at], name, severities[at], 0.5, 0.1, 0.6, partners=("b",)) for at, name in enumerate(broken)]
+    changes = Changes.of(breaks, moved)
 
     assessment = Assessment(earlier, current, columns, watched)
 

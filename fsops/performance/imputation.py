@@ -1,0 +1,114 @@
+"""Draws the values that a broken feature may truly have in the current rows, given their intact features."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fsops.performance.pool import Pool
+from fsops.performance.terms import deviations, standardised, terms
+
+_FOLDS, _RUNS, _RIDGE = 4, 16, 0.08
+# A row's match is drawn from about this share of the earlier rows, those whose expected value is nearest to its own.
+_NEAREST = 0.02
+_LEVELS = 12
+# A shift is real if the intact features have moved by this share of what it foretells, and by this many deviations.
+_FORETOLD_SHARE, _LEAST_SHIFT = 0.7, 0.1
+_MOST_UNKNOWN = 0.25
+
+
+class Regression:
+    """Ridge regressions on the intact features. `earlier` and `current` are positions in the pool."""
+
+    def __init__(self, pool: Pool, earlier: np.ndarray, current: np.ndarray, intact: Sequence[str]) -> None:
+        self.pool, self.earlier, self.current = pool, earlier, current
+        rows = np.concatenate([earlier, current])
+        found = [np.ones(len(rows), np.float32), *(terms(pool, name, rows, with_values=True) for name in intact)]
+        self._before, self._after = np.split(np.vstack(found), [len(earlier)], axis=1)
+        # Neighbouring rows are alike, so a fold holds whole runs of them.
+        self._fold = np.arange(len(earlier)) * _RUNS // len(earlier) % _FOLDS
+        self._parts = [self._before[:, self._fold == fold] for fold in range(_FOLDS)]
+        products = _of_other_folds([part @ part.T for part in self._parts])
+        penalties = np.diag([1e-6, *[_RIDGE * len(earlier)] * (len(self._before) - 1)])
+        self._inverses = np.linalg.inv(products + penalties)
+
+    def expected(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For the earlier and the current rows. Each earlier row is predicted by a fit that has not seen it."""
+        products = _of_other_folds([part @ targets[self._fold == fold] for fold, part in enumerate(self._parts)])
+        slopes = (self._inverses @ products[..., None])[..., 0].astype(np.float32)
+        return np.choose(self._fold, slopes @ self._before), slopes.mean(axis=0) @ self._after
+
+
+class Imputation:
+    """Predictive mean matching: each current row takes the value of an earlier row with a like expected value."""
+
+    def __init__(self, regression: Regression, name: str) -> None:
+        pool, earlier, current = regression.pool, regression.earlier, regression.current
+        values, is_category = pool.values(name), pool.kinds[name] == "category"
+        self._numbers = _level_scores(regression, name) if is_category else deviations(values, values[earlier])
+        before, self._expected = regression.expected(self._numbers[earlier])
+        order = np.argsort(before)
+        steps = np.random.default_rng(0).normal(0, _NEAREST * len(earlier), len(current))
+        places = (before[order].searchsorted(self._expected) + steps).astype(int)
+        last = len(earlier) - 1
+        self.donors = earlier[order[(last - np.abs(last - np.abs(places))).clip(0)]]
+        """For each current row, the position of a row with a value that it may truly have."""
+        if not is_category:
+            # When summer comes, the dew point rises with the temperature, beyond all earlier values.
+            beyond = self._expected - self._expected.clip(*np.quantile(before, [_NEAREST, 1 - _NEAREST]))
+            self._extrapolate(values, earlier, beyond)
+        self._usual = self._correlation(self.donors)
+        self.noise = 1 / np.sqrt(min(len(earlier), len(current))) / max(self._usual, 1e-9)
+        """The standard error of `agreement`."""
+
+    def agreement(self, donors: np.ndarray) -> float:
+        """How well these donors' values fit the current rows: 1 as usual, and 0 if no better than at random."""
+        return self._correlation(donors) / max(self._usual, 1e-9)
+
+    def _correlation(self, donors: np.ndarray) -> float:
+        return float(standardised(self._expected) @ standardised(self._numbers[donors]) / len(donors))
+
+    def _extrapolate(self, values: np.ndarray, earlier: np.ndarray, beyond: np.ndarray) -> None:
+        """Moves the donors' values by so many standard deviations, to the nearest that any row holds."""
+        (finite,), (moving,) = np.nonzero(np.isfinite(values)), np.nonzero(beyond * np.isfinite(values[self.donors]))
+        if len(moving):
+            finite = finite[np.argsort(values[finite])]
+            with np.errstate(all="ignore"):
+                spread = np.ma.masked_invalid(values[earlier]).std()
+                wanted, middles = values[self.donors[moving]] + beyond[moving] * spread, values[finite] / 2
+            self.donors[moving] = finite[(middles[:-1] + middles[1:]).searchsorted(wanted)]
+
+
+def has_truly_shifted(regression: Regression, name: str) -> bool:
+    """Whether its values are known ones, and the intact features have moved as they would with rows of another kind.
+
+    When students replace pensioners, income falls along with age. When a default replaces age, income stays.
+    """
+    pool, earlier, current = regression.pool, regression.earlier, regression.current
+    values = pool.values(name)
+    before, now = values[earlier], values[current]
+    if pool.kinds[name] == "category":  # its shift is that of the level which has grown most
+        is_unknown = ~np.isin(now, before)
+        was, grown = (np.bincount(each, minlength=values.max() + 1) / len(each) for each in (before, now))
+        values = (values == np.argmax(grown - was)).astype(float)
+    else:
+        is_unknown = (now < np.fmin.reduce(before)) | (now > np.fmax.reduce(before))
+    numbers = deviations(values, values[earlier])
+    expected_before, expected_now = regression.expected(numbers[earlier])
+    seen, expected = numbers[current].mean(), expected_now.mean() - expected_before.mean()
+    foretold = abs(seen) * (expected_before @ numbers[earlier]) / len(earlier)
+    return is_unknown.mean() < _MOST_UNKNOWN and expected * np.sign(seen) > max(
+        _FORETOLD_SHARE * foretold, _LEAST_SHIFT
+    )
+
+
+def _level_scores(regression: Regression, name: str) -> np.ndarray:
+    """For all of the pool's rows: a number for each level, so chosen that the intact features predict it well."""
+    codes, earlier = regression.pool.binned[regression.pool.positions[name]], regression.earlier
+    is_level = codes == np.argsort(-np.bincount(codes[earlier]), kind="stable")[:_LEVELS, None]
+    expected = np.array([regression.expected(each[earlier].astype(np.float32))[0] for each in is_level])
+    scores = np.linalg.eigh(np.atleast_2d(np.cov(expected)))[1][:, -1] @ is_level
+    return deviations(scores, scores[earlier])
+
+
+def _of_other_folds(sums: Sequence[np.ndarray]) -> np.ndarray:
+    return np.sum(sums, axis=0, dtype=float) - np.array(sums)

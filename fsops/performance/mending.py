@@ -1,0 +1,149 @@
+"""Gives the current rows the values that their broken features most likely should have, whatever the fault was.
+
+Imputation says which values those rows should hold. The faulty values may still say which row should hold which: a new
+unit keeps their order, a flipped sign reverses it, and after a swap the order is in the other column. So the imputed
+values are handed out in the order that agrees best with the intact features. As far as none does, they stay as drawn.
+"""
+
+from collections.abc import Collection, Mapping
+from functools import cached_property
+
+import numpy as np
+
+from fsops.breaks.signs import Break
+from fsops.performance.imputation import Imputation, Regression, has_truly_shifted
+from fsops.performance.pool import Donors, Pool
+
+# A value is foreign once its share has grown by this much beyond noise, or it lies this far outside the expected range.
+_GROWN_SHARE, _OUTSIDE_RANGE = 0.03, 0.25
+_GROUPS = 8  # of numbers, whose shares are compared
+_MOST_SWAPPED = 4
+_NOISE = 3.5  # standard errors
+_USUAL_LOSS = 0.2  # of its agreement, which a feature may lose with no fault at all
+# The other values count as intact while their shares are off by less than this, beside half the foreign share.
+_USUAL_MOVE = 0.05
+# The signs of foreign values among the true ones, and those of values that say nothing about the true ones.
+_FOREIGN, _UNRELATED = ("fill", "outliers", "categories"), ("agreement", "copied")
+# The signs that rows of another kind may show by themselves.
+_SHIFTS = {"number": ("level",), "category": ("fill", "lost_level")}
+
+
+def mend(regression: Regression, breaks: Mapping[str, Break]) -> Donors:
+    """Donors for the current rows. A feature that has truly shifted gets none."""
+    # All features share these draws, so that columns which failed together are mended in the same rows.
+    luck, donors = np.random.default_rng(0).random(len(regression.current)), {}
+    for name, found in breaks.items():
+        if (
+            found.sign in _SHIFTS[regression.pool.kinds[name]]
+            and not found.is_outage
+            and has_truly_shifted(regression, name)
+        ):
+            continue
+        imputation = Imputation(regression, name)
+        ways = _ways(regression, found, imputation.donors, breaks.keys() - {name})
+        agreements = np.array([imputation.agreement(way) for way in ways]).clip(0, 1)
+        # What the sign of the break suggests stands, unless the rows clearly say otherwise.
+        margin = _USUAL_LOSS + _NOISE * imputation.noise
+        best = agreements.argmax() if agreements.max() > agreements[0] + margin else 0
+        suggested = min(found.share, 1) if found.sign in _UNRELATED and not best else 0
+        lost = 1 - agreements[best]
+        lost = lost if abs(lost - suggested) > margin and found.sign != "copied" else suggested
+        donors[name] = np.where(luck < lost, imputation.donors, ways[best])
+    return donors
+
+
+def _ways(regression: Regression, found: Break, imputed: np.ndarray, others: Collection[str]) -> list[np.ndarray]:
+    """Donors for each way in which the faulty values may have come from the true ones. The likeliest is first."""
+    pool, current, name = regression.pool, regression.current, str(found.feature)
+    feature = _Feature(pool, name, current, imputed)
+    alike = sorted(other for other in others if pool.kinds[other] == pool.kinds[name])
+    if found.sign == "swapped" and found.partners[0] in alike:
+        return [feature.in_order(_ranks(pool, found.partners[0], current))]
+    orders = [feature.ranks, *([-feature.ranks] if pool.kinds[name] == "number" else [])]
+    orders += [_ranks(pool, other, current) for other in alike if len(alike) < _MOST_SWAPPED]
+    return [feature.in_order(feature.ranks, feature.faulty(found)), *map(feature.in_order, orders)]
+
+
+def moved(pool: Pool, name: str, rows: np.ndarray, like: np.ndarray) -> np.ndarray:
+    """Donors that give `rows` the feature's distribution in the rows `like`, with the least change."""
+    feature = _Feature(pool, name, rows, like[np.linspace(0, len(like) - 1, len(rows)).astype(int)])
+    return feature.in_order(feature.ranks, feature.surplus(1) if pool.kinds[name] == "category" else None)
+
+
+class _Feature:
+    """The values that `rows` hold, and those that they should hold, which are those of as many `lenders`."""
+
+    def __init__(self, pool: Pool, name: str, rows: np.ndarray, lenders: np.ndarray) -> None:
+        self._rows, self._lenders, self._random = rows, lenders, np.random.default_rng(1)
+        self._is_category = pool.kinds[name] == "category"
+        self.ranks, self._lent_ranks = _ranks(pool, name, rows), _ranks(pool, name, lenders)
+        self._distinct, codes = np.unique(pool.values(name)[np.concatenate([rows, lenders])], return_inverse=True)
+        self._held, self._lent = np.split(codes, 2)
+
+    def in_order(self, ranks: np.ndarray, chances: np.ndarray | None = None) -> np.ndarray:
+        """Donors. Rows are drawn by their `chances`, or all. In the order of `ranks`, they take the values that the
+        other rows lack. Of rows that tie, the one whose own lender has the larger value takes the larger one."""
+        is_hit = np.ones(len(ranks), bool) if chances is None else self._random.random(len(ranks)) < chances
+        held, lent = self._groups
+        kept, wanted = self._shares(held, ~is_hit), self._shares(lent)
+        (hit,), (lacking,) = np.nonzero(is_hit), np.nonzero(self._random.random(len(lent)) * wanted[lent] >= kept[lent])
+        donors = self._rows.copy()
+        if len(hit) and len(lacking):
+            lacking = lacking[np.argsort(self._lent_ranks[lacking], kind="stable")]
+            places = ((np.arange(len(hit)) + 0.5) * len(lacking) / len(hit)).astype(int)
+            donors[hit[np.lexsort((self._lent_ranks[hit], ranks[hit]))]] = self._lenders[lacking[places]]
+        return donors
+
+    def faulty(self, found: Break) -> np.ndarray:
+        """For each row, the chance that its value is not the true one."""
+        held, lent = self._groups
+        now, wanted = self._shares(held), self._shares(lent)
+        is_foreign = self._shares(held, self._is_foreign[self._held]) > now / 2
+        intact = min(now[~is_foreign].sum() / max(wanted[~is_foreign].sum(), 1e-9), 1)
+        foreign = self.surplus(intact) * is_foreign[held]
+        unexplained = (now - wanted)[~is_foreign].clip(0).sum()
+        usual = foreign.mean() / 2 + _USUAL_MOVE * (found.sign in _FOREIGN)
+        if found.sign in ("missing", *_UNRELATED) or unexplained < usual:
+            return foreign
+        # A fault in some of the rows leaves the same share of every group as it was. One in all rows empties a group.
+        common = wanted > 0.5 / _GROUPS
+        return self.surplus((now[common] / wanted[common]).min(initial=1))
+
+    def surplus(self, intact: float) -> np.ndarray:
+        """For each row, the share of its group that is too many, if that share of all rows is as it should be."""
+        held, lent = self._groups
+        return (1 - intact * self._shares(lent)[held] / self._shares(held)[held]).clip(0)
+
+    @cached_property
+    def _is_foreign(self) -> np.ndarray:
+        """For each distinct value."""
+        now, wanted, distinct = self._shares(self._held), self._shares(self._lent), self._distinct
+        now, wanted = now[: len(distinct)], wanted[: len(distinct)]
+        has_grown = now - wanted > _GROWN_SHARE + 4 * np.sqrt(wanted / len(self._held))
+        known = distinct[np.isfinite(distinct) & (wanted > 0)]
+        if self._is_category or not len(known):
+            return has_grown | (wanted == 0)
+        margin = _OUTSIDE_RANGE * np.ptp(known)
+        return has_grown | (distinct < known.min() - margin) | (distinct > known.max() + margin)
+
+    @cached_property
+    def _groups(self) -> tuple[np.ndarray, np.ndarray]:
+        """Of the rows and of the lenders. A level or a foreign number is a group, and other numbers go by quantile."""
+        if self._is_category:
+            return self._held, self._lent
+        wanted = self._shares(self._lent)[: len(self._distinct)]
+        groups = ((wanted.cumsum() - wanted / 2) * _GROUPS).astype(int).clip(max=_GROUPS - 1)
+        is_alone = self._is_foreign | np.isnan(self._distinct)
+        groups = np.where(is_alone, _GROUPS + np.arange(len(groups)), groups)
+        return groups[self._held], groups[self._lent]
+
+    def _shares(self, codes: np.ndarray, counted: np.ndarray | None = None) -> np.ndarray:
+        return np.bincount(codes, counted, len(self._distinct) + _GROUPS) / len(codes)
+
+
+def _ranks(pool: Pool, name: str, rows: np.ndarray) -> np.ndarray:
+    """A number's values. Levels are ranked by their frequency, so one that is renamed keeps its place."""
+    values = pool.values(name)[rows]
+    if pool.kinds[name] == "number":
+        return values
+    return np.argsort(np.argsort(-np.bincount(values), kind="stable"))[values]
