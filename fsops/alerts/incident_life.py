@@ -83,7 +83,7 @@ def _holding(
     # Labels may show that a fall began before it was estimated.
     since = min(known.since, checked.window.start) if known else checked.window.start
     costs = checked.costs.get(own[0].segment)
-    cost = _cost(own, checked)
+    cost = _cost(own)
     fresh = Incident(
         id_,
         summary(alerts, checked.breaks, _beginning(own, since, checked, zone), cost, costs or checked.costs.get(WHOLE)),
@@ -121,11 +121,9 @@ def most_telling(alert: Alert) -> tuple[object, ...]:
     return not alert.reason, not alert.sign, not is_of_table, -(alert.cost or 0), alert.urgency
 
 
-def _cost(alerts: Sequence[Alert], checked: Verdict) -> float | None:
-    """Costs of related features overlap, so they are not added up."""
-    broken = {alert.key for alert in alerts if alert.sign and alert.feature}
-    all_broken = {alert.key for alert in checked.alerts if alert.sign and alert.feature}
-    costs = checked.costs.get(WHOLE)
-    if len(broken) > 1 and broken == all_broken and costs and costs.of_breaks is not None:
-        return costs.of_breaks
+def _cost(alerts: Sequence[Alert]) -> float | None:
+    """Broken features have shares of one cost, which add up. Other costs overlap."""
+    costs = [alert.cost for alert in alerts if alert.sign and alert.feature and not alert.segment]
+    if len(costs) > 1 and None not in costs:
+        return sum(filter(None, costs))
     return max((alert.cost for alert in alerts if alert.cost is not None), default=None)

@@ -27,7 +27,6 @@ class Costs:
     is_own_model: bool
     min_cost: float
     by_feature: Mapping[str, float]
-    of_breaks: float | None = None
     of_class_mix: float | None = None
     shortfall: float = 0.0
     """How far the realised score lies below the estimate, which assumes that relations to the label hold."""

@@ -12,6 +12,7 @@ from fsops.history.database import Database
 from fsops.history.tables import MAX_SEGMENT_LENGTH, key_values, metadata, of_window, window_key, window_of
 from fsops.history.types import Name, Prose
 from fsops.monitor import Monitor
+from fsops.performance.advice import with_standing_advice
 from fsops.performance.result import FROM_LABELS, Gap, Performance, PredictionFault
 from fsops.redaction import redact
 from fsops.scoring.window import WHOLE
@@ -98,10 +99,13 @@ def read_series(
     query = query.where(performance.c.window_end > since) if since else query
     query = query.where(performance.c.window_end <= until) if until else query
     query = query if keys is None else query.where(performance.c.settings.in_(keys))
-    series: dict[str, list[Judged]] = {}
+    by_segment: dict[str, list[sa.Row[Any]]] = {}
     for row in db.fetch(query if segment is None else query.where(performance.c.segment == segment)):
-        series.setdefault(row.segment, []).append(Judged(window_of(row), _performance(row)))
-    return series
+        by_segment.setdefault(row.segment, []).append(row)
+    return {
+        name: list(map(Judged, map(window_of, rows), with_standing_advice(map(_performance, rows))))
+        for name, rows in by_segment.items()
+    }
 
 
 def _fuller(new: Performance, old: Performance | None) -> Performance:

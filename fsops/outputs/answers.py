@@ -64,7 +64,12 @@ def _health(situation: Situation) -> Answer:
     found, monitor, alerts = situation.performance, situation.monitor, _model_alerts(situation)
     name = monitor.windows.calendar.name
     if found:
-        score, *others = (line for line in describe_performance(found) if line != retraining(found))
+        # A move's incident keeps its cost against the last good data. Recent rows have moved too, and show less.
+        findings = (alert for incident in situation.incidents for alert in incident.alerts)
+        lasting = {
+            alert.feature for alert in findings if alert.feature and alert.reason == "cost" and alert.state != "new"
+        }
+        score, *others = (line for line in describe_performance(found, lasting) if line != retraining(found))
         stand_in = ["It stands in because the monitor names no model."] if found.own_model else []
         lines = [*(f"{alert.message} ({name(alert.window)})." for alert in alerts[:1]), score, *stand_in, *others]
         lines += _last_realised(situation) if found.realised is None else []

@@ -204,4 +204,4 @@ def _units(found: Performance | None) -> Costs | None:
     """What it takes to put a cost into words."""
     if found is None or found.metric is None or found.min_cost is None:
         return None
-    return Costs(found.metric, found.own_model, found.min_cost, found.costs, None, None, 0.0)
+    return Costs(found.metric, found.own_model, found.min_cost, found.costs)

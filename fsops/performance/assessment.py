@@ -14,6 +14,7 @@ from fsops.models.metrics import Metric
 from fsops.performance import scores
 from fsops.performance.changes import Changes
 from fsops.performance.costs import Blame, Costs
+from fsops.performance.hindsight import with_changed_relation, with_labels
 from fsops.performance.learner import Learner
 from fsops.performance.prediction_faults import PredictionCheck
 from fsops.performance.preparation import Watched, prepare
@@ -111,15 +112,21 @@ class Assessment:
         known = self._labelled(labelled)
         costs = Costs(pool, self._predictions, metric, earlier, labelled, known, current)
         # A fit for each segment, or in each run of a monitor that names no model, would take too long.
-        with_features = segment is None and not self._watched.is_own and (self._estimates or bool(changes.breaks))
+        is_users_model = segment is None and not self._watched.is_own
+        with_features = is_users_model and (self._estimates or bool(changes.breaks))
         blame = costs.blame(changes, result.min_cost or 0, with_features=with_features)
+        result = _with(
+            result, reference=known.score(metric), why_not_estimated=None if self._estimates else Gap.NOT_IN_TIME
+        )
+        if self._estimates:
+            result = _with(result, **_estimated(blame, known, metric, earlier_errors, has_drifted=bool(changes.moved)))
+        if result.realised is not None and result.realised_low is not None and np.isfinite(blame.estimate):
+            blame = with_labels(blame, known.score(metric), result.realised, result.realised_low)
+            if is_users_model:
+                blame = with_changed_relation(blame, costs, result.realised, result.min_cost or 0)
         if result.realised is not None and pool.class_values is not None:
             result = _with(result, class_mix_cost=costs.of_class_mix(pool.truth[judged], pool.weights[judged]))
-        result = replace(result, costs=blame.costs, broken=blame.broken)
-        result = _with(result, reference=known.score(metric), cost_of_breaks=blame.of_breaks)
-        if not self._estimates:
-            return replace(result, why_not_estimated=Gap.NOT_IN_TIME)
-        return _with(result, **_estimated(blame, known, metric, earlier_errors))
+        return _with(result, costs=blame.costs, broken=blame.broken, cost_of_breaks=blame.of_breaks)
 
     def _labelled(self, rows: np.ndarray) -> Labelled:
         assert self._predictions
@@ -188,14 +195,14 @@ class Assessment:
         return float(psi(comparison).max())
 
 
-def _estimated(blame: Blame, known: Labelled, metric: Metric, earlier_errors: Sequence[float]) -> dict[str, Any]:
+def _estimated(
+    blame: Blame, known: Labelled, metric: Metric, earlier_errors: Sequence[float], *, has_drifted: bool
+) -> dict[str, Any]:
     if not np.isfinite(blame.estimate):
         return {"why_not_estimated": Gap.UNDEFINED}
     worst, best = scores.worst_score(metric), scores.perfect_score(known, metric)
-    score, margin = (
-        np.clip(blame.estimate, worst, best),
-        blame.forecast.half_width(blame.of_breaks or 0, earlier_errors),
-    )
+    score = np.clip(blame.estimate, worst, best)
+    margin = blame.forecast.half_width(blame.mended - blame.estimate, earlier_errors, has_drifted=has_drifted)
     return {"estimated": score, "low": max(score - margin, worst), "high": min(score + margin, best)}
 
 

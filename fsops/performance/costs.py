@@ -1,6 +1,6 @@
 """What changed features take from a model's score."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,17 +11,19 @@ from fsops.models.metrics import Metric
 from fsops.performance.changes import Changes
 from fsops.performance.estimation import Forecast, Rows
 from fsops.performance.expectation import Calibration
-from fsops.performance.imputation import Regression
 from fsops.performance.mending import mend, moved
-from fsops.performance.pool import Donors, Pool, at_most
-from fsops.performance.predictions import Predictions
+from fsops.performance.pool import Donors, Pool, at_most, generator
+from fsops.performance.predictions import Predictions, margins
+from fsops.performance.regression import FOLDS, Regression
 from fsops.performance.scores import Labelled
+from fsops.performance.suspicion import find_suspect
 from fsops.performance.trees import most_telling
 from fsops.stats.resampling import resample
 
 # The model is called on about this many values for all moves together, within these bounds on the rows for each.
 _VALUES, _FEWEST_ROWS, _MOST_ROWS = 10_000_000, 500, 5000
-_MENDED_ROWS = 10_000
+_STRONGEST = 6
+_MENDED_ROWS, _MENDING_RUNS = 10_000, 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,10 +31,17 @@ class Blame:
     forecast: Forecast
     """Of the labels that the current rows will have."""
     estimate: float
+    mended: float
+    """The score to expect if the faults were mended."""
     costs: dict[str, float]
-    """Those of the broken features add up to `of_breaks`. What could not be measured is left out."""
+    """Those of the faulty features add up to what mending would gain. What could not be measured is left out."""
     broken: tuple[str, ...]
-    of_breaks: float | None
+    faulty: tuple[str, ...]
+    """The broken features, and any that only the rows cast doubt on."""
+
+    @property
+    def of_breaks(self) -> float | None:
+        return sum(self.costs.get(name, np.nan) for name in self.broken) if self.broken else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,53 +62,78 @@ class Costs:
         pool, values = self.pool, self.predictions.values
         breaks = {name: changes.breaks[name] for name in pool.kinds if name in changes.breaks}
         costs = dict.fromkeys(sorted({*changes.breaks, *changes.moved}), 0.0)
-        donors = self._mended(breaks) if breaks else {}
-        drifting = [name for name in pool.kinds if name in costs and name not in donors]
+        donors = self._mended(breaks)
         for name in donors.keys() - changes.broken:
-            costs[name] = self._of_suspect(name, donors[name])
-        donors = {name: each for name, each in donors.items() if name in changes.broken or costs[name] >= min_cost}
+            costs[name] = self._of_suspected(name, donors[name])
+        broken = tuple(name for name in donors if name in changes.broken or costs[name] >= min_cost)
+        drifting = [name for name in pool.kinds if name in costs and name not in donors]
+        donors = {name: donors[name] for name in broken}
+        for name, lenders in self._suspect_mended(broken).items() if with_features else ():
+            # One that would cost little is left as it is, since a false suspicion would only blur the forecast.
+            if (cost := self._of_suspected(name, lenders)) >= min_cost / 2:
+                donors[name] = lenders
+            elif cost > 0:
+                costs[name], drifting = cost, [other for other in drifting if other != name]
         rows = Rows(self.current, pool.weights[self.current], values[self.current], {})
         if donors:
-            rows = Rows(self._drawn, np.ones(len(self._drawn)), self._predicted(self._drawn, donors), donors)
+            rows = Rows(self._drawn, np.ones(len(self._drawn)), self.predicted(self._drawn, donors), donors)
         forecast = Forecast(pool, self.metric, self.labelled, self.known, rows, with_features=with_features)
-        mended = estimate = forecast.score(rows.predicted)
-        if donors:
-            estimate = forecast.score(values[rows.positions])
-            costs |= self._of_breaks(forecast, donors, mended, mended - estimate)
-        moves = self._of_moves([name for name in drifting if self._is_used(name)])
+        mended = forecast.score(rows.predicted)
+        # A fault that seems to help the model shows only that the forecast is not exact.
+        estimate = min(mended, forecast.score(values[rows.positions])) if donors else mended
+        of_faults = self._of_faults(forecast, donors, mended, mended - estimate)
         # Features move together, and one that is moved alone makes rows that never occur.
-        total, loss = sum(max(cost, 0) for cost in moves.values()), self.known.score(self.metric) - mended
-        share = np.clip(loss / total, 0, 1) if total > 0 and np.isfinite(loss) else 1
-        costs |= {name: cost * share if cost > 0 else cost for name, cost in moves.items()}
+        of_moves = self._of_moves([name for name in drifting if name not in donors and self._is_used(name)])
+        costs |= of_faults | within(of_moves, forecast.least_loss)
         costs = {name: float(cost) for name, cost in costs.items() if np.isfinite(cost)}
-        return Blame(forecast, estimate, costs, tuple(donors), mended - estimate if donors else None)
+        return Blame(forecast, estimate, mended, costs, broken, tuple(donors))
 
     def _mended(self, breaks: Mapping[str, Break]) -> Donors:
-        pool, earlier = self.pool, self._draw(self.earlier)
-        predicted = self.predictions.values[earlier]
-        intact = [name for name in pool.kinds if name not in breaks]
-        # Of many features, those that say most about the predictions serve to mend the broken ones.
-        codes = pool.codes(earlier)[[pool.positions[name] for name in intact]]
-        intact = [intact[at] for at in most_telling(codes, predicted - predicted.mean(axis=0))]
-        return mend(Regression(pool, earlier, self._drawn, intact), breaks)
+        return mend(self._regression(breaks, _MENDING_RUNS), breaks) if breaks else {}
 
-    def _of_suspect(self, name: str, donors: np.ndarray) -> float:
+    def _suspect_mended(self, broken: Collection[str]) -> Donors:
+        """In as large a share of the rows as its chance to be faulty."""
+        regression = self._regression(broken, FOLDS)
+        suspect = find_suspect(regression, self._strongest(regression))
+        if suspect is None:
+            return {}
+        name, fault = suspect.feature, Break("scale", suspect.feature, suspect.chance, 1, 0, 0)
+        donors = mend(self._regression([*broken, name], _MENDING_RUNS), {name: fault})[name]
+        return {name: np.where(generator("suspect rows").random(len(donors)) < suspect.chance, donors, self._drawn)}
+
+    def leaned_on(self, left_out: Collection[str]) -> list[str]:
+        """The few features that the predictions follow most closely."""
+        return self._strongest(self._regression(left_out, FOLDS))
+
+    def _strongest(self, regression: Regression) -> list[str]:
+        effects = regression.effects(np.atleast_2d(margins(self.predictions.values[regression.earlier]).T))
+        return sorted(effects, key=lambda name: -effects[name])[:_STRONGEST]
+
+    def _regression(self, left_out: Collection[str], runs: int) -> Regression:
+        """Of many features, those that say most about the predictions serve."""
+        pool, earlier = self.pool, self._draw(self.earlier)
+        names, predicted = [name for name in pool.kinds if name not in left_out], self.predictions.values[earlier]
+        codes = pool.codes(earlier)[[pool.positions[name] for name in names]]
+        names = [names[at] for at in most_telling(codes, predicted - predicted.mean(axis=0))]
+        return Regression(pool, earlier, self._drawn, names, runs)
+
+    def _of_suspected(self, name: str, donors: np.ndarray) -> float:
         """By calibration alone, which takes no fit."""
         if not self._is_used(name):
             return 0
-        mended, weights = self._predicted(self._drawn, {name: donors}), np.ones(len(donors))
+        mended, weights = self.predicted(self._drawn, {name: donors}), np.ones(len(donors))
         labels = self._calibration.outcomes(mended)
         given = self.predictions.values[self._drawn]
         return labels.score(self.metric, mended, weights) - labels.score(self.metric, given, weights)
 
-    def _of_breaks(self, forecast: Forecast, donors: Donors, mended: float, together: float) -> dict[str, float]:
+    def _of_faults(self, forecast: Forecast, donors: Donors, mended: float, together: float) -> dict[str, float]:
         """What they cost together, shared out by what each would cost if it alone were broken."""
         used = [name for name in donors if self._is_used(name)]
         if len(used) < 2:
             return dict.fromkeys(donors, 0.0) | dict.fromkeys(used, together)
         others = ({name: each for name, each in donors.items() if name != broken} for broken in used)
-        alone = np.array([mended - forecast.score(self._predicted(self._drawn, each)) for each in others])
-        shares = np.nan_to_num(alone * np.sign(together)).clip(0)
+        alone = np.array([mended - forecast.score(self.predicted(self._drawn, each)) for each in others])
+        shares = np.nan_to_num(alone).clip(0)
         shares = shares / shares.sum() if shares.any() else np.full(len(used), 1 / len(used))
         return dict.fromkeys(donors, 0.0) | dict(zip(used, together * shares, strict=True))
 
@@ -116,7 +150,7 @@ class Costs:
 
         before = expected(known.predicted)
         donors = {name: moved(self.pool, name, rows, self._drawn) for name in names}
-        return {name: before - expected(self._predicted(rows, {name: each})) for name, each in donors.items()}
+        return {name: before - expected(self.predicted(rows, {name: each})) for name, each in donors.items()}
 
     def of_class_mix(self, truth: np.ndarray, weights: np.ndarray) -> float:
         """Of giving the labelled rows the class shares of these labels."""
@@ -128,7 +162,7 @@ class Costs:
     def _is_used(self, name: str) -> bool:
         return name in self.predictions.model.features
 
-    def _predicted(self, rows: np.ndarray, donors: Donors) -> np.ndarray:
+    def predicted(self, rows: np.ndarray, donors: Donors) -> np.ndarray:
         """Where the model gives nothing for a changed row, its prediction stays."""
         predicted = self.predictions.changed(rows, donors)
         return np.where(np.isnan(predicted), self.predictions.values[rows], predicted)
@@ -144,3 +178,10 @@ class Costs:
     def _draw(self, rows: np.ndarray) -> np.ndarray:
         """By their weights, so that each counts alike."""
         return at_most(_MENDED_ROWS, rows[resample(self.pool.weights[rows])])
+
+
+def within(costs: Mapping[str, float], loss: float) -> dict[str, float]:
+    """Scaled down, if need be, so that the positive ones add up to no more than `loss`."""
+    total = sum(cost for cost in costs.values() if cost > 0)
+    share = float(np.clip(loss / total, 0, 1)) if total and np.isfinite(loss) else 1
+    return {name: cost * share if cost > 0 else cost for name, cost in costs.items()}

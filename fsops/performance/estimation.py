@@ -18,7 +18,7 @@ from fsops.models.metrics import Metric
 from fsops.performance.expectation import Calibration, Outcomes, class_outcomes, scaled_outcomes
 from fsops.performance.learner import Learner
 from fsops.performance.pool import Donors, Pool
-from fsops.performance.scores import Labelled, standard_error
+from fsops.performance.scores import Labelled, perfect_score, standard_error
 
 # The oldest of the earlier rows counts this much beside the newest.
 _OLDEST_WEIGHT = 0.135
@@ -26,8 +26,10 @@ _LEAST_SIZE = 0.1  # of a predicted error, as a share of the mean error
 _PARTS = 4
 # Beyond sampling, an estimate is less sure where the model has been unsteady, where the views disagree, and where it
 # expects a large change. The weights of these variances were fitted to errors on real tables.
-_UNSTEADINESS, _DISAGREEMENT, _CHANGE = 0.75, 0.25, 0.1
-_COST_ERROR = 0.15  # the standard error of a break's cost, as a share of it
+_SAMPLING, _UNSTEADINESS, _DISAGREEMENT, _CHANGE = 1.3, 0.5, 0.5, 0.1
+COST_ERROR = 0.25  # the standard error of a fault's cost, as a share of it
+# Where features drift, a number's errors grow and shrink by about this share in ways that no view foresees.
+_DRIFT_ERROR = 0.13
 # What the rows themselves suggest for the error counts as this many earlier errors.
 _PRIOR_ERRORS = 6
 _REMEMBERED_ERRORS = 16
@@ -45,8 +47,10 @@ class Rows(NamedTuple):
 class _View(NamedTuple):
     labels: Outcomes
     """Those that the current rows are expected to have."""
-    offset: float
-    """By how much the earlier rows' realised score exceeds the one that this view expects of them."""
+    expected: float
+    """The score that this view expects of the earlier rows."""
+    realised: float
+    """Theirs, as this view weights them."""
 
 
 class Forecast:
@@ -58,10 +62,10 @@ class Forecast:
     def __init__(
         self, pool: Pool, metric: Metric, earlier: np.ndarray, known: Labelled, rows: Rows, *, with_features: bool
     ) -> None:
-        self._metric, self._known, self._rows = metric, known, rows
+        self._metric, self._known, self.rows = metric, known, rows
         recent = replace(known, weights=known.weights * np.geomspace(_OLDEST_WEIGHT, 1, len(known)))
         self._calibration = calibration = Calibration(recent)
-        self._views = []
+        self._views: list[_View] = []
         if with_features:
             self._views += self._learnt_views(
                 Learner(pool, earlier, known, rows.positions, rows.predicted, rows.donors)
@@ -74,33 +78,45 @@ class Forecast:
         scores = self._scores(predicted)
         return float(scores.mean()) if len(scores) else np.nan
 
+    @property
+    def least_loss(self) -> float:
+        """What every view expects the mended rows to score less than the earlier ones."""
+        _, weights, predicted, _ = self.rows
+        return min(view.expected - view.labels.score(self._metric, predicted, weights) for view in self._views)
+
     @cached_property
     def error(self) -> float:
         """The standard error of the score with nothing broken, as far as the rows show it."""
-        known, scores = self._known, self._scores(self._rows.predicted)
+        known, scores = self._known, self._scores(self.rows.predicted)
         noise = standard_error(known, self._metric)
-        parts = self.parts = (
-            noise**2 * (1 + _effective_rows(known.weights) / _effective_rows(self._rows.weights)),
-            self._unsteadiness(noise),
-            np.ptp(scores) ** 2,
-            (scores.mean() - known.score(self._metric)) ** 2,
+        variance = (
+            _SAMPLING * noise**2 * (1 + _effective_rows(known.weights) / _effective_rows(self.rows.weights))
+            + _UNSTEADINESS * self._unsteadiness(noise)
+            + _DISAGREEMENT * np.ptp(scores) ** 2
+            + _CHANGE * (scores.mean() - known.score(self._metric)) ** 2
         )
-        return float(np.sqrt(np.dot(parts, [1, _UNSTEADINESS, _DISAGREEMENT, _CHANGE])))
+        return float(np.sqrt(variance))
 
-    def half_width(self, cost_of_breaks: float, earlier_errors: Sequence[float]) -> float:
+    def half_width(self, cost_of_faults: float, earlier_errors: Sequence[float], *, has_drifted: bool) -> float:
         """Of a 95% interval. `earlier_errors` are the differences between earlier estimates and what was realised."""
+        variance = self.error**2
+        if has_drifted and self._known.numeric:
+            loss = perfect_score(self._known, self._metric) - self.score(self.rows.predicted) + cost_of_faults
+            variance += (_DRIFT_ERROR * loss) ** 2
         errors = np.array(earlier_errors[-_REMEMBERED_ERRORS:])
         count = _PRIOR_ERRORS + len(errors)
-        variance = (_PRIOR_ERRORS * self.error**2 + errors @ errors) / count
-        return float(stdtrit(count, 0.975) * np.sqrt(variance + (_COST_ERROR * cost_of_breaks) ** 2))
+        variance = (_PRIOR_ERRORS * variance + errors @ errors) / count + (COST_ERROR * cost_of_faults) ** 2
+        return float(stdtrit(count, 0.975) * np.sqrt(variance))
 
     def _scores(self, predicted: np.ndarray) -> np.ndarray:
-        weights = self._rows.weights
-        scores = np.array([view.labels.score(self._metric, predicted, weights) + view.offset for view in self._views])
+        metric, weights = self._metric, self.rows.weights
+        scores = np.array(
+            [each.realised + each.labels.score(metric, predicted, weights) - each.expected for each in self._views]
+        )
         return scores[np.isfinite(scores)]
 
     def _view(self, earlier: Outcomes, current: Outcomes, *, known: Labelled) -> _View:
-        return _View(current, known.score(self._metric) - earlier.score(self._metric, known.predicted, known.weights))
+        return _View(current, earlier.score(self._metric, known.predicted, known.weights), known.score(self._metric))
 
     def _learnt_views(self, learner: Learner) -> Iterator[_View]:
         known = self._known
@@ -117,7 +133,7 @@ class Forecast:
         # The rows with large errors make up most of a score, so the shape of the errors is mostly theirs.
         shape = errors / before, known.weights * before
         earlier = scaled_outcomes(known.predicted, before, *shape)
-        yield self._view(earlier, scaled_outcomes(self._rows.predicted, after, *shape), known=known)
+        yield self._view(earlier, scaled_outcomes(self.rows.predicted, after, *shape), known=known)
 
     def _unsteadiness(self, noise: float) -> float:
         """The variance, beyond sampling, of how far parts of the earlier rows missed their expected score."""

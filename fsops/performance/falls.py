@@ -16,6 +16,7 @@ _BASELINE_WINDOWS, _SLOW_WINDOWS, _SWING_WINDOWS = 4, 3, 16
 _INHERITED_WINDOWS = 2
 # However much the score has swung before, a fall of this many times `min_cost` beyond sampling noise is news.
 _ALWAYS_NEWS = 3
+_CULPRITS_SHARE = 0.4  # of a fall
 _MEDIAN_STEPS = 1.5  # the most that a swing can be, in median steps from one window to the next
 
 
@@ -32,6 +33,8 @@ class Fall:
     """Whether `before` is the score of the version that this one replaced."""
     outlasts_version: bool = False
     """Whether it began under an earlier version."""
+    culprit: str | None = None
+    """The feature that is most to blame, if one stands out and is not broken."""
     only_lasts: bool = False
     """An earlier window showed it, and the score is not known to be halfway back. That opens no incident."""
 
@@ -97,7 +100,9 @@ def _last_fall(series: Sequence[Performance], z: float) -> Fall | None:
             good.append(_Level(each.reference, level.variance))
         fall, version = _evident_fall(each, [*trend, level], good, seen[:settled], z), each.model_version
         if fall:
-            fall = replace(fall, is_of_new_version=is_new_version)
+            # Later windows are judged against fallen ones, in which the feature no longer stands out.
+            culprit = lasting.culprit if lasting and lasting.culprit else _culprit(each, fall.size)
+            fall = replace(fall, is_of_new_version=is_new_version, culprit=culprit)
         elif lasting and level.score < halfway:
             fall = replace(lasting, only_lasts=True)
         if each.is_harmed:
@@ -162,4 +167,10 @@ def expected_fall(series: Sequence[Performance], min_score: float | None = None)
     before = min(old) if is_new_version else newest.reference
     if newest.is_harmed or before - newest.high <= (newest.min_cost or 0):
         return None
-    return Fall("sudden", before, newest.estimated, newest, realised=False, is_of_new_version=is_new_version)
+    fall = Fall("sudden", before, newest.estimated, newest, realised=False, is_of_new_version=is_new_version)
+    return replace(fall, culprit=_culprit(newest, fall.size))
+
+
+def _culprit(found: Performance, size: float) -> str | None:
+    name = max(found.costs, key=found.costs.__getitem__, default=None)
+    return name if name and name not in found.broken and found.costs[name] >= _CULPRITS_SHARE * size else None

@@ -1,41 +1,17 @@
 """Draws the values that a broken feature may truly have in the current rows, given their intact features."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from fsops.performance.pool import Pool
-from fsops.performance.terms import deviations, standardised, terms
+from fsops.performance.pool import generator
+from fsops.performance.regression import Regression
+from fsops.performance.terms import deviations, standardised
 
-_FOLDS, _RUNS, _RIDGE = 4, 16, 0.08
 # A row's match is drawn from about this share of the earlier rows, those whose expected value is nearest to its own.
 _NEAREST = 0.02
 _LEVELS = 12
 # A shift is real if the intact features have moved by this share of what it foretells, and by this many deviations.
 _FORETOLD_SHARE, _LEAST_SHIFT = 0.7, 0.1
 _MOST_UNKNOWN = 0.25
-
-
-class Regression:
-    """Ridge regressions on the intact features. `earlier` and `current` are positions in the pool."""
-
-    def __init__(self, pool: Pool, earlier: np.ndarray, current: np.ndarray, intact: Sequence[str]) -> None:
-        self.pool, self.earlier, self.current = pool, earlier, current
-        rows = np.concatenate([earlier, current])
-        found = [np.ones(len(rows), np.float32), *(terms(pool, name, rows, with_values=True) for name in intact)]
-        self._before, self._after = np.split(np.vstack(found), [len(earlier)], axis=1)
-        # Neighbouring rows are alike, so a fold holds whole runs of them.
-        self._fold = np.arange(len(earlier)) * _RUNS // len(earlier) % _FOLDS
-        self._parts = [self._before[:, self._fold == fold] for fold in range(_FOLDS)]
-        products = _of_other_folds([part @ part.T for part in self._parts])
-        penalties = np.diag([1e-6, *[_RIDGE * len(earlier)] * (len(self._before) - 1)])
-        self._inverses = np.linalg.inv(products + penalties)
-
-    def expected(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For the earlier and the current rows. Each earlier row is predicted by a fit that has not seen it."""
-        products = _of_other_folds([part @ targets[self._fold == fold] for fold, part in enumerate(self._parts)])
-        slopes = (self._inverses @ products[..., None])[..., 0].astype(np.float32)
-        return np.choose(self._fold, slopes @ self._before), slopes.mean(axis=0) @ self._after
 
 
 class Imputation:
@@ -47,7 +23,7 @@ class Imputation:
         self._numbers = _level_scores(regression, name) if is_category else deviations(values, values[earlier])
         before, self._expected = regression.expected(self._numbers[earlier])
         order = np.argsort(before)
-        steps = np.random.default_rng(0).normal(0, _NEAREST * len(earlier), len(current))
+        steps = generator("matches").normal(0, _NEAREST * len(earlier), len(current))
         places = (before[order].searchsorted(self._expected) + steps).astype(int)
         last = len(earlier) - 1
         self.donors = earlier[order[(last - np.abs(last - np.abs(places))).clip(0)]]
@@ -105,10 +81,6 @@ def _level_scores(regression: Regression, name: str) -> np.ndarray:
     """For all of the pool's rows: a number for each level, so chosen that the intact features predict it well."""
     codes, earlier = regression.pool.binned[regression.pool.positions[name]], regression.earlier
     is_level = codes == np.argsort(-np.bincount(codes[earlier]), kind="stable")[:_LEVELS, None]
-    expected = np.array([regression.expected(each[earlier].astype(np.float32))[0] for each in is_level])
+    expected = regression.expected(is_level[:, earlier].astype(np.float32))[0]
     scores = np.linalg.eigh(np.atleast_2d(np.cov(expected)))[1][:, -1] @ is_level
     return deviations(scores, scores[earlier])
-
-
-def _of_other_folds(sums: Sequence[np.ndarray]) -> np.ndarray:
-    return np.sum(sums, axis=0, dtype=float) - np.array(sums)

@@ -56,10 +56,10 @@ class Learner:
         for name in (names[at] for at in chosen):
             rows = np.concatenate([self._earlier, self._donors.get(name, self._later)])
             found.append(terms(self._pool, name, rows, with_values=known.numeric))
-        all_terms = np.vstack(found)
-        penalties = np.full(len(all_terms), _NUMBER_PENALTY if known.numeric else _CLASS_PENALTY, float)
+        before, after = np.split(np.vstack(found), [len(known)], axis=1)
+        penalties = np.full(len(before), _NUMBER_PENALTY if known.numeric else _CLASS_PENALTY, float)
         penalties[: len(own)] = _PREDICTION_PENALTY
-        return linear_fit(*np.split(all_terms, [len(known)], axis=1), known.right, known.weights, penalties)
+        return linear_fit(before, after, known.right, known.weights, penalties)
 
     @cached_property
     def boosted(self) -> Sides:

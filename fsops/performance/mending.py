@@ -11,8 +11,9 @@ from functools import cached_property
 import numpy as np
 
 from fsops.breaks.signs import Break
-from fsops.performance.imputation import Imputation, Regression, has_truly_shifted
-from fsops.performance.pool import Donors, Pool
+from fsops.performance.imputation import Imputation, has_truly_shifted
+from fsops.performance.pool import Donors, Pool, generator
+from fsops.performance.regression import Regression
 
 # A value is foreign once its share has grown by this much beyond noise, or it lies this far outside the expected range.
 _GROWN_SHARE, _OUTSIDE_RANGE = 0.03, 0.25
@@ -23,7 +24,7 @@ _USUAL_LOSS = 0.2  # of its agreement, which a feature may lose with no fault at
 # The other values count as intact while their shares are off by less than this, beside half the foreign share.
 _USUAL_MOVE = 0.05
 # The signs of foreign values among the true ones, and those of values that say nothing about the true ones.
-_FOREIGN, _UNRELATED = ("fill", "outliers", "categories"), ("agreement", "copied")
+_FOREIGN, _UNRELATED = ("fill", "outliers", "categories"), ("agreement", "copied", "stale")
 # The signs that rows of another kind may show by themselves.
 _SHIFTS = {"number": ("level",), "category": ("fill", "lost_level")}
 
@@ -31,7 +32,7 @@ _SHIFTS = {"number": ("level",), "category": ("fill", "lost_level")}
 def mend(regression: Regression, breaks: Mapping[str, Break]) -> Donors:
     """Donors for the current rows. A feature that has truly shifted gets none."""
     # All features share these draws, so that columns which failed together are mended in the same rows.
-    luck, donors = np.random.default_rng(0).random(len(regression.current)), {}
+    luck, donors = generator("unrelated rows").random(len(regression.current)), {}
     for name, found in breaks.items():
         if (
             found.sign in _SHIFTS[regression.pool.kinds[name]]
@@ -74,7 +75,7 @@ class _Feature:
     """The values that `rows` hold, and those that they should hold, which are those of as many `lenders`."""
 
     def __init__(self, pool: Pool, name: str, rows: np.ndarray, lenders: np.ndarray) -> None:
-        self._rows, self._lenders, self._random = rows, lenders, np.random.default_rng(1)
+        self._rows, self._lenders, self._random = rows, lenders, generator("faulty rows")
         self._is_category = pool.kinds[name] == "category"
         self.ranks, self._lent_ranks = _ranks(pool, name, rows), _ranks(pool, name, lenders)
         self._distinct, codes = np.unique(pool.values(name)[np.concatenate([rows, lenders])], return_inverse=True)

@@ -67,3 +67,8 @@ def at_most(count: int, rows: np.ndarray) -> np.ndarray:
     if len(rows) <= count:
         return rows
     return rows[np.sort(np.random.default_rng(0).choice(len(rows), count, replace=False))]
+
+
+def generator(purpose: str) -> np.random.Generator:
+    """The same draws in every run. A small seed could be the very one that a table was shuffled or sampled with."""
+    return np.random.default_rng(list(purpose.encode()))

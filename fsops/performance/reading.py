@@ -85,6 +85,11 @@ def _given_classes(columns: Sequence[str], names: tuple[str, ...], classes: Sequ
     """Each column's class: as the model names it, by the ending of the column's name, or else by position."""
     if classes is not None:
         given = _names(pa.array(list(classes)))
+        if len(given) != len(columns):
+            raise ModelError(
+                f"The model gives {len(columns)} chances a row, but knows only the classes {', '.join(given[:12])}. "
+                "Train it on rows that hold every class."
+            )
         if set(given) & set(names) or not names:
             return given
     else:

@@ -75,7 +75,7 @@ class Performance:
     broken: tuple[str, ...] = ()
     """The features that the estimate takes to be broken."""
     cost_of_breaks: float | None = None
-    """Of all those together."""
+    """The sum of theirs: what mending them would gain."""
     class_mix_cost: float | None = None
 
     retrained: float | None = None
@@ -83,6 +83,8 @@ class Performance:
     retraining_gain: float | None = None
     """`retrained` less the deployed model's score on the same rows."""
     retraining_gain_low: float | None = None
+    advice_stands: bool = False
+    """Whether retraining was advised in this window or an earlier one, and its gain has not gone since."""
 
     missing_predictions: int = 0
     """Rows without a prediction. They are in no score."""
@@ -99,9 +101,9 @@ class Performance:
 
     @property
     def blame(self) -> pd.Series:
-        """`costs`, largest first."""
-        costs = pd.Series(self.costs, dtype=float, name="cost").rename_axis("feature")
-        return costs.sort_index().sort_values(ascending=False, kind="stable")
+        """`costs`, largest first. Among equal ones, broken features come first."""
+        names = sorted(self.costs, key=lambda name: (-self.costs[name], name not in self.broken, name))
+        return pd.Series({name: self.costs[name] for name in names}, dtype=float, name="cost").rename_axis("feature")
 
     def without_labels(self) -> Self:
         """What could be known before the window's labels came."""
@@ -146,8 +148,8 @@ class Performance:
 
     @property
     def worth_retraining(self) -> bool:
-        """Whether retraining gains more than noise and `min_cost`, with nothing broken."""
+        """Whether retraining gains more than noise and `min_cost`, or earlier advice stands, with nothing broken."""
         if self.retraining_gain is None or self.retraining_gain_low is None or self.min_cost is None:
             return False
-        is_broken = self.broken or self.prediction_fault or self.is_reversed
-        return self.retraining_gain >= self.min_cost and self.retraining_gain_low > 0 and not is_broken
+        gains = self.retraining_gain >= self.min_cost and self.retraining_gain_low > 0
+        return (gains or self.advice_stands) and not (self.broken or self.prediction_fault or self.is_reversed)

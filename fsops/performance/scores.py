@@ -13,6 +13,7 @@ Z = 1.96
 _FROM_ZERO = ("roc_auc", "accuracy", "average_precision", "balanced_accuracy", "f1", "precision", "recall")
 _DRAWS = 60
 _BOOTSTRAP_ROWS = 5000
+_OUTLIERS, _ROWS_PER_OUTLIER = 3, 300
 _CALIBRATION_GROUPS = 10
 FEWEST_ROWS, _FEWEST_OF_OTHER_CLASSES = 30, 5
 # A point of AUC is about this share of a typical model's lead over chance.
@@ -64,7 +65,14 @@ def standard_error(rows: Labelled, metric: Metric, rival: np.ndarray | None = No
         against = 0 if rival is None else metric(part.truth, rival[::step], weights)
         return metric(part.truth, part.predicted, weights) - against
 
-    return _bootstrap(statistic, part.weights) / np.sqrt(step)
+    error = _bootstrap(statistic, part.weights) / np.sqrt(step)
+    if not rows.numeric:
+        return error
+    # Where a few huge errors decide a score, the next window may have none or larger ones. No bootstrap shows that.
+    largest = np.argsort(-np.abs(rows.truth - rows.predicted))[: np.clip(len(rows) // _ROWS_PER_OUTLIER, 1, _OUTLIERS)]
+    without = rows.weights.copy()
+    without[largest] = 0
+    return float(np.hypot(error, np.nan_to_num(statistic(without) - statistic(rows.weights))))
 
 
 def _rarest(classes: np.ndarray) -> int:

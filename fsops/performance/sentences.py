@@ -1,8 +1,10 @@
 """A model's score in words."""
 
+from collections.abc import Collection
+
 from fsops.performance.falls import Fall
 from fsops.performance.result import Gap, Performance, PredictionFault
-from fsops.text import counted
+from fsops.text import counted, listed
 
 _METRICS = {"roc_auc": "AUC", "roc_auc_ovr": "AUC", "r2": "R²"}
 _FEATURES_BLAMED = 3
@@ -32,12 +34,16 @@ def model_title(performance: Performance) -> str:
     return f"The model (version {version[:10]})" if version else "The model"
 
 
-def describe_performance(performance: Performance) -> list[str]:
-    """Its score, the features to blame, the drift of its predictions, and whether to retrain."""
+def describe_performance(performance: Performance, priced_elsewhere: Collection[str] = ()) -> list[str]:
+    """Its score, the features to blame, the drift of its predictions, and whether to retrain.
+
+    The features in `priced_elsewhere` are left out of the blame.
+    """
     lines = (
         describe_score(performance),
         _calibration(performance),
-        _blame(performance),
+        _breaks(performance),
+        _blame(performance, priced_elsewhere),
         _drift(performance),
         retraining(performance),
     )
@@ -69,8 +75,9 @@ def describe_fall(fall: Fall) -> str:
     if fall.is_of_new_version:
         return f"{subject} fell from {figure(fall.before)} to {figure(fall.after)} with a new version"
     verb = "has fallen slowly" if fall.kind == "slow" else "fell"
+    through = f", most of all through {fall.culprit}" if fall.culprit else ""
     unmended = ", and a new version has not brought it back" if fall.outlasts_version else ""
-    return f"{subject} {verb} from {figure(fall.before)} to {figure(fall.after)}{unmended}"
+    return f"{subject} {verb} from {figure(fall.before)} to {figure(fall.after)}{through}{unmended}"
 
 
 def describe_prediction_fault(found: Performance) -> str:
@@ -92,6 +99,8 @@ def retraining(found: Performance) -> str | None:
     if found.retraining_gain is None or found.retrained is None:
         return None
     gain = f"{figure(found.retraining_gain)} {metric_title(found.metric)}"
+    if found.worth_retraining and found.retraining_gain < (found.min_cost or 0):
+        return f"Retrain it, as advised before, although this time a model of recent rows gains only {gain}."
     if found.worth_retraining:
         return f"Retrain it: on unseen rows, a model of recent ones gains {gain}, to {figure(found.retrained)}."
     if found.is_reversed:
@@ -145,8 +154,32 @@ def _drift(found: Performance) -> str | None:
     return None if found.prediction_psi is None else f"Its predictions moved by a PSI of {found.prediction_psi:.2f}."
 
 
-def _blame(found: Performance) -> str | None:
-    costly = found.blame[found.blame >= (found.min_cost or 0) / 2].head(_FEATURES_BLAMED)
-    parts = [f"{name}{' (broken)' * (name in found.broken)} {figure(cost)}" for name, cost in costly.items()]
-    whom = "fsops's own model" if found.has_failed else "it"
-    return f"Changed features cost {whom}: {', '.join(parts)}." if parts else None
+def _breaks(found: Performance) -> str | None:
+    """It ends with the score that mending would give, because other changes may hide a cost or add to it."""
+    cost, least = found.cost_of_breaks, (found.min_cost or 0) / 2
+    if cost is None or cost < least or not cost:
+        return None
+    costs = found.blame[found.blame.index.isin(found.broken)]
+    parts = [f"{name} {figure(own)}" for name, own in costs.items()]
+    what = (
+        f"{listed(parts, _FEATURES_BLAMED)}, {figure(cost)} in all"
+        if len(parts) > 1
+        else f"{listed(found.broken, _FEATURES_BLAMED)} {figure(cost)}"
+    )
+    mended = "" if found.score is None else f" Once mended, it would score about {figure(found.score + cost)}."
+    return f"Broken features cost {_whom(found)}: {what}.{mended}"
+
+
+def _blame(found: Performance, priced_elsewhere: Collection[str]) -> str | None:
+    costs = found.blame.drop([*found.broken, *priced_elsewhere], errors="ignore")
+    costly = costs[costs >= (found.min_cost or 0) / 2].head(_FEATURES_BLAMED)
+    parts = [f"{name} {figure(cost)}" for name, cost in costly.items()]
+    return (
+        f"{'Other changed' if _breaks(found) else 'Changed'} features cost {_whom(found)}: {', '.join(parts)}."
+        if parts
+        else None
+    )
+
+
+def _whom(found: Performance) -> str:
+    return "fsops's own model" if found.has_failed else "it"

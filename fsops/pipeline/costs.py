@@ -68,7 +68,6 @@ def _costs(found: Performance) -> Costs | None:
         found.own_model,
         found.min_cost,
         found.costs,
-        found.cost_of_breaks,
         found.class_mix_cost,
         shortfall,
         margin,

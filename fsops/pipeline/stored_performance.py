@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from fsops.history.monitors import read_definitions
-from fsops.history.performance import Judged, read_failure, read_performance, read_series
+from fsops.history.performance import Judged, read_failure, read_series
 from fsops.history.summaries import read_violations
 from fsops.models.deployed import ModelError
 from fsops.performance.falls import Fall, expected_fall, realised_fall
@@ -21,9 +21,11 @@ _LONGEST_MEMORY = timedelta(days=36_500)
 
 def performance_at(job: Job, as_of: datetime) -> Performance | None:
     """Of the window that is complete at `as_of`, without labels that were not due by then."""
-    settings = job.monitor.windows
-    found = read_performance(job.history, job.monitor, settings.current(as_of)).get(WHOLE)
-    return found.without_labels() if found and settings.current(as_of) > settings.mature(as_of) else found
+    window = job.monitor.windows.current(as_of)
+    found = dict(
+        read_series(job.history, job.monitor, _earliest(window, _MEMORY), window.end, WHOLE).get(WHOLE, ())
+    ).get(window)
+    return found.without_labels() if found and window > job.monitor.windows.mature(as_of) else found
 
 
 def is_time_to_retrain(job: Job, as_of: datetime) -> bool:
@@ -69,7 +71,11 @@ def recent_series(job: Job, last: Window, since: datetime | None = None) -> dict
     keys = [each.key for each in known if each.settings["source"].get("where") == where]
 
     def read(windows: int, segment: str | None) -> dict[str, list[Judged]]:
-        earliest = last.end - min(windows * (last.end - last.start), _LONGEST_MEMORY)
+        earliest = _earliest(last, windows)
         return read_series(job.history, job.monitor, max(since or earliest, earliest), last.end, segment, keys)
 
     return (read(_SEGMENT_MEMORY, None) if job.monitor.segments else {}) | read(_MEMORY, WHOLE)
+
+
+def _earliest(last: Window, windows: int) -> datetime:
+    return last.end - min(windows * (last.end - last.start), _LONGEST_MEMORY)

@@ -37,6 +37,9 @@ FAULTS = {
     "sentinel in half": ("income", lambda values: values.mask(SOME, -999)),
     "new unit": ("income", lambda values: values * 100),
     "new unit in half": ("income", lambda values: values.mask(SOME, values * 100)),
+    "new unit in the last rows": ("income", lambda values: values.mask(values.index >= 1200, values / 100)),
+    "new unit within the range, in half": ("income", lambda values: values.mask(SOME, values / 2.2)),
+    "missing when high": ("income", lambda values: values.mask(values > 48)),
     "shuffled": ("income", shuffled),
     "shuffled in half": ("income", lambda values: values.mask(SOME, shuffled(values))),
     "default for one plan": ("income", lambda values: values.mask(CURRENT["plan"] == "trial", 0)),
@@ -67,7 +70,51 @@ def test_swapped_columns_are_both_taken_for_broken(model):
     swapped = CURRENT.rename(columns={"income": "debt", "debt": "income"})
     found = fsops.estimate(REFERENCE, swapped, "label", model=model)
     assert found.broken == ("debt", "income")
-    assert found.estimated == pytest.approx(found.realised, abs=0.03)
+    assert found.estimated == pytest.approx(found.realised, abs=0.015)
+
+
+def test_a_new_unit_that_stays_within_the_range_costs_what_it_takes_though_it_begins_late():
+    def shares(rows):
+        return rows.assign(income=(4 * rows["income"] - 150).clip(0, 100).round())
+
+    model, reference, current = fitted(shares(loans())), shares(REFERENCE), shares(CURRENT)
+    broken = current.assign(income=current["income"].mask(current.index >= 1200, current["income"] / 100))
+    found = fsops.estimate(reference, broken.drop(columns="label"), "label", model=model)
+    assert found.cost_of_breaks == pytest.approx(auc(model, current) - auc(model, broken), rel=0.2)
+
+
+def test_a_fault_that_no_summary_shows_is_found_in_the_rows(monkeypatch):
+    def with_twin(rows):
+        return rows.assign(age=rows["income"] + 3 * rows["noise"])
+
+    monkeypatch.setattr("fsops.estimate_tables.find_breaks", lambda *_: [])
+    model, reference, current = fitted(loans()), with_twin(REFERENCE), with_twin(CURRENT)
+    assert fsops.estimate(reference, current.drop(columns="label"), "label", model=model).blame.empty
+    broken = current.assign(income=shuffled(current["income"]))
+    found = fsops.estimate(reference, broken.drop(columns="label"), "label", model=model)
+    assert (found.blame.index[0], found.broken) == ("income", ())
+    assert found.estimated == pytest.approx(auc(model, broken), abs=0.04)
+
+
+def test_a_cost_is_no_more_than_the_labels_show_to_be_lost(model):
+    """The model has been denied a feature that no longer matters."""
+    current = loans(4000, 2, income_effect=0).assign(income=50.0)
+    current["label"] = np.where(logged(model, current)["p"] + 0.2 * current["noise"] > 0.5, "yes", "no")
+    foreseen, found = (
+        fsops.estimate(REFERENCE, rows, "label", model=model) for rows in (current.drop(columns="label"), current)
+    )
+    assert foreseen.cost_of_breaks > 0.05
+    assert found.cost_of_breaks <= max(found.reference - found.realised_low, 0) + 0.01
+
+
+@pytest.mark.parametrize("label", ["two", "number"])
+def test_the_labels_name_a_feature_whose_relation_changed_but_none_for_mere_noise(label):
+    model, reference = fitted(loans(label=label)), loans(3000, 1, label)
+    found = fsops.estimate(reference, loans(3000, 2, label, income_effect=0), "label", model=model)
+    assert found.blame.index[0] == "income"
+    assert found.blame.iloc[0] == pytest.approx(found.reference - found.realised, rel=0.4)
+    noisy = loans(4000, 2, label).assign(label=lambda rows: rows["label"].mask(SOME, shuffled(rows["label"])))
+    assert fsops.estimate(reference, noisy, "label", model=model).blame.empty
 
 
 def test_a_real_shift_that_is_taken_for_a_break_does_not_spoil_the_estimate(monkeypatch):

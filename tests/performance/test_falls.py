@@ -6,6 +6,7 @@ from scipy.stats import bootstrap
 from sklearn.metrics import roc_auc_score
 
 from fsops.models.metrics import Metric
+from fsops.performance.advice import with_standing_advice
 from fsops.performance.falls import expected_fall, realised_fall
 from fsops.performance.result import Performance
 from fsops.performance.scores import Labelled, standard_error
@@ -114,3 +115,30 @@ def test_a_window_with_few_rows_hardly_moves_the_baseline():
 def test_a_numbers_score_may_swing_as_it_has_but_a_fall_beyond_that_lasts():
     series = [replace(window(score), metric="r2") for score in (0.8, 0.7, 0.85, 0.72, 0.83, 0.65, 0.8, *[0.1] * 4)]
     assert [bool(realised_fall(series[:end], 0.005)) for end in range(5, 12)] == [False] * 3 + [True] * 4
+
+
+def test_a_heavy_tailed_number_that_stays_as_it_is_rarely_falls():
+    random, metric, series = np.random.default_rng(0), Metric.of(None, None), []
+    for signal, noise in random.standard_normal((200, 2, 1000)):
+        rows = Labelled(np.exp(signal + 0.8 * noise), np.exp(signal), np.ones(1000))
+        score = rows.score(metric)
+        series.append(replace(window(score, standard_error(rows, metric)), metric="r2"))
+    runs = [series[start : start + length] for start in range(0, 190, 5) for length in range(2, 11)]
+    assert np.mean([bool(realised_fall(run, 0.005)) for run in runs]) < 0.01
+
+
+@pytest.mark.parametrize(
+    ("gains", "versions", "advice"),
+    [
+        ([0.008, 0.025, 0.007, 0.012, 0.004, 0.02], "111111", "-+++++"),
+        ([0.025, 0.02, -0.01, 0.008], "1111", "++--"),
+        ([0.025, 0.003, 0.002, 0.004, 0.008], "11111", "+++--"),
+        ([0.025, 0.008], "12", "+-"),
+    ],
+)
+def test_advice_to_retrain_stands_until_the_gain_has_gone_or_the_version_changes(gains, versions, advice):
+    series = [
+        window(0.8, model_version=version, retraining_gain=gain, retraining_gain_low=gain - 0.012)
+        for gain, version in zip(gains, versions, strict=True)
+    ]
+    assert "".join("-+"[each.worth_retraining] for each in with_standing_advice(series)) == advice

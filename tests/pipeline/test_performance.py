@@ -89,7 +89,27 @@ def test_a_lasting_outage_keeps_its_cost_and_the_estimate_recovers_with_the_feat
         assert found.broken == (("income",) if 4 <= number <= 6 else ())
         assert (found.costs.get("income", 0) > 0.1) == (4 <= number <= 6)
         assert not found.worth_retraining
-    assert "income (broken)" in repr(results[1])
+    assert f"Broken features cost it: income {results[1].performance.cost_of_breaks:.3f}." in repr(results[1])
+
+
+def test_one_fault_has_one_cost_wherever_it_is_shown(watch):
+    def two_outages(rows, seed):
+        return outage(rows, seed).assign(debt=np.nan)
+
+    table = days(3, day2=two_outages)
+    result = run(watch(table, "1d"), 2)
+    found, (incident,) = result.performance, result.incidents
+    assert incident.cost == pytest.approx(found.cost_of_breaks) == found.costs["income"] + found.costs["debt"]
+    assert incident.cost == pytest.approx(found.reference - found.estimated, abs=0.01)
+    assert incident.cost == pytest.approx(auc(days(3), 2) - auc(table, 2), abs=0.03)
+    assert f"{incident.cost:.3f} in all. Once mended, it would score about 0.8" in repr(result)
+
+
+def test_a_fall_names_the_feature_whose_relation_changed_for_as_long_as_it_lasts(watch):
+    table = days(5, rows=800, **{f"day{at}": changed_relation for at in range(2, 5)})
+    for result in fsops.backfill(watch(table, "1d"), day(3), day(5), select=False):
+        (fall,) = (alert for alert in result.alerts if alert.check == "fall")
+        assert fall.message.endswith("most of all through income")
 
 
 def test_retraining_is_advised_before_the_newest_labels_come(watch):
