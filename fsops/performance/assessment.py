@@ -113,15 +113,15 @@ class Assessment:
         costs = Costs(pool, self._predictions, metric, earlier, labelled, known, current)
         # A fit for each segment, or in each run of a monitor that names no model, would take too long.
         is_users_model = segment is None and not self._watched.is_own
-        with_features = is_users_model and (self._estimates or bool(changes.breaks))
-        blame = costs.blame(changes, result.min_cost or 0, with_features=with_features)
+        is_thorough = is_users_model and self._estimates
+        blame = costs.blame(changes, result.min_cost or 0, is_thorough=is_thorough, may_fit=segment is None)
         result = _with(
             result, reference=known.score(metric), why_not_estimated=None if self._estimates else Gap.NOT_IN_TIME
         )
         if self._estimates:
             result = _with(result, **_estimated(blame, known, metric, earlier_errors, has_drifted=bool(changes.moved)))
         if result.realised is not None and result.realised_low is not None and np.isfinite(blame.estimate):
-            blame = with_labels(blame, known.score(metric), result.realised, result.realised_low)
+            blame = with_labels(blame, costs, result.realised, result.realised_low)
             if is_users_model:
                 blame = with_changed_relation(blame, costs, result.realised, result.min_cost or 0)
         if result.realised is not None and pool.class_values is not None:

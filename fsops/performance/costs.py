@@ -56,9 +56,13 @@ class Costs:
     known: Labelled
     current: np.ndarray
 
-    def blame(self, changes: Changes, min_cost: float, *, with_features: bool) -> Blame:
+    def blame(self, changes: Changes, min_cost: float, *, is_thorough: bool, may_fit: bool = True) -> Blame:
         """A break changes a feature but not the labels. So those are foreseen from the mended rows, and a break costs
-        what the model's predictions lose against those that it makes of the mended rows."""
+        what the model's predictions lose against those that it makes of the mended rows.
+
+        If `is_thorough`, the rows are searched for a further fault, and the forecast always fits models to the
+        features. Otherwise it does so only for a break, and only if it `may_fit`.
+        """
         pool, values = self.pool, self.predictions.values
         breaks = {name: changes.breaks[name] for name in pool.kinds if name in changes.breaks}
         costs = dict.fromkeys(sorted({*changes.breaks, *changes.moved}), 0.0)
@@ -68,7 +72,7 @@ class Costs:
         broken = tuple(name for name in donors if name in changes.broken or costs[name] >= min_cost)
         drifting = [name for name in pool.kinds if name in costs and name not in donors]
         donors = {name: donors[name] for name in broken}
-        for name, lenders in self._suspect_mended(broken).items() if with_features else ():
+        for name, lenders in self._suspect_mended(broken).items() if is_thorough else ():
             # One that would cost little is left as it is, since a false suspicion would only blur the forecast.
             if (cost := self._of_suspected(name, lenders)) >= min_cost / 2:
                 donors[name] = lenders
@@ -77,13 +81,14 @@ class Costs:
         rows = Rows(self.current, pool.weights[self.current], values[self.current], {})
         if donors:
             rows = Rows(self._drawn, np.ones(len(self._drawn)), self.predicted(self._drawn, donors), donors)
+        with_features = is_thorough or (may_fit and bool(donors))
         forecast = Forecast(pool, self.metric, self.labelled, self.known, rows, with_features=with_features)
         mended = forecast.score(rows.predicted)
         # A fault that seems to help the model shows only that the forecast is not exact.
         estimate = min(mended, forecast.score(values[rows.positions])) if donors else mended
         of_faults = self._of_faults(forecast, donors, mended, mended - estimate)
         # Features move together, and one that is moved alone makes rows that never occur.
-        of_moves = self._of_moves([name for name in drifting if name not in donors and self._is_used(name)])
+        of_moves = self._of_moves([name for name in drifting if name not in donors and self.is_used(name)])
         costs |= of_faults | within(of_moves, forecast.least_loss)
         costs = {name: float(cost) for name, cost in costs.items() if np.isfinite(cost)}
         return Blame(forecast, estimate, mended, costs, broken, tuple(donors))
@@ -119,7 +124,7 @@ class Costs:
 
     def _of_suspected(self, name: str, donors: np.ndarray) -> float:
         """By calibration alone, which takes no fit."""
-        if not self._is_used(name):
+        if not self.is_used(name):
             return 0
         mended, weights = self.predicted(self._drawn, {name: donors}), np.ones(len(donors))
         labels = self._calibration.outcomes(mended)
@@ -128,7 +133,7 @@ class Costs:
 
     def _of_faults(self, forecast: Forecast, donors: Donors, mended: float, together: float) -> dict[str, float]:
         """What they cost together, shared out by what each would cost if it alone were broken."""
-        used = [name for name in donors if self._is_used(name)]
+        used = [name for name in donors if self.is_used(name)]
         if len(used) < 2:
             return dict.fromkeys(donors, 0.0) | dict.fromkeys(used, together)
         others = ({name: each for name, each in donors.items() if name != broken} for broken in used)
@@ -159,7 +164,7 @@ class Costs:
         factors = np.bincount(truth, weights, len(before))[known.truth] / before[known.truth]
         return known.score(self.metric) - replace(known, weights=known.weights * factors).score(self.metric)
 
-    def _is_used(self, name: str) -> bool:
+    def is_used(self, name: str) -> bool:
         return name in self.predictions.model.features
 
     def predicted(self, rows: np.ndarray, donors: Donors) -> np.ndarray:

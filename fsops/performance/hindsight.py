@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fsops.performance.costs import Blame, Costs, within
-from fsops.performance.estimation import COST_ERROR
+from fsops.performance.estimation import COST_ERROR, Rows
 from fsops.performance.pool import generator
 
 # A score must fall short of its estimate by this many standard errors before a feature is looked for.
@@ -15,21 +15,32 @@ _GONE, _GONE_BEYOND_NOISE = 0.5, 0.4
 _SHUFFLED_ROWS, _MOST_SHUFFLES = 6000, 3
 
 
-def with_labels(blame: Blame, reference: float, realised: float, realised_low: float) -> Blame:
+def with_labels(blame: Blame, costs: Costs, realised: float, realised_low: float) -> Blame:
     """The faults take a share of what the score fell short of its estimate, or give back a share of what it exceeded.
 
-    No costs add up to more than the score can have lost.
+    No costs add up to more than the score can have lost. But faults cost at least what the mended rows score more.
     """
-    faults = {name: cost for name, cost in blame.costs.items() if name in blame.faulty}
-    others = {name: cost for name, cost in blame.costs.items() if name not in faults}
+    reference, rows = costs.known.score(costs.metric), blame.forecast.rows
+    faults = {name: blame.costs[name] for name in blame.faulty if name in blame.costs and costs.is_used(name)}
+    others = {name: cost for name, cost in blame.costs.items() if name not in blame.faulty}
     foreseen = together = sum(faults.values())
     if foreseen > 0:
         doubt = (COST_ERROR * foreseen) ** 2
         together += (blame.estimate - realised) * doubt / (doubt + blame.forecast.error**2)
-        together = max(min(together, 2 * foreseen, max(blame.mended, reference) - realised_low), 0)
-        faults = {name: cost * together / foreseen for name, cost in faults.items()}
-    costs = blame.costs | faults | within(others, reference - realised_low - together)
-    return replace(blame, costs=costs, estimate=blame.estimate + foreseen - together)
+        together = min(together, 2 * foreseen, max(blame.mended, reference) - realised_low)
+    if faults:
+        regained = _realised(costs, rows, rows.predicted) - _realised(
+            costs, rows, costs.predictions.values[rows.positions]
+        )
+        together = max(0, together, regained)
+        faults = {name: together * (cost / foreseen if foreseen else 1 / len(faults)) for name, cost in faults.items()}
+    corrected = blame.costs | faults | within(others, reference - realised_low - together)
+    return replace(blame, costs=corrected, estimate=blame.estimate + foreseen - together)
+
+
+def _realised(costs: Costs, rows: Rows, predicted: np.ndarray) -> float:
+    labelled = costs.pool.is_labelled[rows.positions]
+    return costs.metric(costs.pool.truth[rows.positions[labelled]], predicted[labelled], rows.weights[labelled])
 
 
 def with_changed_relation(blame: Blame, costs: Costs, realised: float, min_cost: float) -> Blame:
@@ -37,15 +48,13 @@ def with_changed_relation(blame: Blame, costs: Costs, realised: float, min_cost:
     forecast, shortfall = blame.forecast, blame.estimate - realised
     if not (shortfall > min_cost and shortfall > _SHORTFALL_ERRORS * forecast.error):
         return blame
-    pool, (rows, weights, *_), random = costs.pool, forecast.rows, generator("shuffles")
+    rows, values, random = forecast.rows.positions, costs.predictions.values, generator("shuffles")
     shuffles = [random.permutation(rows) for _ in range(np.clip(_SHUFFLED_ROWS // len(rows), 1, _MOST_SHUFFLES))]
-    labelled = pool.is_labelled[rows]
 
     def scores(predicted: np.ndarray) -> tuple[float, float]:
-        """The expected one and the realised one."""
-        return forecast.score(predicted), costs.metric(
-            pool.truth[rows[labelled]], predicted[labelled], weights[labelled]
-        )
+        """The expected one, and by how much the realised one falls short of it."""
+        expected = forecast.score(predicted)
+        return expected, expected - _realised(costs, forecast.rows, predicted)
 
     without = {
         name: np.mean([scores(costs.predicted(rows, {name: each})) for each in shuffles], axis=0)
@@ -53,9 +62,8 @@ def with_changed_relation(blame: Blame, costs: Costs, realised: float, min_cost:
     }
     if not without:
         return blame
-    name = min(without, key=lambda name: without[name][0] - without[name][1])
-    (expected, achieved), values = scores(costs.predictions.values[rows]), costs.predictions.values
-    gone = (expected - achieved - (without[name][0] - without[name][1])) / shortfall
+    name, (expected, missed) = min(without, key=lambda name: without[name][1]), scores(values[rows])
+    gone = (missed - without[name][1]) / shortfall
     # Noisier labels take the same share from every feature, and so the most from the strongest.
     lead = expected - forecast.score(values[shuffles[0]])
     by_noise = np.clip((expected - without[name][0]) / lead, 0, 0.9) if lead > 0 else 0
