@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from fsops.performance.expectation import Calibration
-from fsops.performance.linear import linear_fit
+from fsops.performance.linear import Linear
 from fsops.performance.pool import Donors, Pool
 from fsops.performance.predictions import margins
 from fsops.performance.scores import Labelled, headline
@@ -59,7 +59,8 @@ class Learner:
         before, after = np.split(np.vstack(found), [len(known)], axis=1)
         penalties = np.full(len(before), _NUMBER_PENALTY if known.numeric else _CLASS_PENALTY, float)
         penalties[: len(own)] = _PREDICTION_PENALTY
-        return linear_fit(before, after, known.right, known.weights, penalties)
+        model = Linear(before, known.right, known.weights, penalties)
+        return model.predict(before), model.predict(after)
 
     @cached_property
     def boosted(self) -> Sides:

@@ -6,22 +6,26 @@ from scipy.special import log_softmax
 _MOST_STEPS, _TOLERANCE = 60, 1e-6
 
 
-def linear_fit(
-    terms: np.ndarray, later: np.ndarray, targets: np.ndarray, weights: np.ndarray, penalties: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Fitted to standardised (terms, rows), and applied to those and to the `later` ones.
+class Linear:
+    """Fitted to standardised (terms, rows), and to `targets`, which are numbers or (rows, classes) indicators.
 
-    `targets` are numbers, or (rows, classes) indicators, for which it gives the logarithms of chances. A term's
-    penalty counts as that many rows in which it had no effect.
+    A term's penalty counts as that many rows in which it had no effect.
     """
-    weights, penalties = weights / weights.sum(), np.append(penalties, 0) / len(weights)
-    terms, later = (np.vstack([each, np.ones(each.shape[1])], dtype=np.float32) for each in (terms, later))
-    if targets.ndim == 1:
+
+    def __init__(self, terms: np.ndarray, targets: np.ndarray, weights: np.ndarray, penalties: np.ndarray) -> None:
+        weights, penalties = weights / weights.sum(), np.append(penalties, 0) / len(weights)
+        terms = np.vstack([terms, np.ones(len(weights))], dtype=np.float32)
+        if targets.ndim > 1:
+            self._slopes = _logistic_slopes(terms, np.ascontiguousarray(targets.T), weights, penalties)
+            return
         mean, weighted = weights @ targets, terms * weights
-        slopes = np.linalg.solve(weighted @ terms.T + np.diag(penalties), weighted @ (targets - mean))
-        return mean + slopes @ terms, mean + slopes @ later
-    slopes = _logistic_slopes(terms, np.ascontiguousarray(targets.T), weights, penalties)
-    return log_softmax(slopes @ terms, axis=0).T, log_softmax(slopes @ later, axis=0).T
+        self._slopes = np.linalg.solve(weighted @ terms.T + np.diag(penalties), weighted @ (targets - mean))
+        self._slopes[-1] += mean
+
+    def predict(self, terms: np.ndarray) -> np.ndarray:
+        """Numbers, or the logarithms of (rows, classes) chances."""
+        margins = (self._slopes[..., :-1] @ terms).T + self._slopes[..., -1]
+        return margins if margins.ndim == 1 else log_softmax(margins, axis=1)
 
 
 def _logistic_slopes(terms: np.ndarray, targets: np.ndarray, weights: np.ndarray, penalties: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
+from fsops.breaks.onset import first_row
 from fsops.breaks.signs import Break
 from fsops.performance.imputation import Imputation, has_truly_shifted
 from fsops.performance.pool import Donors, Pool, generator
@@ -19,6 +20,8 @@ from fsops.performance.regression import Regression
 _GROWN_SHARE, _OUTSIDE_RANGE = 0.03, 0.25
 _GROUPS = 8  # of numbers, whose shares are compared
 _MOST_SWAPPED = 4
+_MOST_VALUES = 0.7
+_EVEN = 0.4  # the least that a group keeps of its rows after a fault in random ones, as a share of what groups keep
 _NOISE = 3.5  # standard errors
 _USUAL_LOSS = 0.2  # of its agreement, which a feature may lose with no fault at all
 # The other values count as intact while their shares are off by less than this, beside half the foreign share.
@@ -45,7 +48,7 @@ def mend(regression: Regression, breaks: Mapping[str, Break]) -> Donors:
         agreements = np.array([imputation.agreement(way) for way in ways]).clip(0, 1)
         # What the sign of the break suggests stands, unless the rows clearly say otherwise.
         margin = _USUAL_LOSS + _NOISE * imputation.noise
-        best = agreements.argmax() if agreements.max() > agreements[0] + margin else 0
+        best = np.argmax(agreements - margin * np.array([0, 1 / 3, *[1] * len(ways)])[: len(ways)])
         suggested = min(found.share, 1) if found.sign in _UNRELATED and not best else 0
         lost = 1 - agreements[best]
         lost = lost if abs(lost - suggested) > margin and found.sign != "copied" else suggested
@@ -62,7 +65,15 @@ def _ways(regression: Regression, found: Break, imputed: np.ndarray, others: Col
         return [feature.in_order(_ranks(pool, found.partners[0], current))]
     orders = [feature.ranks, *([-feature.ranks] if pool.kinds[name] == "number" else [])]
     orders += [_ranks(pool, other, current) for other in alike if len(alike) < _MOST_SWAPPED]
-    return [feature.in_order(feature.ranks, feature.faulty(found)), *map(feature.in_order, orders)]
+    # Where a number has jumped within the window, the time tells which rows are faulty.
+    has_jumped = found.sign in ("scale", "level", "decimals")
+    onset = first_row(found, pool.rows.select([name]).take(current)) if has_jumped else None
+    if onset:
+        late = _Feature(pool, name, current[onset:], imputed[onset:])
+        likeliest = np.append(current[:onset], late.in_order(late.ranks))
+    else:
+        likeliest = feature.in_order(feature.ranks, feature.faulty(found))
+    return [likeliest, *map(feature.in_order, orders)]
 
 
 def moved(pool: Pool, name: str, rows: np.ndarray, like: np.ndarray) -> np.ndarray:
@@ -107,8 +118,12 @@ class _Feature:
         if found.sign in ("missing", *_UNRELATED) or unexplained < usual:
             return foreign
         # A fault in some of the rows leaves the same share of every group as it was. One in all rows empties a group.
-        common = wanted > 0.5 / _GROUPS
-        return self.surplus((now[common] / wanted[common]).min(initial=1))
+        is_foreign |= now > wanted
+        ratios = (now / wanted.clip(1e-9))[~is_foreign & (wanted > 0.5 / _GROUPS)]
+        intact = now[~is_foreign].sum() / max(wanted[~is_foreign].sum(), 1e-9)
+        if wanted[~is_foreign].sum() > _MOST_VALUES and ratios.min(initial=1) > _EVEN * intact:
+            return self.surplus(intact) * is_foreign[held]
+        return self.surplus(ratios.min(initial=1))
 
     def surplus(self, intact: float) -> np.ndarray:
         """For each row, the share of its group that is too many, if that share of all rows is as it should be."""
@@ -132,14 +147,18 @@ class _Feature:
         """Of the rows and of the lenders. A level or a foreign number is a group, and other numbers go by quantile."""
         if self._is_category:
             return self._held, self._lent
-        wanted = self._shares(self._lent)[: len(self._distinct)]
+        now, wanted = (self._shares(each)[: len(self._distinct)] for each in (self._held, self._lent))
         groups = ((wanted.cumsum() - wanted / 2) * _GROUPS).astype(int).clip(max=_GROUPS - 1)
+        # The stretch of values with the largest surplus is set apart, so that no group mixes it with true values.
+        surplus = np.append(0, (now - wanted).cumsum())
+        end = np.argmax(surplus - np.minimum.accumulate(surplus))
+        groups[np.argmin(surplus[: end + 1]) : end] += _GROUPS
         is_alone = self._is_foreign | np.isnan(self._distinct)
-        groups = np.where(is_alone, _GROUPS + np.arange(len(groups)), groups)
+        groups = np.where(is_alone, 2 * _GROUPS + np.arange(len(is_alone)), groups)
         return groups[self._held], groups[self._lent]
 
     def _shares(self, codes: np.ndarray, counted: np.ndarray | None = None) -> np.ndarray:
-        return np.bincount(codes, counted, len(self._distinct) + _GROUPS) / len(codes)
+        return np.bincount(codes, counted, len(self._distinct) + 2 * _GROUPS) / len(codes)
 
 
 def _ranks(pool: Pool, name: str, rows: np.ndarray) -> np.ndarray:

@@ -7,14 +7,17 @@ from typing import Protocol
 import numpy as np
 from scipy.special import softmax
 
+from fsops.performance.linear import Linear
 from fsops.performance.pool import Donors, Pool, at_most
 from fsops.performance.scores import are_enough
-from fsops.performance.trees import Trees
+from fsops.performance.terms import terms_of_bins
+from fsops.performance.trees import Trees, most_telling
 
 _LEAST_CHANCE = 1e-6
 # The share of the earlier labelled rows that trains fsops's own model. The later ones judge it.
 _TRAINING_SHARE = 0.5
-_MOST_FITTED_ROWS = 20_000
+_MOST_FITTED_ROWS, _MOST_LINEAR_ROWS = 20_000, 5000
+_PENALTY = 120  # of the linear model, in rows
 
 
 class Predictor(Protocol):
@@ -69,6 +72,35 @@ class StandIn(_TreeModel):
         return _from_margins(super().__call__(rows, donors))
 
 
+class _OwnModel(_TreeModel):
+    """The mean of trees and a linear model. On a few hundred rows, trees alone follow chance too far."""
+
+    def __init__(self, pool: Pool, rows: np.ndarray, targets: np.ndarray) -> None:
+        super().__init__(pool, rows, targets, are_chances=targets.ndim > 1)
+        self.has_learnt = bool(self.features)
+        kept, names = at_most(_MOST_LINEAR_ROWS, np.arange(len(rows))), list(pool.kinds)
+        rows, targets = rows[kept], targets[kept]
+        chosen = (names[at] for at in most_telling(pool.codes(rows), targets - targets.mean(axis=0)))
+        self._tables = {name: terms_of_bins(pool, name, rows) for name in chosen}
+        terms = self._terms(rows, {})
+        self._linear = Linear(terms, targets, pool.weights[rows], np.full(len(terms), _PENALTY))
+        self.features |= self._tables.keys()
+
+    def __call__(self, rows: np.ndarray, donors: Donors) -> np.ndarray:
+        return _from_margins(
+            (margins(super().__call__(rows, donors)) + self._linear.predict(self._terms(rows, donors))) / 2
+        )
+
+    def _terms(self, rows: np.ndarray, donors: Donors) -> np.ndarray:
+        binned, positions = self._pool.binned, self._pool.positions
+        return np.vstack(
+            [
+                table.take(binned[positions[name], donors.get(name, rows)], axis=1)
+                for name, table in self._tables.items()
+            ]
+        )
+
+
 def own_predictions(pool: Pool, earlier: np.ndarray) -> Predictions | None:
     """Of fsops's own model, fitted to the first of the `earlier` labelled rows. None if they teach it nothing."""
     training, judging = np.split(earlier, [int(_TRAINING_SHARE * len(earlier))])
@@ -77,8 +109,8 @@ def own_predictions(pool: Pool, earlier: np.ndarray) -> Predictions | None:
         return None
     # Outliers would decide the splits.
     targets = truth.clip(*np.quantile(truth, [0.001, 0.999])) if classes is None else np.eye(len(classes))[truth]
-    model = _TreeModel(pool, training, targets, are_chances=classes is not None)
-    if not model.features:
+    model = _OwnModel(pool, training, targets)
+    if not model.has_learnt:
         return None
     values = model(np.arange(len(pool.weights)), {})
     values[: judging[0]] = np.nan

@@ -8,19 +8,29 @@ _LEVELS, _MOST_DEVIATIONS = 8, 4
 
 
 def terms(pool: Pool, name: str, rows: np.ndarray, *, with_values: bool) -> np.ndarray:
-    """(terms, rows): a category's commonest levels, or a number's rank, the rank's distance from the middle, and
-    whether it is missing. Unlike ranks, a number's own values show how far it has left its earlier range."""
-    codes = pool.binned[pool.positions[name], rows]
-    shares = np.bincount(codes) / len(rows)
+    """(terms, rows). Unlike its ranks, a number's own values show how far it has left its earlier range."""
+    found = terms_of_bins(pool, name, rows).take(pool.binned[pool.positions[name], rows], axis=1)
+    if not with_values or pool.kinds[name] == "category":
+        return found
+    values = pool.values(name)[rows]
+    return np.vstack([found, deviations(values, values)])
+
+
+def terms_of_bins(pool: Pool, name: str, rows: np.ndarray) -> np.ndarray:
+    """(terms, bins), standardised over these rows.
+
+    A category's are its commonest levels. A number's are its rank, the rank's distance from the middle, and whether it
+    is missing.
+    """
+    codes = pool.binned[pool.positions[name]]
+    shares = np.bincount(codes[rows], minlength=int(codes.max()) + 1) / len(rows)
     bins = np.arange(len(shares))
     if pool.kinds[name] == "category":
-        return standardised(bins == np.argsort(-shares, kind="stable")[:_LEVELS, None], shares).take(codes, axis=1)
+        return standardised(bins == np.argsort(-shares, kind="stable")[:_LEVELS, None], shares)
     present = shares * (bins > 0) / max(1 - shares[0], 1e-9)
     ranks = (present.cumsum() - present / 2 - 0.5) * (bins > 0)
     by_bin = standardised(np.array([ranks, np.abs(ranks) - (bins > 0) / 4, bins == 0]), shares)
-    found = by_bin[by_bin.any(axis=1)].take(codes, axis=1)
-    values = pool.values(name)[rows]
-    return np.vstack([found, deviations(values, values)]) if with_values else found
+    return by_bin[by_bin.any(axis=1)]
 
 
 def standardised(values: np.ndarray, shares: np.ndarray | None = None) -> np.ndarray:
