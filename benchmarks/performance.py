@@ -17,14 +17,14 @@ import numpy as np
 import pandas as pd
 from environments import ROOT, peer_python
 from pages import write_table
-from performance_data import HELD_OUT, TRAINED_ON, TUNING, Deployment, deploy
+from performance_data import FURTHER, HELD_OUT, TRAINED_ON, TUNING, Deployment, deploy
 from planted_faults import FAULTS, plant, suits
 from sklearn.metrics import mean_absolute_error, roc_auc_score
 
 import fsops
 
 PAGE = "docs/benchmarks-performance.md"
-SEEDS = (3, 4, 5)
+SEEDS = (6, 7, 8)
 FAULTS_A_WINDOW = 5
 HARMFUL = 0.02
 # These windows have no time column, which a time-zone slip needs.
@@ -109,6 +109,8 @@ def replay(table: str, folder: Path) -> list[dict]:
                         "fsops": sign * found.estimated,
                         "last": measure(deployment, deployment.windows[step - 1]),
                         "constant": measure(deployment, deployment.windows[TRAINED_ON]),
+                        "loss": sign * (measure(deployment, window) - truth),
+                        "cost": sum(found.costs.get(name, 0) for name in changed),
                         "covered": found.low <= sign * truth <= found.high,
                         "blamed": any(name in changed for name in found.blame.index[:1]),
                     }
@@ -144,7 +146,7 @@ def census(folder: Path) -> pd.DataFrame:
 def summary(results: pd.DataFrame, by: list[str], columns: list[str] | None = None) -> list[list]:
     """Errors are in points of AUC, or in percent of the realised error for a number. Only where all gave an answer."""
     results = results.dropna(subset=list(METHODS))
-    scale = np.where(results["numeric"], results["truth"], 1) / 100
+    scale = results["truth"].where(results["numeric"], 1) / 100
     errors = pd.DataFrame({title: (results[name] - results["truth"]).abs() / scale for name, title in METHODS.items()})
     rows = []
     for key, own in results.groupby(by, sort=False):
@@ -153,6 +155,9 @@ def summary(results: pd.DataFrame, by: list[str], columns: list[str] | None = No
         row |= {title: f"{error:.{digits}f}" for title, error in errors.loc[own.index].mean().items()}
         row["In the 95% interval"] = f"{own['covered'].mean():.0%}"
         row["Broken feature blamed first"] = f"{faulty['blamed'].mean():.0%}" if len(faulty) else ""
+        misses = ((own["cost"] - own["loss"]).abs() / scale[own.index]).dropna()
+        row["Mean loss"] = f"{(own['loss'] / scale[own.index]).mean():.{digits}f}" if len(faulty) else ""
+        row["Error of its cost"] = f"{misses.mean():.{digits}f}" if len(faulty) else ""
         rows.append(row)
     columns = [*by, *columns] if columns else list(rows[0])
     return [columns, *([row[name] for name in columns] for row in rows)]
@@ -161,7 +166,7 @@ def summary(results: pd.DataFrame, by: list[str], columns: list[str] | None = No
 def main(asked: list[str]) -> None:
     warnings.simplefilter("ignore")
     parts = []
-    for table in TUNING if asked == ["tuning"] else asked or [*HELD_OUT, "census"]:
+    for table in TUNING if asked == ["tuning"] else asked or [*HELD_OUT, "census", *FURTHER]:
         with tempfile.TemporaryDirectory() as folder:
             parts.append(census(Path(folder)) if table == "census" else pd.DataFrame(replay(table, Path(folder))))
     results = pd.concat(parts, ignore_index=True)
@@ -174,8 +179,10 @@ def main(asked: list[str]) -> None:
         results[results["kind"] != "untouched"].sort_values(["numeric", "kind"]),
         ["Count", "fsops", "NannyML"],
     )
+    is_further = results["table"].isin(FURTHER)
     tables = {
-        "estimate": summary(results, ["Label", "Windows"]),
+        "estimate": summary(results[~is_further], ["Label", "Windows"]),
+        "further": summary(results[is_further], ["Label", "Windows"]) if is_further.any() else [],
         "tables": summary(results[results["table"] != "census"], ["Table", "Windows"], brief),
         "faults": summary(
             faulty.groupby(["numeric", "kind"]).filter(lambda own: len(own) >= 8), ["Label", "Fault"], brief

@@ -17,12 +17,18 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, QuantileTransfo
 TUNING = (
     *("nyc_flights", "hotel_bookings", "bank_marketing", "elec2", "beijing_air", "appliances_energy", "gas_sensor"),
     *("hotel_bookings:adr", "beijing_air:O3", "elec2:nswdemand", "seoul_bikes:label", "beijing_air:PM2.5"),
-    *("appliances_energy:RH_out", "nyc_flights:wind_speed"),
+    *("appliances_energy:RH_out", "nyc_flights:wind_speed", "bird_strikes", "use_of_force", "covid_tests"),
+    *("batting:label", "rodents:label", "countries:label", "storms:label"),
 )
 HELD_OUT = (
     *("weather_aus", "secom", "spam_corpus", "ozone", "chicago_ridership", "bike_sharing", "noaa_weather"),
     *("weather_aus:Humidity3pm", "noaa_weather:visibility", "bike_sharing:hum", "air_quality:label"),
     *("chicago_ridership:Clark_Lake", "bike_sharing:windspeed"),
+)
+# Held out too, and of other trades.
+FURTHER = (
+    *("film_ratings", "airport_weather", "counties"),
+    *("incomes:label", "wages:label", "elections:label", "room_rates:label", "house_sales:label"),
 )
 WINDOWS, TRAINED_ON, MOST_ROWS = 8, 2, 24_000
 
@@ -69,6 +75,8 @@ def deploy(name: str, seed: int) -> Deployment:
     if number:
         rows = rows if number == "label" else rows.drop(columns="label").rename(columns={number: "label"})
     rows = rows.dropna(subset="label")
+    texts = rows.drop(columns="label").select_dtypes(exclude="number")
+    rows = rows.assign(**texts.astype(object).map(str, na_action="ignore").astype(object))
     rows = rows.sample(min(MOST_ROWS, int(0.9 * len(rows))), random_state=seed).sort_index()
     rows.columns = rows.columns.str.replace(r"\W", "_", regex=True)
     windows = [rows.iloc[part].reset_index(drop=True) for part in np.array_split(np.arange(len(rows)), WINDOWS)]

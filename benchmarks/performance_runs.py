@@ -18,7 +18,7 @@ from sklearn.metrics import roc_auc_score
 import fsops
 
 PAGE = "docs/benchmarks-performance.md"
-ROWS_A_WINDOW, FALLS_A_TABLE = 5000, 40
+ROWS_A_WINDOW, FALLS_A_TABLE, HEAVY_DAYS = 5000, 40, 201
 INTERVAL_TABLES = (
     *("hotel_bookings", "weather_aus", "elec2", "nyc_flights", "bike_sharing", "noaa_weather", "beijing_air"),
     *("seoul_bikes", "air_quality"),
@@ -102,7 +102,8 @@ def falls(folder: Path) -> None:
         sent = {result.window.start.date(): bool(score_alerts(result)) for result in runs}
         sent = pd.Series([sent.get(day.date()) for day in drawn["ts"].unique()]).dropna().astype(bool)
         results.append((f"`{name}`", sent[has_fallen[sent.index]], sent[~has_fallen[sent.index]]))
-    results.append(("All", *(pd.concat(each) for each in list(zip(*results, strict=True))[1:])))
+    results.append(("All three", *(pd.concat(each) for each in list(zip(*results, strict=True))[1:])))
+    results.append(("A log-normal label", pd.Series(), heavy_tail(folder)))
     table(
         "falls",
         [
@@ -112,8 +113,20 @@ def falls(folder: Path) -> None:
     )
 
 
+def heavy_tail(folder: Path) -> pd.Series:
+    """Whether each steady day of 1,000 rows holds a fall, for a label like revenue."""
+    random, days = np.random.default_rng(0), np.arange(HEAVY_DAYS).repeat(1000)
+    signal, noise = random.standard_normal((2, len(days)))
+    rows = pd.DataFrame({"x": signal, "p": np.exp(signal + 0.5), "label": np.exp(signal + noise)})
+    watched = monitor(folder, rows.assign(ts=pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D")), "1d")
+    runs = fsops.backfill(
+        watched, "2024-01-02", pd.Timestamp("2024-01-01") + pd.Timedelta(days=HEAVY_DAYS), select=False
+    )
+    return pd.Series([bool(score_alerts(result)) for result in runs])
+
+
 def share(flags: pd.Series) -> str:
-    return f"{flags.sum()} of {len(flags)}"
+    return f"{flags.sum()} of {len(flags)}" if len(flags) else ""
 
 
 def intervals(folder: Path) -> None:

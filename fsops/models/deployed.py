@@ -66,7 +66,7 @@ class DeployedModel:
         """From its features, in its order: a column of chances for each class, or whatever else it returns."""
         try:
             with warnings.catch_warnings(action="ignore"):
-                output = self._call(self._frame(rows))
+                output = self._call_with_any_types(self._frame(rows))
         except Exception as error:
             raise ModelError(
                 f"The model raised {describe_error(error)}. Check that the source has the columns and types that it "
@@ -78,6 +78,16 @@ class DeployedModel:
         if len(output) != rows.num_rows:
             raise ModelError(f"The model gave {len(output):,} predictions for {rows.num_rows:,} rows. Give one a row.")
         return to_table(output)
+
+    def _call_with_any_types(self, frame: pd.DataFrame) -> Any:
+        """A column without any value has lost its type, so where numbers fail it is tried as text."""
+        try:
+            return self._call(frame)
+        except (TypeError, ValueError):
+            empty = [name for name in frame.select_dtypes("number") if frame[name].isna().all()]
+            if not empty:
+                raise
+            return self._call(frame.astype(dict.fromkeys(empty, object)))
 
     def _call(self, frame: pd.DataFrame) -> Any:
         model = self.model

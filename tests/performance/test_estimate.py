@@ -256,6 +256,11 @@ def test_a_column_that_holds_no_chances_is_refused(model, spoil, message):
         fsops.estimate(logged(model, REFERENCE), current.assign(p=spoil(current["p"])), "label", prediction="p")
 
 
+def test_a_text_column_that_is_empty_in_both_tables_still_reaches_the_model(model):
+    reference, current = (rows[:600].assign(plan=pd.Series(np.nan, dtype=object)) for rows in (REFERENCE, CURRENT))
+    assert fsops.estimate(reference, current, "label", model=model).realised == pytest.approx(auc(model, current))
+
+
 def test_too_few_labels_give_no_figure_and_a_reason(model):
     found = fsops.estimate(REFERENCE[:20], CURRENT[CURRENT["label"] == "no"], "label", model=model)
     assert (found.estimated, found.realised, found.low) == (None, None, None)
