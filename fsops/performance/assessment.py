@@ -67,7 +67,7 @@ class Assessment:
                 logged=bool(self._watched.prediction),
                 has_model=self._watched.model is not None,
                 features_are_harmed=result.is_harmed,
-                changed=result.costs or changes.moved,
+                changed=changes.breaks or changes.moved,
             )
         if not self._fault:
             return result
@@ -106,7 +106,7 @@ class Assessment:
         if not are_enough(pool.truth[labelled]):
             trained_on = (within & pool.is_labelled & ~pool.is_current & ~self._judges).any()
             gap = Gap.TRAINED_ON if trained_on else Gap.FEW_LABELS if len(labelled) else Gap.NO_LABELS
-            broken = tuple(name for name in pool.kinds if name in changes.broken)
+            broken = tuple(name for name in pool.kinds if name in changes.breaks and changes.breaks[name].certain)
             return replace(result, why_not_estimated=gap, broken=broken)
 
         known = self._labelled(labelled)

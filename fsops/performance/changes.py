@@ -29,10 +29,6 @@ class Changes:
         in_order = sorted(breaks, key=lambda each: each.severity)
         return cls({each.feature: each for each in in_order if each.feature}, moved)
 
-    @property
-    def broken(self) -> set[str]:
-        return {name for name, each in self.breaks.items() if each.certain}
-
 
 def moved_features(earlier: Sample, current: Sample, kinds: dict[str, Kind], least_psi: float) -> list[str]:
     """Those whose PSI is at least `least_psi`, and more than sampling gives."""

@@ -20,7 +20,7 @@ from fsops.performance.suspicion import find_suspect
 from fsops.performance.trees import most_telling
 from fsops.stats.resampling import resample
 
-# The model is called on about this many values for all moves together, within these bounds on the rows for each.
+# The model is called on about this many values for all changed features, within these bounds on the rows for each.
 _VALUES, _FEWEST_ROWS, _MOST_ROWS = 10_000_000, 500, 5000
 _STRONGEST = 6
 _MENDED_ROWS, _MENDING_RUNS = 10_000, 16
@@ -66,18 +66,14 @@ class Costs:
         pool, values = self.pool, self.predictions.values
         breaks = {name: changes.breaks[name] for name in pool.kinds if name in changes.breaks}
         costs = dict.fromkeys(sorted({*changes.breaks, *changes.moved}), 0.0)
-        donors = self._mended(breaks)
-        for name in donors.keys() - changes.broken:
-            costs[name] = self._of_suspected(name, donors[name])
-        broken = tuple(name for name in donors if name in changes.broken or costs[name] >= min_cost)
-        drifting = [name for name in pool.kinds if name in costs and name not in donors]
-        donors = {name: donors[name] for name in broken}
-        for name, lenders in self._suspect_mended(broken).items() if is_thorough else ():
-            # One that would cost little is left as it is, since a false suspicion would only blur the forecast.
-            if (cost := self._of_suspected(name, lenders)) >= min_cost / 2:
-                donors[name] = lenders
-            elif cost > 0:
-                costs[name], drifting = cost, [other for other in drifting if other != name]
+        mendings = mend(self._regression(breaks, _MENDING_RUNS), breaks) if breaks else {}
+        costs |= self._each_alone(mendings)
+        broken = tuple(name for name in mendings if breaks[name].certain or costs[name] >= min_cost)
+        donors = {name: mendings[name] for name in broken}
+        suspect = self._suspect_mended(broken) if is_thorough else {}
+        costs |= self._each_alone(suspect)
+        # One that would cost little is left as it is, since a false suspicion would only blur the forecast.
+        donors |= {name: each for name, each in suspect.items() if costs[name] >= min_cost / 2}
         rows = Rows(self.current, pool.weights[self.current], values[self.current], {})
         if donors:
             rows = Rows(self._drawn, np.ones(len(self._drawn)), self.predicted(self._drawn, donors), donors)
@@ -86,15 +82,13 @@ class Costs:
         mended = forecast.score(rows.predicted)
         # A fault that seems to help the model shows only that the forecast is not exact.
         estimate = min(mended, forecast.score(values[rows.positions])) if donors else mended
-        of_faults = self._of_faults(forecast, donors, mended, mended - estimate)
+        costs |= shared(mended - estimate, {name: costs[name] for name in donors if self.is_used(name)})
         # Features move together, and one that is moved alone makes rows that never occur.
-        of_moves = self._of_moves([name for name in drifting if name not in donors and self.is_used(name)])
-        costs |= of_faults | within(of_moves, forecast.least_loss)
+        drifting = [name for name in pool.kinds if name in costs and name not in mendings and name not in donors]
+        of_moves = within(self._of_moves(list(filter(self.is_used, drifting))), forecast.least_loss)
+        costs |= {name: max(cost, costs[name]) if name in suspect else cost for name, cost in of_moves.items()}
         costs = {name: float(cost) for name, cost in costs.items() if np.isfinite(cost)}
         return Blame(forecast, estimate, mended, costs, broken, tuple(donors))
-
-    def _mended(self, breaks: Mapping[str, Break]) -> Donors:
-        return mend(self._regression(breaks, _MENDING_RUNS), breaks) if breaks else {}
 
     def _suspect_mended(self, broken: Collection[str]) -> Donors:
         """In as large a share of the rows as its chance to be faulty."""
@@ -122,32 +116,29 @@ class Costs:
         names = [names[at] for at in most_telling(codes, predicted - predicted.mean(axis=0))]
         return Regression(pool, earlier, self._drawn, names, runs)
 
-    def _of_suspected(self, name: str, donors: np.ndarray) -> float:
-        """By calibration alone, which takes no fit."""
-        if not self.is_used(name):
-            return 0
-        mended, weights = self.predicted(self._drawn, {name: donors}), np.ones(len(donors))
-        labels = self._calibration.outcomes(mended)
-        given = self.predictions.values[self._drawn]
-        return labels.score(self.metric, mended, weights) - labels.score(self.metric, given, weights)
+    def _each_alone(self, donors: Donors) -> dict[str, float]:
+        """What mending each feature by itself would gain, roughly: by calibration, which takes no fit."""
+        kept, costs = self._few(len(self._drawn), len(donors)), dict.fromkeys(donors, 0.0)
+        rows, weights = self._drawn[kept], np.ones(len(kept))
+        for name in filter(self.is_used, donors):
+            mended = self.predicted(rows, {name: donors[name][kept]})
+            labels = self._calibration.outcomes(mended)
+            after, before = (
+                labels.score(self.metric, each, weights) for each in (mended, self.predictions.values[rows])
+            )
+            costs[name] = max(after - before, 0)
+        return costs
 
-    def _of_faults(self, forecast: Forecast, donors: Donors, mended: float, together: float) -> dict[str, float]:
-        """What they cost together, shared out by what each would cost if it alone were broken."""
-        used = [name for name in donors if self.is_used(name)]
-        if len(used) < 2:
-            return dict.fromkeys(donors, 0.0) | dict.fromkeys(used, together)
-        others = ({name: each for name, each in donors.items() if name != broken} for broken in used)
-        alone = np.array([mended - forecast.score(self.predicted(self._drawn, each)) for each in others])
-        shares = np.nan_to_num(alone).clip(0)
-        shares = shares / shares.sum() if shares.any() else np.full(len(used), 1 / len(used))
-        return dict.fromkeys(donors, 0.0) | dict(zip(used, together * shares, strict=True))
+    def _few(self, rows: int, calls: int) -> np.ndarray:
+        """Which of so many rows to use for each of so many calls of the model."""
+        most = np.clip(_VALUES // max(len(self.pool.kinds) * calls, 1), _FEWEST_ROWS, _MOST_ROWS)
+        return at_most(int(most), np.arange(rows))
 
     def _of_moves(self, names: Sequence[str]) -> dict[str, float]:
         """In an ordinary move the labels move along, so the loss is in the score that is to be expected."""
         if not names:
             return {}
-        most = int(np.clip(_VALUES // len(self.pool.kinds) // len(names), _FEWEST_ROWS, _MOST_ROWS))
-        kept = at_most(most, np.arange(len(self.labelled)))
+        kept = self._few(len(self.labelled), len(names))
         rows, known = self.labelled[kept], self.known[kept]
 
         def expected(predicted: np.ndarray) -> float:
@@ -183,6 +174,13 @@ class Costs:
     def _draw(self, rows: np.ndarray) -> np.ndarray:
         """By their weights, so that each counts alike."""
         return at_most(_MENDED_ROWS, rows[resample(self.pool.weights[rows])])
+
+
+def shared(together: float, weights: Mapping[str, float]) -> dict[str, float]:
+    """A cost, divided among features in proportion to their weights, or equally if none has any."""
+    parts = np.nan_to_num(list(weights.values())).clip(0)
+    parts = parts if parts.any() else np.ones(len(parts))
+    return dict(zip(weights, together * parts / max(parts.sum(), 1e-300), strict=True))
 
 
 def within(costs: Mapping[str, float], loss: float) -> dict[str, float]:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fsops.performance.costs import Blame, Costs, within
+from fsops.performance.costs import Blame, Costs, shared, within
 from fsops.performance.estimation import COST_ERROR, Rows
 from fsops.performance.pool import generator
 
@@ -33,7 +33,7 @@ def with_labels(blame: Blame, costs: Costs, realised: float, realised_low: float
             costs, rows, costs.predictions.values[rows.positions]
         )
         together = max(0, together, regained)
-        faults = {name: together * (cost / foreseen if foreseen else 1 / len(faults)) for name, cost in faults.items()}
+        faults = shared(together, faults)
     corrected = blame.costs | faults | within(others, reference - realised_low - together)
     return replace(blame, costs=corrected, estimate=blame.estimate + foreseen - together)
 

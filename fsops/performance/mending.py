@@ -19,13 +19,14 @@ from fsops.performance.regression import Regression
 # A value is foreign once its share has grown by this much beyond noise, or it lies this far outside the expected range.
 _GROWN_SHARE, _OUTSIDE_RANGE = 0.03, 0.25
 _GROUPS = 8  # of numbers, whose shares are compared
-_MOST_SWAPPED = 4
-_MOST_VALUES = 0.7
-_EVEN = 0.4  # the least that a group keeps of its rows after a fault in random ones, as a share of what groups keep
-_NOISE = 3.5  # standard errors
-_USUAL_LOSS = 0.2  # of its agreement, which a feature may lose with no fault at all
 # The other values count as intact while their shares are off by less than this, beside half the foreign share.
 _USUAL_MOVE = 0.05
+# A fault has hit random rows if the groups that lost rows held this share of them, and none kept less than this share
+# of what they kept together.
+_MOST_VALUES, _EVEN = 0.7, 0.4
+# A feature's agreement may be off by this much, and by so many standard errors, with no fault at all.
+_USUAL_LOSS, _NOISE = 0.2, 3.5
+_MOST_SWAPPED = 4  # among more broken features, one of them would fit by chance
 # The signs of foreign values among the true ones, and those of values that say nothing about the true ones.
 _FOREIGN, _UNRELATED = ("fill", "outliers", "categories"), ("agreement", "copied", "stale")
 # The signs that rows of another kind may show by themselves.
@@ -37,17 +38,15 @@ def mend(regression: Regression, breaks: Mapping[str, Break]) -> Donors:
     # All features share these draws, so that columns which failed together are mended in the same rows.
     luck, donors = generator("unrelated rows").random(len(regression.current)), {}
     for name, found in breaks.items():
-        if (
-            found.sign in _SHIFTS[regression.pool.kinds[name]]
-            and not found.is_outage
-            and has_truly_shifted(regression, name)
-        ):
+        may_be_real = found.sign in _SHIFTS[regression.pool.kinds[name]] and not found.is_outage
+        if may_be_real and has_truly_shifted(regression, name):
             continue
         imputation = Imputation(regression, name)
         ways = _ways(regression, found, imputation.donors, breaks.keys() - {name})
         agreements = np.array([imputation.agreement(way) for way in ways]).clip(0, 1)
         # What the sign of the break suggests stands, unless the rows clearly say otherwise.
         margin = _USUAL_LOSS + _NOISE * imputation.noise
+        # The second way differs from it only in how many rows are faulty, so it needs less of a lead.
         best = np.argmax(agreements - margin * np.array([0, 1 / 3, *[1] * len(ways)])[: len(ways)])
         suggested = min(found.share, 1) if found.sign in _UNRELATED and not best else 0
         lost = 1 - agreements[best]
