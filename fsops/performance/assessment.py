@@ -119,7 +119,8 @@ class Assessment:
             result, reference=known.score(metric), why_not_estimated=None if self._estimates else Gap.NOT_IN_TIME
         )
         if self._estimates:
-            result = _with(result, **_estimated(blame, known, metric, earlier_errors, has_drifted=bool(changes.moved)))
+            has_drifted = any(name not in blame.faulty for name in changes.moved)
+            result = _with(result, **_estimated(blame, known, metric, earlier_errors, has_drifted=has_drifted))
         if result.realised is not None and result.realised_low is not None and np.isfinite(blame.estimate):
             blame = with_labels(blame, costs, result.realised, result.realised_low)
             if is_users_model:

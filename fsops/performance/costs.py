@@ -13,6 +13,7 @@ from fsops.performance.estimation import Forecast, Rows
 from fsops.performance.expectation import Calibration
 from fsops.performance.mending import mend, moved
 from fsops.performance.pool import Donors, Pool, at_most, generator
+from fsops.performance.population import has_truly_shifted
 from fsops.performance.predictions import Predictions, margins
 from fsops.performance.regression import FOLDS, Regression
 from fsops.performance.scores import Labelled
@@ -64,13 +65,14 @@ class Costs:
         features. Otherwise it does so only for a break, and only if it `may_fit`.
         """
         pool, values = self.pool, self.predictions.values
-        breaks = {name: changes.breaks[name] for name in pool.kinds if name in changes.breaks}
+        found = {name: changes.breaks[name] for name in pool.kinds if name in changes.breaks}
+        breaks = self._without_shifts(found)
         costs = dict.fromkeys(sorted({*changes.breaks, *changes.moved}), 0.0)
         mendings = mend(self._regression(breaks, _MENDING_RUNS), breaks) if breaks else {}
         costs |= self._each_alone(mendings)
         broken = tuple(name for name in mendings if breaks[name].certain or costs[name] >= min_cost)
         donors = {name: mendings[name] for name in broken}
-        suspect = self._suspect_mended(broken) if is_thorough else {}
+        suspect = self._suspect_mended(broken) if is_thorough and breaks == found else {}
         costs |= self._each_alone(suspect)
         # One that would cost little is left as it is, since a false suspicion would only blur the forecast.
         donors |= {name: each for name, each in suspect.items() if costs[name] >= min_cost / 2}
@@ -90,15 +92,24 @@ class Costs:
         costs = {name: float(cost) for name, cost in costs.items() if np.isfinite(cost)}
         return Blame(forecast, estimate, mended, costs, broken, tuple(donors))
 
+    def _without_shifts(self, breaks: dict[str, Break]) -> dict[str, Break]:
+        """In rows of another kind, features also agree in other ways. So no lost agreement is a fault there."""
+        if not breaks:
+            return {}
+        of_values = {name: each for name, each in breaks.items() if each.sign != "agreement"}
+        witnesses, sides = self._telling(of_values), (self.pool, self._earlier_drawn, self._drawn)
+        shifted = {name for name, each in breaks.items() if has_truly_shifted(*sides, each, witnesses)}
+        return {name: each for name, each in of_values.items() if name not in shifted} if shifted else breaks
+
     def _suspect_mended(self, broken: Collection[str]) -> Donors:
         """In as large a share of the rows as its chance to be faulty."""
         regression = self._regression(broken, FOLDS)
         suspect = find_suspect(regression, self._strongest(regression))
         if suspect is None:
             return {}
-        name, fault = suspect.feature, Break("scale", suspect.feature, suspect.chance, 1, 0, 0)
-        donors = mend(self._regression([*broken, name], _MENDING_RUNS), {name: fault})[name]
-        return {name: np.where(generator("suspect rows").random(len(donors)) < suspect.chance, donors, self._drawn)}
+        name = str(suspect.feature)
+        donors = mend(self._regression([*broken, name], _MENDING_RUNS), {name: suspect})[name]
+        return {name: np.where(generator("suspect rows").random(len(donors)) < suspect.severity, donors, self._drawn)}
 
     def leaned_on(self, left_out: Collection[str]) -> list[str]:
         """The few features that the predictions follow most closely."""
@@ -109,12 +120,14 @@ class Costs:
         return sorted(effects, key=lambda name: -effects[name])[:_STRONGEST]
 
     def _regression(self, left_out: Collection[str], runs: int) -> Regression:
-        """Of many features, those that say most about the predictions serve."""
-        pool, earlier = self.pool, self._draw(self.earlier)
+        return Regression(self.pool, self._earlier_drawn, self._drawn, self._telling(left_out), runs)
+
+    def _telling(self, left_out: Collection[str]) -> list[str]:
+        """The other features, or of many those that say most about the predictions."""
+        pool, earlier = self.pool, self._earlier_drawn
         names, predicted = [name for name in pool.kinds if name not in left_out], self.predictions.values[earlier]
         codes = pool.codes(earlier)[[pool.positions[name] for name in names]]
-        names = [names[at] for at in most_telling(codes, predicted - predicted.mean(axis=0))]
-        return Regression(pool, earlier, self._drawn, names, runs)
+        return [names[at] for at in most_telling(codes, predicted - predicted.mean(axis=0))]
 
     def _each_alone(self, donors: Donors) -> dict[str, float]:
         """What mending each feature by itself would gain, roughly: by calibration, which takes no fit."""
@@ -170,6 +183,10 @@ class Costs:
     @cached_property
     def _drawn(self) -> np.ndarray:
         return self._draw(self.current)
+
+    @cached_property
+    def _earlier_drawn(self) -> np.ndarray:
+        return self._draw(self.earlier)
 
     def _draw(self, rows: np.ndarray) -> np.ndarray:
         """By their weights, so that each counts alike."""

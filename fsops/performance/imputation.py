@@ -9,9 +9,6 @@ from fsops.performance.terms import deviations, standardised
 # A row's match is drawn from about this share of the earlier rows, those whose expected value is nearest to its own.
 _NEAREST = 0.02
 _LEVELS = 12
-# A shift is real if the intact features have moved by this share of what it foretells, and by this many deviations.
-_FORETOLD_SHARE, _LEAST_SHIFT = 0.7, 0.1
-_MOST_UNKNOWN = 0.25
 
 
 class Imputation:
@@ -52,29 +49,6 @@ class Imputation:
                 spread = np.ma.masked_invalid(values[earlier]).std()
                 wanted, middles = values[self.donors[moving]] + beyond[moving] * spread, values[finite] / 2
             self.donors[moving] = finite[(middles[:-1] + middles[1:]).searchsorted(wanted)]
-
-
-def has_truly_shifted(regression: Regression, name: str) -> bool:
-    """Whether its values are known ones, and the intact features have moved as they would with rows of another kind.
-
-    When students replace pensioners, income falls along with age. When a default replaces age, income stays.
-    """
-    pool, earlier, current = regression.pool, regression.earlier, regression.current
-    values = pool.values(name)
-    before, now = values[earlier], values[current]
-    if pool.kinds[name] == "category":  # its shift is that of the level which has grown most
-        is_unknown = ~np.isin(now, before)
-        was, grown = (np.bincount(each, minlength=values.max() + 1) / len(each) for each in (before, now))
-        values = (values == np.argmax(grown - was)).astype(float)
-    else:
-        is_unknown = (now < np.fmin.reduce(before)) | (now > np.fmax.reduce(before))
-    numbers = deviations(values, values[earlier])
-    expected_before, expected_now = regression.expected(numbers[earlier])
-    seen, expected = numbers[current].mean(), expected_now.mean() - expected_before.mean()
-    foretold = abs(seen) * (expected_before @ numbers[earlier]) / len(earlier)
-    return is_unknown.mean() < _MOST_UNKNOWN and expected * np.sign(seen) > max(
-        _FORETOLD_SHARE * foretold, _LEAST_SHIFT
-    )
 
 
 def _level_scores(regression: Regression, name: str) -> np.ndarray:

@@ -12,12 +12,13 @@ import numpy as np
 
 from fsops.breaks.onset import first_row
 from fsops.breaks.signs import Break
-from fsops.performance.imputation import Imputation, has_truly_shifted
+from fsops.performance.imputation import Imputation
 from fsops.performance.pool import Donors, Pool, generator
 from fsops.performance.regression import Regression
 
 # A value is foreign once its share has grown by this much beyond noise, or it lies this far outside the expected range.
 _GROWN_SHARE, _OUTSIDE_RANGE = 0.03, 0.25
+_TAIL = 0.05
 _GROUPS = 8  # of numbers, whose shares are compared
 # The other values count as intact while their shares are off by less than this, beside half the foreign share.
 _USUAL_MOVE = 0.05
@@ -28,29 +29,27 @@ _MOST_VALUES, _EVEN = 0.7, 0.4
 _USUAL_LOSS, _NOISE = 0.2, 3.5
 _MOST_SWAPPED = 4  # among more broken features, one of them would fit by chance
 # The signs of foreign values among the true ones, and those of values that say nothing about the true ones.
-_FOREIGN, _UNRELATED = ("fill", "outliers", "categories"), ("agreement", "copied", "stale")
-# The signs that rows of another kind may show by themselves.
-_SHIFTS = {"number": ("level",), "category": ("fill", "lost_level")}
+_FOREIGN, _REPLACED = ("fill", "outliers", "categories"), ("copied", "stale")
 
 
 def mend(regression: Regression, breaks: Mapping[str, Break]) -> Donors:
-    """Donors for the current rows. A feature that has truly shifted gets none."""
+    """Donors for the current rows."""
     # All features share these draws, so that columns which failed together are mended in the same rows.
     luck, donors = generator("unrelated rows").random(len(regression.current)), {}
     for name, found in breaks.items():
-        may_be_real = found.sign in _SHIFTS[regression.pool.kinds[name]] and not found.is_outage
-        if may_be_real and has_truly_shifted(regression, name):
-            continue
         imputation = Imputation(regression, name)
+        if found.sign in _REPLACED:
+            donors[name] = imputation.donors
+            continue
         ways = _ways(regression, found, imputation.donors, breaks.keys() - {name})
         agreements = np.array([imputation.agreement(way) for way in ways]).clip(0, 1)
         # What the sign of the break suggests stands, unless the rows clearly say otherwise.
         margin = _USUAL_LOSS + _NOISE * imputation.noise
         # The second way differs from it only in how many rows are faulty, so it needs less of a lead.
         best = np.argmax(agreements - margin * np.array([0, 1 / 3, *[1] * len(ways)])[: len(ways)])
-        suggested = min(found.share, 1) if found.sign in _UNRELATED and not best else 0
+        suggested = min(found.share, 1) if found.sign == "agreement" and not best else 0
         lost = 1 - agreements[best]
-        lost = lost if abs(lost - suggested) > margin and found.sign != "copied" else suggested
+        lost = lost if abs(lost - suggested) > margin else suggested
         donors[name] = np.where(luck < lost, imputation.donors, ways[best])
     return donors
 
@@ -114,7 +113,7 @@ class _Feature:
         foreign = self.surplus(intact) * is_foreign[held]
         unexplained = (now - wanted)[~is_foreign].clip(0).sum()
         usual = foreign.mean() / 2 + _USUAL_MOVE * (found.sign in _FOREIGN)
-        if found.sign in ("missing", *_UNRELATED) or unexplained < usual:
+        if found.sign == "missing" or (found.sign == "agreement" and not self._has_widened) or unexplained < usual:
             return foreign
         # A fault in some of the rows leaves the same share of every group as it was. One in all rows empties a group.
         is_foreign |= now > wanted
@@ -128,6 +127,12 @@ class _Feature:
         """For each row, the share of its group that is too many, if that share of all rows is as it should be."""
         held, lent = self._groups
         return (1 - intact * self._shares(lent)[held] / self._shares(held)[held]).clip(0)
+
+    @property
+    def _has_widened(self) -> bool:
+        """Whether it reaches too far at both ends, as when noise was added."""
+        low, high = np.quantile(self._lent, [_TAIL, 1 - _TAIL])
+        return not self._is_category and min(np.mean(self._held < low), np.mean(self._held > high)) > 2 * _TAIL
 
     @cached_property
     def _is_foreign(self) -> np.ndarray:

@@ -5,63 +5,70 @@ incident, but it is worth a place in the estimate and in the blame.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
+from fsops.breaks.signs import Break
 from fsops.performance.regression import FOLDS, Regression
 from fsops.performance.terms import terms
 
-# By how much a feature's fit must worsen for one unit of evidence: the logarithm of its error in all rows and in the
-# later half, and Fisher's transform of its correlation. About 2% of the features in real tables do so with no fault.
-_ERROR, _LATE_ERROR, _WEAKNESS = 0.85, 1.0, 0.3
-_DOUBTFUL, _CERTAIN = 0.5, 1.3  # units of evidence
-# A feature that follows the calendar, such as the week's number, has more of its variance between periods than this.
+# By how much a feature's fit must worsen for one unit of evidence. A few in a hundred do so in real tables, unbroken.
+# The logarithm of its error must exceed the worst earlier part's by this much, in all rows or in the later half.
+_ERROR, _LATE_ERROR = 0.85, 1.0
+# Or Fisher's transform of its correlation must fall by this much, plus so many times its spread and its noise.
+_WEAKNESS, _SPREADS, _NOISE = 0.1, 2.5, 2
+_BELOW_WEAKEST = 0.3  # or lie this far below the weakest part's
+_DOUBTFUL, _CERTAIN = 0.55, 1.3  # units of evidence
+# A feature that follows the calendar, such as the week's number, has more of its variance between parts than this.
 _MOST_BETWEEN_PARTS = 0.7
+_TIE = 0.8
 _FEWEST_ROWS = 100
 _LEAST_ERROR = 0.003  # of a standardised term
 
 
-class Suspect(NamedTuple):
-    feature: str
-    chance: float
-    """That it is faulty."""
+def find_suspect(regression: Regression, names: Sequence[str]) -> Break | None:
+    """Among `names`, the most important first. Its severity is the chance that it is faulty.
 
-
-def find_suspect(regression: Regression, names: Sequence[str]) -> Suspect | None:
-    """Among those features. A fault disturbs a feature's neighbours too, so only the worst is named."""
-    if min(len(regression.earlier), len(regression.current)) < _FEWEST_ROWS:
+    A fault disturbs related features too, so only one is named.
+    """
+    if min(len(regression.earlier), len(regression.current)) < _FEWEST_ROWS or not names:
         return None
-    evidence = np.array([_evidence(regression, name) for name in names])
-    if len(names) > 2:  # what most features have lost tells of other rows
-        evidence -= max(np.median(evidence), 0)
-    if evidence.max(initial=0) <= _DOUBTFUL:
-        return None
-    return Suspect(names[int(evidence.argmax())], min((evidence.max() - _DOUBTFUL) / (_CERTAIN - _DOUBTFUL), 1))
+    found = [_misfit_of(regression, name) for name in names]
+    # What most features have lost tells of other rows.
+    common = max(np.median([each.severity for each in found]), 0) if len(found) > 2 else 0
+    # Two features that go mostly with each other look equally faulty. The one that matters more is the safer guess.
+    most = max(each.severity for each in found)
+    worst = next(each for each in found if each.severity >= min(most, _TIE * most))
+    chance = (worst.severity - common - _DOUBTFUL) / (_CERTAIN - _DOUBTFUL)
+    return replace(worst, severity=min(chance, 1)) if chance > 0 else None
 
 
-def _evidence(regression: Regression, name: str) -> float:
-    """How much worse the others predict it now than in the worst part of the earlier rows."""
+def _misfit_of(regression: Regression, name: str) -> Break:
+    """How much worse the others predict it now than in the parts of the earlier rows, in units of evidence."""
     pool, count = regression.pool, len(regression.earlier)
     own = terms(pool, name, np.concatenate([regression.earlier, regression.current]), with_values=False)
     before, now = np.split(own if pool.kinds[name] == "category" else own[:1], [count], axis=1)
     parts = [regression.fold == fold for fold in range(FOLDS)]
-    if (
-        np.var([before[:, part].mean(axis=1) for part in parts], axis=0).sum()
-        >= _MOST_BETWEEN_PARTS * before.var(axis=1).sum()
-    ):
-        return 0
+    between_parts = np.var([before[:, part].mean(axis=1) for part in parts], axis=0).sum()
+    if between_parts >= _MOST_BETWEEN_PARTS * before.var(axis=1).sum():
+        return Break("scale", name, 0, 1, 0, 0)
     expected_before, expected_now = regression.expected(before, without=name)
-    worst = np.max([_misfit(before[:, part], expected_before[:, part]) for part in parts], axis=0)
+    errors, strengths = np.transpose([_misfit(before[:, part], expected_before[:, part]) for part in parts])
     late = slice(now.shape[1] // 2, None)  # a fault may have begun within the window
-    error, weakness = _misfit(now, expected_now) - worst
-    late_error = _misfit(now[:, late], expected_now[:, late])[0] - worst[0]
-    return max(error / _ERROR, late_error / _LATE_ERROR, weakness / _WEAKNESS)
+    (error, strength), (late_error, _) = _misfit(now, expected_now), _misfit(now[:, late], expected_now[:, late])
+    by_error = max((error - errors.max()) / _ERROR, (late_error - errors.max()) / _LATE_ERROR)
+    usual_weakness = _WEAKNESS + _SPREADS * strengths.std() + _NOISE / np.sqrt(now.shape[1])
+    by_weakness = max((strengths.mean() - strength) / usual_weakness, (strengths.min() - strength) / _BELOW_WEAKEST)
+    was, has = np.tanh([strengths.mean(), strength])
+    if by_weakness > by_error and was > 0:
+        return Break("agreement", name, by_weakness, 1 - has / was, was, has)
+    return Break("scale", name, by_error, 1, errors.max(), error)
 
 
-def _misfit(values: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    """The logarithm of the mean squared error, and the correlation's Fisher transform with its sign turned."""
+def _misfit(values: np.ndarray, expected: np.ndarray) -> tuple[float, float]:
+    """The logarithm of the mean squared error, and Fisher's transform of the correlation."""
     error = np.log(np.mean((values - expected) ** 2) + _LEAST_ERROR)
     values, expected = (each - each.mean(axis=1, keepdims=True) for each in (values, expected))
     correlation = np.sum(values * expected) / np.sqrt(np.sum(values**2) * np.sum(expected**2) + 1e-9)
-    return np.array([error, -np.arctanh(np.clip(correlation, -0.99, 0.99))])
+    return error, np.arctanh(np.clip(correlation, -0.99, 0.99))

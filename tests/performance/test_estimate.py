@@ -287,6 +287,13 @@ def test_bad_input_is_named(model, change, message):
         fsops.estimate(**arguments | change)
 
 
+@pytest.mark.parametrize("kept", ["income < 42", "income > 55", "45 < income < 55", "plan == 'paid'"])
+def test_rows_that_were_chosen_by_one_feature_are_not_mended(model, kept):
+    found = fsops.estimate(REFERENCE, loans(16_000, seed=3).query(kept), "label", model=model)
+    assert not found.broken
+    assert found.estimated == pytest.approx(found.realised, abs=0.03)
+
+
 def test_rows_of_another_kind_are_no_fault_but_a_default_is(model):
     many = loans(16_000, seed=3)
     others = many[(many["plan"] == "paid") | (np.arange(len(many)) % 20 == 0)]
