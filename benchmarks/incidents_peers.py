@@ -48,7 +48,9 @@ def nannyml(windows, first):
         return calculator, calculator.result
 
     def flagged(_, current):
-        calculator, calculator.result = fitted(tuple(name for name in current if reference[name].count()))
+        if not (names := tuple(name for name in current if reference[name].count())):
+            return []  # it cannot judge a column that its reference lacks
+        calculator, calculator.result = fitted(names)
         result = calculator.calculate(current.reset_index(drop=True)).filter(period="analysis")
         alerts = result.to_df().xs("alert", axis=1, level=2).any()
         return sorted({column for column, _ in alerts.index[alerts]})
