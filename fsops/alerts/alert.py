@@ -71,6 +71,11 @@ class Alert:
     def in_segment(self, segment: str) -> Self:
         return replace(self, segment=segment, message=f"[{printable(segment)}] {self.message}") if segment else self
 
+    def explains_rows_of(self, other: "Alert") -> bool:
+        """Whether this is a break of the column whose segment has gained or lost rows in the other."""
+        of_column = (f"{self.feature}=", f"{self.feature} is missing")
+        return bool(self.sign and self.feature) and other.check == "row_count" and other.segment.startswith(of_column)
+
     @property
     def window(self) -> Window:
         return Window(datetime.fromisoformat(self.window_start), datetime.fromisoformat(self.window_end))

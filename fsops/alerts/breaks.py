@@ -8,7 +8,7 @@ import numpy as np
 from fsops.alerts.alert import FURTHER, Alert, Kind
 from fsops.alerts.figures import Details, Figure, Quantity, figure
 from fsops.alerts.wording import percent, quoted
-from fsops.breaks.signs import Break
+from fsops.breaks.signs import Break, Subject
 from fsops.settings.alerts import AlertSettings
 from fsops.text import counted, printable
 from fsops.windows import Window
@@ -31,7 +31,7 @@ _QUANTITIES: dict[str, Quantity] = {
     "rows": "rows",
 }
 _LEAST_MENTIONED = 0.01
-_MOST = 0.9
+_MOST, _SEGMENTS_NAMED = 0.9, 3
 _DURATIONS = {"day": 86_400, "hour": 3600, "minute": 60, "second": 1}
 
 
@@ -48,11 +48,22 @@ def with_breaks(alerts: Sequence[Alert], breaks: Mapping[str, Iterable[Break]], 
     return list(merged.values())
 
 
+def within_segments(
+    breaks: Mapping[Subject, Break], in_segments: Mapping[str, Sequence[Break]]
+) -> dict[Subject, Break]:
+    """Says where a break in some of the rows lies, if few segments have it."""
+    located = dict(breaks)
+    for name, found in breaks.items():
+        own = tuple(segment for segment, others in in_segments.items() if any(each.feature == name for each in others))
+        if own and found.share < _MOST and len(own) <= min(len(in_segments) / 2, _SEGMENTS_NAMED):
+            located[name] = replace(found, segments=own)
+    return located
+
+
 def further_alert(found: Break, window: Window, settings: AlertSettings) -> Alert:
     """It joins the incident of the feature's first fault, and has it sent again. Each is an event of its own."""
-    alert = _alert(found, settings)
-    message = f"{printable(str(found.feature))} has changed again, and now {printable(symptom(found))}"
-    return replace(alert, message=message, check=FURTHER, sign="", reason="break", direction=f"{window.start:%F %R}")
+    message, event = printable(f"{found.feature} has changed again, and now {symptom(found)}"), f"{window.start:%F %R}"
+    return replace(_alert(found, settings), message=message, check=FURTHER, sign="", reason="break", direction=event)
 
 
 def _told_as(alert: Alert, known: Alert) -> Alert:
@@ -78,20 +89,25 @@ def _figures(found: Break) -> list[Figure]:
     if found.value is not None and found.sign not in ("level", "rows"):
         details["values"] = [found.value if isinstance(found.value, str) else spelled(found.value)]
     extreme: Quantity = "greatest" if found.after > found.before else "least"
-    return [figure(_QUANTITIES.get(found.sign, extreme), found.before, found.after, **details)]
+    own = figure(_QUANTITIES.get(found.sign, extreme), found.before, found.after, **details)
+    if found.sign == "level" and isinstance(found.value, float):
+        return [own, figure("upper" if found.value > found.before else "lower", None, found.value)]
+    return [own]
 
 
 def symptom(found: Break) -> str:
     """What follows the feature's name in a sentence. For a break of the whole table, the sentence itself."""
+    return _symptom(found) + (f", in {' and '.join(found.segments)}" if found.segments else "")
+
+
+def _symptom(found: Break) -> str:
     before, after = found.before, found.after
     usually = f" (usually {percent(before)})" if before >= _LEAST_MENTIONED and before <= 1 else ""
     match found.sign:
         case "missing":
             return f"is missing in {rows(after)}{usually}"
         case "fill":
-            # Its shares are of the values that are present.
-            where = rows(after) if found.share >= _MOST * (after - before) else f"{percent(after)} of its values"
-            return f"is {spelled(found.value)} in {where}{usually}"
+            return f"is {spelled(found.value)} in {_part(found)}{usually}"
         case "swapped":
             return f"seems to hold the values of {found.partners[0]}"
         case "copied":
@@ -99,7 +115,7 @@ def symptom(found: Break) -> str:
         case "stale":
             return "has just the values of the window before, as if it had not been refreshed"
         case "categories":
-            return f"has levels never seen before, such as {spelled(found.value)}, in {rows(after)}"
+            return f"has levels never seen before, such as {spelled(found.value)}, in {_part(found)}"
         case "lost_level":
             return f"has lost levels that made up {rows(before)}, such as {spelled(found.value)}"
         case "outliers":
@@ -135,6 +151,12 @@ def symptom(found: Break) -> str:
         case "rows":
             cause = "run twice" if after > before else "been cut short"
             return f"There are {after:,.0f} rows in place of about {before:,.0f}, as if a load had {cause}"
+
+
+def _part(found: Break) -> str:
+    """The share of one value or of new levels, which is among the values that are present."""
+    is_of_rows = found.share >= _MOST * (found.after - found.before)
+    return rows(found.after) if is_of_rows else f"{percent(found.after)} of its values"
 
 
 def rows(share: float) -> str:

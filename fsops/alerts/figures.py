@@ -10,7 +10,7 @@ Quantity = Literal[
     # Of a column's place in the schema.
     "present", "unreadable",
     # Of a feature, as breaks measure them on a sample.
-    "level", "spread", "value_share", "new_share", "correlation",
+    "level", "spread", "lower", "upper", "value_share", "new_share", "correlation",
     # Of the table, a rule and the model.
     "rows", "duplicates", "coverage", "class_share", "label_mean", "rule_rows", "realised", "estimated",
     "faulty_predictions", "prediction_agreement",

@@ -12,18 +12,20 @@ from fsops.alerts.alert import Alert
 from fsops.alerts.incident import Incident
 from fsops.alerts.labels import LOST, stuck_label
 from fsops.alerts.thresholds import muted
-from fsops.breaks.detection import find_breaks
+from fsops.breaks.baseline import GapsOf
+from fsops.breaks.detection import find_breaks, only_for
 from fsops.breaks.familiar import familiar_features
+from fsops.breaks.further import further_breaks
 from fsops.breaks.policy import Policy
 from fsops.breaks.rhythm import recurs, same_points_of_calendar
-from fsops.breaks.signs import Break, Subject
+from fsops.breaks.signs import Break, Subject, cause_of_sign
 from fsops.breaks.summary import Summary
 from fsops.monitor import Monitor
 from fsops.settings.alerts import AlertSettings
 from fsops.windows import Window, is_near_clock_change
 
 # Earlier windows in time order, each with the subjects for which it is no guide.
-_Past = tuple[tuple[Window, frozenset[Subject]], ...]
+_Past = tuple[tuple[Window, frozenset[Subject | GapsOf]], ...]
 
 # A change of the clocks doubles or halves a short window at most. This allows for noise on top.
 _CLOCK_FACTOR = 2.2
@@ -104,25 +106,24 @@ class BreakFinder:
         return replace(found, past_was_broken=was_broken, since=since, onsets=onsets, further=further)
 
     def _further(self, window: Window, since: Mapping[Subject, datetime], known: _Known) -> list[Break]:
-        """Holds each feature of a lasting break against its broken windows, as if that had been accepted.
-
-        The first of them is left out, as the fault may have begun within it.
-        """
-        lasting = {name: start for name, start in since.items() if name is not None and start < window.start}
-        earlier = [own for own in self._own if own < window][-self._policy.memory :] if lasting else []
-        # The features that were never broken stay in, as partners.
-        others = {own: frozenset(known.broken(own) - lasting.keys()) for own in earlier}
-        spans = {own: {name for name, start in lasting.items() if start < own.start} for own in earlier}
-        past = tuple((own, others[own].union(lasting.keys() - spans[own])) for own in earlier if spans[own])
-        found = [each for each in self._against(past, window) if each.feature in lasting and each.certain]
-        if not found:
+        earlier = [own for own in self._own if own < window][-self._policy.memory :]
+        first = {
+            name: sum(own.start <= start for own in earlier) - 1
+            for name, start in since.items()
+            if name is not None and start < window.start
+        }
+        if not first:
             return []
-        # A step on the way back is no fault. Its values lie between the good and the broken ones.
-        beyond_all = self._against(tuple(others.items()), window, replace(self._policy, level_steps=0, scale_steps=0))
+        past, broken = list(map(self._summary, earlier)), [frozenset(known.broken(own)) for own in earlier]
+        signs = known.signs_in(earlier[-1])
+        found = further_breaks(self._summary(window), past, broken, first, self._policy)
+        # More new levels, or more of a default, are the first fault growing.
         return [
             each
             for each in found
-            if each.sign not in ("level", "scale") or each.feature in {own.feature for own in beyond_all}
+            if each.sign != signs.get(each.feature)
+            or each.sign not in ("fill", "categories")
+            or (each.sign == "fill" and each.before == 0)
         ]
 
     def _onset(self, found: Break, since: datetime) -> datetime | None:
@@ -192,11 +193,7 @@ class BreakFinder:
         lasting = known.signs_in(self._monitor.windows.calendar.before(window))
         lasting |= known.signs_in(earlier[-1]) if earlier else {}
         past, summary = self._past(window, earlier, lasting, known), self._summary(window)
-        # A break that has been seen stays one until it is well below the limit, so that its incident does not flicker.
-        found = [
-            replace(each, severity=max(each.severity, 1)) if lasting.get(each.feature) == each.sign else each
-            for each in self._against(past, window)
-        ]
+        found = [self._continued(each, lasting.get(each.feature), past, window) for each in self._against(past, window)]
         # With `reference.lag` the user has named a rhythm. Until a whole turn is known, only outages stand out from it.
         lag = self._monitor.windows.references(window)[-1] if self._monitor.windows.reference.lag else None
         has_past = bool(past) and (lag is None or lag in self._own)
@@ -215,6 +212,17 @@ class BreakFinder:
         breaks = [each for each in found if each.feature not in rhythms]
         return WindowBreaks(breaks, rhythms, has_past, summary.sampled < self._policy.fewest_rows)
 
+    def _continued(self, found: Break, last_sign: str | None, past: _Past, window: Window) -> Break:
+        """A break that has been seen stays one until it is well below the limit, so that its incident does not flicker.
+
+        It also keeps its cause while that shows, though another rule would now name the feature first.
+        """
+        cause = cause_of_sign(last_sign or "")
+        if found.sign != "missing" and cause != cause_of_sign(found.sign) and (policy := only_for(cause, self._policy)):
+            found = next((each for each in self._against(past, window, policy) if each.feature == found.feature), found)
+        is_same = last_sign == found.sign or (found.feature is not None and cause == cause_of_sign(found.sign))
+        return replace(found, severity=max(found.severity, 1)) if is_same else found
+
     def _past(self, window: Window, earlier: list[Window], lasting: Collection[Subject], known: _Known) -> _Past:
         """The recent windows, and for what is still broken, its last good ones under any settings."""
         ordinary = [own for own in earlier if not self._monitor.is_in_known_event(own)]
@@ -227,7 +235,16 @@ class BreakFinder:
                     left_out[own] = {None, *self._summary(window).features}
                 left_out[own].discard(subject)
         in_order = sorted(left_out, key=lambda own: own.end)
-        return tuple((own, frozenset(left_out[own] | self._outdated(own, window))) for own in in_order)
+
+        def excluded(own: Window) -> frozenset[Subject | GapsOf]:
+            gaps = {
+                name
+                for name, sign in known.signs_in(own).items()
+                if name and sign == "missing" and None not in left_out[own]
+            }
+            return frozenset((left_out[own] - gaps) | set(map(GapsOf, gaps)) | self._outdated(own, window))
+
+        return tuple((own, excluded(own)) for own in in_order)
 
     def _outdated(self, earlier: Window, window: Window) -> set[Subject]:
         """What has had a new normal since the earlier window: an accepted change, or another length of windows."""
@@ -236,7 +253,9 @@ class BreakFinder:
         )
         for incident in self._records.accepted.values():
             # Missing values hide the others, whose past stays their guide.
-            if incident.is_new_normal and earlier.end <= incident.since <= window.start and incident.cause != "missing":
+            # The change may have begun within its first window, which then holds both states.
+            is_before = earlier.start <= incident.since <= window.start
+            if incident.is_new_normal and is_before and incident.cause != "missing":
                 subjects |= {*incident.features, *([None] if incident.cause == "rows" else [])}
         return subjects
 
@@ -261,7 +280,9 @@ class BreakFinder:
         for like in cycles + ([[lag]] if lag in self._own and lag and not found.is_outage else []):
             turns = ([own for own in self._own if first < own < last] for last, first in pairwise([window, *like]))
             went_away = all(any(found.feature not in known.broken(own) for own in turn) for turn in turns)
-            if went_away and recurs(found, [self._against(past, own) for own in like]):
+            # A window is stale only against its own predecessor.
+            was_stale = found.sign == "stale" and all(found.feature in known.broken(own) for own in like)
+            if went_away and (was_stale or recurs(found, [self._against(past, own) for own in like])):
                 return True
         return False
 

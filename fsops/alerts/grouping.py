@@ -7,19 +7,11 @@ from dataclasses import replace
 from fsops.alerts.alert import CREEP, EXPECTED_FALL, FURTHER, Alert
 from fsops.alerts.labels import LOST
 from fsops.alerts.life import is_same_event
+from fsops.breaks.signs import cause_of_sign
 from fsops.scoring.window import WHOLE
 from fsops.text import digest
 
 _ID_LENGTH = 8
-_SIGN_CAUSES = {
-    "scale": "units",
-    "level": "units",
-    "decimals": "units",
-    "lost_level": "categories",
-    "outliers": "units",
-    "duplicates": "rows",
-    "copied": "swapped",
-}
 # These touch some of the rows. Features share such a cause only if it touches about as many rows of each.
 _PARTIAL = ("missing", "fill")
 _SAME_SHARE, _SAME_PERCENTAGE = 0.75, 3
@@ -29,7 +21,7 @@ _FOLLOWS_ROWS = ("units", "agreement", "moves")
 
 def cause_of(alert: Alert) -> str:
     if alert.sign:
-        return _SIGN_CAUSES.get(alert.sign, alert.sign)
+        return cause_of_sign(alert.sign)
     if alert.kind in ("schema", "rule"):
         return alert.kind
     if alert.check == "label_coverage" or alert.direction == LOST:
@@ -113,6 +105,7 @@ def _joined(alert: Alert, causes: Sequence[Alert], min_cost: float) -> Alert:
             fitting = fitting or [other for other in causes if other.kind == "performance"]
     else:
         fitting = [other for other in causes if cause_of(other) == cause_of(alert) == "rows"]
+        fitting += [other for other in causes if other.explains_rows_of(alert)]
     if alert.kind in ("distribution", "relationship") or alert.check in ("class_mix", "fall"):
         # Copies of rows count as evidence twice, so noise passes for change.
         fitting = fitting or [other for other in causes if other.sign == "duplicates"]
@@ -139,7 +132,9 @@ def _groups(alerts: Sequence[Alert]) -> Iterator[list[Alert]]:
     by_cause: dict[tuple[str, str | None], list[Alert]] = defaultdict(list)
     has_rows = any(cause_of(alert) == "rows" and not alert.segment for alert in alerts)
     for alert in sorted(alerts, key=lambda alert: alert.severity):
-        cause = "rows" if has_rows and cause_of(alert) in _FOLLOWS_ROWS else cause_of(alert)
+        cause = (
+            "rows" if has_rows and (cause_of(alert) in _FOLLOWS_ROWS or alert.sign == "lost_level") else cause_of(alert)
+        )
         by_cause[cause, alert.feature if cause == "rule" else None].append(alert)
     for (cause, _), group in by_cause.items():
         start = 0

@@ -58,7 +58,8 @@ def stuck_label(run: Mapping[str, Any], earlier_shares: Sequence[float]) -> list
     if run["expected"] < _EXPECTED_ROWS or run["share"] < _LONGER_RUN * max(earlier_shares) + _RUN_MARGIN:
         return []
     words = f"The label is {quoted(run['label'])} in {percent(run['share'])} of rows, one after the other"
-    return [Alert(None, "volume", WHOLE, printable(words), "class_mix", _SEVERITY, needs_labels=True, direction=LOST)]
+    alert = Alert(None, "volume", WHOLE, printable(words), "class_mix", _SEVERITY, needs_labels=True, direction=LOST)
+    return [replace(alert, reason="volume")]
 
 
 def with_stuck_label(alerts: Sequence[Alert], stuck: Sequence[Alert]) -> list[Alert]:

@@ -11,8 +11,6 @@ from fsops.windows import Window
 _WORSE = 2.0
 # So has an outage once it goes from less than most rows to all of them. Its severity is their percentage.
 _MOST_ROWS, _ALL_ROWS = 80, 100
-# These name a cause. The other signs may take turns while one fault lasts.
-_SPECIFIC_SIGNS = ("fill", "categories", "swapped", "copied", "stale")
 
 
 @dataclass(frozen=True)
@@ -118,8 +116,7 @@ def is_same_event(alert: Alert, other: Alert) -> bool:
     same_way = alert.direction == other.direction or not (alert.direction and other.direction)
     # A break is news even in a feature that was already moving.
     same_nature = _same_scale(alert, other) or other.reason == "earlier"
-    has_new_cause = alert.sign in _SPECIFIC_SIGNS and other.sign not in ("", alert.sign)
-    return alert.key == other.key and same_way and same_nature and not has_new_cause
+    return alert.key == other.key and same_way and same_nature
 
 
 def _same_scale(alert: Alert, other: Alert) -> bool:

@@ -22,9 +22,19 @@ def changed_columns(scores: pd.DataFrame) -> dict[str, Unscored]:
 
 
 def with_schema(alerts: list[Alert], changed: Mapping[str, Unscored], settings: AlertSettings) -> list[Alert]:
-    """A changed column has missing values as a result, so its alert replaces those on them and on a break."""
+    """A changed column has missing values as a result, so its alert replaces those on them and on a break.
+
+    One that has changed its type keeps a break in its values, which it has only on the way back to an earlier type.
+    """
     silent = muted([name for name, change in changed.items() if change.status == "added"], settings)
-    others = [alert for alert in alerts if not (alert.feature in changed and (alert.check == "missing" or alert.sign))]
+
+    def is_replaced(alert: Alert) -> bool:
+        change = changed.get(alert.feature or "")
+        return change is not None and (
+            alert.check == "missing" or (bool(alert.sign) and change.status != "type_changed")
+        )
+
+    others = [alert for alert in alerts if not is_replaced(alert)]
     return [_alert(name, change) for name, change in changed.items() if name not in silent] + others
 
 

@@ -11,7 +11,7 @@ from fsops.breaks.signs import Break
 from fsops.performance.sentences import metric_title
 from fsops.text import listed, printable
 
-_NAMES, _EXAMPLES = 10, 3
+_NAMES, _EXAMPLES, _MANY_RELATIONS = 10, 3, 4
 _DAYS_A_WEEK, _DAYS_A_MONTH = 7, range(28, 32)
 
 
@@ -34,6 +34,8 @@ def summary(
         sentence += (
             f" At first, the score{whose} was {size} below its estimate." if is_shortfall else f" Costs {size}{whose}."
         )
+    if len({alert.feature for alert in alerts if alert.kind == "relationship" and alert.reason}) >= _MANY_RELATIONS:
+        sentence += " When so many relations change at once, check the label itself."
     # A fall of the score that has joined the incident of its cause is not sent by itself.
     falls = [alert.message for alert in alerts if alert.check == "fall" and alert.message not in what]
     further = [alert.message for alert in alerts if alert.check == FURTHER and alert.message not in what]

@@ -62,8 +62,8 @@ class Circumstances:
     """Whether the reference lies in one. A move against it is the move back, but a low score is still low."""
     expected: Collection[Subject] = ()
     """What moves with a calendar's rhythm."""
-    familiar: Collection[tuple[Subject, str]] = ()
-    """The features, each with a check, that have moved over all rows to where they have been before."""
+    familiar: Mapping[str, Collection[tuple[Subject, str]]] = field(default_factory=dict)
+    """By segment: the features, each with a check, that have moved to where they have been before."""
     follows_first_window: bool = False
     """Whether the reference is the source's first window, which its rows may fill only in part."""
     in_reference: Sequence[Alert] = ()
@@ -94,6 +94,7 @@ def triage(alerts: Sequence[Alert], circumstances: Circumstances) -> list[Alert]
         ):
             alert = replace(alert, cost=cost)
         is_return = _subject(alert) in returning or _subject(replace(alert, segment=WHOLE)) in returning
+        is_return |= any(each.explains_rows_of(alert) for each in circumstances.in_reference)
         reason = alert.reason or _reason(alert, circumstances, is_return, is_alone=moving[alert.feature] == 1)
         decided.append(replace(alert, reason=reason))
     return decided
@@ -128,19 +129,21 @@ def _reason(alert: Alert, circumstances: Circumstances, is_return: bool, *, is_a
         return "all"
     if is_return or (alert.feature in circumstances.expected and not alert.needs_labels):
         return ""
-    if not alert.segment and (alert.feature, alert.check.removesuffix(CREEP)) in circumstances.familiar:
+    if (alert.feature, alert.check.removesuffix(CREEP)) in circumstances.familiar.get(alert.segment, ()):
         return ""
     if alert.check in ("row_count", "label_coverage"):
         return "" if circumstances.follows_first_window and alert.direction == "up" else "volume"
     # Breaks are not looked for in small segments, nor without earlier windows. There, a move of this size may be one.
     is_huge = alert.severity >= _HUGE_SEVERITY.get(alert.check, np.inf)
-    if alert.check.startswith("values") and (alert.feature, "calendar") in circumstances.familiar:
+    if alert.check.startswith("values") and (alert.feature, "calendar") in circumstances.familiar.get(WHOLE, ()):
         return ""
-    if alert.segment and is_alone and is_huge:
+    # Values that were missing are back. That is news only if it costs something.
+    is_recovery = alert.check.startswith("missing") and alert.direction == "down"
+    if alert.segment and is_alone and is_huge and not is_recovery:
         return "segment"
     # Where there are too few labels to judge a model, a relation to the label rests on a handful of rows too.
     if alert.kind == "relationship" and costs is None:
         return ""
     if costs is None or (is_huge and not circumstances.can_find_breaks):
-        return "" if circumstances.is_background else "no_cost"
+        return "" if circumstances.is_background or is_recovery else "no_cost"
     return "cost" if (alert.cost or 0) >= costs.min_cost else ""

@@ -13,7 +13,7 @@ import numpy as np
 
 from fsops.breaks.baseline import Baseline, greatest, mean, positions
 from fsops.breaks.correlations import CLOCK_TERMS, SECONDS, look_up, look_up_own
-from fsops.breaks.signs import Break
+from fsops.breaks.signs import ALMOST, Break
 
 _PARTNERS_NAMED = 3
 # A feature that loses this nearly as much as the worst one, and only with that one, cannot be told from it.
@@ -78,7 +78,7 @@ class _Pairs:
         noise = np.sqrt(self.average(self.noise) / np.sqrt(pairs))
         limit = (policy.agreement_deviations * deviation + policy.agreement_margin) * self.baseline.caution
         severity = np.nan_to_num(lost / (limit + policy.agreement_noise * noise))
-        return np.where(self.is_firm & ~is_doubtful, severity, (severity * policy.weak_evidence).clip(max=0.99))
+        return np.where(self.is_firm & ~is_doubtful, severity, (severity * policy.weak_evidence).clip(max=ALMOST))
 
     def of_feature(self, at: int) -> np.ndarray:
         """Its pairs, those that show the loss best first."""
@@ -126,9 +126,10 @@ def agreement(baseline: Baseline, broken: Collection[str | None], *, is_other_po
         now[owner[terms, None] == owner[terms]] = np.nan
         # Codes that are mixed up still form the same groups, so groups and single levels are judged apart.
         of_groups = baseline.is_grouping[terms, None] | baseline.is_grouping[terms]
+        # A ratio can vanish, but not reverse.
+        now, *past = (np.where(of_groups, each.clip(0), each) for each in (now, *past))
         for is_of_kind in (~of_groups, of_groups) if of_groups.any() else (~of_groups,):
             own_now = np.where(is_of_kind & usable[owner[terms]] & usable[owner[terms], None], now, np.nan)
-            own_now[of_groups] = own_now[of_groups].clip(0)  # a ratio can vanish, but not reverse
             pairs = _Pairs.of(baseline, owner[terms], np.array(past), own_now, serial[terms] * serial[terms].T)
             loss = np.fmax(loss, np.where(pairs.is_firm, pairs.average(pairs.lost), np.nan))
             for found in _with_others(pairs, owner[terms][pairs.partner], is_doubtful):
@@ -163,7 +164,7 @@ def _with_clock(pairs: _Pairs) -> Iterator[Break]:
         if is_exact[at]:
             severity = max(severity, policy.suspect)
         elif pairs.baseline.current.span < 2 * SECONDS[period]:
-            severity = min(severity * policy.single_cycle, 0.99)
+            severity = min(severity * policy.single_cycle, ALMOST)
         if severity >= policy.suspect:
             yield replace(pairs.to_break(pair, severity, lost[at]), value=period)
 

@@ -1,6 +1,7 @@
 """The good earlier windows, laid out along the current window's features."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,12 +10,20 @@ import pandas as pd
 
 from fsops.breaks.correlations import look_up_own
 from fsops.breaks.policy import Policy
-from fsops.breaks.signs import Break, Sign, Value
+from fsops.breaks.signs import ALMOST, Break, Sign, Value
 from fsops.breaks.statistics import STATISTICS
 from fsops.breaks.summary import Summary
 
+
+@dataclass(frozen=True)
+class GapsOf:
+    """Stands for a feature's missing share alone. After a partial outage, the values that it kept are still a guide."""
+
+    feature: str
+
+
 # The features for which an earlier window is no guide. None stands for the table's row count and duplicates.
-Excluded = Collection[str | None]
+Excluded = Collection[str | GapsOf | None]
 _LARGEST_CALENDAR_NUMBER = 366
 
 
@@ -32,7 +41,7 @@ class Baseline:
     """Arrays are (windows, features), oldest first, and NaN where a window tells nothing of a feature."""
 
     def __init__(self, current: Summary, past: Sequence[Summary], excluded: Sequence[Excluded], policy: Policy) -> None:
-        self.current, self.past, self.policy = current, past, policy
+        self.current, self.past, self.policy, self._excluded = current, past, policy, excluded
         self.now = current.statistics
         self.is_number = np.arange(len(current.features)) < current.numbers
         self.statistics = np.full((len(past), len(current.features)), np.nan, STATISTICS)
@@ -41,11 +50,19 @@ class Baseline:
             at = pd.Index(summary.features, dtype=object).get_indexer(names)
             usable = (at >= 0) & ((at < summary.numbers) == self.is_number) & ~names.isin(list(left_out))
             row[usable] = summary.statistics[at[usable]]
+            row["missing"][names.isin([each.feature for each in left_out if isinstance(each, GapsOf)])] = np.nan
         good = ~np.isnan(self.statistics["missing"])
         self.statistics[good[::-1].cumsum(axis=0)[::-1] > policy.memory] = np.nan
         self.has_values = self.statistics["present"] >= policy.fewest_rows
         self.good_windows, self.usual_rows = self.has_values.sum(axis=0), mean(self["present"])
         self.tables = [each for each, left_out in zip(past, excluded, strict=True) if None not in left_out]
+
+    def without_last_windows(self) -> "Baseline":
+        """Without each feature's last good window. A move may then be of two steps."""
+        is_last = self.has_values & (self.has_values[::-1].cumsum(axis=0)[::-1] == 1)
+        excluded = [{*own, *self._names[marks]} for own, marks in zip(self._excluded, is_last, strict=True)]
+        policy = replace(self.policy, level_steps=2 * self.policy.level_steps, scale_steps=2 * self.policy.scale_steps)
+        return Baseline(self.current, self.past, excluded, replace(policy, fill_steps=2 * policy.fill_steps))
 
     def __getitem__(self, statistic: str) -> np.ndarray:
         """From the windows that hold enough of the feature's values."""
@@ -73,6 +90,19 @@ class Baseline:
         many = np.log(max(len(self.current.features) / 10, 1) * self.policy.segments)
         return (1 + self.policy.short_past / self.good_windows.clip(1)) * (1 + self.policy.many_features * many)
 
+    def doubted(
+        self, change: np.ndarray, limit: np.ndarray, step: np.ndarray, owner: np.ndarray | slice = slice(None)
+    ) -> np.ndarray:
+        """The severity of a change. `step` is the part of the limit that is due to steps beyond sampling noise.
+
+        The largest of a few such steps says little of the next, so it takes several times as much to be certain.
+        """
+        severity = change / limit
+        steps = (self.good_windows[owner] - 1).clip(1)
+        return np.where(
+            change >= limit + step.clip(0) * self.policy.few_steps / steps**2, severity, severity.clip(max=ALMOST)
+        )
+
     @cached_property
     def noise(self) -> np.ndarray:
         """(features,): what sampling may add to a difference of two standardised means, or to Cohen's h."""
@@ -99,6 +129,11 @@ class Baseline:
         """(features,): what a window's rows are usually worth. A day of temperatures holds only a few observations."""
         usual = np.nan_to_num(mean(self.serial[:-1])).clip(0, 0.99)
         return self.usual_rows * (1 - usual) / (1 + usual)
+
+    @cached_property
+    def is_smooth(self) -> np.ndarray:
+        """(features,): whether rows resemble their neighbours. It then differs more between windows than within one."""
+        return mean(self.serial[:-1]) > self.policy.clustered
 
     @cached_property
     def slow_noise(self) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Holds a window against the good windows before it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +11,7 @@ from fsops.breaks.baseline import Baseline, Excluded
 from fsops.breaks.levels import NINES, stands_for_nothing
 from fsops.breaks.policy import POLICY, Policy
 from fsops.breaks.population import moved_with_population
-from fsops.breaks.signs import Break
+from fsops.breaks.signs import ALMOST, Break, Subject
 from fsops.breaks.summary import Summary
 from fsops.breaks.swaps import swaps, swaps_of_alike
 
@@ -34,6 +34,19 @@ RULES = {
     "outliers": values.outliers,
     "smoothed": stretches.smoothed,
 }
+_OF_NEW_VALUES = ("sentinel", "categories", "scale", "fill", "lost_level", "level", "decimals")
+_RULES_OF_CAUSES = {
+    "units": ("scale", "level", "decimals", "outliers"),
+    "fill": ("sentinel", "fill", "run"),
+    "categories": ("categories", "fill", "lost_level"),
+    "agreement": ("smoothed",),
+}
+
+
+def only_for(cause: str, policy: Policy) -> Policy | None:
+    """The policy that looks for no other cause. None for a cause that its rules do not find by themselves."""
+    others = {*RULES, "swapped", "agreement"} - {cause, *_RULES_OF_CAUSES.get(cause, ())}
+    return replace(policy, off=policy.off | others) if cause in _RULES_OF_CAUSES else None
 
 
 def find_breaks(
@@ -46,31 +59,46 @@ def find_breaks(
     """
     if not past or not current.sampled:
         return []
-    found: dict[str | None, Break] = {}
-
-    def keep(new: Break) -> None:
-        old = found.get(new.feature)
-        if old is None or _explains(new, old) or (not old.certain and new.severity > old.severity):
-            found[new.feature] = new
-
     with np.errstate(all="ignore"):  # what cannot be measured is NaN, which passes no limit
         baseline = Baseline(current, past, excluded or [()] * len(past), policy)
-        for name, rule in RULES.items():
-            for each in () if name in policy.off else rule(baseline):
-                keep(each)
-        if "swapped" not in policy.off:
-            found |= {each.feature: each for each in (*swaps_of_alike(baseline, found), *swaps(baseline, found))}
-        if "groups" not in policy.off:
-            found = {name: _doubted_in_groups(each, baseline) for name, each in found.items()}
+        found, is_other_population = _in_values(baseline, RULES)
+        # A fault that began late in the last window may have passed there, and would now make itself look usual.
+        if "late start" not in policy.off and len(past) > policy.steady_windows + 1:
+            for each in _in_values(baseline.without_last_windows(), _OF_NEW_VALUES)[0].values():
+                own = found.get(each.feature)
+                # New decimals that the last window lacked have been judged already.
+                if each.severity >= policy.late_start and not (own and (own.certain or own.sign == "decimals")):
+                    found[each.feature] = replace(each, began_earlier=True)
         broken = {name for name, each in found.items() if each.certain}
-        explained = set() if "population" in policy.off else set(moved_with_population(baseline, found))
-        found = {name: each for name, each in found.items() if name not in explained}
-        unaligned = agreement(baseline, broken, is_other_population=bool(explained & broken))
+        unaligned = agreement(baseline, broken, is_other_population=is_other_population)
         for each in () if "agreement" in policy.off else unaligned:
             # Rows that are paired wrongly keep their values, so a sign in the values names the cause better.
             own = found.get(each.feature, each)
-            keep(each if own.sign == "agreement" else replace(own, severity=each.severity))
+            _keep(found, each if own.sign == "agreement" else replace(own, severity=each.severity))
     return sorted(found.values(), key=lambda each: (-each.severity, each.feature or ""))
+
+
+def _in_values(baseline: Baseline, rules: Iterable[str]) -> tuple[dict[Subject, Break], bool]:
+    """The breaks by those rules, and whether a change of population explained any."""
+    off, found = baseline.policy.off, dict[Subject, Break]()
+    for name in rules:
+        for each in () if name in off else RULES[name](baseline):
+            _keep(found, each if "groups" in off else _doubted_in_groups(each, baseline))
+    if "swapped" not in off and rules is RULES:
+        found |= {each.feature: each for each in (*swaps_of_alike(baseline, found), *swaps(baseline, found))}
+    explained = set() if "population" in off else set(moved_with_population(baseline, found))
+    others = {name: each for name, each in found.items() if name not in explained}
+    return others, any(found[name].certain for name in explained)
+
+
+def _keep(found: dict[Subject, Break], new: Break) -> None:
+    old = found.get(new.feature)
+    if old and (old.sign, new.sign) == ("categories", "lost_level"):  # one level has taken another's place
+        found[new.feature] = replace(old, severity=max(old.severity, new.severity))
+    elif old and _explains(new, old):
+        found[new.feature] = new if new.certain else replace(new, severity=max(old.severity, new.severity))
+    elif old is None or (not old.certain and new.severity > old.severity):
+        found[new.feature] = new
 
 
 def _doubted_in_groups(found: Break, baseline: Baseline) -> Break:
@@ -79,7 +107,7 @@ def _doubted_in_groups(found: Break, baseline: Baseline) -> Break:
     is_partial = found.sign in ("fill", "categories") and found.share < 0.5 and found.severity < policy.beyond_doubt
     value = found.value
     is_placeholder = (value < 0 or value in NINES) if isinstance(value, float) else stands_for_nothing(str(value))
-    is_doubtful = is_partial and not is_placeholder and past and np.median(past) > policy.grouped_rows
+    is_doubtful = found.certain and is_partial and not is_placeholder and past and np.median(past) > policy.grouped_rows
     return replace(found, severity=policy.suspect) if is_doubtful else found
 
 
@@ -92,4 +120,4 @@ def _explains(new: Break, old: Break) -> bool:
         return new.severity >= POLICY.beyond_doubt and new.sign in ("scale", "level", "categories")
     is_default = new.sign == "fill" and new.before > 0
     is_far = new.sign == "level" and abs(new.after - new.before) > max(old.before, old.after)
-    return old.sign == "scale" and new.certain and (is_default or is_far)
+    return old.sign == "scale" and new.severity >= ALMOST and (is_default or is_far)

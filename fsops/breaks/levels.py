@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fsops.breaks.baseline import Baseline, angle, greatest, largest_step, least, mean
-from fsops.breaks.signs import Break
+from fsops.breaks.signs import ALMOST, Break
 from fsops.breaks.statistics import MOST_DECIMALS, decimals_of
 
 # What programs write where they have no value.
@@ -31,7 +31,9 @@ def fill(baseline: Baseline) -> Iterator[Break]:
     is_unnatural |= _is_new_bound(baseline) & (before < 0.5)
     step = np.where(is_unnatural, 0, baseline.share_step[owner])
     step = np.where(greatest(listed) == 0, np.minimum(step, _largest_arrival(baseline)[owner]), step)
-    severity = growth / ((policy.fill_steps * step + policy.fill_margin) * baseline.caution[owner] + noise)
+    limit = (policy.fill_steps * step + policy.fill_margin) * baseline.caution[owner] + noise
+    unsure = np.fmax(step - baseline.noise[owner], policy.fill_margin * (baseline.is_smooth[owner] & ~is_unnatural))
+    severity = baseline.doubted(growth, limit, policy.fill_steps * unsure, owner)
     # Snow in summer: the usual value of a sparse feature may take all the rows, unless its share was steady.
     may_rest = (before > 0.5) & (greatest(listed) > policy.sparse) & baseline.is_number[owner] & (step > noise)
     severity[may_rest & (severity < 1)] = 0
@@ -39,9 +41,17 @@ def fill(baseline: Baseline) -> Iterator[Break]:
     # A constant that starts to vary has gained values, and lost none to a default.
     has_come_to_life = (greatest(baseline["distinct"]) == 1) & (baseline.now["distinct"] > 2)
     severity[(baseline.follows_clock | has_come_to_life)[owner] & ~is_placeholder] = 0
+    # Nor has a sparse one whose rare events come in bursts, as rain does.
+    has_bursts = (
+        baseline.is_sparse
+        & (baseline.events < baseline.now["present"] / 2)
+        & (mean(baseline["run"]) > policy.long_rest)
+    )
+    severity[has_bursts[owner] & ~is_unnatural & (before < 0.5)] = 0
     # Feeds that freeze, one for each site, fill a number with several values at once.
     together = np.sqrt(np.bincount(owner, np.nan_to_num(severity).clip(0) ** 2))[owner]
-    severity = np.where(baseline.is_number[owner] & (severity >= together / 2), together, severity)
+    together = np.where(np.bincount(owner, severity == ALMOST)[owner] > 0, together.clip(max=ALMOST), together)
+    severity = np.where(baseline.is_number[owner] & (severity >= together / 2), np.fmax(together, severity), severity)
     for at in sorted(baseline.suspects(severity, owner), key=lambda at: before[at] - now[at]):
         yield to_fill(baseline, at, severity[at])
 
@@ -54,7 +64,10 @@ def to_fill(baseline: Baseline, at: int, severity: float) -> Break:
     # The few values of a mostly missing feature may all come from one event.
     severity = severity if present > baseline.policy.few_present else baseline.policy.suspect
     share = present * (now[at] - before) / (1 - before)
-    return baseline.to_break("fill", owner[at], severity, share, before, now[at], value)
+    is_new_level = isinstance(value, str) and not before and not stands_for_nothing(value)
+    return baseline.to_break(
+        "categories" if is_new_level else "fill", owner[at], severity, share, before, now[at], value
+    )
 
 
 def categories(baseline: Baseline) -> Iterator[Break]:

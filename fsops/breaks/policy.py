@@ -14,13 +14,16 @@ class Policy:
     segments: int = 1  # that are judged side by side
     memory: int = 16  # good windows of each feature that are looked at
     suspect: float = 0.7  # the severity from which a break is reported as suspected
+    late_start: float = 1.25  # that of a break which shows only against the windows before the last
     beyond_doubt: float = 3.0  # and that from which no other change explains it
     fewest_rows: int = 20
     steady_windows: int = 3  # it takes this many to show that something is steady
     fewest_peers: int = 4  # and this many features to show a change that they have in common
     noise: float = 3.0  # standard errors
     short_past: float = 2.0  # limits are 1 + short_past / windows times as wide
+    few_steps: float = 12.0  # and a certain break takes few_steps / steps² times the largest step more
     many_features: float = 0.15  # and wider by this much for each factor of e above ten features
+    clustered: float = 0.6  # a serial correlation from which a few steps say little of the next
     sparse: float = 0.8  # the share of a sparse number's commonest value
 
     missing_steps: float = 1.5
@@ -32,6 +35,7 @@ class Policy:
     run_steps: float = 1.5  # of the longest earlier stretch of one value
     run_margin: float = 0.05  # of the rows
     few_present: float = 0.2  # in a feature with a smaller share of values, a fill is only suspected
+    long_rest: float = 0.25  # a sparse feature that rests for this share of a window on end has its events in bursts
     resting_share: float = 0.97  # a feature whose commonest value has had this share may come to rest on it
 
     sentinel_rows: int = 3
@@ -55,6 +59,9 @@ class Policy:
     least_foretold: float = 0.3  # standard deviations by which a partner should move in a change of population
     population_evidence: float = 2.0  # the logarithm of how much likelier that makes the partners' moves
 
+    twin_correlation: float = 0.97  # of columns that may well be equal in a whole window
+    stale_step: float = 0.2  # standard errors by which a mean must usually move, for its standing still to count
+
     swap_distance: float = 0.35  # from the other feature's past, as a share of the distance from its own
     swap_limit: float = 1.2  # and at most this, which is about a factor of three in the spread
     swap_evidence: float = 8.0  # standard deviations of the steady differences that have reversed
@@ -64,11 +71,9 @@ class Policy:
     firm_correlation: float = 0.3
     steadiest_pair: float = 0.04  # no correlation is taken to vary by less than this share of itself
     smoothing: float = 2.5  # the factor by which a feature's changes from row to row must shrink, beyond its steps
-    exact_clock: float = (
-        0.5  # the factor on the limit of suspicion where its course through the day or week has never varied
-    )
+    exact_clock: float = 0.5  # lowers the limit of suspicion where a course through the day or week never varied
     single_cycle: float = 0.6  # the factor on the severity where a window holds just one day or week of that course
-    smooth: float = 0.9  # a serial correlation
+    smooth: float = 0.9  # a serial correlation from which correlations may vanish by themselves
     intact: float = 0.08  # the most that a feature may have lost of its correlations, and be in no doubt
     weak_evidence: float = 0.8  # the factor on the severity where correlations may vanish by themselves
     agreement_deviations: float = 3.6  # standard deviations of the earlier losses

@@ -46,8 +46,8 @@ def gap(baseline: Baseline) -> Iterator[Break]:
     if len(past) < policy.steady_windows or not current.gap or current.sampled < policy.fewest_rows:
         return
     (start, end), length = current.gap, current.period[1] - current.period[0]
-    longest = max(each.gap[1] - each.gap[0] for each in past[1:])  # the first may be a part of a window
+    longest = max(each.idle for each in past[1:])  # the first may be a part of a window
     margin = policy.final_gap_margin if end == current.period[1] else policy.gap_margin
     limit = policy.gap_steps * longest * (1 + policy.short_past / len(past)) + (margin + 2 / current.sampled) * length
-    if (severity := (end - start - longest) / limit) >= 1:
+    if (severity := (current.idle - longest) / limit) >= 1:
         yield Break("rows", None, severity, (end - start) / length, past[-1].rows, current.rows, end - start)

@@ -22,6 +22,22 @@ Sign = Literal[
 # What breaks: a feature by its name, or None for the table's rows.
 Subject = str | None
 Value = float | str | None
+# The severity of a break that passes its limit, and is still only suspected.
+ALMOST = 0.99
+_CAUSES = {
+    "scale": "units",
+    "level": "units",
+    "decimals": "units",
+    "outliers": "units",
+    "lost_level": "categories",
+    "copied": "swapped",
+    "duplicates": "rows",
+}
+
+
+def cause_of_sign(sign: str) -> str:
+    """One fault may show by any of the signs of its cause."""
+    return _CAUSES.get(sign, sign)
 
 
 @dataclass(frozen=True)
@@ -52,6 +68,8 @@ class Break:
     value: Value = None
     partners: tuple[str, ...] = ()  # the features that it no longer agrees with
     usual: float | None = None  # a number's last good level
+    began_earlier: bool = False  # it shows only against the windows before the last
+    segments: tuple[str, ...] = ()  # those that it lies in, if they are only some
 
     @property
     def certain(self) -> bool:
@@ -63,8 +81,3 @@ class Break:
         """Whether values were lost, replaced or repeated, which no change in the world would explain."""
         is_placeholder = self.sign == "fill" and (self.before == 0 or self.after == 1)
         return is_placeholder or self.sign in ("missing", "swapped", "copied", "duplicates")
-
-    def is_more_of(self, first: "Break") -> bool:
-        """Whether it is the same fault in more of the rows."""
-        is_partial = self.sign in ("missing", "categories") or (self.sign == "fill" and self.value == first.value)
-        return is_partial and self.sign == first.sign

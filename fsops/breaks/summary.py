@@ -47,6 +47,7 @@ class Summary:
     span: float = 0  # the seconds from the first row to the last
     gap: Sequence[float] = ()  # the start and end of the longest time without rows, in seconds since 1970
     period: Sequence[float] = ()  # likewise, of the window
+    idle: float = 0  # the seconds of that time, or of those before the first row and after the last together
     label: Sequence[float] = ()  # the mean and the standard deviation of a numeric label
     label_run: Mapping[str, Any] = field(default_factory=dict)  # the longest stretch of one label: see `with_label_run`
     onsets: Mapping[str, float] = field(default_factory=dict)  # when each feature's break began, where that shows
@@ -95,8 +96,14 @@ class Summary:
     def within(self, start: datetime, end: datetime, times: Column) -> Self:
         """With the window's bounds. `times` are those of its rows, in order."""
         moments = np.concatenate([[start.timestamp()], _seconds(times.to_numpy()), [end.timestamp()]])
-        at = np.diff(moments).argmax()
-        return replace(self, gap=moments[at : at + 2].tolist(), period=moments[[0, -1]].tolist())
+        pauses = np.diff(moments)
+        at, between = pauses.argmax(), pauses[1:-1][pauses[1:-1] > 0]
+        # A row's time stands for the whole step to the next, such as a day.
+        step = np.median(between) if len(between) and at else 0
+        # A daily batch leaves the same time idle at whatever hour it comes.
+        idle = float(max(pauses.max(), pauses[0] + pauses[-1]))
+        gap = [float(min(moments[at] + step, moments[at + 1])), float(moments[at + 1])]
+        return replace(self, gap=gap, idle=idle, period=moments[[0, -1]].tolist())
 
     def with_exact_counts(self, comparison: Comparison) -> Self:
         """With the row count, missing shares and extremes of all the current window's rows, not just the sample's."""

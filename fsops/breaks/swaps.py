@@ -46,7 +46,7 @@ def swaps_of_alike(baseline: Baseline, found: Mapping[str | None, Break]) -> Ite
     # In standard deviations: how far the differences are from the usual ones, and from their opposites.
     change, misfit = (np.sqrt(((differences[-1] - each) ** 2 / variance).sum(axis=0)) for each in (usual, -usual))
     # A fault in one of the two may reverse a difference too, but then their sum changes as much.
-    steps = np.diff(sums, axis=0)
+    steps = np.diff(filled(sums.reshape(len(sums), -1)).reshape(sums.shape), axis=0)
     misfit = np.maximum(misfit, np.sqrt((steps[-1] ** 2 / (variance + mean(steps[:-1] ** 2))).sum(axis=0) / 2))
     severity = change / (policy.swap_evidence * np.sqrt(baseline.caution[first]))
     fits = misfit < np.minimum(policy.swap_distance * change, policy.noise + change / 10)

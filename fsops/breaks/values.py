@@ -6,7 +6,7 @@ import numpy as np
 
 from fsops.breaks.baseline import Baseline, angle, filled, greatest, largest_step, least, mean
 from fsops.breaks.levels import NINES
-from fsops.breaks.signs import Break
+from fsops.breaks.signs import ALMOST, Break
 from fsops.breaks.statistics import HUGE, TAIL_ROWS
 
 
@@ -53,7 +53,11 @@ def sentinel(baseline: Baseline) -> Iterator[Break]:
         severity = np.where(np.isin(value, NINES) | is_negative, 10 * severity, severity)
         has_floor = greatest(baseline["low"]) - least(baseline["low"]) < mean(baseline["spread"]) / 4
         severity = np.where(is_negative & has_floor, np.fmax(severity, 1), severity)
-        for at in baseline.suspects(np.where((rows >= policy.sentinel_rows) & (severity >= 1), severity, 0)):
+        # If the next value lies far out too, the unit has changed, and this is merely the end of the new range.
+        stands_alone = ~(nearest - earlier > extent) | np.isin(value, NINES)
+        for at in baseline.suspects(
+            np.where((rows >= policy.sentinel_rows) & (severity >= 1) & stands_alone, severity, 0)
+        ):
             yield baseline.to_break(
                 "fill", at, severity[at], share[at] * (1 - now["missing"][at]), 0, share[at], _number(value[at])
             )
@@ -86,10 +90,12 @@ def level(baseline: Baseline) -> Iterator[Break]:
     unit = np.where(baseline.follows_clock, extent, spread)
 
     def jump(name: str, margin: float) -> np.ndarray:
-        past = baseline[name]
-        limit = (policy.level_steps * largest_step(past) + margin * unit) * baseline.caution
+        past, noise = baseline[name], spread * baseline.slow_noise
+        limit = (policy.level_steps * largest_step(past) + margin * unit) * baseline.caution + noise
         beyond = np.maximum(now[name] - greatest(past), least(past) - now[name])
-        return np.minimum(np.abs(now[name] - filled(past)[-1]), 2 * beyond) / (limit + spread * baseline.slow_noise)
+        step = np.fmax(largest_step(past) - spread * baseline.noise, spread * baseline.is_smooth)
+        change = np.minimum(np.abs(now[name] - filled(past)[-1]), 2 * beyond)
+        return baseline.doubted(change, limit, policy.level_steps * baseline.caution * step)
 
     lowest, highest = least(baseline["low"]), greatest(baseline["high"])
     outside = {"lower": lowest - now["lower"], "upper": now["upper"] - highest}
@@ -99,6 +105,13 @@ def level(baseline: Baseline) -> Iterator[Break]:
     floor_move, lower_move = (now[name] - filled(baseline[name])[-1] for name in ("tail_low", "lower"))
     floor = (has_floor & (lower_move / floor_move > 0.5)) * jump("tail_low", policy.level_margin)
     severity, before = np.fmax.reduce([jump("level", policy.level_margin), floor, *ends]), baseline.last_level
+    # What is at rest in most windows, as visibility is without fog, has not shown how far it goes.
+    is_event = (
+        baseline.is_sparse
+        & (np.abs(now["level"] - before) < np.abs(before))
+        & (mean(baseline["run"]) > policy.long_rest)
+    )
+    severity = np.where(is_event, severity.clip(max=ALMOST), severity)
     for at in baseline.suspects(np.where(unit > 0, severity, 0)):
         # After a change within the window, the mean is of old and new values. The new ones say more.
         new = [float(now[end][at]) for end in outside if not lowest[at] <= now[end][at] <= highest[at]]
@@ -114,7 +127,7 @@ def decimals(baseline: Baseline) -> Iterator[Break]:
     policy, past, now = baseline.policy, baseline["most_decimals"], baseline.now
     # One value a window does not show how many decimals a feature may have.
     is_known = np.isfinite(past).sum(axis=0) >= policy.steady_windows
-    is_known &= (least(baseline["distinct"]) > 2) | ~baseline.follows_clock
+    is_known &= (least(baseline["distinct"]) > 2) | ((least(baseline["distinct"]) == 2) & ~baseline.follows_clock)
     has_more = is_known & (now["decimals"] > greatest(past))
     is_suspect = has_more | (is_known & (greatest(past) == 0) & (now["most_decimals"] > 0))
     before, spread = baseline.last_level, filled(baseline["spread"])[-1]

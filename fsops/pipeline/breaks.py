@@ -63,7 +63,11 @@ def locate_breaks(job: Job, windows: Collection[Window]) -> None:
         if (sample := job.samples.at_hand(window)) and (breaks := window_breaks(job, window)):
             times, rows = (
                 sample.rows[job.columns.time],
-                {each.feature: first_row(each, sample.rows) for each in breaks[:_MOST_LOCATED]},
+                {
+                    each.feature: first_row(each, sample.rows)
+                    for each in breaks[:_MOST_LOCATED]
+                    if not each.began_earlier
+                },
             )
             onsets = {
                 name: (times[at].as_py() if at else window.start).timestamp()

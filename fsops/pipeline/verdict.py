@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import cache, cached_property, lru_cache, partial
 
 from fsops.alerts.alert import Alert
-from fsops.alerts.breaks import further_alert, with_breaks
+from fsops.alerts.breaks import further_alert, with_breaks, within_segments
 from fsops.alerts.good_data import BreakFinder, WindowBreaks
 from fsops.alerts.labels import LOST, with_label_moments, with_stuck_label
 from fsops.alerts.lasting import is_watched, with_lasting_columns, with_lasting_moves, with_unjudged_breaks
@@ -57,7 +57,8 @@ class Examiner:
         settings, found, previous = self._monitor.alerts, self._breaks(window), self._open_before(window)
         costs, falls = costs_and_falls(self._job, window, self._groups, {each.alert.key for each in previous})
         costs = self._among_segments(costs, window)
-        breaks = confirmed(found.breaks, costs.get(WHOLE))
+        in_segments = segment_breaks(self._job, window) if False in self._groups else {}
+        breaks = within_segments(confirmed(found.breaks, costs.get(WHOLE)), in_segments)
         checker, alerts, lost_segment_columns = self._findings(window)
 
         @cache
@@ -70,7 +71,7 @@ class Examiner:
         alerts += falls
         columns = None
         if False in self._groups:
-            alerts = self._with_breaks(alerts, window, previous, found, breaks, costs)
+            alerts = self._with_breaks(alerts, window, previous, found, breaks, in_segments, costs)
             changed, columns = column_changes(self._job, self._as_of, window, lost_segment_columns)
             empty = [name for name, each in breaks.items() if each.sign == "missing" and each.after == 1]
             alerts = with_schema(alerts, changed, settings)
@@ -122,21 +123,24 @@ class Examiner:
         previous: Sequence[Tracked],
         found: WindowBreaks,
         breaks: Mapping[Subject, Break],
+        in_segments: Mapping[str, Sequence[Break]],
         costs: Mapping[str, Costs],
     ) -> list[Alert]:
         """A break in all rows shows in every segment, so segments add only the other features."""
         known = {*breaks, *found.rhythms}
         parts = {
             name: [each for each in confirmed(own, costs.get(name)).values() if each.feature not in known]
-            for name, own in segment_breaks(self._job, window).items()
+            for name, own in in_segments.items()
         }
         small = segment_columns(self._db, self._monitor, window).keys() - parts.keys() if previous else set()
         alerts = with_unjudged_breaks(alerts, previous, small | ({WHOLE} if found.is_too_small else set()))
-        further = [
-            each for each in found.further if each.feature in breaks and not each.is_more_of(breaks[each.feature])
+        alerts = with_breaks(alerts, {WHOLE: breaks.values(), **parts}, self._monitor.alerts)
+        # A fault in the values of a feature that had only gaps has opened an incident of its own.
+        was_open = {each.alert.key for each in previous}
+        lasting = {alert.feature for alert in alerts if alert.sign and alert.key in was_open}
+        return alerts + [
+            further_alert(each, window, self._monitor.alerts) for each in found.further if each.feature in lasting
         ]
-        alerts += [further_alert(each, window, self._monitor.alerts) for each in further]
-        return with_breaks(alerts, {WHOLE: breaks.values(), **parts}, self._monitor.alerts)
 
     def _with_label_moments(self, alerts: Sequence[Alert], window: Window) -> list[Alert]:
         return [
@@ -185,6 +189,9 @@ class Examiner:
         opening = opening_counts(self._db, self._monitor, segment, since)
         return checker.against(opening, since, segment, labels=True in self._groups) if opening else []
 
+    def _familiar(self, window: Window, segment: str) -> set[tuple[Subject, str]]:
+        return (break_finder(self._job, window, segment) if segment else self._finder).familiar(window)
+
     def _columns_by(self, end: datetime) -> ColumnKinds:
         seen = last_columns(self._db, self._monitor, end)
         return seen[2] if seen else {}
@@ -196,10 +203,8 @@ class Examiner:
         reference = None if monitor.windows.fixed_reference else self._references[window]
         compared = [window, *filter(None, [reference])]
         rhythms = read_rhythms(db, monitor, window.end) | ({window: found.rhythms} if False in self._groups else {})
-        has_moves = any(
-            (alert.kind == "distribution" or alert.kind == "volume") and not (alert.sign or alert.reason)
-            for alert in alerts
-        )
+        moves = (each for each in alerts if each.kind in ("distribution", "volume") and not (each.sign or each.reason))
+        moving = {each.segment for each in moves}
         return Circumstances(
             send_all=monitor.alerts.send == "all",
             costs=costs,
@@ -210,7 +215,7 @@ class Examiner:
             expected={
                 each for own, subjects in rhythms.items() if any(map(own.overlaps, compared)) for each in subjects
             },
-            familiar=self._finder.familiar(window) if has_moves else (),
+            familiar={name: self._familiar(window, name) for name in moving and {WHOLE, *moving}},
             follows_first_window=reference is not None and self._references.get(reference, reference) is None,
             in_reference=incident_alerts(db, monitor, reference.end, reference.start) if reference else (),
         )

@@ -149,3 +149,51 @@ def test_where_rows_come_in_groups_a_large_one_is_no_fill_but_a_sentinel_still_i
     assert not certain(parties(8, last=90), past)
     rows = parties(8).assign(dust=lambda rows: rows["dust"].mask(some(rows, 0.05), -1))
     assert certain(rows, past) == {("dust", "fill")}
+
+
+LATE_STARTS = {
+    "unit": ("dust", lambda values: values * 1.609),
+    "renamed level": ("shop", lambda values: values.replace("web", "online")),
+}
+
+
+@pytest.mark.parametrize("fault", LATE_STARTS)
+@pytest.mark.parametrize("share", [0.05, 0.15, 0.4])
+def test_a_fault_that_began_late_in_the_last_window_is_named_in_this_one_at_the_latest(fault, share):
+    def shops(seed):
+        return month(seed, seasons=1).assign(shop=np.random.default_rng(seed).choice(["web", "app", "till"], 1200))
+
+    (feature, spoil), past, first = LATE_STARTS[fault], [summary(shops(seed)) for seed in range(8)], shops(8)
+    first[feature] = first[feature].mask(late(first, share), spoil(first[feature]))
+    second = shops(9).assign(**{feature: lambda rows: spoil(rows[feature])})
+    assert {name for name, _ in certain(first, past) or certain(second, [*past, summary(first)])} == {feature}
+
+
+def test_a_new_unit_is_not_told_as_a_sentinel_at_its_end():
+    def seats(seed):
+        return month(seed).assign(seats=np.random.default_rng(seed).choice([20.0, 55, 140, 180, 379], 1200))
+
+    rows = seats(8).assign(seats=lambda rows: rows["seats"] * 100)
+    assert certain(rows, [summary(seats(seed)) for seed in range(8)]) <= {("seats", "scale"), ("seats", "level")}
+
+
+def test_columns_that_nearly_always_agree_may_agree_in_every_row():
+    def orders(seed, differing):
+        return summary(month(seed).assign(shipped=lambda rows: rows["dust"] - some(rows, differing)))
+
+    assert not find_breaks(orders(8, 0), [orders(seed, 0.01) for seed in range(8)])
+
+
+@pytest.mark.parametrize("windows", [1, 20])
+@pytest.mark.parametrize(
+    ("broken", "spoil"),
+    [
+        ({"afternoon"}, lambda rows: rows.assign(afternoon=rows["morning"])),
+        ({"afternoon", "morning"}, lambda rows: rows.assign(afternoon=rows["morning"], morning=rows["afternoon"])),
+    ],
+    ids=["copy", "swap"],
+)
+def test_a_copy_or_a_swap_is_found_for_as_long_as_it_lasts(broken, spoil, windows):
+    since = [summary(spoil(month(seed, 400))) for seed in range(8, 9 + windows)]
+    found = find_breaks(since[-1], [*PAST, *since[:-1]], excluded=[()] * 8 + [broken] * windows)
+    assert {each.feature for each in found if each.sign in ("copied", "swapped")} == broken

@@ -57,9 +57,35 @@ def test_an_incident_names_the_day_that_it_began_for_as_long_as_it_lasts(weekly,
 def test_days_without_rows_are_an_incident_until_rows_come_again(weekly):
     rows = days(49)
     (incident,), mended = weekly(rows[~since(rows, 40.01) | since(rows, 42)], [6, 7])
-    assert incident.summary.startswith("No rows came for 2 days, and there are 9")
-    assert ", since 9 February 2024." in incident.summary
+    assert incident.summary.startswith("No rows came for 48 hours, and there are 9")
+    assert ", since 10 February 2024." in incident.summary
     assert not mended
+
+
+def test_whole_days_are_counted_where_rows_have_only_a_date(weekly):
+    rows = days(42).assign(ts=lambda rows: rows["ts"].dt.floor("D"))
+    ((incident,),) = weekly(rows[~since(rows, 37) | since(rows, 39)], [6])
+    assert "for 2 days" in incident.summary
+    assert ", since 7 February 2024." in incident.summary
+
+
+def test_a_weekly_batch_may_move_to_another_day(weekly):
+    rows = days(42)
+    week = (rows["ts"] - START).dt.days // 7
+    assert weekly(rows.assign(ts=START + pd.to_timedelta(7 * week + 3 * (week < 5), "D")), [6]) == [[]]
+
+
+def test_labels_that_are_stuck_for_a_part_of_each_week_stay_an_incident(weekly):
+    rows = days(56)
+    rows["y"] = rows["y"].mask(since(rows, 35) & (rows["ts"].dt.dayofweek < 3), 0)
+    assert len({incident.id for (incident,) in weekly(rows, [6, 7, 8])}) == 1
+
+
+def test_a_fault_in_one_segment_names_it_though_all_rows_show_it(weekly):
+    rows = days(42).assign(shop=lambda rows: np.array(list("abc"))[rows.index % 3])
+    rows["noise"] = rows["noise"].mask(since(rows, 35) & (rows["shop"] == "a"), 0.5)
+    ((incident,),) = weekly(rows, [6], segments=["shop"])
+    assert incident.summary.startswith("noise is 0.5 in 33% of rows, in shop=a, since")
 
 
 def test_labels_that_turn_to_a_default_within_a_window_are_one_incident(weekly):

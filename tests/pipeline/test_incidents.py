@@ -353,17 +353,17 @@ def test_a_move_under_min_cost_stays_out_of_the_incident_of_a_costly_one(days):
     assert [each.features for each in open_at(days, 5)] == [["steady"]]
 
 
-def test_a_second_fault_of_a_broken_feature_is_a_new_incident_and_a_total_outage_is_worse(days):
+def test_a_second_fault_of_a_broken_feature_and_a_total_outage_are_worse(days):
     days.write([*GOOD, fahrenheit(5), one_day(6).assign(x=-999.0), {"missing": 0.6}, {"missing": 1}])
     events = told(days)
-    assert (events[6], events[8]) == ([("new", "x")], [("worse", "x")])
+    assert (events[6], events[8]) == ([("worse", "x")], [("worse", "x")])
 
 
 @pytest.mark.parametrize(
     ("spoil", "words"),
     [
         (lambda x: x * 100, "x has changed again, and now has jumped from about"),
-        (lambda x: x.mask(x.index % 20 == 0, -9999), "x is -9999 in 5% of rows"),
+        (lambda x: x.mask(x.index % 20 == 0, -9999), "x has changed again, and now is -9999 in 5% of rows"),
     ],
 )
 def test_a_further_fault_is_sent_once_while_the_first_is_still_open(days, spoil, words):
@@ -382,6 +382,34 @@ def test_a_relation_that_is_as_in_an_earlier_season_is_no_incident(days):
     slopes = [0, 0.3, 0.6, 1, 1.3, 1.6, 2, 2, 2, 2, 2, 2]
     events = told(days.write([*({"slope": slope} for slope in slopes), {"slope": 0.3}, {"slope": 2}, {"slope": -2}]), 7)
     assert list(events) == [14]
+
+
+def half(day, spoil, late=True):
+    rows = one_day(day)
+    return rows.assign(x=rows["x"].mask((rows.index >= 750) == late, spoil(rows["x"])))
+
+
+def test_a_mend_within_a_window_is_no_further_fault(days):
+    broken = [one_day(day).assign(x=lambda rows: rows["x"] / 1000) for day in (5, 6, 7)]
+    events = told(days.write([*GOOD, *broken, half(8, lambda x: x / 1000, late=False), {}]))
+    assert [event for (event, _), *_ in events.values()] == ["new", "closed"]
+
+
+def test_a_change_that_began_within_its_window_stays_accepted(days):
+    days.write([*GOOD, half(5, lambda x: x + 1000), *[{"shift": 1000}] * 3]).run(5)
+    fsops.accept(days.monitor, fsops.incidents(days.monitor)[0].id)
+    assert told(days, 6) == {}
+
+
+def test_a_rising_feature_has_no_jump_after_a_long_partial_outage(days):
+    frames = [{"shift": day, "missing": 0.35 * (5 <= day < 13)} for day in range(15)]
+    assert told(days.write(frames, alerts={"min_cost": 0.5})) == {5: [("new", "x")], 13: [("closed", "x")]}
+
+
+def test_an_outage_of_the_segments_column_is_one_incident_that_closes(days):
+    frames = [one_day(day).assign(shop=["a", "b"] * 750) for day in range(8)]
+    frames[5]["shop"] = None
+    assert told(days.write(frames, segments=["shop"])) == {5: [("new", "shop")], 6: [("closed", "shop")]}
 
 
 def test_a_row_count_that_returns_from_a_peak_is_no_incident(days):

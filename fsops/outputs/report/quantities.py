@@ -246,6 +246,8 @@ QUANTITIES: dict[Quantity, Kind] = {
     "label_mean": Kind("Mean of the label", _label_mean),
     "level": Kind("Level (a trimmed mean)", partial(_statistic, "level")),
     "spread": Kind("Spread around the median", partial(_statistic, "spread")),
+    "lower": Kind("Value below which an eighth of the rows lie", partial(_statistic, "lower")),
+    "upper": Kind("Value above which an eighth of the rows lie", partial(_statistic, "upper")),
     "value_share": Kind("Share of {values} among its values", _value_share, is_share=True),
     "new_share": Kind("Share of levels never seen before", _new_share, is_share=True),
     "correlation": Kind("Correlation with {partner}", _correlation),

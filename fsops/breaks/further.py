@@ -1,0 +1,55 @@
+"""Finds a second fault in a feature that is broken already."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fsops.breaks.baseline import Baseline, greatest, least
+from fsops.breaks.detection import find_breaks
+from fsops.breaks.policy import Policy
+from fsops.breaks.signs import Break, Subject
+from fsops.breaks.summary import Summary
+
+_OF_POSITION = ("level", "scale", "decimals", "outliers")
+_NARROWER = 3
+
+
+def further_breaks(
+    current: Summary,
+    past: Sequence[Summary],
+    broken: Sequence[frozenset[Subject]],
+    first: Mapping[str, int],
+    policy: Policy,
+) -> list[Break]:
+    """Holds each feature of `first` against its broken windows, as if that fault had been accepted.
+
+    `first` has the position in `past` of its first broken window, and `broken` what was broken in each of them.
+    """
+    policy = replace(policy, off=policy.off | {"late start"})
+    others = [own.difference(first) for own in broken]
+    start, last = max(min(first.values()), 0), len(past) - 1
+    # The first fault may have begun within its first window, which is therefore used only if there is no other.
+    unused = [
+        own.union(name for name, at in first.items() if place < min(at + 1, last)) for place, own in enumerate(others)
+    ]
+    found = [each for each in find_breaks(current, past[start:], policy, unused[start:]) if each.certain]
+    found = [each for each in found if each.feature in first and each.sign != "missing"]
+    if not found:
+        return []
+    # A mend, also within a window, brings back only what the good or the broken windows have held.
+    unheard_of = {each.feature for each in find_breaks(current, past, policy, others) if each.sign not in _OF_POSITION}
+    with np.errstate(all="ignore"):
+        baseline, now = Baseline(current, past, others, policy), current.statistics
+        is_outside = (now["lower"] < least(baseline["low"])) | (now["upper"] > greatest(baseline["high"]))
+        is_outside |= now["spread"] < least(baseline["spread"]) / _NARROWER
+
+    def is_further(each: Break) -> bool:
+        # Against one window, anything but a new value may be the first fault in more of the rows.
+        if first[str(each.feature)] == last and not (each.sign == "fill" and each.before == 0):
+            return False
+        if each.sign in _OF_POSITION:
+            return bool(is_outside[current.features.index(str(each.feature))])
+        return each.sign == "agreement" or each.feature in unheard_of
+
+    return list(filter(is_further, found))
