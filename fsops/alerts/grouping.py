@@ -12,6 +12,7 @@ from fsops.scoring.window import WHOLE
 from fsops.text import digest
 
 _ID_LENGTH = 8
+_LEAST_EXPLAINED = 0.25  # a fall that costs explain less of than this has another cause
 # These touch some of the rows. Features share such a cause only if it touches about as many rows of each.
 _PARTIAL = ("missing", "fill")
 _SAME_SHARE, _SAME_PERCENTAGE = 0.75, 3
@@ -98,6 +99,8 @@ def _joined(alert: Alert, causes: Sequence[Alert], min_cost: float) -> Alert:
         return alert
     if alert.kind == "performance" and alert.check != "model_failed":
         fitting = [other for other in causes if other.check != alert.check and (other.cost or 0) >= min_cost > 0]
+        if alert.check == "fall" and sum(other.cost or 0 for other in fitting) < _LEAST_EXPLAINED * (alert.cost or 0):
+            fitting = []
     elif alert.feature is not None:
         fitting = [other for other in causes if other.feature == alert.feature and (other.sign or not alert.reason)]
         fitting += [other for other in causes if other.feature == alert.feature and other.kind == "schema"]

@@ -116,7 +116,7 @@ def _fuller(new: Performance, old: Performance | None) -> Performance:
     if new.realised is None and old.realised is not None:
         new = replace(new, why_not_realised=None, **{name: getattr(old, name) for name in FROM_LABELS})
     if new.estimated is None and old.estimated is not None and not new.prediction_fault:
-        new = replace(new, why_not_estimated=None, **{name: getattr(old, name) for name in _ESTIMATED})
+        new = replace(new, why_not_estimated=None, **{name: getattr(old, name) for name in (*_ESTIMATED, "reference")})
     return new
 
 

@@ -37,6 +37,8 @@ class Fall:
     """The feature that is most to blame, if one stands out and is not broken."""
     only_lasts: bool = False
     """An earlier window showed it, and the score is not known to be halfway back. That opens no incident."""
+    still_at: float | None = None
+    """Where it only lasts: this window's score, if it has one that no fault has lowered."""
 
     @property
     def size(self) -> float:
@@ -76,7 +78,7 @@ def realised_fall(
     else:
         alike = [each for each in judged if (each.metric, each.own_model) == (newest.metric, newest.own_model)]
         fall = _last_fall(alike, z=-ndtri(false_alarm_rate / 2))  # half for a sudden fall, and half for a slow one
-    return replace(fall, only_lasts=True) if fall and newest is not series[-1] else fall
+    return replace(fall, only_lasts=True, still_at=None) if fall and newest is not series[-1] else fall
 
 
 def _last_fall(series: Sequence[Performance], z: float) -> Fall | None:
@@ -99,12 +101,14 @@ def _last_fall(series: Sequence[Performance], z: float) -> Fall | None:
         elif not seen and not good and each.reference is not None:  # all that is known of the model's past
             good.append(_Level(each.reference, level.variance))
         fall, version = _evident_fall(each, [*trend, level], good, seen[:settled], z), each.model_version
-        if fall:
+        if lasting and each.is_harmed and not _is_beyond_fault(each, lasting):
+            fall = replace(lasting, only_lasts=True, still_at=None)
+        elif fall:
             # Later windows are judged against fallen ones, in which the feature no longer stands out.
             culprit = lasting.culprit if lasting and lasting.culprit else _culprit(each, fall.size)
             fall = replace(fall, is_of_new_version=is_new_version, culprit=culprit)
         elif lasting and level.score < halfway:
-            fall = replace(lasting, only_lasts=True)
+            fall = replace(lasting, only_lasts=True, still_at=level.score)
         if each.is_harmed:
             continue
         seen.append(level)
@@ -114,6 +118,13 @@ def _last_fall(series: Sequence[Performance], z: float) -> Fall | None:
             settled = len(seen)
             good, is_new_version = [level] if is_new_version else [*good, level], False
     return fall
+
+
+def _is_beyond_fault(found: Performance, lasting: Fall) -> bool:
+    """Whether a fallen score has dropped again by far more than a new fault explains, which has its own incident."""
+    if found.prediction_fault or found.cost_of_breaks is None or found.realised_high is None:
+        return False
+    return lasting.after - found.realised_high > 2 * found.cost_of_breaks + lasting.size
 
 
 def _evident_fall(

@@ -72,12 +72,18 @@ def describe_fall(fall: Fall) -> str:
     subject += f"{'' if fall.realised else ' estimated'} {metric_title(performance.metric)}"
     if fall.kind == "min_score":
         return f"{subject} is {figure(fall.after)}, below the min_score of {fall.before:g}"
-    if fall.is_of_new_version:
-        return f"{subject} fell from {figure(fall.before)} to {figure(fall.after)} with a new version"
     verb = "has fallen slowly" if fall.kind == "slow" else "fell"
-    through = f", most of all through {fall.culprit}" if fall.culprit else ""
-    unmended = ", and a new version has not brought it back" if fall.outlasts_version else ""
-    return f"{subject} {verb} from {figure(fall.before)} to {figure(fall.after)}{through}{unmended}"
+    text = f"{subject} {verb} from {figure(fall.before)} to {figure(fall.after)}"
+    if fall.is_of_new_version:
+        text += " with a new version"
+    elif fall.culprit:
+        text += f", most of all through {fall.culprit}"
+    if not fall.only_lasts:
+        return text
+    if fall.still_at is None:
+        return f"{text}, in an earlier window, and this one cannot show that it is back"
+    under = " under a new version" if fall.outlasts_version else ""
+    return f"{text}, in an earlier window, and is not yet halfway back{under}, at {figure(fall.still_at)}"
 
 
 def describe_prediction_fault(found: Performance) -> str:
@@ -166,7 +172,9 @@ def _breaks(found: Performance) -> str | None:
         if len(parts) > 1
         else f"{listed(found.broken, _FEATURES_BLAMED)} {figure(cost)}"
     )
-    mended = "" if found.score is None else f" Once mended, it would score about {figure(found.score + cost)}."
+    # Labels may have raised a cost since the estimate was made, and no score is better than perfect.
+    is_possible = found.score is not None and found.score + cost <= (0 if "neg_" in (found.metric or "") else 1)
+    mended = f" Once mended, it would score about {figure((found.score or 0) + cost)}." if is_possible else ""
     return f"Broken features cost {_whom(found)}: {what}.{mended}"
 
 

@@ -69,7 +69,15 @@ def test_a_new_version_ends_a_fall_once_it_is_halfway_back(score, is_over):
     assert (fall is None) == is_over
     if fall:
         assert fall.only_lasts
-        assert describe_fall(fall).endswith("from 0.900 to 0.700, and a new version has not brought it back")
+        assert describe_fall(fall).endswith(f"not yet halfway back under a new version, at {score:.3f}")
+
+
+def test_a_new_fault_does_not_worsen_a_fall_that_is_open_unless_far_more_is_lost():
+    fallen, broken = [*[window(0.9)] * 4, window(0.85)], {"broken": ("x",), "cost_of_breaks": 0.08}
+    fall = realised_fall([*fallen, window(0.77, **broken)], 0.005)
+    assert (fall.after, fall.only_lasts) == (0.85, True)
+    assert describe_fall(fall).endswith("in an earlier window, and this one cannot show that it is back")
+    assert realised_fall([*fallen, window(0.55, **broken)], 0.005).after == 0.55
 
 
 def test_going_back_from_a_worse_version_does_not_end_the_fall_before_it():

@@ -77,6 +77,7 @@ def test_the_estimate_is_kept_beside_the_score_that_comes_later(watch, database_
     assert run(monitor, 3).performance.realised is None
     row = stored(monitor).set_index("window_start").loc[day(3).tz_localize("UTC")]
     assert (row["estimated"], row["realised"]) == pytest.approx((early.performance.estimated, auc(table, 3)))
+    assert row["reference"] == pytest.approx(early.performance.reference)
 
 
 def test_a_lasting_outage_keeps_its_cost_and_the_estimate_recovers_with_the_feature(watch):
@@ -103,6 +104,13 @@ def test_one_fault_has_one_cost_wherever_it_is_shown(watch):
     assert incident.cost == pytest.approx(found.reference - found.estimated, abs=0.01)
     assert incident.cost == pytest.approx(auc(days(3), 2) - auc(table, 2), rel=0.2)
     assert f"{incident.cost:.3f} in all. Once mended, it would score about 0.8" in repr(result)
+
+
+def test_a_large_fall_is_not_put_down_to_a_cheap_break(watch):
+    table = days(3, day2=lambda rows, seed: changed_relation(rows, seed).assign(debt=np.nan))
+    results = fsops.backfill(watch(pd.concat([table, days(4)[-1500:]]), "1d"), day(2), day(4), select=False)
+    assert [[each.features[:1] for each in result.incidents] for result in results] == [[["debt"]], [["income"]]]
+    assert "AUC fell" in results[1].incidents[0].summary
 
 
 def test_a_fall_names_the_feature_whose_relation_changed_for_as_long_as_it_lasts(watch):
