@@ -19,6 +19,7 @@ from fsops.scoring.window import WHOLE
 from fsops.windows import Window
 
 _ESTIMATED = ("estimated", "low", "high")
+_WELL_OFF = 0.25  # of a cost
 
 performance = sa.Table(
     "fsops_performance",
@@ -117,7 +118,19 @@ def _fuller(new: Performance, old: Performance | None) -> Performance:
         new = replace(new, why_not_realised=None, **{name: getattr(old, name) for name in FROM_LABELS})
     if new.estimated is None and old.estimated is not None and not new.prediction_fault:
         new = replace(new, why_not_estimated=None, **{name: getattr(old, name) for name in (*_ESTIMATED, "reference")})
+        new = _with_announced_costs(new, old) if old.broken else new
     return new
+
+
+def _with_announced_costs(new: Performance, old: Performance) -> Performance:
+    """An incident has quoted the cost that was estimated. It stays, unless the labels show it to be well off."""
+    before, now = old.cost_of_breaks, new.cost_of_breaks or 0
+    if before is None or not set(new.broken) <= set(old.broken):
+        return new
+    if abs(now - before) > max(new.min_cost or 0, _WELL_OFF * before):
+        return replace(new, broken=old.broken, cost_of_breaks=now)
+    costs = new.costs | {name: cost for name, cost in old.costs.items() if name in old.broken}
+    return replace(new, costs=costs, broken=old.broken, cost_of_breaks=before)
 
 
 def _model(monitor: Monitor) -> str | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Literal, NamedTuple
 
-from fsops.alerts.alert import Alert
+from fsops.alerts.alert import EXPECTED_FALL, Alert
 from fsops.alerts.incident import Incident
 from fsops.monitor import Monitor
 from fsops.outputs.summary import incident_lines, selection_lines
@@ -72,12 +72,22 @@ def _health(situation: Situation) -> Answer:
         score, *others = (line for line in describe_performance(found, lasting) if line != retraining(found))
         stand_in = ["It stands in because the monitor names no model."] if found.own_model else []
         lines = [*(f"{alert.message} ({name(alert.window)})." for alert in alerts[:1]), score, *stand_in, *others]
+        lines += _corrected_costs(situation, found)
         lines += _last_realised(situation) if found.realised is None else []
     elif monitor.source.label or monitor.model.is_given:
         lines = ["No model was judged in this window."]
     else:
         lines = ["This monitor has neither a label nor a model, so it only watches the data."]
     return Answer("Is the model all right?", *_health_headline(situation, alerts), lines, [])
+
+
+def _corrected_costs(situation: Situation, found: Performance) -> list[str]:
+    """Under a label delay, a break's incident was written before the window's labels came."""
+    breaks = (alert for each in situation.incidents for alert in each.alerts if alert.sign and not alert.segment)
+    gaps = (abs(each.cost - found.costs.get(str(each.feature), each.cost)) for each in breaks if each.cost is not None)
+    if max(gaps, default=0) <= (found.min_cost or 0):
+        return []
+    return ["The labels have corrected these costs. An incident gives the cost that was estimated before they came."]
 
 
 def _last_realised(situation: Situation) -> list[str]:
@@ -165,6 +175,8 @@ def _advice_headline(situation: Situation) -> tuple[str, Tone]:
             "Mend what is broken first" if situation.incidents else "Mend the data, or retrain if it is to stay",
             "bad",
         )
+    if version := _version_before_fall(situation):
+        return f"Go back to version {version[:10]}, or retrain", "bad"
     is_changed = bool(selection and selection.features and selection.changed and selection.no_worse)
     is_first = bool(selection and selection.score_in_use is None and not situation.features_before)
     if found and found.worth_retraining:
@@ -173,3 +185,15 @@ def _advice_headline(situation: Situation) -> tuple[str, Tone]:
         return "Here is a first selection" if is_first else "Change the features", ""
     is_known = (found and found.retraining_gain is not None) or (selection and selection.features)
     return ("No", "good") if is_known else ("Not measured", "")
+
+
+def _version_before_fall(situation: Situation) -> str | None:
+    """The version that the present one replaced, if an open fall of the score began just then."""
+    found, earlier = situation.performance, situation.earlier_performance
+    for incident in situation.incidents:
+        if found and any(alert.check in ("fall", EXPECTED_FALL) and alert.reason for alert in incident.alerts):
+            before = [each.model_version for window, each in earlier.items() if window.end <= incident.since][-1:]
+            since = {each.model_version for window, each in earlier.items() if window.end > incident.since}
+            if before and before != [found.model_version] and since <= {found.model_version}:
+                return before[0]
+    return None

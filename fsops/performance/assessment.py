@@ -203,7 +203,9 @@ def _estimated(
         return {"why_not_estimated": Gap.UNDEFINED}
     worst, best = scores.worst_score(metric), scores.perfect_score(known, metric)
     score = np.clip(blame.estimate, worst, best)
-    margin = blame.forecast.half_width(blame.mended - blame.estimate, earlier_errors, has_drifted=has_drifted)
+    margin = blame.forecast.half_width(
+        blame.mended - blame.estimate, blame.in_doubt, earlier_errors, has_drifted=has_drifted
+    )
     return {"estimated": score, "low": max(score - margin, worst), "high": min(score + margin, best)}
 
 

@@ -39,6 +39,8 @@ class Blame:
     broken: tuple[str, ...]
     faulty: tuple[str, ...]
     """The broken features, and any that only the rows cast doubt on."""
+    in_doubt: float
+    """The cost of those whose fault is not certain."""
 
     @property
     def of_breaks(self) -> float | None:
@@ -90,7 +92,8 @@ class Costs:
         of_moves = within(self._of_moves(list(filter(self.is_used, drifting))), forecast.least_loss)
         costs |= {name: max(cost, costs[name]) if name in suspect else cost for name, cost in of_moves.items()}
         costs = {name: float(cost) for name, cost in costs.items() if np.isfinite(cost)}
-        return Blame(forecast, estimate, mended, costs, broken, tuple(donors))
+        in_doubt = sum(costs.get(name, 0) for name in donors if not (name in broken and breaks[name].certain))
+        return Blame(forecast, estimate, mended, costs, broken, tuple(donors), in_doubt)
 
     def _without_shifts(self, breaks: dict[str, Break]) -> dict[str, Break]:
         """In rows of another kind, features also agree in other ways. So no lost agreement is a fault there."""

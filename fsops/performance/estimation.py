@@ -97,8 +97,13 @@ class Forecast:
         )
         return float(np.sqrt(variance))
 
-    def half_width(self, cost_of_faults: float, earlier_errors: Sequence[float], *, has_drifted: bool) -> float:
-        """Of a 95% interval. `earlier_errors` are the differences between earlier estimates and what was realised."""
+    def half_width(
+        self, cost_of_faults: float, doubtful: float, earlier_errors: Sequence[float], *, has_drifted: bool
+    ) -> float:
+        """Of a 95% interval. `earlier_errors` are the differences between earlier estimates and what was realised.
+
+        `doubtful` is the part of the cost whose fault may be none, so the interval reaches the score without it.
+        """
         variance = self.error**2
         if has_drifted and self._known.numeric:
             loss = perfect_score(self._known, self._metric) - self.score(self.rows.predicted) + cost_of_faults
@@ -106,7 +111,7 @@ class Forecast:
         errors = np.array(earlier_errors[-_REMEMBERED_ERRORS:])
         count = _PRIOR_ERRORS + len(errors)
         variance = (_PRIOR_ERRORS * variance + errors @ errors) / count + (COST_ERROR * cost_of_faults) ** 2
-        return float(stdtrit(count, 0.975) * np.sqrt(variance))
+        return float(np.hypot(stdtrit(count, 0.975) * np.sqrt(variance), doubtful))
 
     def _scores(self, predicted: np.ndarray) -> np.ndarray:
         metric, weights = self._metric, self.rows.weights

@@ -12,6 +12,7 @@ FROM_LABELS = (
     *("realised", "realised_low", "realised_high", "calibration_error", "mean_predicted", "mean_actual"),
     *("class_mix_cost", "retrained", "retraining_gain", "retraining_gain_low"),
 )
+_RETRAINING = ("retrained", "retraining_gain", "retraining_gain_low", "advice_stands")
 _COSTS = ("min_cost", "costs", "broken", "cost_of_breaks", "class_mix_cost")
 
 
@@ -114,6 +115,14 @@ class Performance:
 
     def without_retraining(self) -> Self:
         return replace(self, retrained=None, retraining_gain=None, retraining_gain_low=None)
+
+    def with_retraining_of(self, mature: "Performance") -> Self:
+        """A window without labels shows what retraining gained on the newest one that has them."""
+        is_same_model = (mature.model_version, mature.metric) == (self.model_version, self.metric)
+        if mature.broken or mature.prediction_fault or not is_same_model:
+            return self
+        taken: dict[str, Any] = {name: getattr(mature, name) for name in _RETRAINING}
+        return replace(self, **taken)
 
     def as_failed(self) -> Self:
         """Just the costs, for when fsops's own model stands in for one that failed."""

@@ -107,7 +107,7 @@ def _judge(job: Job, as_of: datetime, window: Window, watched: Watched | None = 
             previous = [each.performance for each in series.get(name, ()) if each.window < window][-1:]
             found[name] = _with_known_costs(found[name], unchanged, previous)
         if window > mature and known and known[-1].window in basis:
-            found[name] = _with_retraining(found[name], known[-1].performance)
+            found[name] = found[name].with_retraining_of(known[-1].performance)
     # A model of labels that have been lost or rescaled would beat the deployed one, and be wrong.
     if any(
         each.cause == "labels" for each in read_incidents(job.history, monitor.name, is_open(monitor.name)).values()
@@ -208,17 +208,10 @@ def _segments(job: Job, assessment: Assessment) -> Iterator[tuple[str, np.ndarra
 
 
 def _errors(series: Sequence[Judged], metric: str | None) -> list[float]:
-    scores = [(each.estimated, each.realised) for _, each in series if each.metric == metric and not each.is_harmed]
-    return [estimated - realised for estimated, realised in scores if estimated is not None and realised is not None]
-
-
-def _with_retraining(early: Performance, mature: Performance) -> Performance:
-    """A window without labels shows what retraining gained on the newest one that has them."""
-    if (
-        mature.broken
-        or mature.prediction_fault
-        or (mature.model_version, mature.metric) != (early.model_version, early.metric)
-    ):
-        return early
-    gain, low = mature.retraining_gain, mature.retraining_gain_low
-    return replace(early, retrained=mature.retrained, retraining_gain=gain, retraining_gain_low=low)
+    """Of the earlier estimates that priced no fault. An error in a fault's cost says nothing about other windows."""
+    return [
+        each.estimated - each.realised
+        for _, each in series
+        if each.metric == metric and each.estimated is not None and each.realised is not None and not each.is_harmed
+        if not (each.broken and (each.reference or 0) - each.estimated > (each.min_cost or 0))
+    ]

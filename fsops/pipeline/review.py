@@ -12,17 +12,17 @@ from fsops.errors import InputError
 from fsops.history.alerts import checked_windows, read_alerts
 from fsops.history.counts import read_counts
 from fsops.history.incidents import named_incidents
-from fsops.history.performance import read_performance, read_series
+from fsops.history.performance import read_performance
 from fsops.history.scores import read_windows, stored_windows
 from fsops.history.selections import read_selection, read_selections, selected_windows, selection_settings
 from fsops.history.summaries import read_summary, summarised_windows
 from fsops.outputs.answers import Situation
 from fsops.outputs.archive import Archive
 from fsops.outputs.review import Review
-from fsops.performance.result import Performance
 from fsops.pipeline.alert import open_incidents
 from fsops.pipeline.job import Job
 from fsops.pipeline.select import features_before
+from fsops.pipeline.stored_performance import known_at
 from fsops.profiles.profile import Comparison
 from fsops.scoring.window import WHOLE, ScoredWindow
 from fsops.selection.result import Selection
@@ -86,7 +86,7 @@ def review(job: Job, as_of: datetime, window: Window) -> Review:
 def situation(job: Job, as_of: datetime, selection: Selection | None = None) -> Situation:
     """What the answers for the window that was just scored and checked rest on. It reads far less than `review`."""
     window = job.monitor.windows.current(as_of)
-    judged = _performance(job, as_of, _in_view(job, window), WHOLE)
+    judged = known_at(job, as_of, _in_view(job, window), WHOLE)
     return Situation(
         job.monitor,
         judged.get(window),
@@ -136,15 +136,9 @@ def _archive(job: Job, as_of: datetime, span: Window, at_hand: list[ScoredWindow
         lambda window, segment: known.get((window, segment)) or read_scored(window, segment),
         counts,
         summary,
-        cache(partial(_performance, job, as_of, span)),
+        cache(partial(known_at, job, as_of, span)),
         reads=lambda: sum(reader.cache_info().currsize for reader in (read_scored, counts, summary)),
     )
-
-
-def _performance(job: Job, as_of: datetime, span: Window, segment: str) -> dict[Window, Performance]:
-    series = read_series(job.history, job.monitor, span.start, span.end, segment).get(segment, [])
-    mature = job.monitor.windows.mature(as_of)
-    return {own: found.without_labels() if own > mature else found for own, found in series}
 
 
 def _alerts(job: Job, as_of: datetime, since: datetime) -> dict[Window, list[Alert]]:

@@ -22,10 +22,18 @@ _LONGEST_MEMORY = timedelta(days=36_500)
 def performance_at(job: Job, as_of: datetime) -> Performance | None:
     """Of the window that is complete at `as_of`, without labels that were not due by then."""
     window = job.monitor.windows.current(as_of)
-    found = dict(
-        read_series(job.history, job.monitor, _earliest(window, _MEMORY), window.end, WHOLE).get(WHOLE, ())
-    ).get(window)
-    return found.without_labels() if found and window > job.monitor.windows.mature(as_of) else found
+    return known_at(job, as_of, Window(_earliest(window, _MEMORY), window.end), WHOLE).get(window)
+
+
+def known_at(job: Job, as_of: datetime, span: Window, segment: str) -> dict[Window, Performance]:
+    """Of the windows in that span, as they stood before any labels that were not due at `as_of`."""
+    series = read_series(job.history, job.monitor, span.start, span.end, segment).get(segment, [])
+    mature, known = job.monitor.windows.mature(as_of), dict(series)
+    for window, found in series:
+        if window > mature and found.realised is not None:
+            early = found.without_labels()
+            known[window] = early.with_retraining_of(known[mature]) if mature in known else early
+    return known
 
 
 def is_time_to_retrain(job: Job, as_of: datetime) -> bool:

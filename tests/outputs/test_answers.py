@@ -4,6 +4,8 @@ import pandas as pd
 import pytest
 
 import fsops
+from fsops.alerts.alert import Alert
+from fsops.alerts.incident import Incident
 from fsops.outputs.answers import Situation, answers
 from fsops.performance.result import Performance
 from fsops.pipeline.job import Job
@@ -76,3 +78,27 @@ def test_the_person_on_call_needs_no_secret_but_that_of_history(tmp_path, monkey
     assert fsops.incidents(file) == []
     with pytest.raises(fsops.SettingsError, match="NO_WAREHOUSE is not set"):
         fsops.run(file)
+
+
+def test_a_fall_that_came_with_a_version_advises_going_back(tmp_path):
+    monitor = daily_monitor(tmp_path)
+    old, new = (monitor.windows.current(after(day)) for day in range(2))
+    bounds = {"window_start": new.start.isoformat(), "window_end": new.end.isoformat()}
+    fall = Alert(None, "performance", "", "It fell", "fall", reason="score", **bounds)
+    incident = Incident("a", "It fell.", [], 0.1, new.start, new.end, alerts=[fall])
+    for version, headline in (("2", "Go back to version 1, or retrain"), ("1", "Not measured")):
+        earlier, found = {old: Performance("roc_auc", model_version="1")}, Performance("roc_auc", model_version=version)
+        assert answers(Situation(monitor, found, earlier, [incident], True))["advice"].headline == headline
+
+
+def test_a_past_window_shows_the_cost_and_the_advice_that_its_run_gave(tmp_path):
+    days = [one_day(day, rows=800, missing=0.9 * (day == 3)) for day in range(5)]
+    rows = pd.concat(days, ignore_index=True).assign(p=lambda rows: rows["x"].fillna(0).rank(pct=True))
+    monitor = daily_monitor(tmp_path, rows, windows={"label_delay": "1d"}, model={"prediction": "p"})
+    *past, _ = fsops.backfill(monitor, "2024-01-03", after(4), select=False)
+    assert past[0].performance.worth_retraining
+    with Job(monitor) as job:
+        for result in past:
+            found = review(job, result.as_of, result.window).situation.performance
+            assert found.cost_of_breaks == pytest.approx(result.performance.cost_of_breaks)
+            assert found.retraining_gain == pytest.approx(result.performance.retraining_gain)
