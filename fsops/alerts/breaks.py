@@ -111,7 +111,7 @@ def _symptom(found: Break) -> str:
         case "swapped":
             return f"seems to hold the values of {found.partners[0]}"
         case "copied":
-            return f"is equal to {found.partners[0]} in every row, as if it had been filled from the wrong column"
+            return f"is equal to {found.partners[0]} in every row, as if one had been filled from the other"
         case "stale":
             return "has just the values of the window before, as if it had not been refreshed"
         case "categories":

@@ -194,6 +194,15 @@ class BreakFinder:
         lasting |= known.signs_in(earlier[-1]) if earlier else {}
         past, summary = self._past(window, earlier, lasting, known), self._summary(window)
         found = [self._continued(each, lasting.get(each.feature), past, window) for each in self._against(past, window)]
+        # Once a long fault is mended, the last good windows are of another season, in which correlations differed.
+        was_in_values = {name for name, sign in lasting.items() if sign not in ("agreement", "missing")}
+        found = [
+            each
+            for each in found
+            if not (
+                each.sign == "agreement" and each.feature in was_in_values and each.severity < self._policy.beyond_doubt
+            )
+        ]
         # With `reference.lag` the user has named a rhythm. Until a whole turn is known, only outages stand out from it.
         lag = self._monitor.windows.references(window)[-1] if self._monitor.windows.reference.lag else None
         has_past = bool(past) and (lag is None or lag in self._own)

@@ -99,6 +99,12 @@ def _joined(alert: Alert, causes: Sequence[Alert], min_cost: float) -> Alert:
         return alert
     if alert.kind == "performance" and alert.check != "model_failed":
         fitting = [other for other in causes if other.check != alert.check and (other.cost or 0) >= min_cost > 0]
+        # A break whose cost could not be had explains a fall that began with it.
+        fitting += [
+            other
+            for other in causes
+            if other.sign and other.feature and other.cost is None and other.state == alert.state == "new"
+        ]
         if alert.check == "fall" and sum(other.cost or 0 for other in fitting) < _LEAST_EXPLAINED * (alert.cost or 0):
             fitting = []
     elif alert.feature is not None:

@@ -87,6 +87,8 @@ def _together(broken: Sequence[Break]) -> str | None:
             return f"{columns} are {spelled(first.value)} together in {share}"
         case "swapped":
             return f"{columns} seem to have changed places"
+        case "copied" if len(broken) == 2 and first.partners == (broken[1].feature,):
+            return f"{columns} are equal in every row, as if one had been filled from the other"
         case "stale":
             return f"{columns} have just the values of the window before, as if they had not been refreshed"
         case "agreement":

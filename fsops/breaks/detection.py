@@ -8,7 +8,6 @@ import numpy as np
 from fsops.breaks import copies, levels, rows, stretches, values
 from fsops.breaks.agreement import agreement
 from fsops.breaks.baseline import Baseline, Excluded
-from fsops.breaks.levels import NINES, stands_for_nothing
 from fsops.breaks.policy import POLICY, Policy
 from fsops.breaks.population import moved_with_population
 from fsops.breaks.signs import ALMOST, Break, Subject
@@ -70,7 +69,12 @@ def find_breaks(
                 if each.severity >= policy.late_start and not (own and (own.certain or own.sign == "decimals")):
                     found[each.feature] = replace(each, began_earlier=True)
         broken = {name for name, each in found.items() if each.certain}
-        unaligned = agreement(baseline, broken, is_other_population=is_other_population)
+        unaligned = list(agreement(baseline, broken, is_other_population=is_other_population))
+        # A narrower population has weaker correlations. Shuffled rows move neither the feature nor its partners.
+        if "population" not in policy.off and any(
+            moved_with_population(baseline, found | {each.feature: each for each in unaligned})
+        ):
+            unaligned = [each for each in unaligned if not each.partners]
         for each in () if "agreement" in policy.off else unaligned:
             # Rows that are paired wrongly keep their values, so a sign in the values names the cause better.
             own = found.get(each.feature, each)
@@ -83,7 +87,7 @@ def _in_values(baseline: Baseline, rules: Iterable[str]) -> tuple[dict[Subject, 
     off, found = baseline.policy.off, dict[Subject, Break]()
     for name in rules:
         for each in () if name in off else RULES[name](baseline):
-            _keep(found, each if "groups" in off else _doubted_in_groups(each, baseline))
+            _keep(found, each)
     if "swapped" not in off and rules is RULES:
         found |= {each.feature: each for each in (*swaps_of_alike(baseline, found), *swaps(baseline, found))}
     explained = set() if "population" in off else set(moved_with_population(baseline, found))
@@ -99,16 +103,6 @@ def _keep(found: dict[Subject, Break], new: Break) -> None:
         found[new.feature] = new if new.certain else replace(new, severity=max(old.severity, new.severity))
     elif old is None or (not old.certain and new.severity > old.severity):
         found[new.feature] = new
-
-
-def _doubted_in_groups(found: Break, baseline: Baseline) -> Break:
-    """Where like rows usually come in groups, as a party's bookings do, one group can make any value common."""
-    policy, past = baseline.policy, [each.duplicates for each in baseline.tables]
-    is_partial = found.sign in ("fill", "categories") and found.share < 0.5 and found.severity < policy.beyond_doubt
-    value = found.value
-    is_placeholder = (value < 0 or value in NINES) if isinstance(value, float) else stands_for_nothing(str(value))
-    is_doubtful = found.certain and is_partial and not is_placeholder and past and np.median(past) > policy.grouped_rows
-    return replace(found, severity=policy.suspect) if is_doubtful else found
 
 
 def _explains(new: Break, old: Break) -> bool:

@@ -84,7 +84,6 @@ class Policy:
 
     duplicate_steps: float = 2.0
     duplicate_margin: float = 0.2
-    grouped_rows: float = 0.05  # a usual share of repeated rows from which rows are taken to come in groups
     double_load: float = 0.35  # a rise of the repeated share that is a break however restless that share is
     row_steps: float = 2.0
     row_margin: float = 0.15  # of the logarithm of the row count

@@ -14,7 +14,7 @@ from fsops.breaks.signs import Break, Subject
 
 # A normal distribution's standard deviation, in spreads.
 _DEVIATION = 1.5
-_SIGNS = ("level", "scale", "fill", "lost_level")
+_SIGNS = ("level", "scale", "fill", "lost_level", "agreement")
 
 
 def moved_with_population(baseline: Baseline, found: Mapping[Subject, Break]) -> Iterator[str]:

@@ -30,6 +30,12 @@ def missing(baseline: Baseline) -> Iterator[Break]:
     recent = past[-max(len(past) // 2, 2 * policy.steady_windows) :]
     severity = np.fmax(severity, policy.suspect * ((now - greatest(recent)) / (1 - greatest(recent)) >= policy.outage))
     before = np.where(now > most, before, np.fmin(before, mean(recent)))
+    # Gaps that grow a little in each window take no large step, but add up to an outage.
+    first, middle, last = (mean(part) for part in np.array_split(past, 3))
+    has_grown = (first < middle) & (middle < last) & (now > most) & (greatest(past[: len(past) // 3]) < last)
+    growth = (has_grown & (angle(now) - angle(first) > 2 * noise) & (first < 0.5)) * (now - first) / (1 - first)
+    slow = np.select([growth >= 1.5 * policy.outage, growth >= policy.outage / 2], [1, policy.suspect], 0)
+    before, severity = np.where(slow > severity, first, before), np.fmax(severity, slow)
     share = (now - before) / (1 - before)
     for at in np.flatnonzero(severity >= policy.suspect).tolist():
         yield baseline.to_break("missing", at, severity[at], share[at], before[at], now[at])
@@ -51,6 +57,7 @@ def sentinel(baseline: Baseline) -> Iterator[Break]:
         # Nines, and a negative value among positive ones, need not lie as far out.
         is_negative = (sign < 0) & (value < 0) & (nearest <= 0) & (gap >= 1) & ~baseline.follows_clock
         severity = np.where(np.isin(value, NINES) | is_negative, 10 * severity, severity)
+        severity[baseline.follows_clock & ~np.isin(value, NINES)] /= 10  # each of its values is a repeated one
         has_floor = greatest(baseline["low"]) - least(baseline["low"]) < mean(baseline["spread"]) / 4
         severity = np.where(is_negative & has_floor, np.fmax(severity, 1), severity)
         # If the next value lies far out too, the unit has changed, and this is merely the end of the new range.

@@ -8,7 +8,7 @@ from scipy.stats import f_oneway
 from fsops.alerts.breaks import symptom
 from fsops.breaks.correlations import correlate, look_up
 from fsops.breaks.detection import find_breaks
-from tests.breaks.test_detection import certain, some, summary
+from tests.breaks.test_detection import certain, some, summary, window
 
 
 def month(seed, rows=1200, seasons=10):
@@ -140,15 +140,29 @@ def test_infinity_in_the_same_row_makes_no_copy():
     assert "copied" not in {each.sign for each in find_breaks(summary(rows), PAST)}
 
 
-def test_where_rows_come_in_groups_a_large_one_is_no_fill_but_a_sentinel_still_is():
-    def parties(seed, last=0):
-        rows = month(seed, 300)
-        return rows.loc[np.concatenate([np.repeat(rows.index, 1 + (rows.index % 4 == 0)), [299] * last]).astype(int)]
+def test_a_small_negative_sentinel_is_named_in_a_feature_with_a_floor():
+    rows = month(8, 300).assign(dust=lambda rows: rows["dust"].mask(some(rows, 0.05), -1))
+    assert certain(rows, [summary(month(seed, 300)) for seed in range(8)]) == {("dust", "fill")}
 
-    past = [summary(parties(seed)) for seed in range(8)]
-    assert not certain(parties(8, last=90), past)
-    rows = parties(8).assign(dust=lambda rows: rows["dust"].mask(some(rows, 0.05), -1))
-    assert certain(rows, past) == {("dust", "fill")}
+
+def test_gaps_that_grow_a_little_in_each_window_become_a_break():
+    def gappy(seed):
+        return summary(month(seed).assign(dust=lambda rows: rows["dust"].mask(some(rows, max(seed - 3, 0) * 0.035))))
+
+    months = list(map(gappy, range(15)))
+    broken = [at for at in range(4, 15) if any(each.certain for each in find_breaks(months[at], months[:at]))]
+    assert 10 <= min(broken) <= 13
+
+
+def test_of_two_equal_columns_the_copy_is_the_one_that_lost_its_partners_and_else_both_are_named():
+    def four(seed):
+        first, partner, second, third = np.random.default_rng(seed).normal(size=(4, 1000))
+        return pd.DataFrame({"ts": np.arange(1000), "a": first, "p": first + partner, "b": second, "c": third})
+
+    past, rows = [summary(four(seed)) for seed in range(5)], four(5)
+    assert certain(rows.assign(b=rows["a"]), past) == {("b", "copied")}
+    assert ("a", "copied") in certain(rows.assign(a=rows["b"]), past)
+    assert certain(rows.assign(b=rows["c"]), past) == {("b", "copied"), ("c", "copied")}
 
 
 LATE_STARTS = {
@@ -197,3 +211,8 @@ def test_a_copy_or_a_swap_is_found_for_as_long_as_it_lasts(broken, spoil, window
     since = [summary(spoil(month(seed, 400))) for seed in range(8, 9 + windows)]
     found = find_breaks(since[-1], [*PAST, *since[:-1]], excluded=[()] * 8 + [broken] * windows)
     assert {each.feature for each in found if each.sign in ("copied", "swapped")} == broken
+
+
+def test_a_narrower_population_is_not_told_as_wrongly_paired_rows():
+    rows = window(20, 12_000)
+    assert not certain(rows[rows["temp"] > 19].head(1500), [summary(window(seed)) for seed in range(4)])
