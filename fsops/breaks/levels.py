@@ -29,6 +29,8 @@ def fill(baseline: Baseline) -> Iterator[Break]:
     # its mean. Nor does it pile up at a new cap.
     is_unnatural = (is_placeholder | _is_computed(baseline, growth > 0)) & (greatest(listed) == 0)
     is_unnatural |= _is_new_bound(baseline) & (before < 0.5)
+    # Nor does one that has always varied well, and from row to row, stand still.
+    is_unnatural |= (now == 1) & (greatest(at_most) < policy.sparse) & ~baseline.is_smooth[owner]
     step = np.where(is_unnatural, 0, baseline.share_step[owner])
     step = np.where(greatest(listed) == 0, np.minimum(step, _largest_arrival(baseline)[owner]), step)
     limit = (policy.fill_steps * step + policy.fill_margin) * baseline.caution[owner] + noise

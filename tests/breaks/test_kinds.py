@@ -216,3 +216,11 @@ def test_a_copy_or_a_swap_is_found_for_as_long_as_it_lasts(broken, spoil, window
 def test_a_narrower_population_is_not_told_as_wrongly_paired_rows():
     rows = window(20, 12_000)
     assert not certain(rows[rows["temp"] > 19].head(1500), [summary(window(seed)) for seed in range(4)])
+
+
+def test_a_restless_flag_that_stands_still_is_a_break():
+    def flagged(seed, share):
+        return month(seed).assign(flag=(np.random.default_rng(seed).random(1200) < share) * 1.0)
+
+    past = [summary(flagged(seed, share)) for seed, share in enumerate([0.5, 0.3, 0.6, 0.45, 0.5, 0.25])]
+    assert certain(flagged(6, 0), past) == {("flag", "fill")}
