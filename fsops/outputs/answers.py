@@ -170,7 +170,7 @@ def _advice(situation: Situation) -> Answer:
 
 def _advice_headline(situation: Situation) -> tuple[str, Tone]:
     found, selection = situation.performance, situation.selection
-    if found and found.is_harmed:
+    if found and (found.is_harmed or (found.broken and found.retraining_gains)):
         return (
             "Mend what is broken first" if situation.incidents else "Mend the data, or retrain if it is to stay",
             "bad",

@@ -13,13 +13,14 @@ from fsops.data.spill import chunks
 from fsops.models.metrics import Metric
 from fsops.performance import scores
 from fsops.performance.changes import Changes
-from fsops.performance.costs import Blame, Costs
+from fsops.performance.costs import Blame, class_mix_cost, find_blame
 from fsops.performance.hindsight import with_changed_relation, with_labels
 from fsops.performance.learner import Learner
 from fsops.performance.prediction_faults import PredictionCheck
 from fsops.performance.preparation import Watched, prepare
 from fsops.performance.result import Gap, Performance, PredictionFault
 from fsops.performance.scores import Labelled, Z, are_enough, headline, standard_error
+from fsops.performance.what_if import WhatIf
 from fsops.profiles.counting import profile_pair
 from fsops.scoring.shifts.kl import psi
 from fsops.settings.scoring import ScoringSettings
@@ -52,6 +53,7 @@ class Assessment:
         self._labels_are_due, self._estimates = labels_are_due, estimates
         self._retrained: dict[int, np.ndarray] = {}  # by the position of the first row that it has not seen
         self._fault: tuple[PredictionFault, float] | None = None
+        self._breaks_are_served = True
         self.metric_name = self._metric.name if self._metric else None
 
     def of(
@@ -66,7 +68,7 @@ class Assessment:
             self._fault = PredictionCheck(self.pool, self._predictions, self._judges).fault(
                 logged=bool(self._watched.prediction),
                 has_model=self._watched.model is not None,
-                features_are_harmed=result.is_harmed,
+                features_are_harmed=result.is_harmed or not self._breaks_are_served,
                 changed=changes.breaks or changes.moved,
             )
         if not self._fault:
@@ -110,24 +112,26 @@ class Assessment:
             return replace(result, why_not_estimated=gap, broken=broken)
 
         known = self._labelled(labelled)
-        costs = Costs(pool, self._predictions, metric, earlier, labelled, known, current)
+        what_if = WhatIf(pool, self._predictions, metric, earlier, labelled, known, current)
         # A fit for each segment, or in each run of a monitor that names no model, would take too long.
         is_users_model = segment is None and not self._watched.is_own
         is_thorough = is_users_model and self._estimates
-        blame = costs.blame(changes, result.min_cost or 0, is_thorough=is_thorough, may_fit=segment is None)
+        blame = find_blame(what_if, changes, result.min_cost or 0, is_thorough=is_thorough, may_fit=segment is None)
+        self._breaks_are_served = blame.faults.are_served
         result = _with(
             result, reference=known.score(metric), why_not_estimated=None if self._estimates else Gap.NOT_IN_TIME
         )
         if self._estimates:
-            has_drifted = any(name not in blame.faulty for name in changes.moved)
+            has_drifted = any(name not in blame.faults.donors for name in changes.moved)
             result = _with(result, **_estimated(blame, known, metric, earlier_errors, has_drifted=has_drifted))
         if result.realised is not None and result.realised_low is not None and np.isfinite(blame.estimate):
-            blame = with_labels(blame, costs, result.realised, result.realised_low)
+            blame = with_labels(blame, what_if, result.realised, result.realised_low)
             if is_users_model:
-                blame = with_changed_relation(blame, costs, result.realised, result.min_cost or 0)
+                blame = with_changed_relation(blame, what_if, result.realised, result.min_cost or 0)
         if result.realised is not None and pool.class_values is not None:
-            result = _with(result, class_mix_cost=costs.of_class_mix(pool.truth[judged], pool.weights[judged]))
-        return _with(result, costs=blame.costs, broken=blame.broken, cost_of_breaks=blame.of_breaks)
+            result = _with(result, class_mix_cost=class_mix_cost(what_if, pool.truth[judged], pool.weights[judged]))
+        by_feature = {name: float(cost) for name, cost in blame.costs.items() if np.isfinite(cost)}
+        return _with(result, costs=by_feature, broken=blame.faults.broken, cost_of_breaks=blame.of_breaks)
 
     def _labelled(self, rows: np.ndarray) -> Labelled:
         assert self._predictions

@@ -14,11 +14,13 @@ _LEVELS = 12
 class Imputation:
     """Predictive mean matching: each current row takes the value of an earlier row with a like expected value."""
 
-    def __init__(self, regression: Regression, name: str) -> None:
+    def __init__(self, regression: Regression, name: str, may_lend: np.ndarray) -> None:
+        """`may_lend` marks some of the earlier rows."""
         pool, earlier, current = regression.pool, regression.earlier, regression.current
         values, is_category = pool.values(name), pool.kinds[name] == "category"
         self._numbers = _level_scores(regression, name) if is_category else deviations(values, values[earlier])
         before, self._expected = regression.expected(self._numbers[earlier])
+        before, earlier = before[may_lend], earlier[may_lend]
         order = np.argsort(before)
         steps = generator("matches").normal(0, _NEAREST * len(earlier), len(current))
         places = (before[order].searchsorted(self._expected) + steps).astype(int)

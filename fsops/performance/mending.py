@@ -15,6 +15,8 @@ from fsops.breaks.signs import Break
 from fsops.performance.imputation import Imputation
 from fsops.performance.pool import Donors, Pool, generator
 from fsops.performance.regression import Regression
+from fsops.performance.scores import FEWEST_ROWS
+from fsops.profiles.bins import MISSING
 
 # A value is foreign once its share has grown by this much beyond noise, or it lies this far outside the expected range.
 _GROWN_SHARE, _OUTSIDE_RANGE = 0.03, 0.25
@@ -27,6 +29,7 @@ _USUAL_MOVE = 0.05
 _MOST_VALUES, _EVEN = 0.7, 0.4
 # A feature's agreement may be off by this much, and by so many standard errors, with no fault at all.
 _USUAL_LOSS, _NOISE = 0.2, 3.5
+_SHARE_ERROR = 0.3  # of the share of rows that a break is said to touch
 _MOST_SWAPPED = 4  # among more broken features, one of them would fit by chance
 # The signs of foreign values among the true ones, and those of values that say nothing about the true ones.
 _FOREIGN, _REPLACED = ("fill", "outliers", "categories"), ("copied", "stale")
@@ -37,7 +40,7 @@ def mend(regression: Regression, breaks: Mapping[str, Break]) -> Donors:
     # All features share these draws, so that columns which failed together are mended in the same rows.
     luck, donors = generator("unrelated rows").random(len(regression.current)), {}
     for name, found in breaks.items():
-        imputation = Imputation(regression, name)
+        imputation = Imputation(regression, name, _sound_rows(regression, found))
         if found.sign in _REPLACED:
             donors[name] = imputation.donors
             continue
@@ -47,11 +50,26 @@ def mend(regression: Regression, breaks: Mapping[str, Break]) -> Donors:
         margin = _USUAL_LOSS + _NOISE * imputation.noise
         # The second way differs from it only in how many rows are faulty, so it needs less of a lead.
         best = np.argmax(agreements - margin * np.array([0, 1 / 3, *[1] * len(ways)])[: len(ways)])
-        suggested = min(found.share, 1) if found.sign == "agreement" and not best else 0
         lost = 1 - agreements[best]
-        lost = lost if abs(lost - suggested) > margin else suggested
+        if found.sign == "agreement" and not best:  # the sign's own share counts as far as the rows say little
+            trust = _SHARE_ERROR**2 / (_SHARE_ERROR**2 + (_NOISE * imputation.noise) ** 2)
+            lost = trust * lost * (lost > _USUAL_LOSS / 2) + (1 - trust) * min(found.share, 1)
+        elif lost <= margin:
+            lost = 0
         donors[name] = np.where(luck < lost, imputation.donors, ways[best])
     return donors
+
+
+def _sound_rows(regression: Regression, found: Break) -> np.ndarray:
+    """Marks the earlier rows that may lend their values. An outage that grows slowly has hit some of those too."""
+    values = regression.pool.values(str(found.feature))[regression.earlier]
+    is_hit = np.zeros(len(values), bool)
+    if found.sign == "missing":
+        is_hit = regression.pool.binned[regression.pool.positions[str(found.feature)], regression.earlier] == MISSING
+    elif found.sign == "fill" and isinstance(found.value, float):
+        is_hit = values == found.value
+    is_unusual = 2 * found.before < is_hit.mean() and np.count_nonzero(~is_hit) >= FEWEST_ROWS
+    return ~(is_hit & is_unusual)
 
 
 def _ways(regression: Regression, found: Break, imputed: np.ndarray, others: Collection[str]) -> list[np.ndarray]:

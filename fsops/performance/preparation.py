@@ -15,7 +15,7 @@ from fsops.models.deployed import DeployedModel, ModelError
 from fsops.models.label import Label
 from fsops.models.metrics import Metric
 from fsops.performance.pool import Donors, Pool
-from fsops.performance.predictions import Predictions, StandIn, has_prediction, own_predictions
+from fsops.performance.predictions import Predictions, own_predictions
 from fsops.performance.reading import Reading, holds_classes
 from fsops.settings.model import ModelSettings
 from fsops.settings.scoring import ScoringSettings
@@ -105,12 +105,10 @@ def prepare(earlier: Sample, current: Sample, columns: Columns, watched: Watched
     pool = _pool(merged, is_current, kinds, label, reading)
 
     if model is None:
-        predictions = Predictions(
-            values, lambda: StandIn(pool, values, np.flatnonzero(has_prediction(values))), exact=False
-        )
+        predictions = Predictions(pool, values, None, exact=False)
     else:
         call = _Call(model, rows.select(features), None if watched.prediction else reading, reading.names, numeric)
-        predictions = Predictions(values, lambda: call, exact=not watched.prediction)
+        predictions = Predictions(pool, values, lambda: call, exact=not watched.prediction)
     _check(predictions, invalid, is_current, watched)
     return Prepared(pool, _metric(pool, watched), predictions, invalid)
 

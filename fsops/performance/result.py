@@ -119,7 +119,7 @@ class Performance:
     def with_retraining_of(self, mature: "Performance") -> Self:
         """A window without labels shows what retraining gained on the newest one that has them."""
         is_same_model = (mature.model_version, mature.metric) == (self.model_version, self.metric)
-        if mature.broken or mature.prediction_fault or not is_same_model:
+        if mature.is_harmed or not is_same_model:
             return self
         taken: dict[str, Any] = {name: getattr(mature, name) for name in _RETRAINING}
         return replace(self, **taken)
@@ -157,8 +157,12 @@ class Performance:
 
     @property
     def worth_retraining(self) -> bool:
-        """Whether retraining gains more than noise and `min_cost`, or earlier advice stands, with nothing broken."""
+        """Whether retraining gains enough, with nothing broken."""
+        return self.retraining_gains and not (self.broken or self.prediction_fault or self.is_reversed)
+
+    @property
+    def retraining_gains(self) -> bool:
+        """Whether it gains more than noise and `min_cost`, or earlier advice stands."""
         if self.retraining_gain is None or self.retraining_gain_low is None or self.min_cost is None:
             return False
-        gains = self.retraining_gain >= self.min_cost and self.retraining_gain_low > 0
-        return (gains or self.advice_stands) and not (self.broken or self.prediction_fault or self.is_reversed)
+        return self.advice_stands or (self.retraining_gain >= self.min_cost and self.retraining_gain_low > 0)

@@ -36,7 +36,7 @@ def find_suspect(regression: Regression, names: Sequence[str]) -> Break | None:
         return None
     found = [_misfit_of(regression, name) for name in names]
     # What most features have lost tells of other rows.
-    common = max(np.median([each.severity for each in found]), 0) if len(found) > 2 else 0
+    common = max(np.quantile([each.severity for each in found], 1 / 3), 0) if len(found) > 2 else 0
     # Two features that go mostly with each other look equally faulty. The one that matters more is the safer guess.
     most = max(each.severity for each in found)
     worst = next(each for each in found if each.severity >= min(most, _TIE * most))

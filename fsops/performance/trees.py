@@ -10,12 +10,22 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-_ROUNDS, _DEPTH, _LEARNING_RATE = 60, 4, 0.25
+_ROUNDS = 60
 _PENALTY = 10  # in rows: a leaf's value is shrunk as if that many more rows had no error
 # A fit keeps the features that say most by themselves. Each tree then looks for its splits in a random part of them.
 _KEPT_FEATURES, _SEARCHED_FEATURES, _SEARCHED_ROWS = 48, 16, 3000
-# A split must gain this many times what a random one would. The fit ends when several trees in a row find none.
-_LEAST_GAIN, _PATIENCE = 6, 4
+_PATIENCE = 4  # the fit ends when this many trees in a row find no split
+
+
+class Growth(NamedTuple):
+    depth: int
+    learning_rate: float
+    least_gain: float
+    """A split must gain about this many times what a random one would."""
+
+
+# A model's predictions hold no noise, so trees may follow them more closely than labels.
+FOR_LABELS, FOR_PREDICTIONS = Growth(4, 0.25, 6), Growth(6, 0.45, 0)
 
 
 class _Split(NamedTuple):
@@ -40,8 +50,9 @@ class Trees:
         *,
         are_chances: bool = False,
         start: np.ndarray | None = None,
+        growth: Growth = FOR_LABELS,
     ) -> None:
-        self._are_chances, self._is_category = are_chances, is_category
+        self._are_chances, self._is_category, self._growth = are_chances, is_category, growth
         self._trees: list[tuple[list[_Split], np.ndarray]] = []
         weights, random = weights / weights.mean(), np.random.default_rng(0)
         self._shape, targets = targets.shape[1:], _by_output(targets)
@@ -65,7 +76,7 @@ class Trees:
             leaves = _leaves(splits, codes)
             curvatures = weights * predicted * (1 - predicted) * 2 if are_chances else weights[None]
             slopes, totals = (_sums(leaves, each, 2 ** len(splits)) for each in (errors, curvatures))
-            values = _LEARNING_RATE * slopes / (totals + _PENALTY * (0.5 if are_chances else 1))
+            values = growth.learning_rate * slopes / (totals + _PENALTY * (0.5 if are_chances else 1))
             margins += values.take(leaves, axis=1)
             self._trees.append((splits, values))
         self.features = {split.feature for splits, _ in self._trees for split in splits}
@@ -87,7 +98,7 @@ class Trees:
         cells, repeated = codes + width * np.arange(count)[:, None], np.tile(errors - errors.mean(), count)
         is_category, variance = self._is_category[features], errors.var()
         order, luck = np.tile(np.arange(width), (count, 1)), np.zeros((count, 1))
-        for depth in range(_DEPTH if variance and width > 1 else 0):
+        for depth in range(self._growth.depth if variance and width > 1 else 0):
             sums, rows = (
                 np.bincount(cells.ravel(), each, 2**depth * count * width).reshape(-1, count, width)
                 for each in (repeated, None)
@@ -101,7 +112,7 @@ class Trees:
             fits = sums**2 / (rows + _PENALTY) + (sums[..., -1:] - sums) ** 2 / (rows[..., -1:] - rows + _PENALTY)
             gains = (fits - fits[..., -1:]).sum(axis=0) / variance - luck
             at, cut = divmod(int(gains.argmax()), width)
-            if gains[at, cut] < _LEAST_GAIN + 2**depth:
+            if gains[at, cut] < self._growth.least_gain + 2**depth:
                 return
             goes_right = np.full(256, not is_category[at], np.uint8)
             goes_right[order[at]] = np.arange(width) > cut

@@ -16,6 +16,7 @@ from fsops.history.incidents import accepted_incidents, is_open, read_incidents
 from fsops.history.performance import Judged, read_performance, read_series, write_failure, write_performance
 from fsops.history.scores import stored_windows
 from fsops.models.deployed import ModelError, describe_error
+from fsops.models.label import Label
 from fsops.performance.assessment import Assessment
 from fsops.performance.changes import Changes, moved_features
 from fsops.performance.preparation import Watched
@@ -25,7 +26,9 @@ from fsops.pipeline.breaks import segment_breaks, window_breaks
 from fsops.pipeline.count import segment_name
 from fsops.pipeline.job import Job
 from fsops.pipeline.stored_performance import recent_series
+from fsops.profiles.matrix import Matrix
 from fsops.scoring.window import WHOLE
+from fsops.selection.leaks import find_leaks
 from fsops.windows import Window, to_utc
 
 _MOST_EARLIER_WINDOWS = 4
@@ -72,6 +75,9 @@ def _judge(job: Job, as_of: datetime, window: Window, watched: Watched | None = 
     past = {each.window: each.performance for each in series.get(WHOLE, ())}
     # A first run looks back over several windows. They need their realised scores, which take no fit.
     is_lookback = window not in (current, mature) and not any(each.reference is not None for each in past.values())
+    # But a break that is still there is priced from its first window on, while the earlier rows are good.
+    if is_lookback and (lasting := _broken(window_breaks(job, current))):
+        is_lookback = not lasting & _broken(window_breaks(job, window))
     if is_lookback and (window > mature or not monitor.model.is_given):
         return {}
 
@@ -79,7 +85,10 @@ def _judge(job: Job, as_of: datetime, window: Window, watched: Watched | None = 
     on_time = settings.mature(settings.due(window))
     # Once late labels are in, the rows that an estimate had are not at hand, and one from newer rows would flatter.
     has_hindsight = window <= mature and on_time != window
+    breaks, in_segments = ([], {}) if is_lookback else (window_breaks(job, window), segment_breaks(job, window))
     basis = [] if is_lookback else _basis(job, window, window if has_hindsight else on_time, past)
+    # Values cannot be mended after a mixture of good and broken ones.
+    basis = [each for each in basis if each not in past or _broken(breaks).isdisjoint(past[each].broken)] or basis
     rows = job.samples.of(window)
     earlier = Sample.merge([*map(job.samples.of, basis), rows.filter(np.zeros(len(rows), bool))], job.columns.time)
     assessment = Assessment(
@@ -92,8 +101,9 @@ def _judge(job: Job, as_of: datetime, window: Window, watched: Watched | None = 
         labels_are_due=window <= mature,
         estimates=not (has_hindsight or is_lookback),
     )
-    breaks, in_segments = ([], {}) if is_lookback else (window_breaks(job, window), segment_breaks(job, window))
     unchanged = _broken_throughout(job, breaks, basis, past)
+    # Against earlier rows that are broken too, only what the rows themselves show has been lost since.
+    breaks = [replace(each, share=0) if each.feature in unchanged else each for each in breaks]
     found = {}
     for name, within in _segments(job, assessment):
         before, now = earlier, rows
@@ -108,12 +118,27 @@ def _judge(job: Job, as_of: datetime, window: Window, watched: Watched | None = 
             found[name] = _with_known_costs(found[name], unchanged, previous)
         if window > mature and known and known[-1].window in basis:
             found[name] = found[name].with_retraining_of(known[-1].performance)
+    if found[WHOLE].retraining_gains and (leaks := _leaks(job, watched, rows)):
+        return _judge(
+            job, as_of, window, replace(watched, features=[name for name in watched.features if name not in leaks])
+        )
     # A model of labels that have been lost or rescaled would beat the deployed one, and be wrong.
     if any(
         each.cause == "labels" for each in read_incidents(job.history, monitor.name, is_open(monitor.name)).values()
     ):
         return {name: each.without_retraining() for name, each in found.items()}
     return found
+
+
+def _leaks(job: Job, watched: Watched, sample: Sample) -> set[str]:
+    """Logged predictions do not say which columns the model may use. A leak of the label would seem a gain."""
+    label = job.columns.label
+    if watched.model or job.monitor.model.features or not label or len(sample.labelled(label)) < FEWEST_ROWS:
+        return set()
+    rows, kinds = sample.labelled(label).rows, {name: job.columns.features[name] for name in watched.features}
+    shares = find_leaks(Matrix.of_table(rows, kinds), Label.of(rows, label, job.monitor.scoring))
+    leaks = {name for name, share in zip(kinds, shares, strict=True) if share}
+    return leaks if leaks != kinds.keys() else set()
 
 
 def _watched(job: Job, window: Window, is_current: bool, stored: Performance | None) -> Watched:
@@ -158,15 +183,19 @@ def _basis(job: Job, window: Window, mature: Window, past: dict[Window, Performa
     return last_good if last_good and len(job.samples.of(last_good[0])) else windows
 
 
+def _broken(breaks: Sequence[Break]) -> set[str]:
+    return {each.feature for each in breaks if each.certain and each.feature}
+
+
 def _broken_throughout(
     job: Job, breaks: Sequence[Break], basis: Sequence[Window], past: dict[Window, Performance]
 ) -> set[str]:
     """The broken features that were so in the earlier windows too, as when the source has dropped the good ones."""
-    broken = {each.feature for each in breaks if each.certain and each.feature}
+    broken = {each.feature for each in breaks if each.feature}
     for window in basis:
         # After an edit of the settings, only the model's stored score may tell what was broken in a window.
         if doubtful := broken.difference(past[window].broken if window in past else ()):
-            broken -= doubtful.difference(each.feature for each in window_breaks(job, window) if each.certain)
+            broken -= doubtful.difference(each.feature for each in window_breaks(job, window))
     return broken
 
 
@@ -177,11 +206,12 @@ def _with_known_costs(found: Performance, unchanged: set[str], previous: Sequenc
     }
     if not hidden:
         return found
+    # What was then taken for a real shift cost nothing as a fault.
     known = {
-        name: cost for each in previous for name, cost in each.costs.items() if name in hidden.intersection(each.broken)
+        name: cost * (name in each.broken) for each in previous for name, cost in each.costs.items() if name in hidden
     }
     costs = {name: cost for name, cost in found.costs.items() if name not in hidden} | known
-    together = next((each.cost_of_breaks for each in previous if each.broken == found.broken), None)
+    together = sum(costs[name] for name in found.broken) if costs.keys() >= set(found.broken) else None
     min_cost = next((each.min_cost for each in (found, *previous) if each.min_cost), None)
     return replace(found, costs=costs, cost_of_breaks=together, min_cost=min_cost)
 

@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -94,6 +96,32 @@ def test_a_fault_that_no_summary_shows_is_found_in_the_rows(monkeypatch):
     found = fsops.estimate(reference, broken.drop(columns="label"), "label", model=model)
     assert (found.blame.index[0], found.broken) == ("income", ())
     assert found.estimated == pytest.approx(auc(model, broken), abs=0.04)
+
+
+@pytest.mark.parametrize("with_model", [False, True])
+def test_a_column_that_was_lost_only_after_the_model_had_scored_costs_nothing(model, with_model):
+    current = logged(model, CURRENT).assign(income=np.nan).drop(columns="label")
+    with warnings.catch_warnings(action="ignore"):
+        found = fsops.estimate(
+            logged(model, REFERENCE), current, "label", prediction="p", model=model if with_model else None
+        )
+    assert (found.costs["income"], found.prediction_fault) == (0, None)
+    assert found.estimated == pytest.approx(auc(model, CURRENT), abs=0.03)
+
+
+def test_a_model_that_refuses_rows_which_never_occur_is_still_judged(model):
+    class Strict:
+        classes_, feature_names_in_ = model.classes_, (*FEATURES, "net")
+
+        def predict_proba(self, rows):
+            if (rows["net"] > rows["income"]).any():
+                raise ValueError("Net income exceeds gross income")
+            return model.predict_proba(rows[FEATURES])
+
+    reference, current = (rows.eval("net = income - 1") for rows in (REFERENCE, loans(4000, 2, spread=0.6)))
+    found = fsops.estimate(reference, current, "label", model=Strict())
+    assert found.realised == pytest.approx(auc(model, current))
+    assert found.blame.sum() == pytest.approx(auc(model, REFERENCE) - found.realised, abs=0.03)
 
 
 def test_a_cost_is_no_more_than_the_labels_show_to_be_lost(model):

@@ -106,6 +106,34 @@ def test_one_fault_has_one_cost_wherever_it_is_shown(watch):
     assert f"{incident.cost:.3f} in all. Once mended, it would score about 0.8" in repr(result)
 
 
+def test_an_outage_that_grows_slowly_is_priced_in_full(watch):
+    table = days(5, rows=2000).drop(columns="p")
+    share = (table["ts"] - day(1)).dt.days.map({1: 0.1, 2: 0.2, 3: 0.3})
+    spoiled = table.assign(income=table["income"].mask(np.random.default_rng(1).random(len(table)) < share))
+    clean, spoiled = (rows.assign(p=MODEL.predict_proba(rows[FEATURES])[:, 1]) for rows in (table, spoiled))
+    found = fsops.backfill(watch(spoiled, "1d", alerts={"min_cost": 0.1}), day(2), day(5), select=False)[-1].performance
+    assert found.costs["income"] == pytest.approx(auc(clean, 4) - auc(spoiled, 4), rel=0.3)
+
+
+def test_a_first_run_prices_a_break_that_began_the_day_before(watch):
+    table = days(5, rows=800, day3=outage, day4=outage)
+    (incident,) = run(watch(table), 4).incidents
+    assert incident.cost == pytest.approx(auc(days(5, rows=800), 4) - auc(table, 4), abs=0.05)
+
+
+def test_a_column_that_gives_the_label_away_is_no_reason_to_retrain(watch):
+    found = run(watch(days(2, rows=600).assign(outcome=lambda rows: rows["label"].str.upper())), 1).performance
+    assert found.retrained < 0.9
+    assert not found.worth_retraining
+
+
+def test_a_harmless_break_does_not_hide_that_retraining_would_gain(watch):
+    table = days(4, rows=800, day1=changed_relation, day2=changed_relation, day3=changed_relation)
+    result = run(watch(table.assign(noise=table["noise"].mask(table["ts"] == day(3))), "1d"), 3)
+    assert not result.performance.worth_retraining
+    assert result.answers()[2].headline == "Mend what is broken first"
+
+
 def test_a_large_fall_is_not_put_down_to_a_cheap_break(watch):
     table = days(3, day2=lambda rows, seed: changed_relation(rows, seed).assign(debt=np.nan))
     results = fsops.backfill(watch(pd.concat([table, days(4)[-1500:]]), "1d"), day(2), day(4), select=False)

@@ -1,0 +1,85 @@
+"""Decides which features of the current rows are faulty enough to be mended, and mends them."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from fsops.breaks.signs import Break
+from fsops.performance.mending import mend
+from fsops.performance.pool import Donors, generator
+from fsops.performance.population import has_truly_shifted
+from fsops.performance.regression import FOLDS
+from fsops.performance.suspicion import find_suspect
+from fsops.performance.what_if import WhatIf
+
+_MENDING_RUNS = 16
+# A new season can weaken correlations too, and of two equal columns either may be the copy.
+_DOUBTFUL_SIGNS = ("agreement", "copied")
+
+
+@dataclass(frozen=True, eq=False)
+class Faults:
+    donors: Donors = field(default_factory=dict)
+    """They mend the drawn current rows."""
+    rough_costs: dict[str, float] = field(default_factory=dict)
+    """Of each feature that was looked at, mended or not: what mending it alone would gain."""
+    broken: tuple[str, ...] = ()
+    """The mended features that break detection has named."""
+    certain: tuple[str, ...] = ()
+    """Those of them that nothing but a fault would explain."""
+    suspect: str | None = None
+    """A feature that only the rows cast doubt on."""
+    are_served: bool = True
+    """False where the logged predictions were made before the features were spoilt."""
+
+
+def find_faults(what_if: WhatIf, found: Mapping[str, Break], min_cost: float, *, searches_rows: bool) -> Faults:
+    """A break that is only suspected counts if it would cost `min_cost`."""
+    breaks, faults = _without_shifts(what_if, found), Faults()
+    if breaks:
+        donors = mend(what_if.regression(breaks, _MENDING_RUNS), breaks)
+        are_served = what_if.predictions.have_seen(what_if.earlier_drawn, what_if.current_drawn, donors)
+        costs = _each_alone(what_if, donors) if are_served else dict.fromkeys(donors, 0.0)
+        broken = tuple(name for name, each in breaks.items() if each.certain or costs[name] >= min_cost)
+        certain = tuple(name for name in broken if breaks[name].certain and breaks[name].sign not in _DOUBTFUL_SIGNS)
+        faults = Faults({name: donors[name] for name in broken}, costs, broken, certain, None, are_served)
+    if not (searches_rows and faults.are_served and breaks == found and (suspect := _suspect(what_if, faults.broken))):
+        return faults
+    ((name, cost),) = _each_alone(what_if, suspect).items()
+    # One that would cost little is left as it is, since a false suspicion would only blur the forecast.
+    donors = {**faults.donors, **suspect} if cost >= min_cost / 2 else faults.donors
+    return replace(faults, donors=donors, rough_costs=faults.rough_costs | {name: cost}, suspect=name)
+
+
+def _without_shifts(what_if: WhatIf, breaks: Mapping[str, Break]) -> Mapping[str, Break]:
+    """In rows of another kind, features also agree in other ways. So no lost agreement is a fault there."""
+    if not breaks:
+        return breaks
+    of_values = {name: each for name, each in breaks.items() if each.sign != "agreement"}
+    witnesses, sides = what_if.telling(of_values), (what_if.pool, what_if.earlier_drawn, what_if.current_drawn)
+    shifted = {name for name, each in breaks.items() if has_truly_shifted(*sides, each, witnesses)}
+    return {name: each for name, each in of_values.items() if name not in shifted} if shifted else breaks
+
+
+def _suspect(what_if: WhatIf, broken: Collection[str]) -> Donors:
+    """For one feature or none. They mend as large a share of the rows as its chance to be faulty."""
+    regression, rows = what_if.regression(broken, FOLDS), what_if.current_drawn
+    found = find_suspect(regression, what_if.strongest(regression))
+    if found is None or not _without_shifts(what_if, {(name := str(found.feature)): replace(found, sign="agreement")}):
+        return {}
+    donors = mend(what_if.regression([*broken, name], _MENDING_RUNS), {name: found})[name]
+    return {name: np.where(generator("suspect rows").random(len(rows)) < found.severity, donors, rows)}
+
+
+def _each_alone(what_if: WhatIf, donors: Donors) -> dict[str, float]:
+    """By calibration, which takes no fit."""
+    kept, costs = what_if.few(len(what_if.current_drawn), len(donors)), dict.fromkeys(donors, 0.0)
+    rows, weights = what_if.current_drawn[kept], np.ones(len(kept))
+    for name in filter(what_if.is_used, donors):
+        mended, given = what_if.predicted(rows, {name: donors[name][kept]}), what_if.predictions.values[rows]
+        labels = what_if.calibration.outcomes(mended)
+        costs[name] = max(
+            labels.score(what_if.metric, mended, weights) - labels.score(what_if.metric, given, weights), 0
+        )
+    return costs
