@@ -41,13 +41,17 @@ def mend(regression: Regression, breaks: Mapping[str, Break]) -> Donors:
     luck, donors = generator("unrelated rows").random(len(regression.current)), {}
     for name, found in breaks.items():
         imputation = Imputation(regression, name, _sound_rows(regression, found))
+        margin = _USUAL_LOSS + _NOISE * imputation.noise
         if found.sign in _REPLACED:
-            donors[name] = imputation.donors
+            # Where either of two equal columns may be the copy, the one that still fits its rows is the source.
+            is_source = breaks.keys() & found.partners and imputation.agreement(regression.current) > max(
+                1 - margin, margin
+            )
+            donors[name] = regression.current if is_source else imputation.donors
             continue
         ways = _ways(regression, found, imputation.donors, breaks.keys() - {name})
         agreements = np.array([imputation.agreement(way) for way in ways]).clip(0, 1)
         # What the sign of the break suggests stands, unless the rows clearly say otherwise.
-        margin = _USUAL_LOSS + _NOISE * imputation.noise
         # The second way differs from it only in how many rows are faulty, so it needs less of a lead.
         best = np.argmax(agreements - margin * np.array([0, 1 / 3, *[1] * len(ways)])[: len(ways)])
         lost = 1 - agreements[best]

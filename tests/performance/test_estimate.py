@@ -75,6 +75,15 @@ def test_swapped_columns_are_both_taken_for_broken(model):
     assert found.estimated == pytest.approx(found.realised, abs=0.015)
 
 
+def test_of_two_equal_columns_the_one_that_still_fits_its_rows_costs_nothing(model):
+    reference = REFERENCE.assign(noise=50 + 10 * REFERENCE["noise"])
+    found = fsops.estimate(
+        reference, CURRENT.assign(noise=CURRENT["income"]).drop(columns="label"), "label", model=model
+    )
+    assert "noise" in found.broken
+    assert found.costs.get("income", 0) < 0.01
+
+
 def test_a_new_unit_that_stays_within_the_range_costs_what_it_takes_though_it_begins_late():
     def shares(rows):
         return rows.assign(income=(4 * rows["income"] - 150).clip(0, 100).round())
