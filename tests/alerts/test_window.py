@@ -125,7 +125,7 @@ def test_later_windows_in_history_change_no_earlier_verdict(days):
     ("step", "alert"),
     [
         (lambda day: {"shift": 0.1 * day}, ("x", "values_creep")),
-        (lambda day: {"missing": 0.1 + 0.03 * day}, ("x", "missing_creep")),
+        (lambda day: {"missing": 0.1 + 0.025 * day}, ("x", "missing_creep")),
         (lambda day: {"slope": 1 - 0.08 * day}, ("x", "relationship_creep")),
         (lambda day: {"positives": 0.5 - 0.03 * day}, (None, "class_mix_creep")),
     ],
