@@ -116,15 +116,7 @@ class BreakFinder:
             return []
         past, broken = list(map(self._summary, earlier)), [frozenset(known.broken(own)) for own in earlier]
         signs = known.signs_in(earlier[-1])
-        found = further_breaks(self._summary(window), past, broken, first, self._policy)
-        # More new levels, or more of a default, are the first fault growing.
-        return [
-            each
-            for each in found
-            if each.sign != signs.get(each.feature)
-            or each.sign not in ("fill", "categories")
-            or (each.sign == "fill" and each.before == 0)
-        ]
+        return further_breaks(self._summary(window), past, broken, first, signs, self._policy)
 
     def _onset(self, found: Break, since: datetime) -> datetime | None:
         first = self._summary(next(own for own in self._own if own.start == since))
@@ -193,16 +185,10 @@ class BreakFinder:
         lasting = known.signs_in(self._monitor.windows.calendar.before(window))
         lasting |= known.signs_in(earlier[-1]) if earlier else {}
         past, summary = self._past(window, earlier, lasting, known), self._summary(window)
-        found = [self._continued(each, lasting.get(each.feature), past, window) for each in self._against(past, window)]
-        # Once a long fault is mended, the last good windows are of another season, in which correlations differed.
-        was_in_values = {name for name, sign in lasting.items() if sign not in ("agreement", "missing")}
-        found = [
-            each
-            for each in found
-            if not (
-                each.sign == "agreement" and each.feature in was_in_values and each.severity < self._policy.beyond_doubt
-            )
-        ]
+        continued = (
+            self._continued(each, lasting.get(each.feature), past, window) for each in self._against(past, window)
+        )
+        found = list(filter(None, continued))
         # With `reference.lag` the user has named a rhythm. Until a whole turn is known, only outages stand out from it.
         lag = self._monitor.windows.references(window)[-1] if self._monitor.windows.reference.lag else None
         has_past = bool(past) and (lag is None or lag in self._own)
@@ -221,7 +207,7 @@ class BreakFinder:
         breaks = [each for each in found if each.feature not in rhythms]
         return WindowBreaks(breaks, rhythms, has_past, summary.sampled < self._policy.fewest_rows)
 
-    def _continued(self, found: Break, last_sign: str | None, past: _Past, window: Window) -> Break:
+    def _continued(self, found: Break, last_sign: str | None, past: _Past, window: Window) -> Break | None:
         """A break that has been seen stays one until it is well below the limit, so that its incident does not flicker.
 
         It also keeps its cause while that shows, though another rule would now name the feature first.
@@ -229,6 +215,10 @@ class BreakFinder:
         cause = cause_of_sign(last_sign or "")
         if found.sign != "missing" and cause != cause_of_sign(found.sign) and (policy := only_for(cause, self._policy)):
             found = next((each for each in self._against(past, window, policy) if each.feature == found.feature), found)
+        # Once a long fault is mended, the last good windows are of another season, in which correlations differed.
+        was_in_values = cause not in ("", "agreement", "missing")
+        if found.sign == "agreement" and was_in_values and found.severity < self._policy.beyond_doubt:
+            return None
         is_same = last_sign == found.sign or (found.feature is not None and cause == cause_of_sign(found.sign))
         return replace(found, severity=max(found.severity, 1)) if is_same else found
 
@@ -261,9 +251,9 @@ class BreakFinder:
             set() if self._monitor.windows.calendar.containing(earlier.start) == earlier else {None}
         )
         for incident in self._records.accepted.values():
-            # Missing values hide the others, whose past stays their guide.
             # The change may have begun within its first window, which then holds both states.
             is_before = earlier.start <= incident.since <= window.start
+            # Missing values hide the others, whose past stays their guide.
             if incident.is_new_normal and is_before and incident.cause != "missing":
                 subjects |= {*incident.features, *([None] if incident.cause == "rows" else [])}
         return subjects

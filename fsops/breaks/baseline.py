@@ -153,8 +153,13 @@ class Baseline:
 
     @cached_property
     def is_sparse(self) -> np.ndarray:
-        """(features,): whether a number is usually at one of its extremes. Its other values tend to come in bursts."""
+        """(features,): whether a number is usually at one of its extremes."""
         return mean(np.maximum(self["low_share"], self["high_share"])) > self.policy.sparse
+
+    @cached_property
+    def has_bursts(self) -> np.ndarray:
+        """(features,): whether a sparse number rests for long stretches, as rainfall does."""
+        return self.is_sparse & (mean(self["run"]) > self.policy.long_rest)
 
     @cached_property
     def follows_clock(self) -> np.ndarray:

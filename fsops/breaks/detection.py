@@ -1,11 +1,11 @@
 """Holds a window against the good windows before it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from fsops.breaks import copies, levels, rows, stretches, values
+from fsops.breaks import copies, levels, missing, rows, stretches, values
 from fsops.breaks.agreement import agreement
 from fsops.breaks.baseline import Baseline, Excluded
 from fsops.breaks.policy import POLICY, Policy
@@ -19,7 +19,7 @@ RULES = {
     "duplicates": rows.duplicates,
     "gap": rows.gap,
     "row_count": rows.row_count,
-    "missing": values.missing,
+    "missing": missing.missing,
     "copied": copies.copied,
     "stale": copies.stale,
     "sentinel": values.sentinel,
@@ -61,25 +61,33 @@ def find_breaks(
     with np.errstate(all="ignore"):  # what cannot be measured is NaN, which passes no limit
         baseline = Baseline(current, past, excluded or [()] * len(past), policy)
         found, is_other_population = _in_values(baseline, RULES)
-        # A fault that began late in the last window may have passed there, and would now make itself look usual.
         if "late start" not in policy.off and len(past) > policy.steady_windows + 1:
-            for each in _in_values(baseline.without_last_windows(), _OF_NEW_VALUES)[0].values():
-                own = found.get(each.feature)
-                # New decimals that the last window lacked have been judged already.
-                if each.severity >= policy.late_start and not (own and (own.certain or own.sign == "decimals")):
-                    found[each.feature] = replace(each, began_earlier=True)
-        broken = {name for name, each in found.items() if each.certain}
-        unaligned = list(agreement(baseline, broken, is_other_population=is_other_population))
-        # A narrower population has weaker correlations. Shuffled rows move neither the feature nor its partners.
-        if "population" not in policy.off and any(
-            moved_with_population(baseline, found | {each.feature: each for each in unaligned})
-        ):
-            unaligned = [each for each in unaligned if not each.partners]
-        for each in () if "agreement" in policy.off else unaligned:
+            found |= _begun_in_last_window(baseline, found)
+        for each in () if "agreement" in policy.off else _unaligned(baseline, found, is_other_population):
             # Rows that are paired wrongly keep their values, so a sign in the values names the cause better.
             own = found.get(each.feature, each)
             _keep(found, each if own.sign == "agreement" else replace(own, severity=each.severity))
     return sorted(found.values(), key=lambda each: (-each.severity, each.feature or ""))
+
+
+def _begun_in_last_window(baseline: Baseline, found: Mapping[Subject, Break]) -> dict[Subject, Break]:
+    """A fault that began late in the last window may have passed there, and would now make itself look usual."""
+    # New decimals that the last window lacked have been judged already.
+    judged = {name for name, each in found.items() if each.certain or each.sign == "decimals"}
+    return {
+        name: replace(each, began_earlier=True)
+        for name, each in _in_values(baseline.without_last_windows(), _OF_NEW_VALUES)[0].items()
+        if each.severity >= baseline.policy.late_start and name not in judged
+    }
+
+
+def _unaligned(baseline: Baseline, found: dict[Subject, Break], is_other_population: bool) -> list[Break]:
+    broken = {name for name, each in found.items() if each.certain}
+    unaligned = list(agreement(baseline, broken, is_other_population=is_other_population))
+    # A narrower population has weaker correlations. Shuffled rows move neither the feature nor its partners.
+    explained = moved_with_population(baseline, found | {each.feature: each for each in unaligned})
+    is_narrower = "population" not in baseline.policy.off and any(explained)
+    return [each for each in unaligned if not (is_narrower and each.partners)]
 
 
 def _in_values(baseline: Baseline, rules: Iterable[str]) -> tuple[dict[Subject, Break], bool]:

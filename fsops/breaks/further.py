@@ -20,11 +20,13 @@ def further_breaks(
     past: Sequence[Summary],
     broken: Sequence[frozenset[Subject]],
     first: Mapping[str, int],
+    signs: Mapping[Subject, str],
     policy: Policy,
 ) -> list[Break]:
     """Holds each feature of `first` against its broken windows, as if that fault had been accepted.
 
     `first` has the position in `past` of its first broken window, and `broken` what was broken in each of them.
+    `signs` are those of the last one.
     """
     policy = replace(policy, off=policy.off | {"late start"})
     others = [own.difference(first) for own in broken]
@@ -45,8 +47,10 @@ def further_breaks(
         is_outside |= now["spread"] < least(baseline["spread"]) / _NARROWER
 
     def is_further(each: Break) -> bool:
-        # Against one window, anything but a new value may be the first fault in more of the rows.
-        if first[str(each.feature)] == last and not (each.sign == "fill" and each.before == 0):
+        # More new levels or more of a default are the first fault growing. So may anything be, against one window.
+        may_have_grown = each.sign in ("fill", "categories") and each.sign == signs.get(each.feature)
+        may_have_grown |= first[str(each.feature)] == last
+        if may_have_grown and not (each.sign == "fill" and each.before == 0):
             return False
         if each.sign in _OF_POSITION:
             return bool(is_outside[current.features.index(str(each.feature))])

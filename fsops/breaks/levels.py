@@ -14,7 +14,7 @@ _PLACEHOLDERS = {"", "-", "?", "default", "missing", "n/a", "na", "nan", "none",
 _PLACEHOLDERS |= {str(nines) for nines in NINES if nines != 99}
 
 
-def stands_for_nothing(text: str) -> bool:
+def _is_placeholder(text: str) -> bool:
     return text.strip().lower() in _PLACEHOLDERS
 
 
@@ -24,7 +24,7 @@ def fill(baseline: Baseline) -> Iterator[Break]:
     noise, before = baseline.slow_noise[owner], mean(listed)
     growth = angle(now) - angle(greatest(at_most))
     is_placeholder = growth > 0
-    is_placeholder[is_placeholder] = list(map(stands_for_nothing, texts[is_placeholder]))
+    is_placeholder[is_placeholder] = list(map(_is_placeholder, texts[is_placeholder]))
     # However restless a feature is, it does not by itself turn to a new placeholder or to a computed value, such as
     # its mean. Nor does it pile up at a new cap.
     is_unnatural = (is_placeholder | _is_computed(baseline, growth > 0)) & (greatest(listed) == 0)
@@ -44,11 +44,7 @@ def fill(baseline: Baseline) -> Iterator[Break]:
     has_come_to_life = (greatest(baseline["distinct"]) == 1) & (baseline.now["distinct"] > 2)
     severity[(baseline.follows_clock | has_come_to_life)[owner] & ~is_placeholder] = 0
     # Nor has a sparse one whose rare events come in bursts, as rain does.
-    has_bursts = (
-        baseline.is_sparse
-        & (baseline.events < baseline.now["present"] / 2)
-        & (mean(baseline["run"]) > policy.long_rest)
-    )
+    has_bursts = baseline.has_bursts & (baseline.events < baseline.now["present"] / 2)
     severity[has_bursts[owner] & ~is_unnatural & (before < 0.5)] = 0
     # Feeds that freeze, one for each site, fill a number with several values at once.
     together = np.sqrt(np.bincount(owner, np.nan_to_num(severity).clip(0) ** 2))[owner]
@@ -66,7 +62,7 @@ def to_fill(baseline: Baseline, at: int, severity: float) -> Break:
     # The few values of a mostly missing feature may all come from one event.
     severity = severity if present > baseline.policy.few_present else baseline.policy.suspect
     share = present * (now[at] - before) / (1 - before)
-    is_new_level = isinstance(value, str) and not before and not stands_for_nothing(value)
+    is_new_level = isinstance(value, str) and not before and not _is_placeholder(value)
     return baseline.to_break(
         "categories" if is_new_level else "fill", owner[at], severity, share, before, now[at], value
     )

@@ -29,6 +29,7 @@ class Policy:
     missing_steps: float = 1.5
     missing_margin: float = 0.3
     outage: float = 0.2  # losing this share of the values is a break, unless half as many were lost before
+    slow_outage: float = 0.3  # likewise, for a share that is lost over many windows
 
     fill_steps: float = 1.5
     fill_margin: float = 0.3

@@ -95,7 +95,7 @@ class Summary:
 
     def within(self, start: datetime, end: datetime, times: Column) -> Self:
         """With the window's bounds. `times` are those of its rows, in order."""
-        moments = np.concatenate([[start.timestamp()], _seconds(times.to_numpy()), [end.timestamp()]])
+        moments = np.concatenate([[start.timestamp()], as_seconds(times.to_numpy()), [end.timestamp()]])
         pauses = np.diff(moments)
         at, between = pauses.argmax(), pauses[1:-1][pauses[1:-1] > 0]
         # A row's time stands for the whole step to the next, such as a day.
@@ -166,13 +166,13 @@ def summarise(
     )
     if time is None or not pa.types.is_timestamp(table[time].type):
         return summary
-    seconds = _seconds(times[kept])
+    seconds = as_seconds(times[kept])
     return replace(
         summary, clock=correlate_with_clock(term_rows, seconds), span=float(np.ptp(seconds)) if len(kept) else 0
     )
 
 
-def _seconds(times: np.ndarray) -> np.ndarray:
+def as_seconds(times: np.ndarray) -> np.ndarray:
     return times.astype("datetime64[s]").astype(float)
 
 

@@ -1,44 +1,13 @@
-"""The rules for missing values, and for where a number's values lie. Each yields the breaks that it finds."""
+"""The rules for where a number's values lie. Each yields the breaks that it finds."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from fsops.breaks.baseline import Baseline, angle, filled, greatest, largest_step, least, mean
+from fsops.breaks.baseline import Baseline, filled, greatest, largest_step, least, mean
 from fsops.breaks.levels import NINES
 from fsops.breaks.signs import ALMOST, Break
 from fsops.breaks.statistics import HUGE, TAIL_ROWS
-
-
-def missing(baseline: Baseline) -> Iterator[Break]:
-    policy, past, now = baseline.policy, baseline.statistics["missing"], baseline.now["missing"]
-    # A feature may have been introduced after the table's first windows.
-    is_introduced = np.logical_or.accumulate(past < 1)
-    is_clear = (is_introduced.sum(axis=0) >= policy.steady_windows) & ((past == 1).sum(axis=0) > 1)
-    past = np.where(is_introduced | ~is_clear, past, np.nan)
-    before, most = mean(past), greatest(past)
-    noise = policy.noise * np.sqrt(1 / baseline.current.rows + 1 / np.sum([each.rows for each in baseline.past]))
-    limit = (policy.missing_steps * largest_step(angle(past)) + policy.missing_margin) * baseline.caution
-    severity = (angle(now) - angle(most)) / (limit + noise)
-    share = (now - before) / (1 - before)
-    is_new_peak = (now - most >= (now - before) / 2) & (angle(now) - angle(before) > 2 * noise)
-    is_new_peak &= (before < 0.5) | (now == 1)
-    # However restless the share has been, an outage is a break, and half of one is suspected.
-    floor = np.select([share >= policy.outage, share >= policy.outage / 2], [1, policy.suspect], 0)
-    severity = np.fmax(severity, is_new_peak * floor)
-    # So is an outage in a feature that once had as many gaps, but not for long.
-    recent = past[-max(len(past) // 2, 2 * policy.steady_windows) :]
-    severity = np.fmax(severity, policy.suspect * ((now - greatest(recent)) / (1 - greatest(recent)) >= policy.outage))
-    before = np.where(now > most, before, np.fmin(before, mean(recent)))
-    # Gaps that grow a little in each window take no large step, but add up to an outage.
-    first, middle, last = (mean(part) for part in np.array_split(past, 3))
-    has_grown = (first < middle) & (middle < last) & (now > most) & (greatest(past[: len(past) // 3]) < last)
-    growth = (has_grown & (angle(now) - angle(first) > 2 * noise) & (first < 0.5)) * (now - first) / (1 - first)
-    slow = np.select([growth >= 1.5 * policy.outage, growth >= policy.outage / 2], [1, policy.suspect], 0)
-    before, severity = np.where(slow > severity, first, before), np.fmax(severity, slow)
-    share = (now - before) / (1 - before)
-    for at in np.flatnonzero(severity >= policy.suspect).tolist():
-        yield baseline.to_break("missing", at, severity[at], share[at], before[at], now[at])
 
 
 def sentinel(baseline: Baseline) -> Iterator[Break]:
@@ -62,12 +31,9 @@ def sentinel(baseline: Baseline) -> Iterator[Break]:
         severity = np.where(is_negative & has_floor, np.fmax(severity, 1), severity)
         # If the next value lies far out too, the unit has changed, and this is merely the end of the new range.
         stands_alone = ~(nearest - earlier > extent) | np.isin(value, NINES)
-        for at in baseline.suspects(
-            np.where((rows >= policy.sentinel_rows) & (severity >= 1) & stands_alone, severity, 0)
-        ):
-            yield baseline.to_break(
-                "fill", at, severity[at], share[at] * (1 - now["missing"][at]), 0, share[at], _number(value[at])
-            )
+        is_sentinel, of_rows = stands_alone & (rows >= policy.sentinel_rows) & (severity >= 1), 1 - now["missing"]
+        for at in baseline.suspects(np.where(is_sentinel, severity, 0)):
+            yield baseline.to_break("fill", at, severity[at], (share * of_rows)[at], 0, share[at], _number(value[at]))
 
 
 def scale(baseline: Baseline) -> Iterator[Break]:
@@ -113,11 +79,7 @@ def level(baseline: Baseline) -> Iterator[Break]:
     floor = (has_floor & (lower_move / floor_move > 0.5)) * jump("tail_low", policy.level_margin)
     severity, before = np.fmax.reduce([jump("level", policy.level_margin), floor, *ends]), baseline.last_level
     # What is at rest in most windows, as visibility is without fog, has not shown how far it goes.
-    is_event = (
-        baseline.is_sparse
-        & (np.abs(now["level"] - before) < np.abs(before))
-        & (mean(baseline["run"]) > policy.long_rest)
-    )
+    is_event = baseline.has_bursts & (np.abs(now["level"] - before) < np.abs(before))
     severity = np.where(is_event, severity.clip(max=ALMOST), severity)
     for at in baseline.suspects(np.where(unit > 0, severity, 0)):
         # After a change within the window, the mean is of old and new values. The new ones say more.

@@ -10,7 +10,7 @@ from fsops.alerts.good_data import BreakFinder, Records
 from fsops.breaks.onset import first_row
 from fsops.breaks.policy import POLICY
 from fsops.breaks.signs import Break
-from fsops.breaks.summary import Summary, summarise
+from fsops.breaks.summary import Summary, as_seconds, summarise
 from fsops.data.columns import Columns
 from fsops.data.sampling import Sample
 from fsops.data.values import as_numbers, as_text
@@ -60,22 +60,14 @@ def _with_times(summary: Summary, sample: Sample, window: Window, columns: Colum
 def locate_breaks(job: Job, windows: Collection[Window]) -> None:
     """Store when each break began, while the windows' rows are at hand. Alerts are made from history alone."""
     for window in sorted(windows):
-        if (sample := job.samples.at_hand(window)) and (breaks := window_breaks(job, window)):
-            times, rows = (
-                sample.rows[job.columns.time],
-                {
-                    each.feature: first_row(each, sample.rows)
-                    for each in breaks[:_MOST_LOCATED]
-                    if not each.began_earlier
-                },
-            )
-            onsets = {
-                name: (times[at].as_py() if at else window.start).timestamp()
-                for name, at in rows.items()
-                if name and at is not None
-            }
-            if onsets:
-                write_onsets(job.history, job.monitor, window, onsets)
+        if not (sample := job.samples.at_hand(window)):
+            continue
+        times, onsets = as_seconds(sample.rows[job.columns.time].to_numpy()), {}
+        for found in window_breaks(job, window)[:_MOST_LOCATED]:
+            if not found.began_earlier and (at := first_row(found, sample.rows)) is not None:
+                onsets[str(found.feature)] = float(times[at]) if at else window.start.timestamp()
+        if onsets:
+            write_onsets(job.history, job.monitor, window, onsets)
 
 
 def window_breaks(job: Job, window: Window) -> list[Break]:

@@ -1,0 +1,54 @@
+"""The rule for missing values."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fsops.breaks.baseline import Baseline, angle, greatest, largest_step, mean
+from fsops.breaks.policy import Policy
+from fsops.breaks.signs import Break
+
+
+def missing(baseline: Baseline) -> Iterator[Break]:
+    policy, now = baseline.policy, baseline.now["missing"]
+    past = _since_introduction(baseline.statistics["missing"], policy)
+    before, most = mean(past), greatest(past)
+    noise = policy.noise * np.sqrt(1 / baseline.current.rows + 1 / np.sum([each.rows for each in baseline.past]))
+    limit = (policy.missing_steps * largest_step(angle(past)) + policy.missing_margin) * baseline.caution
+    severity = (angle(now) - angle(most)) / (limit + noise)
+
+    # However restless the share has been, an outage is a break, and half of one is suspected.
+    is_new_peak = (now - most >= (now - before) / 2) & (angle(now) - angle(before) > 2 * noise)
+    is_new_peak &= (before < 0.5) | (now == 1)
+    severity = np.fmax(severity, _of_loss(is_new_peak * _lost(before, now), policy.outage, policy))
+
+    # An outage is also suspected in a feature that had as many gaps long ago.
+    recent = past[-max(len(past) // 2, 2 * policy.steady_windows) :]
+    severity = np.fmax(severity, policy.suspect * (_lost(greatest(recent), now) >= policy.outage))
+    before = np.where(now > most, before, np.fmin(before, mean(recent)))
+
+    # Gaps that grow a little in each window take no large step, but add up to an outage.
+    first, middle, last = (mean(part) for part in np.array_split(past, 3))
+    has_grown = (first < middle) & (middle < last) & (now > most) & (greatest(past[: len(past) // 3]) < last)
+    has_grown &= (angle(now) - angle(first) > 2 * noise) & (first < 0.5)
+    slow = _of_loss(has_grown * _lost(first, now), policy.slow_outage, policy)
+    before, severity = np.where(slow > severity, first, before), np.fmax(severity, slow)
+
+    for at in np.flatnonzero(severity >= policy.suspect).tolist():
+        yield baseline.to_break("missing", at, severity[at], _lost(before, now)[at], before[at], now[at])
+
+
+def _since_introduction(past: np.ndarray, policy: Policy) -> np.ndarray:
+    """The missing shares, without those of the windows before a feature was first filled."""
+    is_introduced = np.logical_or.accumulate(past < 1)
+    is_clear = (is_introduced.sum(axis=0) >= policy.steady_windows) & ((past == 1).sum(axis=0) > 1)
+    return np.where(is_introduced | ~is_clear, past, np.nan)
+
+
+def _lost(before: np.ndarray, now: np.ndarray) -> np.ndarray:
+    """The share of the values that used to be there."""
+    return (now - before) / (1 - before)
+
+
+def _of_loss(lost: np.ndarray, certain: float, policy: Policy) -> np.ndarray:
+    return np.select([lost >= certain, lost >= policy.outage / 2], [1, policy.suspect], 0)
