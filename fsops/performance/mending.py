@@ -135,7 +135,9 @@ class _Feature:
         foreign = self.surplus(intact) * is_foreign[held]
         unexplained = (now - wanted)[~is_foreign].clip(0).sum()
         usual = foreign.mean() / 2 + _USUAL_MOVE * (found.sign in _FOREIGN)
-        if found.sign == "missing" or (found.sign == "agreement" and not self._has_widened) or unexplained < usual:
+        # A level may have gone with its rows. Only a level that has clearly grown can have taken them in.
+        keeps_values = found.sign in ("missing", "lost_level") or (found.sign == "agreement" and not self._has_widened)
+        if keeps_values or unexplained < usual:
             return foreign
         # A fault in some of the rows leaves the same share of every group as it was. One in all rows empties a group.
         is_foreign |= now > wanted

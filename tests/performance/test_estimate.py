@@ -331,6 +331,12 @@ def test_rows_that_were_chosen_by_one_feature_are_not_mended(model, kept):
     assert found.estimated == pytest.approx(found.realised, abs=0.03)
 
 
+def test_a_level_that_has_gone_with_its_rows_costs_nothing(model, monkeypatch):
+    reference = REFERENCE.assign(plan=REFERENCE["plan"].mask(REFERENCE.index % 12 == 0, "staff"))
+    monkeypatch.setattr("fsops.estimate_tables.find_breaks", lambda *_: [Break("lost_level", "plan", 1, 0.08, 0.08, 0)])
+    assert fsops.estimate(reference, CURRENT.drop(columns="label"), "label", model=model).costs["plan"] < 0.003
+
+
 def test_rows_of_another_kind_are_no_fault_but_a_default_is(model):
     many = loans(16_000, seed=3)
     others = many[(many["plan"] == "paid") | (np.arange(len(many)) % 20 == 0)]
