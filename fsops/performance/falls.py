@@ -35,6 +35,8 @@ class Fall:
     """Whether it began under an earlier version."""
     culprit: str | None = None
     """The feature that is most to blame, if one stands out and is not broken."""
+    first_culprit: str | None = None
+    """That of an earlier window of this fall."""
     only_lasts: bool = False
     """An earlier window showed it, and the score is not known to be halfway back. That opens no incident."""
     still_at: float | None = None
@@ -105,8 +107,10 @@ def _last_fall(series: Sequence[Performance], z: float) -> Fall | None:
             fall = replace(lasting, only_lasts=True, still_at=None)
         elif fall:
             # Later windows are judged against fallen ones, in which the feature no longer stands out.
-            culprit = lasting.culprit if lasting and lasting.culprit else _culprit(each, fall.size)
-            fall = replace(fall, is_of_new_version=is_new_version, culprit=culprit)
+            first = (lasting.first_culprit or lasting.culprit) if lasting else None
+            fall = replace(
+                fall, is_of_new_version=is_new_version, culprit=_culprit(each, fall.size), first_culprit=first
+            )
         elif lasting and level.score < halfway:
             fall = replace(lasting, only_lasts=True, still_at=level.score)
         if each.is_harmed:

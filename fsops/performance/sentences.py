@@ -78,6 +78,8 @@ def describe_fall(fall: Fall) -> str:
         text += " with a new version"
     elif fall.culprit:
         text += f", most of all through {fall.culprit}"
+    elif fall.first_culprit:
+        text += f", at first through {fall.first_culprit}"
     if not fall.only_lasts:
         return text
     if fall.still_at is None:

@@ -143,9 +143,9 @@ def test_a_large_fall_is_not_put_down_to_a_cheap_break(watch):
 
 def test_a_fall_names_the_feature_whose_relation_changed_for_as_long_as_it_lasts(watch):
     table = days(5, rows=800, **{f"day{at}": changed_relation for at in range(2, 5)})
-    for result in fsops.backfill(watch(table, "1d"), day(3), day(5), select=False):
-        (fall,) = (alert for alert in result.alerts if alert.check == "fall")
-        assert fall.message.endswith("most of all through income")
+    results = fsops.backfill(watch(table, "1d"), day(3), day(5), select=False)
+    endings = [alert.message.split(", ")[-1] for result in results for alert in result.alerts if alert.check == "fall"]
+    assert endings == ["most of all through income", "at first through income"]
 
 
 def test_retraining_is_advised_before_the_newest_labels_come(watch):
