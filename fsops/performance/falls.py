@@ -93,7 +93,8 @@ def _last_fall(series: Sequence[Performance], z: float) -> Fall | None:
     trend: list[_Level] = []
     seen: list[_Level] = []
     settled = 0  # how many of `seen` came before the fall that lasts
-    fall = lasting = version = None
+    lasting: Fall | None = None
+    fall = version = None
     halfway, is_new_version = -inf, False
     for each in series:
         level = _Level.of_window(each)
