@@ -64,7 +64,8 @@ def window_falls(job: Job, window: Window, *, labels: bool, since: datetime | No
             continue
         series = [each.performance for each in judged]
         if labels:
-            series[0] = replace(series[0], reference=None) if since else series[0]
+            # Any window's earlier rows may be from before then, as those of a lasting break are.
+            series = [replace(each, reference=None) for each in series] if since else series
             # Half of the false alarms are allowed to all rows, and the segments share the other half.
             parts = 1 if len(segments) == 1 else 2 if name == WHOLE else 2 * len(segments)
             falls[name] = realised_fall(series, monitor.alerts.false_alarm_rate / parts, limit, segment=name != WHOLE)

@@ -115,6 +115,16 @@ def test_an_outage_that_grows_slowly_is_priced_in_full(watch):
     assert found.costs["income"] == pytest.approx(auc(clean, 4) - auc(spoiled, 4), rel=0.3)
 
 
+def test_the_loss_from_a_break_that_was_accepted_is_no_fall(watch):
+    def in_cents(rows, seed):
+        return loans(rows, seed).eval("income = income * 100")
+
+    monitor = watch(days(6, rows=600, day2=in_cents, day3=in_cents, day4=in_cents, day5=in_cents), "1d")
+    (incident,) = fsops.backfill(monitor, day(1), day(4), select=False)[-1].incidents
+    fsops.accept(monitor, incident.id)
+    assert [run(monitor, number).incidents for number in (4, 5)] == [[], []]
+
+
 def test_a_first_run_prices_a_break_that_began_the_day_before(watch):
     table = days(5, rows=800, day3=outage, day4=outage)
     (incident,) = run(watch(table), 4).incidents
