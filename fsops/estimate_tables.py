@@ -84,6 +84,8 @@ def estimate(
     settings = ModelSettings(prediction=prediction, features=features, metric=metric)
     watched = Watched.of(settings, deployed, shared, label, ScoringSettings(positive=positive, label_kind=label_kind))
     wanted = FeatureSettings(include=watched.features, exclude=watched.prediction, categorical=categorical)
+    after = _typed_where_empty(after, before, shared)
+    before = _typed_where_empty(before, after, shared)
     columns = plan_columns(before.select(shared).schema, wanted, label=label, time=time)
     watched = watched.with_features(columns.features, shared)
 
@@ -97,15 +99,21 @@ def estimate(
     return result
 
 
+def _typed_where_empty(table: pa.Table, other: pa.Table, names: Sequence[str]) -> pa.Table:
+    """A column without values has whatever type its reader fell back on, so it takes the other table's."""
+    for name in names:
+        column, wanted = table[name], other[name].type
+        if column.type != wanted and column.is_null(nan_is_null=True).to_numpy().all():
+            table = table.set_column(table.column_names.index(name), name, pa.nulls(len(column), wanted))
+    return table
+
+
 def _typed_alike(before: pa.Table, after: pa.Table, needed: Sequence[str]) -> tuple[pa.Table, pa.Table]:
     """Just the needed columns, in types that can be joined."""
     sides: tuple[dict[str, Column], dict[str, Column]] = {}, {}
     for name in needed:
         old, new = (as_text(side[name]) if is_text(side[name].type) else side[name] for side in (before, after))
-        # A column without values has whatever type its reader fell back on.
-        if new.type != old.type and new.is_null(nan_is_null=True).to_numpy().all():
-            new = pa.nulls(len(new), old.type)
-        elif kind_of(old.type) == "number" and is_text(new.type):
+        if kind_of(old.type) == "number" and is_text(new.type):
             raise InputError(f"{name!r} held numbers and now holds text. Give it one type in both tables.")
         sides[0][name], sides[1][name] = old, new
     return pa.table(sides[0]), pa.table(sides[1])

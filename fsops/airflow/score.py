@@ -61,7 +61,7 @@ class ScoreFeaturesOperator(StageOperator):
         if not any(isinstance(task, DriftAlertOperator) for task in self.get_flat_relatives(upstream=False)):
             raise_model_failure(job, as_of)
         model = {name: getattr(found, name) for name in _MODEL_FIGURES} if found else {}
-        if not backfill and is_time_to_retrain(job, as_of):
+        if not backfill and found and is_time_to_retrain(job, scored.window, found):
             self._advise(context, {"monitor": job.monitor.name, "window_end": scored.window.end.isoformat(), **model})
         return {
             "performance": model or None,

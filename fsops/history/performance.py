@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, fields
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -13,13 +13,11 @@ from fsops.history.tables import MAX_SEGMENT_LENGTH, key_values, metadata, of_wi
 from fsops.history.types import Name, Prose
 from fsops.monitor import Monitor
 from fsops.performance.advice import with_standing_advice
-from fsops.performance.result import FROM_LABELS, Gap, Performance, PredictionFault
+from fsops.performance.result import ESTIMATED, FROM_LABELS, Gap, Performance, PredictionFault
+from fsops.performance.revision import revised
 from fsops.redaction import redact
 from fsops.scoring.window import WHOLE
 from fsops.windows import Window
-
-_ESTIMATED = ("estimated", "low", "high")
-_WELL_OFF = 0.25  # of a cost
 
 performance = sa.Table(
     "fsops_performance",
@@ -32,7 +30,7 @@ performance = sa.Table(
     sa.Column("metric", Prose),
     *(
         sa.Column(name, sa.Double)
-        for name in (*FROM_LABELS, *_ESTIMATED, "reference", "prediction_psi", "cost_of_breaks", "min_cost")
+        for name in (*FROM_LABELS, *ESTIMATED, "prediction_psi", "cost_of_breaks", "min_cost")
     ),
     sa.Column("why_not_realised", Name(16)),
     sa.Column("why_not_estimated", Name(16)),
@@ -52,13 +50,13 @@ class Judged(NamedTuple):
 
 
 def write_performance(db: Database, monitor: Monitor, window: Window, segments: Mapping[str, Performance]) -> None:
-    """In place of any window that overlaps it. A score that the same model had before is never lost."""
+    """In place of any window that overlaps it."""
     overlap = (performance.c.window_end > window.start) & (performance.c.window_start < window.end)
     with db.write(monitor.name) as connection:
         query = sa.select(performance).where(_of_model(monitor), of_window(performance, window))
         stored = {row.segment: _performance(row) for row in connection.execute(query)}
         connection.execute(performance.delete().where(performance.c.monitor == monitor.name, overlap))
-        rows = [_row(monitor, window, name, _fuller(new, stored.get(name))) for name, new in segments.items()]
+        rows = [_row(monitor, window, name, revised(new, stored.get(name))) for name, new in segments.items()]
         connection.execute(performance.insert(), rows)
 
 
@@ -107,30 +105,6 @@ def read_series(
         name: list(map(Judged, map(window_of, rows), with_standing_advice(map(_performance, rows))))
         for name, rows in by_segment.items()
     }
-
-
-def _fuller(new: Performance, old: Performance | None) -> Performance:
-    if old is None:
-        return new
-    if (new.model_version, new.metric) != (old.model_version, old.metric):
-        return old if new.realised is None and old.realised is not None else new
-    if new.realised is None and old.realised is not None:
-        new = replace(new, why_not_realised=None, **{name: getattr(old, name) for name in FROM_LABELS})
-    if new.estimated is None and old.estimated is not None and not new.prediction_fault:
-        new = replace(new, why_not_estimated=None, **{name: getattr(old, name) for name in (*_ESTIMATED, "reference")})
-        new = _with_announced_costs(new, old) if old.broken else new
-    return new
-
-
-def _with_announced_costs(new: Performance, old: Performance) -> Performance:
-    """An incident has quoted the cost that was estimated. It stays, unless the labels show it to be well off."""
-    before, now = old.cost_of_breaks, new.cost_of_breaks or 0
-    if before is None or not set(new.broken) <= set(old.broken):
-        return new
-    if abs(now - before) > max(new.min_cost or 0, _WELL_OFF * before):
-        return replace(new, broken=old.broken, cost_of_breaks=now)
-    costs = new.costs | {name: cost for name, cost in old.costs.items() if name in old.broken}
-    return replace(new, costs=costs, broken=old.broken, cost_of_breaks=before)
 
 
 def _model(monitor: Monitor) -> str | None:

@@ -15,10 +15,10 @@ from fsops.performance import scores
 from fsops.performance.changes import Changes
 from fsops.performance.costs import Blame, class_mix_cost, find_blame
 from fsops.performance.hindsight import with_changed_relation, with_labels
-from fsops.performance.learner import Learner
 from fsops.performance.prediction_faults import PredictionCheck
 from fsops.performance.preparation import Watched, prepare
 from fsops.performance.result import Gap, Performance, PredictionFault
+from fsops.performance.retraining import Retraining
 from fsops.performance.scores import Labelled, Z, are_enough, headline, standard_error
 from fsops.performance.what_if import WhatIf
 from fsops.profiles.counting import profile_pair
@@ -26,7 +26,6 @@ from fsops.scoring.shifts.kl import psi
 from fsops.settings.scoring import ScoringSettings
 from fsops.stats.resampling import resample
 
-_RETRAINING_SHARE = 2 / 3
 # The first labels to come are rarely typical. A window is judged once its labelled share is this much of the usual.
 _LEAST_COVERAGE = 0.5
 
@@ -51,7 +50,9 @@ class Assessment:
         self._invalid, self._watched, self._min_cost = prepared.invalid, watched, min_cost
         self._judges = np.ones(len(self.pool.weights), bool) if judges is None else judges
         self._labels_are_due, self._estimates = labels_are_due, estimates
-        self._retrained: dict[int, np.ndarray] = {}  # by the position of the first row that it has not seen
+        self._retraining = None
+        if self._predictions and columns.label and labels_are_due and not watched.is_own:
+            self._retraining = Retraining(self.pool, self._predictions, watched, columns.label)
         self._fault: tuple[PredictionFault, float] | None = None
         self._breaks_are_served = True
         self.metric_name = self._metric.name if self._metric else None
@@ -104,7 +105,9 @@ class Assessment:
         basis = next((rows for rows in (labelled, judged) if are_enough(pool.truth[rows])), None)
         if basis is not None:
             result = _with(result, min_cost=self._min_cost or scores.default_min_cost(self._labelled(basis), metric))
-        result = _with(result, **self._realised(judged, metric), **self._retraining(labelled, judged, metric))
+        result = _with(result, **self._realised(judged, metric))
+        if self._retraining:
+            result = _with(result, **self._retraining.figures(labelled, judged, metric))
         if not are_enough(pool.truth[labelled]):
             trained_on = (within & pool.is_labelled & ~pool.is_current & ~self._judges).any()
             gap = Gap.TRAINED_ON if trained_on else Gap.FEW_LABELS if len(labelled) else Gap.NO_LABELS
@@ -160,30 +163,6 @@ class Assessment:
             "mean_predicted": np.average(headline(known.predicted), weights=known.weights),
             "mean_actual": actual,
         }
-
-    def _retraining(self, earlier: np.ndarray, current: np.ndarray, metric: Metric) -> dict[str, Any]:
-        """Of labelled rows. Without current ones, the newest earlier rows judge a model of those before them."""
-        if self._watched.is_own or not self._labels_are_due or self._predictions is None:
-            return {}
-        pool = self.pool
-        (known,) = np.nonzero(pool.is_labelled & ~pool.is_current & self._predictions.known)
-        start = int(
-            known[int(_RETRAINING_SHARE * len(known))]
-            if len(known) and not len(current)
-            else np.argmax(pool.is_current)
-        )
-        training, rows = known[known < start], current if len(current) else earlier[earlier >= start]
-        if not (are_enough(pool.truth[training]) and are_enough(pool.truth[rows])):
-            return {}
-        if start not in self._retrained:
-            later, values = start + np.flatnonzero(self._predictions.known[start:]), self._predictions.values.copy()
-            values[later] = Learner(pool, training, self._labelled(training), later, values[later], {}).boosted[1]
-            self._retrained[start] = values
-        deployed = self._labelled(rows)
-        retrained = replace(deployed, predicted=self._retrained[start][rows])
-        gain = retrained.score(metric) - deployed.score(metric)
-        low = gain - Z * standard_error(retrained, metric, rival=deployed.predicted)
-        return {"retrained": retrained.score(metric), "retraining_gain": gain, "retraining_gain_low": low}
 
     def _prediction_psi(self, earlier: np.ndarray, current: np.ndarray) -> float | None:
         """Of more than two classes, the largest among their chances."""

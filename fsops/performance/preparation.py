@@ -38,6 +38,8 @@ class Watched:
     scoring: ScoringSettings = field(default_factory=ScoringSettings)
     estimator: Any = None
     """That of the selection. It tells fsops's own model whether a label of few values is a number."""
+    knows_features: bool = False
+    """Whether a model or a setting says which columns it takes."""
 
     @classmethod
     def of(
@@ -58,7 +60,9 @@ class Watched:
         if label in (*features, *prediction):
             raise ModelError(f"The label {label!r} is also the model's input or its prediction. Name another column.")
         classes = list(settings.prediction) if isinstance(settings.prediction, dict) else None
-        return cls(model, prediction, classes, features, settings.metric, scoring)
+        return cls(
+            model, prediction, classes, features, settings.metric, scoring, knows_features=bool(model or features)
+        )
 
     def with_features(self, features: Collection[str], names: Sequence[str]) -> Self:
         """A model that names no inputs takes all features, as they stand among the table's `names`."""

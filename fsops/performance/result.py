@@ -12,6 +12,7 @@ FROM_LABELS = (
     *("realised", "realised_low", "realised_high", "calibration_error", "mean_predicted", "mean_actual"),
     *("class_mix_cost", "retrained", "retraining_gain", "retraining_gain_low"),
 )
+ESTIMATED = ("estimated", "low", "high", "reference")
 _RETRAINING = ("retrained", "retraining_gain", "retraining_gain_low", "advice_stands")
 _COSTS = ("min_cost", "costs", "broken", "cost_of_breaks", "class_mix_cost")
 

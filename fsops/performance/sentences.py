@@ -65,8 +65,16 @@ def describe_score(found: Performance) -> str:
     return f"{text}{before}."
 
 
-def describe_fall(fall: Fall) -> str:
-    """Without a full stop."""
+def describe_fall(fall: Fall, newest: Performance | None = None) -> str:
+    """Without a full stop. The advice to retrain is that of the `newest` window, whose rows may be broken by now."""
+    if not (newest and newest.worth_retraining) or fall.is_of_new_version:
+        return _fall(fall)
+    gain = newest.retraining_gain or 0
+    size = f", and would gain {figure(gain)}" if gain >= (newest.min_cost or 0) else ""
+    return f"{_fall(fall)} (retraining is advised{size})"
+
+
+def _fall(fall: Fall) -> str:
     performance = fall.shown_by
     subject = "The model's" if not performance.own_model else "In fsops's own model, the"
     subject += f"{'' if fall.realised else ' estimated'} {metric_title(performance.metric)}"

@@ -1,6 +1,7 @@
 """What the alerts take from the model's stored scores: costs, and falls."""
 
 from collections.abc import Collection
+from datetime import datetime
 
 from fsops.alerts.alert import EXPECTED_FALL, OWN_FALL, Alert
 from fsops.alerts.figures import Quantity, figure
@@ -11,13 +12,13 @@ from fsops.performance.falls import Fall
 from fsops.performance.result import Performance, PredictionFault
 from fsops.performance.sentences import describe_fall, describe_prediction_fault
 from fsops.pipeline.job import Job
-from fsops.pipeline.stored_performance import window_falls
+from fsops.pipeline.stored_performance import performance_at, window_falls
 from fsops.scoring.window import WHOLE
 from fsops.windows import Window
 
 
 def costs_and_falls(
-    job: Job, window: Window, groups: tuple[bool, ...], open_keys: Collection[str]
+    job: Job, as_of: datetime, window: Window, groups: tuple[bool, ...], open_keys: Collection[str]
 ) -> tuple[dict[str, Costs], list[Alert]]:
     """Costs are by segment. `groups` asks for falls of the realised score (True), of the estimate (False), or both.
 
@@ -47,7 +48,8 @@ def costs_and_falls(
             is_news = {WHOLE}
         if WHOLE in judged and judged[WHOLE].prediction_fault:
             is_news = {name for name in is_news if falls[name].kind == "min_score"}
-        found = (_alert(fall, name) for name, fall in falls.items())
+        newest = performance_at(job, as_of) if WHOLE in falls else None
+        found = (_alert(fall, name, newest if name == WHOLE else None) for name, fall in falls.items())
         alerts += [alert for alert in found if alert.segment in is_news or alert.key in open_keys]
     if False in groups and (whole := judged.get(WHOLE)) and whole.prediction_fault:
         alerts.append(_prediction_alert(whole))
@@ -80,12 +82,12 @@ def _prediction_alert(found: Performance) -> Alert:
     return Alert(None, "performance", WHOLE, describe_prediction_fault(found), "predictions", 1.0, figures=[size])
 
 
-def _alert(fall: Fall, segment: str) -> Alert:
+def _alert(fall: Fall, segment: str, newest: Performance | None = None) -> Alert:
     """The severity is the fall as a percentage of the score, since the default `min_cost` differs by window."""
     check = "min_score" if fall.kind == "min_score" else OWN_FALL if fall.shown_by.own_model else "fall"
     check = check if fall.realised else EXPECTED_FALL
     severity = round(max(100 * fall.size / (abs(fall.before) or 1), 1.0), 2)
-    message = describe_fall(fall)
+    message = describe_fall(fall, newest)
     quantity: Quantity = "realised" if fall.realised else "estimated"
     is_limit = fall.kind == "min_score"
     score = (

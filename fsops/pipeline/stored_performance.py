@@ -20,7 +20,10 @@ _LONGEST_MEMORY = timedelta(days=36_500)
 
 
 def performance_at(job: Job, as_of: datetime) -> Performance | None:
-    """Of the window that is complete at `as_of`, without labels that were not due by then."""
+    """Of the window that is complete at `as_of`, without labels that were not due by then.
+
+    Earlier windows are read too, because advice to retrain that was given in one of them may still stand.
+    """
     window = job.monitor.windows.current(as_of)
     return known_at(job, as_of, Window(_earliest(window, _MEMORY), window.end), WHOLE).get(window)
 
@@ -36,10 +39,9 @@ def known_at(job: Job, as_of: datetime, span: Window, segment: str) -> dict[Wind
     return known
 
 
-def is_time_to_retrain(job: Job, as_of: datetime) -> bool:
+def is_time_to_retrain(job: Job, window: Window, found: Performance) -> bool:
     """Never for a window that has a later one, and never while anything is broken in its rows."""
-    window, found = job.monitor.windows.current(as_of), performance_at(job, as_of)
-    if not (found and found.worth_retraining) or read_series(job.history, job.monitor, window.end, None, WHOLE):
+    if not found.worth_retraining or read_series(job.history, job.monitor, window.end, None, WHOLE):
         return False
     is_broken = any(each.certain for each in window_breaks(job, window)) or any(segment_breaks(job, window).values())
     return not (is_broken or read_violations(job.history, job.monitor, window)[0])

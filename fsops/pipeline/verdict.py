@@ -55,7 +55,9 @@ class Examiner:
     def verdict(self, window: Window, *, is_background: bool = False) -> Verdict:
         """`is_background` is for the windows that a first run looks back on."""
         settings, found, previous = self._monitor.alerts, self._breaks(window), self._open_before(window)
-        costs, falls = costs_and_falls(self._job, window, self._groups, {each.alert.key for each in previous})
+        costs, falls = costs_and_falls(
+            self._job, self._as_of, window, self._groups, {each.alert.key for each in previous}
+        )
         costs = self._among_segments(costs, window)
         in_segments = segment_breaks(self._job, window) if False in self._groups else {}
         breaks = within_segments(confirmed(found.breaks, costs.get(WHOLE)), in_segments)

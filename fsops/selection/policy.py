@@ -11,10 +11,6 @@ class Policy:
     sure: float = 0.01  # a larger p-value earns a feature a try, but no place where the folds can do without it
     pair_features: int = 500  # the most promising, which are also tested in pairs
 
-    # Leaks, by the share of the label's entropy that they explain. Honest features come nearer to a number's classes.
-    leak_share: float = 0.9
-    numeric_leak_share: float = 0.97
-
     # Broken rows
     sparse_share: float = 0.5  # a feature whose commonest value has this share may rest on it for a whole window
     repeated_breaks: int = 2  # so many separate breaks make a feature unstable,

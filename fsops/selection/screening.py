@@ -10,13 +10,13 @@ import pandas as pd
 from fsops.data.columns import match_columns
 from fsops.data.values import as_numbers
 from fsops.errors import SettingsError
+from fsops.models.leaks import find_leaks
 from fsops.scoring.ranking import rank_scores
 from fsops.scoring.status import COMPETING, OF_THE_WINDOW
 from fsops.scoring.tables import score_tables
 from fsops.selection.broken_rows import Episode, find_episodes, is_quiet, without_broken_rows
 from fsops.selection.fcbf import Information
 from fsops.selection.instability import Failure, find_failures
-from fsops.selection.leaks import find_leaks
 from fsops.selection.pairs import pair_p_values
 from fsops.selection.policy import POLICY
 from fsops.selection.sample import TimedSample

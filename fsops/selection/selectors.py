@@ -19,11 +19,11 @@ from fsops.data.columns import plan_columns
 from fsops.data.frames import to_table
 from fsops.errors import InputError
 from fsops.models.label import Label
+from fsops.models.leaks import find_leaks
 from fsops.profiles.matrix import Matrix
 from fsops.scoring.generalisation import rounded
 from fsops.selection.fcbf import NOBODY, Information, Measure, Pearson, fcbf
 from fsops.selection.inputs import label_table, make_sample
-from fsops.selection.leaks import find_leaks
 from fsops.selection.sample import rows_to_sample
 from fsops.selection.search import search
 from fsops.selection.wording import Note, Reason

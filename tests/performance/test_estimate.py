@@ -222,6 +222,18 @@ def test_retraining_is_worth_it_when_the_relation_changed_but_not_while_a_featur
     assert not fsops.estimate(reference, current.assign(debt=np.nan), "label", model=model).worth_retraining
 
 
+@pytest.mark.parametrize("has_labels", [False, True])
+@pytest.mark.parametrize("others", [FEATURES, []])
+def test_a_column_that_gives_the_label_away_is_no_reason_to_retrain(model, has_labels, others):
+    reference, current = (
+        logged(model, rows[:600])[[*others, "p", "label"]].assign(outcome=rows["label"].str.upper())
+        for rows in (REFERENCE, CURRENT)
+    )
+    found = fsops.estimate(reference, current if has_labels else current.drop(columns="label"), "label", prediction="p")
+    assert found.retrained < 0.9
+    assert not found.worth_retraining
+
+
 def test_calibration_shows_chances_that_are_too_high(model):
     reference, current = (rows.assign(p=np.sqrt(logged(model, rows)["p"])) for rows in (REFERENCE, CURRENT))
     found = fsops.estimate(reference, current, "label", prediction="p")
@@ -296,6 +308,11 @@ def test_a_column_that_holds_no_chances_is_refused(model, spoil, message):
 def test_a_text_column_that_is_empty_in_both_tables_still_reaches_the_model(model):
     reference, current = (rows[:600].assign(plan=pd.Series(np.nan, dtype=object)) for rows in (REFERENCE, CURRENT))
     assert fsops.estimate(reference, current, "label", model=model).realised == pytest.approx(auc(model, current))
+
+
+def test_a_text_column_may_be_empty_in_the_reference_alone(model):
+    found = fsops.estimate(REFERENCE[:600].assign(plan=np.nan), CURRENT[:600], "label", model=model)
+    assert found.realised == pytest.approx(auc(model, CURRENT[:600]))
 
 
 def test_too_few_labels_give_no_figure_and_a_reason(model):

@@ -8,6 +8,9 @@ import sqlalchemy as sa
 from sklearn.metrics import roc_auc_score
 
 import fsops
+from fsops.pipeline.alert import alert as send_alerts
+from fsops.pipeline.job import Job
+from fsops.pipeline.score import score
 from fsops.sources.files.source import FileSource
 from tests.support.loans import FEATURES, fitted, loans
 
@@ -154,8 +157,19 @@ def test_a_large_fall_is_not_put_down_to_a_cheap_break(watch):
 def test_a_fall_names_the_feature_whose_relation_changed_for_as_long_as_it_lasts(watch):
     table = days(5, rows=800, **{f"day{at}": changed_relation for at in range(2, 5)})
     results = fsops.backfill(watch(table, "1d"), day(3), day(5), select=False)
-    endings = [alert.message.split(", ")[-1] for result in results for alert in result.alerts if alert.check == "fall"]
-    assert endings == ["most of all through income", "at first through income"]
+    first, second = (alert.message for result in results for alert in result.alerts if alert.check == "fall")
+    assert "most of all through income" in first
+    assert "at first through income" in second
+
+
+@pytest.mark.parametrize("newest", [loans, outage])
+def test_a_fall_says_that_retraining_is_advised_unless_the_newest_rows_are_broken(watch, newest):
+    table, sent = days(5, rows=800, day2=changed_relation, day3=changed_relation, day4=newest), []
+    with Job(watch(table, "1d")) as job:
+        score(job, job.instant(day(5)))
+        send_alerts(job, job.instant(day(5)), send=[sent.append])
+    assert "AUC fell" in sent[0].text
+    assert ("retraining is advised, and would gain 0." in sent[0].text) == (newest is loans)
 
 
 def test_retraining_is_advised_before_the_newest_labels_come(watch):

@@ -6,9 +6,10 @@ import numpy as np
 
 from fsops.models.label import Label
 from fsops.profiles.matrix import Matrix, blocks
-from fsops.selection.policy import POLICY
 from fsops.stats.contingency import contingency, degrees_of_freedom, entropy, mutual_information
 
+# The share of the label's entropy that a leak explains. Honest features come nearer to a number's classes.
+_LEAK_SHARE, _NUMERIC_LEAK_SHARE = 0.9, 0.97
 _LEAK_BINS = 20
 _LEAK_ROWS = 50
 _LEAK_ROWS_PER_CLASS = 10
@@ -28,4 +29,4 @@ def find_leaks(matrix: Matrix, label: Label, stretches: Iterable[slice] = (slice
             tables = contingency(codes[block, rows], classes[rows], shape)
             chance = degrees_of_freedom(tables) / (2 * sizes.sum())
             shares[block] = np.maximum(shares[block], (mutual_information(tables) - chance) / entropy(sizes))
-    return shares * (shares >= (POLICY.numeric_leak_share if label.numeric else POLICY.leak_share))
+    return shares * (shares >= (_NUMERIC_LEAK_SHARE if label.numeric else _LEAK_SHARE))

@@ -1,0 +1,64 @@
+"""What a model of recent rows would gain over the deployed one, on rows that neither has seen."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fsops.models.label import Label
+from fsops.models.leaks import find_leaks
+from fsops.models.metrics import Metric
+from fsops.performance.learner import Learner
+from fsops.performance.pool import Pool, at_most
+from fsops.performance.predictions import Predictions
+from fsops.performance.preparation import Watched
+from fsops.performance.scores import Labelled, Z, are_enough, standard_error
+from fsops.profiles.matrix import Matrix
+
+_TRAINING_SHARE = 2 / 3
+_LEAK_ROWS = 5000
+
+
+class Retraining:
+    """One fit serves all segments."""
+
+    def __init__(self, pool: Pool, predictions: Predictions, watched: Watched, label: str) -> None:
+        self._pool, self._predictions, self._watched, self._label = pool, predictions, watched, label
+        self._fits: dict[int, np.ndarray] = {}  # by the position of the first row that it has not seen
+
+    def figures(self, earlier: np.ndarray, current: np.ndarray, metric: Metric) -> dict[str, float]:
+        """Of labelled rows. Without current ones, the newest earlier rows judge a model of those before them."""
+        pool = self._pool
+        (known,) = np.nonzero(pool.is_labelled & ~pool.is_current & self._predictions.known)
+        start = int(
+            known[int(_TRAINING_SHARE * len(known))] if len(known) and not len(current) else np.argmax(pool.is_current)
+        )
+        training, rows = known[known < start], current if len(current) else earlier[earlier >= start]
+        if not (are_enough(pool.truth[training]) and are_enough(pool.truth[rows])):
+            return {}
+        if start not in self._fits:
+            self._fits[start] = self._fit(training, start + np.flatnonzero(self._predictions.known[start:]))
+        deployed = self._labelled(rows)
+        retrained = replace(deployed, predicted=self._fits[start][rows])
+        gain = retrained.score(metric) - deployed.score(metric)
+        low = gain - Z * standard_error(retrained, metric, rival=deployed.predicted)
+        return {"retrained": retrained.score(metric), "retraining_gain": gain, "retraining_gain_low": low}
+
+    def _fit(self, training: np.ndarray, later: np.ndarray) -> np.ndarray:
+        """The predictions of all rows, with the new model's for the `later` ones."""
+        pool, values = self._pool, self._predictions.values.copy()
+        if not self._watched.knows_features:
+            pool = self._without_leaks(at_most(_LEAK_ROWS, later[pool.is_labelled[later]]))
+        if pool.kinds:
+            values[later] = Learner(pool, training, self._labelled(training), later, values[later], {}).boosted[1]
+        return values
+
+    def _without_leaks(self, rows: np.ndarray) -> Pool:
+        """Logged predictions do not say which columns the model may use. A leak of the label would seem a gain."""
+        pool = self._pool
+        label = Label.of(pool.rows.select([self._label]).take(rows), self._label, self._watched.scoring)
+        shares = find_leaks(Matrix(pool.matrix.values[:, rows], pool.matrix.is_category), label)
+        kinds = {name: kind for (name, kind), share in zip(pool.kinds.items(), shares, strict=True) if not share}
+        return replace(pool, kinds=kinds) if shares.any() else pool
+
+    def _labelled(self, rows: np.ndarray) -> Labelled:
+        return Labelled(self._pool.truth[rows], self._predictions.values[rows], self._pool.weights[rows])
