@@ -7,7 +7,7 @@ from fsops.alerts.alert import EXPECTED_FALL, OWN_FALL, Alert
 from fsops.alerts.figures import Quantity, figure
 from fsops.alerts.triage import Costs
 from fsops.history.incidents import accepted_incidents
-from fsops.history.performance import read_failure, read_performance
+from fsops.history.performance import read_failure, read_performance, read_series
 from fsops.performance.falls import Fall
 from fsops.performance.result import Performance, PredictionFault
 from fsops.performance.sentences import describe_fall, describe_prediction_fault
@@ -35,7 +35,9 @@ def costs_and_falls(
     for labels in groups:
         falls = window_falls(job, window, labels=labels, since=since)
         falls = {
-            name: each for name, each in falls.items() if not each.only_lasts or _alert(each, name).key in open_keys
+            name: each
+            for name, each in falls.items()
+            if _alert(each, name).key in open_keys or not (each.only_lasts or _begins_break(job, as_of, window, each))
         }
         if not labels and falls:  # while the realised score is down, a low estimate is no second event
             realised = window_falls(
@@ -56,6 +58,16 @@ def costs_and_falls(
     if False in groups and (failure := read_failure(job.history, job.monitor, window)):
         alerts.append(Alert(None, "performance", WHOLE, failure.rstrip("."), "model_failed", 1.0))
     return {name: costs for name, each in judged.items() if (costs := _costs(each))}, alerts
+
+
+def _begins_break(job: Job, as_of: datetime, window: Window, fall: Fall) -> bool:
+    """Whether a feature to blame is known by now to be broken in the next window. That break has the incident."""
+    later = read_series(job.history, job.monitor, window.end, job.monitor.windows.current(as_of).end, WHOLE)
+    found = fall.shown_by
+    broken = [name for _, each in later.get(WHOLE, [])[:1] if each.is_harmed for name in each.broken]
+    return fall.kind != "min_score" and any(
+        name not in found.broken and found.costs.get(name, 0) > (found.min_cost or 0) for name in broken
+    )
 
 
 def _costs(found: Performance) -> Costs | None:

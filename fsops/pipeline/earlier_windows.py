@@ -43,10 +43,6 @@ def earlier_windows(job: Job, window: Window, mature: Window, past: dict[Window,
     return last_good if last_good and len(job.samples.of(last_good[0])) else windows
 
 
-def certainly_broken(breaks: Sequence[Break]) -> set[str]:
-    return {each.feature for each in breaks if each.certain and each.feature}
-
-
 def broken_throughout(
     breaks: Sequence[Break], basis: Sequence[Window], past: dict[Window, Performance], breaks_of: BreaksOf
 ) -> set[str]:

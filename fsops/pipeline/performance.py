@@ -14,6 +14,7 @@ from fsops.engines.base import Segment
 from fsops.errors import FsopsError
 from fsops.history.incidents import is_open, read_incidents
 from fsops.history.performance import Judged, read_performance, read_series, write_failure, write_performance
+from fsops.history.scores import stored_windows
 from fsops.models.deployed import ModelError, describe_error
 from fsops.performance.assessment import Assessment
 from fsops.performance.changes import Changes, moved_features
@@ -22,7 +23,7 @@ from fsops.performance.result import Performance
 from fsops.performance.revision import with_known_costs
 from fsops.pipeline.breaks import segment_breaks, window_breaks
 from fsops.pipeline.count import segment_name
-from fsops.pipeline.earlier_windows import BreaksOf, broken_throughout, certainly_broken, earlier_windows
+from fsops.pipeline.earlier_windows import BreaksOf, broken_throughout, earlier_windows
 from fsops.pipeline.job import Job
 from fsops.pipeline.stored_performance import recent_series
 from fsops.scoring.window import WHOLE
@@ -73,9 +74,11 @@ def _judge(
     past = {each.window: each.performance for each in series.get(WHOLE, ())}
     # A first run looks back over several windows. They need their realised scores, which take no fit.
     is_lookback = window not in (current, mature) and not any(each.reference is not None for each in past.values())
-    # But a break that is still there is priced from its first window on, while the earlier rows are good.
-    if is_lookback and (lasting := certainly_broken(breaks_of(current))):
-        is_lookback = not lasting & certainly_broken(breaks_of(window))
+    # But a break that is still there is priced from its first window on, while the earlier rows are good. It may have
+    # begun in the window before it first showed.
+    if is_lookback and (lasting := {each.feature for each in breaks_of(current) if each.feature}):
+        near = [each for each in stored_windows(job.history, monitor, until=current.end) if each >= window]
+        is_lookback = not any(each.feature in lasting for own in sorted(near)[:2] for each in breaks_of(own))
     if is_lookback and (window > mature or not monitor.model.is_given):
         return {}
 
@@ -86,7 +89,7 @@ def _judge(
     breaks, in_segments = ([], {}) if is_lookback else (breaks_of(window), segment_breaks(job, window))
     basis = [] if is_lookback else earlier_windows(job, window, window if has_hindsight else on_time, past)
     # Values cannot be mended after a mixture of good and broken ones.
-    broken = certainly_broken(breaks)
+    broken = {each.feature for each in breaks if each.certain}
     basis = [each for each in basis if each not in past or broken.isdisjoint(past[each].broken)] or basis
     rows = job.samples.of(window)
     earlier = Sample.merge([*map(job.samples.of, basis), rows.filter(np.zeros(len(rows), bool))], job.columns.time)

@@ -134,6 +134,16 @@ def test_a_first_run_prices_a_break_that_began_the_day_before(watch):
     assert incident.cost == pytest.approx(auc(days(5, rows=800), 4) - auc(table, 4), abs=0.05)
 
 
+@pytest.mark.parametrize("count", [3, 6])
+def test_a_first_run_gives_one_incident_for_a_break_that_began_unseen_late_on_the_day_before(watch, count):
+    def from_row(first):
+        return lambda rows, seed: loans(rows, seed).eval(f"income = income.mask(index >= {first}, income / 100)")
+
+    table = days(count, rows=1500, **{f"day{count - 2}": from_row(1050), f"day{count - 1}": from_row(0)})
+    (incident,) = run(watch(table), count - 1).incidents
+    assert incident.cause == "units"
+
+
 def test_a_column_that_gives_the_label_away_is_no_reason_to_retrain(watch):
     found = run(watch(days(2, rows=600).assign(outcome=lambda rows: rows["label"].str.upper())), 1).performance
     assert found.retrained < 0.9
