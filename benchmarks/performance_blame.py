@@ -11,14 +11,19 @@ import fsops
 
 PAGE, SEED = "docs/benchmarks-performance.md", 6
 HARMFUL, CULPRITS_SHARE = 0.05, 0.4
-CHANGES = ("One feature no longer matters", "One feature's effect is reversed", "40% of the labels are shuffled")
+CHANGES = ("One feature no longer matters", "One feature's effect is reversed")
+NOISE = ("40% of the labels are shuffled", "15% of the labels are flipped")
 
 
 def relabelled(deployment: Deployment, rows: pd.DataFrame, change: str, feature: str, random) -> pd.DataFrame:
     """The labels move as the model's predictions would if the feature had other values."""
     labels, values = rows["label"], rows[feature]
-    if change == CHANGES[2]:
+    if change == NOISE[0]:
         return rows.assign(label=labels.mask(random.random(len(rows)) < 0.4, random.permutation(labels)))
+    if change == NOISE[1]:
+        distinct = np.unique(labels)
+        flipped = 2 * labels.mean() - labels if deployment.numeric else distinct[distinct.searchsorted(labels) - 1]
+        return rows.assign(label=labels.mask(random.random(len(rows)) < 0.15, flipped))
     order = values.argsort(kind="stable").to_numpy()
     others = random.permutation(len(rows)) if change == CHANGES[0] else order[::-1][np.argsort(order)]
     before, after = map(deployment.predict, (rows, rows.assign(**{feature: values.take(others).array})))
@@ -34,7 +39,7 @@ def outcomes(table: str):
     deployment, random = deploy(table, SEED), np.random.default_rng(SEED)
     strongest = deployment.strongest(deployment.features)[:2]
     for _, reference, window in deployment.steps():
-        for change in CHANGES:
+        for change in (*CHANGES, *NOISE):
             feature = random.choice(strongest)
             rows = relabelled(deployment, window, change, feature, random)
             if not deployment.score(window) - deployment.score(rows) > HARMFUL:
@@ -42,7 +47,7 @@ def outcomes(table: str):
             found = fsops.estimate(reference, rows, "label", model=deployment.model)
             if found.realised is not None and found.reference - found.realised > HARMFUL:
                 named = found.blame[found.blame >= CULPRITS_SHARE * (found.reference - found.realised)].index[:1]
-                is_right = change != CHANGES[2] and feature in named
+                is_right = change in CHANGES and feature in named
                 yield change, "The right one" if is_right else "Another" if len(named) else "None"
 
 
@@ -50,5 +55,5 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     counts = pd.Series([outcome for table in HELD_OUT for outcome in outcomes(table)]).value_counts()
     columns = ["The right one", "None", "Another"]
-    rows = [[change, *(counts.get((change, column), 0) for column in columns)] for change in CHANGES]
+    rows = [[change, *(counts.get((change, column), 0) for column in columns)] for change in (*CHANGES, *NOISE)]
     write_table(PAGE, "relations", [["Change", *columns], *rows])

@@ -8,12 +8,14 @@ from fsops.performance.costs import Blame, shared, within
 from fsops.performance.estimation import COST_ERROR, Rows
 from fsops.performance.pool import generator
 from fsops.performance.regression import FOLDS
+from fsops.performance.scores import Labelled, standard_error
 from fsops.performance.what_if import WhatIf
 
 # A feature is looked for once the score is this many standard errors, and times `min_cost`, short of its estimate.
 _SHORTFALL_ERRORS = 2
-# The share of the shortfall that must go when a feature is shuffled, and of what noisier labels alone would leave.
-_GONE, _GONE_BEYOND_NOISE = 0.5, 0.4
+_GONE = 0.5  # the share of the shortfall that must go when a feature is shuffled
+# More must go than under noisier labels alone: by this share of the rest, and by so many standard errors.
+_BEYOND_NOISE, _ERRORS_BEYOND_NOISE = 0.25, 3
 _SHUFFLED_ROWS, _MOST_SHUFFLES = 6000, 3
 
 
@@ -63,10 +65,16 @@ def with_changed_relation(blame: Blame, what_if: WhatIf, realised: float, min_co
     if not without:
         return blame
     name, (expected, missed) = min(without, key=lambda name: without[name][1]), scores(values[rows])
-    gone = 1 - without[name][1] / missed if missed > 0 else 0
-    # Noisier labels take the same share from every feature, and so the most from the strongest.
-    lead = expected - forecast.score(values[shuffles[0]])
-    by_noise = np.clip((expected - without[name][0]) / lead, 0, 0.9) if lead > 0 else 0
-    if not gone > max(_GONE, by_noise + _GONE_BEYOND_NOISE * (1 - by_noise)):
+    expected_without, missed_without = without[name]
+    gone = 1 - missed_without / missed if missed > 0 else 0
+    # Noisier labels take the same share from every feature, and so the most from the strongest. The shortfall then
+    # lies on a line from that of the predictions to that of shuffled ones.
+    by_chance, missed_by_chance = scores(values[shuffles[0]])
+    share = np.clip((expected - expected_without) / (expected - by_chance), 0, 1) if expected > by_chance else 0
+    beyond_noise = missed - share * (missed - missed_by_chance) - missed_without
+    is_labelled = what_if.pool.is_labelled[rows]
+    judged = Labelled(what_if.pool.truth[rows], values[rows], forecast.rows.weights)[is_labelled]
+    least = max(_BEYOND_NOISE * (1 - share) * missed, _ERRORS_BEYOND_NOISE * standard_error(judged, what_if.metric))
+    if not (gone > _GONE and beyond_noise > least):
         return blame
     return replace(blame, costs=blame.costs | {name: max(blame.costs.get(name, 0), 0) + min(gone, 1) * shortfall})
