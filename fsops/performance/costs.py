@@ -41,19 +41,17 @@ def find_blame(what_if: WhatIf, changes: Changes, min_cost: float, *, is_thoroug
     Otherwise it does so only for a break, and only if it `may_fit`.
     """
     pool, known, metric = what_if.pool, what_if.known, what_if.metric
-    breaks = {name: changes.breaks[name] for name in pool.kinds if name in changes.breaks}
-    faults = find_faults(what_if, breaks, min_cost, searches_rows=is_thorough)
+    faults = find_faults(what_if, changes, min_cost, searches_rows=is_thorough)
     rows, with_features = _mended_rows(what_if, faults), is_thorough or (may_fit and bool(faults.donors))
     forecast = Forecast(pool, metric, what_if.labelled, known, rows, with_features=with_features)
-    mended = estimate = forecast.score(rows.predicted)
-    if faults.donors:  # a fault that seems to help the model shows only that the forecast is not exact
-        estimate = min(mended, forecast.score(what_if.predictions.values[rows.positions]))
+    mended = forecast.score(rows.predicted)
+    estimate = mended - forecast.loss(what_if.predictions.values[rows.positions]) if faults.donors else mended
 
     costs = dict.fromkeys(sorted({*changes.breaks, *changes.moved}), 0.0) | faults.rough_costs
     costs |= shared(mended - estimate, {name: costs[name] for name in filter(what_if.is_used, faults.donors)})
     if faults.suspect:  # a mere suspicion must not pass for harm while the score is not expected to fall
         costs[faults.suspect] = min(costs[faults.suspect], max(known.score(metric) - estimate, min_cost / 2))
-    priced = {*faults.donors, *(name for name, cost in faults.rough_costs.items() if cost or name in breaks)}
+    priced = {*faults.donors, *(name for name, cost in faults.rough_costs.items() if cost or name in changes.breaks)}
     drifting = [name for name in pool.kinds if name in costs and name not in priced]
     # Features move together, and one that is moved alone makes rows that never occur.
     costs |= within(_of_moves(what_if, list(filter(what_if.is_used, drifting))), forecast.least_loss)

@@ -3,7 +3,7 @@
 The estimate is the realised score of the earlier rows, plus the change that is to be expected from them to the current
 ones. That change depends on the labels to come, and a few views of those are averaged. For classes, one calibrates the
 model's chances, one is a logistic regression, and one is trees. For a number, one predicts the label, and one the size
-of the model's error.
+of the model's error. The change is then shrunk as far as the same views overshoot within the earlier rows.
 """
 
 from collections.abc import Iterator, Sequence
@@ -17,13 +17,16 @@ from scipy.special import stdtrit
 from fsops.models.metrics import Metric
 from fsops.performance.expectation import Calibration, Outcomes, class_outcomes, scaled_outcomes
 from fsops.performance.learner import Learner
-from fsops.performance.pool import Donors, Pool
-from fsops.performance.scores import Labelled, perfect_score, standard_error
+from fsops.performance.pool import Donors, Pool, at_most
+from fsops.performance.scores import Labelled, are_enough, perfect_score, standard_error
 
 # The oldest of the earlier rows counts this much beside the newest.
 _OLDEST_WEIGHT = 0.135
 _LEAST_SIZE = 0.1  # of a predicted error, as a share of the mean error
 _PARTS = 4
+# An expected change counts half if it is this many times what the views overshot by in the earlier rows.
+_OVERSHOOTS = 3
+_TRIAL_ROWS = 10_000
 # Beyond sampling, an estimate is less sure where the model has been unsteady, where the views disagree, and where it
 # expects a large change. The weights of these variances were fitted to errors on real tables.
 _SAMPLING, _UNSTEADINESS, _DISAGREEMENT, _CHANGE = 1.3, 0.5, 0.5, 0.1
@@ -63,6 +66,7 @@ class Forecast:
         self, pool: Pool, metric: Metric, earlier: np.ndarray, known: Labelled, rows: Rows, *, with_features: bool
     ) -> None:
         self._metric, self._known, self.rows = metric, known, rows
+        self._pool, self._earlier, self._with_features = pool, earlier, with_features
         recent = replace(known, weights=known.weights * np.geomspace(_OLDEST_WEIGHT, 1, len(known)))
         self._calibration = calibration = Calibration(recent)
         self._views: list[_View] = []
@@ -76,19 +80,23 @@ class Forecast:
     def score(self, predicted: np.ndarray) -> float:
         """To be expected of these predictions for the current rows."""
         scores = self._scores(predicted)
-        return float(scores.mean()) if len(scores) else np.nan
+        return float(scores.mean() - (1 - self._trust) * self._change) if len(scores) else np.nan
+
+    def loss(self, faulty: np.ndarray) -> float:
+        """Of these predictions against those of the mended rows. A view in which a fault helps is merely not exact."""
+        losses = self._scores(self.rows.predicted) - self._scores(faulty)
+        return float(losses.clip(0).mean()) if len(losses) else np.nan
 
     @property
     def least_loss(self) -> float:
         """What every view expects the mended rows to score less than the earlier ones."""
-        _, weights, predicted, _ = self.rows
-        return min(view.expected - view.labels.score(self._metric, predicted, weights) for view in self._views)
+        return -self._trust * self._changes.max()
 
     @cached_property
     def error(self) -> float:
         """The standard error of the score with nothing broken, as far as the rows show it."""
         known, scores = self._known, self._scores(self.rows.predicted)
-        noise = standard_error(known, self._metric)
+        noise = self._noise
         variance = (
             _SAMPLING * noise**2 * (1 + _effective_rows(known.weights) / _effective_rows(self.rows.weights))
             + _UNSTEADINESS * self._unsteadiness(noise)
@@ -112,6 +120,41 @@ class Forecast:
         count = _PRIOR_ERRORS + len(errors)
         variance = (_PRIOR_ERRORS * variance + errors @ errors) / count + (COST_ERROR * cost_of_faults) ** 2
         return float(np.hypot(stdtrit(count, 0.975) * np.sqrt(variance), doubtful))
+
+    @cached_property
+    def _noise(self) -> float:
+        return standard_error(self._known, self._metric)
+
+    @cached_property
+    def _changes(self) -> np.ndarray:
+        """That each view expects, from the earlier rows to the mended ones."""
+        _, weights, predicted, _ = self.rows
+        return np.array([view.labels.score(self._metric, predicted, weights) - view.expected for view in self._views])
+
+    @property
+    def _change(self) -> float:
+        changes = self._changes[np.isfinite(self._changes)]
+        return float(changes.mean()) if len(changes) else 0
+
+    @cached_property
+    def _trust(self) -> float:
+        """The share of the expected change that counts. A change far beyond what was overshot before counts in full."""
+        if not abs(self._change) > self._noise:  # not worth a second fit
+            return 1
+        return 1 / (1 + (_OVERSHOOTS * self._overshoot() / self._change) ** 2)
+
+    def _overshoot(self) -> float:
+        """Of the change that the older half of the earlier rows foretells for the newer: the part that did not come."""
+        halves = np.array_split(at_most(_TRIAL_ROWS, np.arange(len(self._known))), 2)
+        (older, newer), metric = (self._known[half] for half in halves), self._metric
+        if not (are_enough(older.truth) and are_enough(newer.truth)):
+            return 0
+        rows = Rows(self._earlier[halves[1]], newer.weights, newer.predicted, {})
+        trial = Forecast(self._pool, metric, self._earlier[halves[0]], older, rows, with_features=self._with_features)
+        foretold, came = trial._change, newer.score(metric) - older.score(metric)
+        missing = np.nan_to_num(foretold - np.median([0, came, foretold]))
+        # The scores of two halves differ by twice the whole's standard error by chance.
+        return float(np.sqrt(max(missing**2 - (2 * self._noise) ** 2, 0)))
 
     def _scores(self, predicted: np.ndarray) -> np.ndarray:
         metric, weights = self._metric, self.rows.weights

@@ -5,15 +5,18 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from fsops.breaks.signs import Break
+from fsops.breaks.signs import ALMOST, Break
+from fsops.performance.changes import Changes
 from fsops.performance.mending import mend
 from fsops.performance.pool import Donors, generator
 from fsops.performance.population import has_truly_shifted
 from fsops.performance.regression import FOLDS
+from fsops.performance.seasons import fits_in_a_new_way
 from fsops.performance.suspicion import find_suspect
 from fsops.performance.what_if import WhatIf
 
 _MENDING_RUNS = 16
+_REVERSED = 1.5  # the share of its agreement that a feature has lost, from which it may have been turned round
 # A new season can weaken correlations too, and of two equal columns either may be the copy.
 _DOUBTFUL_SIGNS = ("agreement", "copied")
 
@@ -34,9 +37,12 @@ class Faults:
     """False where the logged predictions were made before the features were spoilt."""
 
 
-def find_faults(what_if: WhatIf, found: Mapping[str, Break], min_cost: float, *, searches_rows: bool) -> Faults:
+def find_faults(what_if: WhatIf, changes: Changes, min_cost: float, *, searches_rows: bool) -> Faults:
     """A break that is only suspected counts if it would cost `min_cost`."""
+    found = {name: changes.breaks[name] for name in what_if.pool.kinds if name in changes.breaks}
     breaks, faults = _without_shifts(what_if, found), Faults()
+    searches_rows &= breaks == found
+    breaks = {name: each for name, each in breaks.items() if not _is_seasonal(what_if, each, changes.moved, breaks)}
     if breaks:
         donors = mend(what_if.regression(breaks, _MENDING_RUNS), breaks)
         are_served = what_if.predictions.have_seen(what_if.earlier_drawn, what_if.current_drawn, donors)
@@ -44,7 +50,7 @@ def find_faults(what_if: WhatIf, found: Mapping[str, Break], min_cost: float, *,
         broken = tuple(name for name, each in breaks.items() if each.certain or costs[name] >= min_cost)
         certain = tuple(name for name in broken if breaks[name].certain and breaks[name].sign not in _DOUBTFUL_SIGNS)
         faults = Faults({name: donors[name] for name in broken}, costs, broken, certain, None, are_served)
-    if not (searches_rows and faults.are_served and breaks == found and (suspect := _suspect(what_if, faults.broken))):
+    if not (searches_rows and faults.are_served and (suspect := _suspect(what_if, changes.moved, faults.broken))):
         return faults
     ((name, cost),) = _each_alone(what_if, suspect).items()
     # One that would cost little is left as it is, since a false suspicion would only blur the forecast.
@@ -62,14 +68,25 @@ def _without_shifts(what_if: WhatIf, breaks: Mapping[str, Break]) -> Mapping[str
     return {name: each for name, each in of_values.items() if name not in shifted} if shifted else breaks
 
 
-def _suspect(what_if: WhatIf, broken: Collection[str]) -> Donors:
+def _is_seasonal(what_if: WhatIf, found: Break, moved: Collection[str], broken: Collection[str]) -> bool:
+    """A season moves a number's values too. One that is turned round, or slips against the clock, also fits anew."""
+    name = str(found.feature)
+    may_be = found.sign == "agreement" and found.value is None and found.share < _REVERSED and name in moved
+    return may_be and what_if.pool.kinds[name] == "number" and fits_in_a_new_way(what_if, name, broken)
+
+
+def _suspect(what_if: WhatIf, moved: Collection[str], broken: Collection[str]) -> Donors:
     """For one feature or none. They mend as large a share of the rows as its chance to be faulty."""
     regression, rows = what_if.regression(broken, FOLDS), what_if.current_drawn
-    found = find_suspect(regression, what_if.strongest(regression))
-    if found is None or not _without_shifts(what_if, {(name := str(found.feature)): replace(found, sign="agreement")}):
+    if not (misfit := find_suspect(regression, what_if.strongest(regression))):
         return {}
+    name = misfit.feature
+    found = Break("agreement", name, ALMOST, misfit.lost_share or 1, 0, 0)
+    if not _without_shifts(what_if, {name: found}) or _is_seasonal(what_if, found, moved, broken):
+        return {}
+    found = found if misfit.lost_share else replace(found, sign="scale")
     donors = mend(what_if.regression([*broken, name], _MENDING_RUNS), {name: found})[name]
-    return {name: np.where(generator("suspect rows").random(len(rows)) < found.severity, donors, rows)}
+    return {name: np.where(generator("suspect rows").random(len(rows)) < misfit.chance, donors, rows)}
 
 
 def _each_alone(what_if: WhatIf, donors: Donors) -> dict[str, float]:

@@ -9,6 +9,7 @@ from fsops.performance.terms import deviations, standardised
 # A row's match is drawn from about this share of the earlier rows, those whose expected value is nearest to its own.
 _NEAREST = 0.02
 _LEVELS = 12
+_MOST_CORRELATION = 0.99
 
 
 class Imputation:
@@ -38,6 +39,11 @@ class Imputation:
     def agreement(self, donors: np.ndarray) -> float:
         """How well these donors' values fit the current rows: 1 as usual, and 0 if no better than at random."""
         return self._correlation(donors) / max(self._usual, 1e-9)
+
+    def misfits(self, donors: np.ndarray) -> np.ndarray:
+        """For each current row: the log odds, up to a constant, that its donor's value is unrelated to it."""
+        values, usual = standardised(self._numbers[donors]), np.clip(self._usual, 0, _MOST_CORRELATION)
+        return ((values - usual * standardised(self._expected)) ** 2 / (1 - usual**2) - values**2) / 2
 
     def _correlation(self, donors: np.ndarray) -> float:
         return float(standardised(self._expected) @ standardised(self._numbers[donors]) / len(donors))

@@ -9,6 +9,7 @@ from collections.abc import Collection, Mapping
 from functools import cached_property
 
 import numpy as np
+from scipy.special import logit
 
 from fsops.breaks.onset import first_row
 from fsops.breaks.signs import Break
@@ -60,7 +61,9 @@ def mend(regression: Regression, breaks: Mapping[str, Break]) -> Donors:
             lost = trust * lost * (lost > _USUAL_LOSS / 2) + (1 - trust) * min(found.share, 1)
         elif lost <= margin:
             lost = 0
-        donors[name] = np.where(luck < lost, imputation.donors, ways[best])
+        # The rows whose values fit worst are the likeliest to be the unrelated ones.
+        places = np.argsort(np.argsort(logit(luck) - imputation.misfits(ways[best])))
+        donors[name] = np.where(places < lost * len(luck), imputation.donors, ways[best])
     return donors
 
 

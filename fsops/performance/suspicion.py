@@ -5,11 +5,10 @@ incident, but it is worth a place in the estimate and in the blame.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from fsops.breaks.signs import Break
 from fsops.performance.regression import FOLDS, Regression
 from fsops.performance.terms import terms
 
@@ -27,8 +26,22 @@ _FEWEST_ROWS = 100
 _LEAST_ERROR = 0.003  # of a standardised term
 
 
-def find_suspect(regression: Regression, names: Sequence[str]) -> Break | None:
-    """Among `names`, the most important first. Its severity is the chance that it is faulty.
+class Misfit(NamedTuple):
+    """How much worse the other features predict one now than in the parts of the earlier rows."""
+
+    feature: str
+    evidence: float
+    lost_share: float | None = None
+    """Of its correlation with what they predict. None where the size of their errors says more."""
+
+    @property
+    def chance(self) -> float:
+        """That it is faulty."""
+        return min((self.evidence - _DOUBTFUL) / (_CERTAIN - _DOUBTFUL), 1)
+
+
+def find_suspect(regression: Regression, names: Sequence[str]) -> Misfit | None:
+    """Among `names`, the most important first.
 
     A fault disturbs related features too, so only one is named.
     """
@@ -36,23 +49,22 @@ def find_suspect(regression: Regression, names: Sequence[str]) -> Break | None:
         return None
     found = [_misfit_of(regression, name) for name in names]
     # What most features have lost tells of other rows.
-    common = max(np.quantile([each.severity for each in found], 1 / 3), 0) if len(found) > 2 else 0
+    common = max(np.quantile([each.evidence for each in found], 1 / 3), 0) if len(found) > 2 else 0
     # Two features that go mostly with each other look equally faulty. The one that matters more is the safer guess.
-    most = max(each.severity for each in found)
-    worst = next(each for each in found if each.severity >= min(most, _TIE * most))
-    chance = (worst.severity - common - _DOUBTFUL) / (_CERTAIN - _DOUBTFUL)
-    return replace(worst, severity=min(chance, 1)) if chance > 0 else None
+    most = max(each.evidence for each in found)
+    worst = next(each for each in found if each.evidence >= min(most, _TIE * most))
+    worst = worst._replace(evidence=worst.evidence - common)
+    return worst if worst.chance > 0 else None
 
 
-def _misfit_of(regression: Regression, name: str) -> Break:
-    """How much worse the others predict it now than in the parts of the earlier rows, in units of evidence."""
+def _misfit_of(regression: Regression, name: str) -> Misfit:
     pool, count = regression.pool, len(regression.earlier)
     own = terms(pool, name, np.concatenate([regression.earlier, regression.current]), with_values=False)
     before, now = np.split(own if pool.kinds[name] == "category" else own[:1], [count], axis=1)
     parts = [regression.fold == fold for fold in range(FOLDS)]
     between_parts = np.var([before[:, part].mean(axis=1) for part in parts], axis=0).sum()
     if between_parts >= _MOST_BETWEEN_PARTS * before.var(axis=1).sum():
-        return Break("scale", name, 0, 1, 0, 0)
+        return Misfit(name, 0)
     expected_before, expected_now = regression.expected(before, without=name)
     errors, strengths = np.transpose([_misfit(before[:, part], expected_before[:, part]) for part in parts])
     late = slice(now.shape[1] // 2, None)  # a fault may have begun within the window
@@ -62,8 +74,8 @@ def _misfit_of(regression: Regression, name: str) -> Break:
     by_weakness = max((strengths.mean() - strength) / usual_weakness, (strengths.min() - strength) / _BELOW_WEAKEST)
     was, has = np.tanh([strengths.mean(), strength])
     if by_weakness > by_error and was > 0:
-        return Break("agreement", name, by_weakness, 1 - has / was, was, has)
-    return Break("scale", name, by_error, 1, errors.max(), error)
+        return Misfit(name, by_weakness, 1 - has / was)
+    return Misfit(name, by_error)
 
 
 def _misfit(values: np.ndarray, expected: np.ndarray) -> tuple[float, float]:

@@ -154,6 +154,53 @@ def test_the_labels_name_a_feature_whose_relation_changed_but_none_for_mere_nois
     assert fsops.estimate(reference, noisy, "label", model=model).blame.empty
 
 
+@pytest.mark.parametrize("label", ["two", "number"])
+def test_noisy_labels_are_not_put_down_to_a_feature_that_the_model_rests_on(label):
+    model, reference, current = (
+        fitted(loans(1500, 0, label, 6)),
+        loans(1500, 1, label, 6),
+        loans(1500, 2, label, 6, 1.6),
+    )
+    noisy = current.assign(label=current["label"].mask(SOME[:1500], shuffled(current["label"])))
+    assert fsops.estimate(reference, noisy, "label", model=model).costs.get("income", 0) < 0.01
+
+
+def test_a_change_that_was_foretold_in_the_earlier_rows_and_never_came_is_not_expected_again():
+    def period(seed, confidence):
+        """The chances grow bolder or more timid, and rank the rows as well as ever."""
+        random = np.random.default_rng(seed)
+        margin = random.standard_normal(1500)
+        label = margin + random.standard_normal(1500) > 0
+        return pd.DataFrame({"x": margin * confidence, "p": 1 / (1 + np.exp(-margin * confidence)), "label": label})
+
+    reference, current = pd.concat([period(1, 2), period(2, 0.8)]), period(3, 0.4)
+    found = fsops.estimate(reference, current, "label", prediction="p")
+    assert found.estimated == pytest.approx(found.realised, abs=0.05)
+
+
+@pytest.mark.parametrize("is_shuffled", [False, True])
+def test_a_feature_that_agrees_with_the_others_in_a_new_way_is_in_a_new_season(model, monkeypatch, is_shuffled):
+    monkeypatch.setattr("fsops.estimate_tables.find_breaks", lambda *_: [Break("agreement", "income", 0.9, 1, 0.8, 0)])
+    reference = REFERENCE[:1500].eval("age = income + 4 * noise").assign(noise=shuffled(REFERENCE["noise"][:1500]))
+    current = CURRENT[:1500].eval("noise = (income - 50) / 11 + 0.4 * noise").assign(age=reference["age"])
+    current["income"] = 7 + (shuffled(current["income"]) if is_shuffled else current["income"])
+    found = fsops.estimate(reference, current.drop(columns="label"), "label", model=model)
+    assert found.broken == (("income",) if is_shuffled else ())
+
+
+def test_half_the_rows_shuffled_cost_in_full_where_another_feature_shows_which(model):
+    reference, current = (rows.eval("age = income + 2 * noise") for rows in (REFERENCE, CURRENT))
+    broken = current.assign(income=current["income"].mask(SOME, shuffled(current["income"])))
+    found = fsops.estimate(reference, broken.drop(columns="label"), "label", model=model)
+    assert found.costs["income"] == pytest.approx(auc(model, current) - auc(model, broken), rel=0.25)
+
+
+def test_rows_that_join_with_a_new_level_are_no_fault_but_a_renamed_level_is(model):
+    found = fsops.estimate(REFERENCE.query("plan != 'trial'"), CURRENT, "label", model=model)
+    assert not found.broken
+    assert fsops.estimate(REFERENCE, CURRENT.replace("trial", "test"), "label", model=model).broken == ("plan",)
+
+
 def test_a_real_shift_that_is_taken_for_a_break_does_not_spoil_the_estimate(monkeypatch):
     many = loans(30_000, seed=3, label="number")
     poor, rich = many[many["age"] < 38][:2000], many[many["age"] > 46][:2000]
