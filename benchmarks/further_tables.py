@@ -107,3 +107,35 @@ def elections() -> pd.DataFrame:
 def room_rates() -> pd.DataFrame:
     rows = _table("modeldata/hotel_rates")
     return rows.assign(ts=pd.to_datetime(rows.pop("arrival_date")), label=rows.pop("avg_price_per_room"))
+
+
+def infections() -> pd.DataFrame:
+    rows = _table("causaldata/abortion").drop(columns=["t", "fa", "pi"])
+    return rows.assign(ts=_dated(rows, "year"), label=rows.pop("lnr"))
+
+
+def films() -> pd.DataFrame:
+    rows = _table("ggplot2movies/movies").query("year >= 1981")
+    rows = rows.drop(columns=["title", *(f"r{mark}" for mark in range(1, 11))])
+    return rows.assign(ts=_dated(rows, "year"), label=(rows.pop("rating") >= 6.5).astype(int))
+
+
+def pizza_orders() -> pd.DataFrame:
+    rows = _table("gt/pizzaplace").drop(columns="id")
+    times = pd.to_datetime(rows.pop("date") + " " + rows.pop("time"))
+    return rows.assign(ts=times, hour=times.dt.hour, label=rows.pop("price"))
+
+
+def vocabulary() -> pd.DataFrame:
+    rows = _table("carData/GSSvocab")
+    return rows.assign(ts=_by_wave(rows.pop("year")), label=(rows.pop("vocab") > 6).astype(int))
+
+
+def city_weather() -> pd.DataFrame:
+    rows = _table("mosaicData/Weather").drop(columns=["year", "precip"])
+    return rows.assign(ts=pd.to_datetime(rows.pop("date")), label=rows.pop("events").notna().astype(int))
+
+
+def voters() -> pd.DataFrame:
+    rows = _table("stevedata/anes_partytherms").drop(columns=["uid", "therm_bmp", "mpti"])
+    return rows.assign(ts=_by_wave(rows.pop("year")), label=rows.pop("therm_dem"))

@@ -69,6 +69,11 @@ def _levels_mixed_up(values: pd.Series, _: Random) -> pd.Series:
     return values.map(dict(zip(levels, np.roll(levels, 1), strict=True)))
 
 
+def _commonest_exchanged(values: pd.Series, _: Random) -> pd.Series:
+    levels = values.value_counts().index[:2]
+    return values.replace(dict(zip(levels, levels[::-1], strict=True)))
+
+
 def _round_offset(values: pd.Series, _: Random) -> pd.Series:
     """About 3 sd, to one digit, so that the values keep their decimals."""
     return values + float(f"{3 * values.std():.0e}")
@@ -164,9 +169,6 @@ FAULTS = {
     "copy of a like column": Fault("number", _copied),
     "frozen in the last 40%": Fault("any", _column(_frozen_late)),
     "load stopped after 75% of the time": Fault("rows", _stopped),
-}
-# No rule was set on these, so they show how well the rules carry over to other kinds.
-HELD_OUT = {
     "shuffled in the last 50%": Fault("any", _shuffled, 0.5, is_late=True),
     "default in the last 25%": Fault("any", _default, 0.25, is_late=True),
     "inches to centimetres in the last 50%": Fault("number", _column(lambda v, _: (v * 2.54).round(1)), 0.5, True),
@@ -182,18 +184,30 @@ HELD_OUT = {
     ),
     "other case in the last 50%": Fault("category", _column(lambda values, _: values.str.swapcase()), 0.5, True),
 }
+# No rule was set on these, so they show how well the rules carry over to other kinds.
+HELD_OUT = {
+    "miles to whole kilometres": Fault("number", _column(lambda values, _: (values * 1.609).round())),
+    "percent to fraction in the last 20%": Fault("number", _column(lambda values, _: values / 100), 0.2, is_late=True),
+    "doubled in 50%": Fault("number", _column(lambda values, _: values * 2), 0.5),
+    "reciprocal taken": Fault("number", _column(lambda values, _: (1 / values).where(values != 0, 0))),
+    "the median in the last 60%": Fault("number", _column(lambda values, _: values.median()), 0.6, is_late=True),
+    "three rows out of step": Fault("any", _column(lambda values, _: np.roll(values.to_numpy(), 3))),
+    "two commonest levels exchanged": Fault("category", _column(_commonest_exchanged)),
+    "only the commonest level kept": Fault("category", _column(lambda v, _: v.where(v.isin(v.mode()[:1])))),
+}
 FAULTS |= HELD_OUT
 
 
 # An incident's `cause`, with words from the names of the faults that it rightly describes.
 _CAUSES = {
-    "missing": ("outage", "failed join", "missing"),
-    "fill": ("sentinel", "default", "frozen", "capped", "rounded", "the mean", "merged", "text cut",
+    "missing": ("outage", "failed join", "missing", "level kept"),
+    "fill": ("sentinel", "default", "frozen", "capped", "rounded", "the mean", "the median in", "merged", "text cut",
              "renamed", "refreshed", "floored"),
     "units": ("unit", "Celsius", "flipped", "offset", "logarithm", "standardised", "pounds", "squared",
-              "total", "overflow", "noise", "inches", "decimal", "difference", "rescaled", "average", "turned"),
+              "total", "overflow", "noise", "inches", "decimal", "difference", "rescaled", "average", "turned",
+              "kilometres", "fraction", "doubled", "reciprocal"),
     "agreement": ("shuffled", "wrong join", "mixed up", "out of step", "slip", "sorted", "reverse",
-                  "refreshed", "noise", "flipped", "turned", "average", "stale", "difference"),
+                  "refreshed", "noise", "flipped", "turned", "average", "stale", "difference", "exchanged"),
     "categories": ("code book", "text cut", "merged", "padded", "renamed", "numbered", "other case"),
     "swapped": ("swapped", "copy"),
     "rows": ("load",),

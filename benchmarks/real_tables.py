@@ -41,15 +41,21 @@ FURTHER = {
     "covid_tests": ("1w", 15),
     "house_sales": ("6mo", 30),
     "counties": ("12mo", 17),
-}
-# No rule was set on these.
-UNSEEN = {
     "film_ratings": ("6mo", 23),
     "airport_weather": ("1mo", 12),
     "incomes": ("12mo", 24),
     "wages": ("12mo", 15),
     "elections": ("12mo", 18),
     "room_rates": ("1w", 30),
+}
+# No rule was set on these.
+UNSEEN = {
+    "infections": ("12mo", 16),
+    "films": ("12mo", 24),
+    "pizza_orders": ("1w", 26),
+    "vocabulary": ("12mo", 20),
+    "city_weather": ("1mo", 24),
+    "voters": ("12mo", 16),
 }
 FURTHER |= UNSEEN
 TABLES |= FURTHER
