@@ -83,10 +83,11 @@ def _alert(found: Break, settings: AlertSettings) -> Alert:
 
 
 def _figures(found: Break) -> list[Figure]:
-    if found.sign in ("swapped", "copied", "lost_level") or (found.sign == "agreement" and found.value):
+    is_plain_correlation = found.correlated == "values" and not found.value
+    if found.sign in ("swapped", "copied", "lost_level") or (found.sign == "agreement" and not is_plain_correlation):
         return []
     details: Details = {"partner": found.partners[0]} if found.partners else {}
-    if found.value is not None and found.sign not in ("level", "rows"):
+    if found.value is not None and found.sign != "level":
         details["values"] = [found.value if isinstance(found.value, str) else spelled(found.value)]
     extreme: Quantity = "greatest" if found.after > found.before else "least"
     own = figure(_QUANTITIES.get(found.sign, extreme), found.before, found.after, **details)
@@ -135,22 +136,31 @@ def _symptom(found: Break) -> str:
         case "agreement" if found.value:
             cause = "a time zone had slipped or rows were paired wrongly"
             return f"no longer follows the time of {found.value} as it did, as if {cause}"
+        case "agreement" if found.correlated == "levels":
+            return f"has levels that now go with other values of {found.partners[0]}, as if its codes were mixed up"
+        case "agreement" if found.correlated != "values":
+            return f"no longer changes along with {found.partners[0]} from row to row, as if {_misalignment(found)}"
         case "agreement" if after > before and not found.partners:
             serial = f"correlation {before:.2f} -> {after:.2f}"
             return f"changes far less from row to row than it did ({serial}), as if it were stale, sorted or averaged"
         case "agreement":
             other = found.partners[0] if found.partners else "its own value in the row before"
-            cause = "it had been reversed" if found.share > 1.5 else "rows were paired wrongly"
-            return f"no longer agrees with {other} (correlation {before:.2f} -> {after:.2f}), as if {cause}"
+            return (
+                f"no longer agrees with {other} (correlation {before:.2f} -> {after:.2f}), as if {_misalignment(found)}"
+            )
         case "duplicates":
             return f"{percent(after)} of rows are there more than once{usually}, as if a load had run twice"
-        case "rows" if isinstance(found.value, float):
+        case "rows" if found.idle:
             return (
-                f"No rows came for {_duration(found.value)}, and there are {after:,.0f} where there were {before:,.0f}"
+                f"No rows came for {_duration(found.idle)}, and there are {after:,.0f} where there were {before:,.0f}"
             )
         case "rows":
             cause = "run twice" if after > before else "been cut short"
             return f"There are {after:,.0f} rows in place of about {before:,.0f}, as if a load had {cause}"
+
+
+def _misalignment(found: Break) -> str:
+    return "it had been reversed" if found.share > 1.5 else "rows were paired wrongly"
 
 
 def _part(found: Break) -> str:

@@ -18,7 +18,12 @@ MAX_LISTED = 500
 # Slack splits a message of over 4,000 characters, and the part after the split would be outside the code block.
 _SLACK_BYTES, _SLACK_LINE_LENGTH = 3800, 400
 # An incident has passed if it closed before its opening could be sent.
-_HEADINGS = {"new": "New {}:", "worse": "Worse {}:", "passed": "Over already {}:", "closed": "Closed {}, which was:"}
+_HEADINGS = {
+    "new": "New {}:",
+    "worse": "Worse {}:",
+    "passed": "Over already {}:",
+    "closed": "Closed {}, which was last:",
+}
 
 
 @dataclass(frozen=True)

@@ -65,6 +65,11 @@ class WindowBreaks:
     further: list[Break] = field(default_factory=list)
     """Second faults of features that were broken already."""
 
+    @property
+    def empty(self) -> list[Subject]:
+        """The features that have lost all their values."""
+        return [each.feature for each in self.breaks if each.sign == "missing" and each.after == 1]
+
 
 @dataclass
 class _Known:
@@ -120,7 +125,7 @@ class BreakFinder:
 
     def _onset(self, found: Break, since: datetime) -> datetime | None:
         first = self._summary(next(own for own in self._own if own.start == since))
-        is_gap = found.sign == "rows" and first.gap and found.value == first.gap[1] - first.gap[0]
+        is_gap = found.idle and first.gap and found.idle == first.gap[1] - first.gap[0]
         seconds = first.gap[0] if is_gap else first.onsets.get(found.feature or "")
         return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
 
@@ -174,7 +179,9 @@ class BreakFinder:
 
     def _recorded(self, window: Window) -> _Known:
         known = _Known(rhythms=dict(self._records.rhythms(window.start)))
-        for alert in filter(_spoils_its_window, self._unaccepted_alerts(window)):
+        alerts = filter(_spoils_its_window, self._unaccepted_alerts(window))
+        # Where an outage hides a fault in the values, that fault is the one to remember.
+        for alert in sorted(alerts, key=lambda alert: alert.check == "values" and bool(alert.sign)):
             known.signs.setdefault(alert.window, {})[alert.feature] = (
                 alert.check if alert.kind == "schema" else alert.sign
             )

@@ -29,10 +29,13 @@ def with_lasting_moves(
     return list(merged.values())
 
 
-def with_unjudged_breaks(alerts: Sequence[Alert], previous: Sequence[Tracked], small: Collection[str]) -> list[Alert]:
-    """The `small` segments have too few rows in this window to show that a feature's values are mended."""
-    breaks = (each.alert for each in previous if each.alert.sign and each.alert.segment in small)
-    unjudged = (alert for alert in breaks if alert.check == "values" or alert.segment)
+def with_unjudged_breaks(
+    alerts: Sequence[Alert], previous: Sequence[Tracked], small: Collection[str], empty: Collection[str | None]
+) -> list[Alert]:
+    """The `small` segments and the `empty` features have too few values in this window to show that they are mended."""
+    breaks = [each.alert for each in previous if each.alert.sign]
+    unjudged = [alert for alert in breaks if alert.segment in small and (alert.check == "values" or alert.segment)]
+    unjudged += [alert for alert in breaks if alert.feature in empty and alert.check == "values"]
     return list({alert.key: alert for alert in (*alerts, *unjudged)}.values())
 
 

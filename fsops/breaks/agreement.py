@@ -1,93 +1,26 @@
 """Finds features whose rows no longer line up, as when a join pairs the wrong rows or a time zone slips.
 
 A feature has up to three kinds of steady correlation: with its own value in the row before, with the time of day, week
-or year, and with other features. Each kind is judged by itself, since a fault may spare the others. The measure is the
-share of its usual correlations that the feature has lost: 0 as a rule, 1 once shuffled, and 2 once reversed.
+or year, and with other features. Each kind is judged by itself, since a fault may spare the others.
 """
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from fsops.breaks.baseline import Baseline, greatest, mean, positions
 from fsops.breaks.correlations import CLOCK_TERMS, SECONDS, look_up, look_up_own
-from fsops.breaks.signs import ALMOST, Break
+from fsops.breaks.level_means import persistence
+from fsops.breaks.pairs import Pairs
+from fsops.breaks.signs import ALMOST, Break, Correlated
 
 _PARTNERS_NAMED = 3
 # A feature that loses this nearly as much as the worst one, and only with that one, cannot be told from it.
 _TIE = 0.9
-# A sparse feature's correlations rest on its events, each of which counts for about this many rows.
-_ROWS_PER_EVENT = 3
 
-
-@dataclass(frozen=True, eq=False)
-class _Pairs:
-    """The correlations that have been steady. Each array has one entry for each of them."""
-
-    baseline: Baseline
-    feature: np.ndarray
-    partner: np.ndarray  # a position along the last axis of the correlations that were given
-    usual: np.ndarray
-    lost_before: np.ndarray  # (windows, pairs)
-    lost: np.ndarray
-    noise: np.ndarray  # the sampling variance of `lost`
-    weight: np.ndarray
-
-    @classmethod
-    def of(cls, baseline: Baseline, owner: np.ndarray, past: np.ndarray, now: np.ndarray, serial: np.ndarray) -> Self:
-        """`past` is (windows, terms, partners), and `owner` the feature of each term.
-
-        `serial` is the product of the two sides' serial correlations. The higher it is, the fewer independent rows
-        there are, and the more they correlate by chance. A longer past shows that by itself.
-        """
-        policy, rows_before = baseline.policy, baseline.usual_rows[owner, None]
-        usual, windows = mean(past), (~np.isnan(past)).sum(axis=0)
-        chance = np.maximum((1 + serial) / (1 - serial) * (1 - usual**2) ** 2 / windows**2, 1) / rows_before
-        variance = np.maximum(mean((past - usual) ** 2), chance)
-        is_steady = np.abs(usual) > np.maximum(policy.weakest_correlation, variance**0.5 * (1 + 4 / windows**0.5))
-        is_steady &= ~np.isnan(now) & (2 * windows > baseline.good_windows[owner, None])
-        term, partner = np.nonzero(is_steady)
-        feature, usual = owner[term], usual[is_steady]
-        noise = 1 / np.minimum(baseline.now["present"], _ROWS_PER_EVENT * baseline.events).clip(1)[feature] / usual**2
-        weight = 1 / (variance[is_steady] / usual**2 + noise + policy.steadiest_pair**2)
-        lost_before, lost = 1 - past[:, term, partner] / usual, 1 - now[is_steady] / usual
-        return cls(baseline, feature, partner, usual, lost_before, lost, noise, weight)
-
-    def average(self, values: np.ndarray) -> np.ndarray:
-        """For each feature, the weighted mean of the values that are not NaN."""
-        features, weight = len(self.baseline.now), self.weight * ~np.isnan(values)
-        total = np.bincount(self.feature, np.where(weight > 0, weight * values, 0), features)
-        return total / np.bincount(self.feature, weight, features)
-
-    @property
-    def is_firm(self) -> np.ndarray:
-        """For each feature, whether any of its correlations is."""
-        return self.average(np.abs(self.usual) >= self.baseline.policy.firm_correlation) > 0
-
-    def severity(self, lost: np.ndarray, is_doubtful: np.ndarray | np.bool = np.False_) -> np.ndarray:
-        """Of each feature's loss. Weak correlations do vanish by themselves, so their loss is only ever suspected."""
-        policy = self.baseline.policy
-        if not (lost >= policy.suspect * policy.agreement_margin).any():  # as in nearly every window
-            return np.zeros(len(lost))
-        before = np.array([self.average(row) for row in self.lost_before])
-        deviation = np.sqrt(mean((before - mean(before)) ** 2))
-        # A feature's pairs are not independent, so their errors are taken to average out only slowly.
-        pairs = np.bincount(self.feature, self.weight, len(lost)) / self.average(self.weight)
-        noise = np.sqrt(self.average(self.noise) / np.sqrt(pairs))
-        limit = (policy.agreement_deviations * deviation + policy.agreement_margin) * self.baseline.caution
-        severity = np.nan_to_num(lost / (limit + policy.agreement_noise * noise))
-        return np.where(self.is_firm & ~is_doubtful, severity, (severity * policy.weak_evidence).clip(max=ALMOST))
-
-    def of_feature(self, at: int) -> np.ndarray:
-        """Its pairs, those that show the loss best first."""
-        (own,) = np.nonzero((self.feature == at) & (self.weight > 0))
-        return own[np.argsort(-(self.weight * self.lost * np.abs(self.usual))[own], kind="stable")]
-
-    def to_break(self, pair: int, severity: float, share: float) -> Break:
-        name, before = self.baseline.current.features[self.feature[pair]], float(self.usual[pair])
-        return Break("agreement", name, float(severity), float(share), before, before * float(1 - self.lost[pair]))
+# By what is correlated: (windows, terms, terms), the current window last.
+_Matrices = Mapping[Correlated, np.ndarray]
 
 
 def agreement(baseline: Baseline, broken: Collection[str | None], *, is_other_population: bool) -> Iterator[Break]:
@@ -107,8 +40,8 @@ def agreement(baseline: Baseline, broken: Collection[str | None], *, is_other_po
     own = np.array([look_up_own(each.correlations, each.clock, at) for each, at in zip(summaries, places, strict=True)])
     serial = np.nan_to_num(mean(own[:-1, :, :1])).clip(0, 0.99)
 
-    by_row = _Pairs.of(baseline, owner, own[:-1, :, :1], own[-1, :, :1], serial**2)
-    by_clock = _Pairs.of(baseline, owner, own[:-1, :, 1:], own[-1, :, 1:], serial)
+    by_row = Pairs.of(baseline, owner, own[:-1, :, :1], own[-1, :, :1], serial**2)
+    by_clock = Pairs.of(baseline, owner, own[:-1, :, 1:], own[-1, :, 1:], serial)
     by_themselves = [*_with_row_before(by_row), *_with_clock(by_clock)]
     for found in by_themselves:
         usable[current.features.index(str(found.feature))] &= not found.certain
@@ -117,22 +50,18 @@ def agreement(baseline: Baseline, broken: Collection[str | None], *, is_other_po
         yield from by_themselves
         return
     loss = np.full(len(usable), np.nan)
-    # The correlations of a feature that changes smoothly, such as a temperature, vanish by themselves.
-    is_doubtful = np.bincount(owner, own[-1, :, 0] > policy.smooth, len(usable)) > 0
     width = current.correlations.shape[1]
     for start in range(0, len(owner), width):
         terms = start + np.flatnonzero(usable[owner[start : start + width]])
-        *past, now = (look_up(each.correlations, at[terms]) for each, at in zip(summaries, places, strict=True))
-        now[owner[terms, None] == owner[terms]] = np.nan
-        # Codes that are mixed up still form the same groups, so groups and single levels are judged apart.
-        of_groups = baseline.is_grouping[terms, None] | baseline.is_grouping[terms]
-        # A ratio can vanish, but not reverse.
-        now, *past = (np.where(of_groups, each.clip(0), each) for each in (now, *past))
-        for is_of_kind in (~of_groups, of_groups) if of_groups.any() else (~of_groups,):
-            own_now = np.where(is_of_kind & usable[owner[terms]] & usable[owner[terms], None], now, np.nan)
-            pairs = _Pairs.of(baseline, owner[terms], np.array(past), own_now, serial[terms] * serial[terms].T)
+        smoothness = serial[terms] * serial[terms].T
+        for matrices in _among_terms(baseline, terms, [at[terms] for at in places], smoothness > policy.smooth):
+            is_judged = usable[owner[terms]] & usable[owner[terms], None] & (owner[terms, None] != owner[terms])
+            *past, now = np.concatenate(list(matrices.values()), axis=2)
+            now[~np.tile(is_judged, len(matrices))] = np.nan
+            by_chance = np.hstack([smoothness * (each == "values") for each in matrices])
+            pairs = Pairs.of(baseline, owner[terms], np.array(past), now, by_chance)
             loss = np.fmax(loss, np.where(pairs.is_firm, pairs.average(pairs.lost), np.nan))
-            for found in _with_others(pairs, owner[terms][pairs.partner], is_doubtful):
+            for found in _with_others(pairs, owner[terms], list(matrices)):
                 usable[current.features.index(str(found.feature))] &= not found.certain
                 yield found
     is_intact = loss < policy.intact
@@ -142,20 +71,43 @@ def agreement(baseline: Baseline, broken: Collection[str | None], *, is_other_po
     )
 
 
-def _with_row_before(pairs: _Pairs) -> Iterator[Break]:
+def _among_terms(
+    baseline: Baseline, terms: np.ndarray, places: Sequence[np.ndarray], are_smooth: np.ndarray
+) -> Iterator[_Matrices]:
+    """Those that have a direction, and then the others, which reversed values and mixed-up codes leave as they were."""
+    summaries, is_grouping, policy = [*baseline.past, baseline.current], baseline.is_grouping[terms], baseline.policy
+    values, changes, sizes = (
+        np.array([look_up(matrix, at) for matrix, at in zip(own, places, strict=True)])
+        for own in zip(*((each.correlations, *each.changes) for each in summaries), strict=True)
+    )
+    of_groups = is_grouping[:, None] | is_grouping
+    # Two features that change smoothly, such as temperatures, may part for a whole window by themselves.
+    values[:, are_smooth & ~of_groups & np.isfinite(changes[-policy.steady_windows - 1 :]).all(axis=0)] = np.nan
+    directed: _Matrices = {
+        "values": np.where(of_groups, np.nan, values),
+        "changes": np.where(of_groups, np.nan, changes),
+    }
+    undirected: _Matrices = {"sizes": sizes}
+    if is_grouping.any():
+        directed = {**directed, "levels": persistence(summaries, places, is_grouping)}
+        undirected = {**undirected, "values": np.where(of_groups, values.clip(0), np.nan)}  # a ratio cannot reverse
+    yield from (directed, undirected)
+
+
+def _with_row_before(pairs: Pairs) -> Iterator[Break]:
     lost = pairs.average(pairs.lost)
     # A loss that most features share tells of other rows, such as a new site's among the old ones.
     measured = lost[~np.isnan(lost)]
     lost -= max(np.quantile(measured, 0.25), 0) if len(measured) >= pairs.baseline.policy.fewest_peers else 0
-    severity = pairs.severity(lost)
+    severity = pairs.severity(lost, pairs.baseline.policy.own_margin)
     for at in np.flatnonzero(severity >= pairs.baseline.policy.suspect).tolist():
         # A pair of rows keeps its correlation only if neither of them was touched.
         yield pairs.to_break(pairs.of_feature(at)[0], severity[at], 1 - np.sqrt(max(1 - lost[at], 0)))
 
 
-def _with_clock(pairs: _Pairs) -> Iterator[Break]:
+def _with_clock(pairs: Pairs) -> Iterator[Break]:
     lost, policy = pairs.average(pairs.lost), pairs.baseline.policy
-    severities = pairs.severity(lost)
+    severities = pairs.severity(lost, policy.own_margin)
     is_exact = pairs.average(greatest(np.abs(pairs.lost_before))) <= policy.steadiest_pair
     for at in np.flatnonzero(severities >= policy.suspect * policy.exact_clock).tolist():
         pair, severity = pairs.of_feature(at)[0], severities[at]
@@ -169,23 +121,37 @@ def _with_clock(pairs: _Pairs) -> Iterator[Break]:
             yield replace(pairs.to_break(pair, severity, lost[at]), value=period)
 
 
-def _with_others(pairs: _Pairs, other: np.ndarray, is_doubtful: np.ndarray) -> Iterator[Break]:
+def _with_others(pairs: Pairs, owner: np.ndarray, kinds: Sequence[Correlated]) -> Iterator[Break]:
     """A broken feature loses all its pairs, and its partners lose one each.
 
-    So the worst is named first, and the rest are judged again without it. `other` is each pair's second feature.
+    So the worst is named first, and the rest are judged again without it. The partners are the terms of those `owner`
+    features, once for each of the `kinds`.
     """
-    names = pairs.baseline.current.features
+    names, policy = pairs.baseline.current.features, pairs.baseline.policy
+    kind, term = np.divmod(pairs.partner, max(len(owner), 1))
+    other = owner[term]
     while pairs.weight.any():
         lost = pairs.average(pairs.lost)
-        severity = pairs.severity(lost, is_doubtful)
-        candidates = np.flatnonzero(severity >= pairs.baseline.policy.suspect)
+        severity = pairs.severity(lost - policy.unevenness * pairs.unevenness, policy.agreement_margin)
+        candidates = np.flatnonzero(severity >= policy.suspect)
         if not candidates.size:
             return
-        worst = candidates[np.argmax(lost[candidates])]
+        throughout = np.fmin(lost, _beside_main_partner(pairs, other, candidates))
+        worst = candidates[np.argmax(throughout[candidates])]
         with_worst = pairs.average((other == worst) * pairs.lost)
-        named = sorted({worst, *candidates[with_worst[candidates] >= _TIE * lost[worst]]})
+        is_tied = (with_worst >= _TIE * lost[worst]) & (throughout >= _TIE * throughout[worst])
+        named = sorted({worst, *candidates[is_tied[candidates]]})
         for at in named:
             own = pairs.of_feature(at)
             partners = tuple(dict.fromkeys(names[each] for each in other[own]))[:_PARTNERS_NAMED]
-            yield replace(pairs.to_break(own[0], severity[at], lost[at]), partners=partners)
+            found = pairs.to_break(own[0], severity[at], lost[at])
+            yield replace(found, partners=partners, correlated=kinds[kind[own[0]]])
         pairs.weight[np.isin(pairs.feature, named) | np.isin(other, named)] = 0
+
+
+def _beside_main_partner(pairs: Pairs, other: np.ndarray, features: np.ndarray) -> np.ndarray:
+    """What those features have lost of their strong correlations, but for those with the partner that shows it best."""
+    main = np.full(len(pairs.baseline.now), -1)
+    main[features] = [other[pairs.of_feature(at)[0]] for at in features]
+    counts = (other != main[pairs.feature]) & (np.abs(pairs.usual) >= pairs.baseline.policy.firm_correlation)
+    return pairs.average(np.where(counts, pairs.lost, np.nan))

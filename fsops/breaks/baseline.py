@@ -166,6 +166,8 @@ class Baseline:
         """(features,): whether it holds each value for one stretch of time, as a month's number or a season does."""
         windows = np.concatenate([self.statistics, self.now[None]])
         stepwise = (windows["stretches"] <= 2 * windows["distinct"]) & (5 * windows["stretches"] <= windows["present"])
+        # Rows of one time may be sorted by any feature, such as a town.
+        stepwise &= windows["stretches"] <= [[each.moments or np.inf] for each in (*self.past, self.current)]
         return stepwise[-1] & (2 * (stepwise[:-1] & self.has_values).sum(axis=0) > self.good_windows)
 
     @cached_property

@@ -11,6 +11,7 @@ _DECODED = np.roll(np.append(np.nan, np.arange(-_ONE, _ONE + 1) / _ONE), _UNKNOW
 _WIDE_BLOCK, _NARROW_BLOCK, _MOST_WIDE_BLOCKS = 160, 64, 4
 _FEWEST_ROWS, _GROUPED_ROWS = 10, 3000
 _MOST_KURTOSIS = 6
+_LARGEST_CHANGE = 4  # times the usual one
 SECONDS = {"day": 86_400, "week": 7 * 86_400, "year": 365.2425 * 86_400}
 # A sine and a cosine for each period. A window must span most of a period for them to be measured.
 CLOCK_TERMS, _LEAST_SPAN = [period for period in SECONDS for _ in range(2)], 0.8
@@ -27,7 +28,7 @@ def correlate(terms: np.ndarray, groupings: Mapping[int, np.ndarray], *, in_time
     blocks = max(-(-count // widest), 1)
     width = -(-count // blocks)
     values, present = np.zeros((2, blocks * width, rows), np.float32)
-    values[:count], present[:count] = _centred(terms)
+    values[:count], present[:count] = centred(terms)
     values, present = (each.reshape(blocks, width, rows) for each in (values, present))
     total = np.einsum("btr,btr->bt", values, values)
     has_gaps = np.isnan(terms).any()
@@ -40,7 +41,20 @@ def correlate(terms: np.ndarray, groupings: Mapping[int, np.ndarray], *, in_time
         block, place = divmod(term, width)
         matrix[block, place] = matrix[block, :, place] = _correlation_ratios(codes[::step], values[block, :, ::step])
     matrix[:, np.arange(width), np.arange(width)] = serial if in_time_order else np.nan
-    return _encoded(matrix)
+    return encoded(matrix)
+
+
+def correlate_changes(changes: np.ndarray) -> np.ndarray:
+    """(terms, rows) of each term's change from the row before -> (2, blocks, width, width).
+
+    The first are the correlations of the changes, and the second those of their sizes. Two smooth features may go
+    together for a whole window by chance, whereas each of their changes is an observation of its own.
+    """
+    sizes = np.abs(changes)
+    usual = np.nansum(sizes, axis=1, keepdims=True) / np.count_nonzero(sizes > 0, axis=1, keepdims=True).clip(1)
+    damped = np.sqrt(np.minimum(sizes / np.where(usual > 0, usual, 1), _LARGEST_CHANGE), dtype=np.float32)
+    signed = np.where(changes < 0, -damped, damped)
+    return np.array([correlate(each, {}, in_time_order=False) for each in (signed, damped)])
 
 
 def _correlation_ratios(codes: np.ndarray, terms: np.ndarray) -> np.ndarray:
@@ -52,9 +66,9 @@ def _correlation_ratios(codes: np.ndarray, terms: np.ndarray) -> np.ndarray:
     starts = np.flatnonzero(np.diff(codes[order], prepend=-1))
     if rows - len(starts) < 2 * _FEWEST_ROWS:
         return np.full(len(terms), np.nan)
-    centred = terms.T[order] - terms.mean(axis=1)
-    between = (1 / np.diff(starts, append=rows)) @ np.add.reduceat(centred, starts) ** 2
-    squares = centred**2
+    deviations = terms.T[order] - terms.mean(axis=1)
+    between = (1 / np.diff(starts, append=rows)) @ np.add.reduceat(deviations, starts) ** 2
+    squares = deviations**2
     total = squares.sum(axis=0)
     with np.errstate(divide="ignore", invalid="ignore"):
         share = 1 - (1 - between / total) * (rows - 1) / (rows - len(starts))
@@ -68,14 +82,14 @@ def correlate_with_clock(terms: np.ndarray, seconds: np.ndarray) -> np.ndarray:
     periods = np.array([SECONDS[name] for name in CLOCK_TERMS])[:, None]
     waves = np.sin(2 * np.pi * (seconds / periods % 1 + np.arange(len(periods))[:, None] % 2 / 4))
     is_spanned = seconds.max(initial=-np.inf) - seconds.min(initial=np.inf) >= _LEAST_SPAN * periods
-    (values, present), (waves, _) = _centred(terms), _centred(np.where(is_spanned, waves.round(3), np.nan))
+    (values, present), (waves, _) = centred(terms), centred(np.where(is_spanned, waves.round(3), np.nan))
     with np.errstate(divide="ignore", invalid="ignore"):
-        return _encoded(
+        return encoded(
             values @ waves.T / np.sqrt(np.einsum("tr,tr->t", values, values)[:, None] * (present @ waves.T**2))
         )
 
 
-def _centred(terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def centred(terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """With 0 for a missing value, and throughout a term that has few values. Also marks the values that are present."""
     present = ~np.isnan(terms)
     count = np.count_nonzero(present, axis=1)
@@ -86,8 +100,12 @@ def _centred(terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return values, present
 
 
-def _encoded(matrix: np.ndarray) -> np.ndarray:
+def encoded(matrix: np.ndarray) -> np.ndarray:
     return np.where(np.isfinite(matrix), np.round(matrix.clip(-1, 1) * _ONE), _UNKNOWN).astype(np.int8)
+
+
+def decoded(matrix: np.ndarray) -> np.ndarray:
+    return _DECODED[matrix]
 
 
 def look_up(correlations: np.ndarray, positions: np.ndarray) -> np.ndarray:

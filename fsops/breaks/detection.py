@@ -66,7 +66,7 @@ def find_breaks(
         for each in () if "agreement" in policy.off else _unaligned(baseline, found, is_other_population):
             # Rows that are paired wrongly keep their values, so a sign in the values names the cause better.
             own = found.get(each.feature, each)
-            _keep(found, each if own.sign == "agreement" else replace(own, severity=each.severity))
+            _keep(found, each if own.sign in ("agreement", "missing") else replace(own, severity=each.severity))
     return sorted(found.values(), key=lambda each: (-each.severity, each.feature or ""))
 
 
@@ -119,7 +119,7 @@ def _explains(new: Break, old: Break) -> bool:
     A partial outage may move the other values too, but not that far. Those then have a fault of their own.
     """
     if old.sign == "missing":
-        return new.severity >= POLICY.beyond_doubt and new.sign in ("scale", "level", "categories")
+        return new.severity >= POLICY.beyond_doubt and new.sign in ("scale", "level", "categories", "copied")
     is_default = new.sign == "fill" and new.before > 0
     is_far = new.sign == "level" and abs(new.after - new.before) > max(old.before, old.after)
     return old.sign == "scale" and new.severity >= ALMOST and (is_default or is_far)

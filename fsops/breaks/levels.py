@@ -12,6 +12,7 @@ from fsops.breaks.statistics import MOST_DECIMALS, decimals_of
 NINES = [sign * (10**digits - 1) for digits in range(2, 13) for sign in (-1, 1)]
 _PLACEHOLDERS = {"", "-", "?", "default", "missing", "n/a", "na", "nan", "none", "null", "undefined", "unknown"}
 _PLACEHOLDERS |= {str(nines) for nines in NINES if nines != 99}
+_LONG_NINES = [str(nines) for nines in NINES if abs(nines) > 999]
 
 
 def _is_placeholder(text: str) -> bool:
@@ -36,10 +37,19 @@ def fill(baseline: Baseline) -> Iterator[Break]:
     limit = (policy.fill_steps * step + policy.fill_margin) * baseline.caution[owner] + noise
     unsure = np.fmax(step - baseline.noise[owner], policy.fill_margin * (baseline.is_smooth[owner] & ~is_unnatural))
     severity = baseline.doubted(growth, limit, policy.fill_steps * unsure, owner)
+    # Many nines are a sentinel, even within the range of a feature such as a revenue.
+    is_nines = (
+        np.isin(texts, _LONG_NINES) & is_unnatural & (now * baseline.now["present"][owner] >= policy.expected_rows)
+    )
+    severity = np.fmax(severity, is_nines & (now > 2 * greatest(at_most)))
     # Snow in summer: the usual value of a sparse feature may take all the rows, unless its share was steady.
     may_rest = (before > 0.5) & (greatest(listed) > policy.sparse) & baseline.is_number[owner] & (step > noise)
     severity[may_rest & (severity < 1)] = 0
     severity[(before > 0.5) & (greatest(listed) >= policy.resting_share)] = 0
+    # Events that were spread over every window, and have stopped, are still suspect.
+    has_stopped = (now == 1) & (baseline.now["present"][owner] * (1 - greatest(listed)) > policy.expected_rows)
+    has_stopped &= (before > 0.5) & ~(baseline.has_bursts | baseline.is_smooth)[owner]
+    severity = np.fmax(severity, policy.suspect * has_stopped)
     # A constant that starts to vary has gained values, and lost none to a default.
     has_come_to_life = (greatest(baseline["distinct"]) == 1) & (baseline.now["distinct"] > 2)
     severity[(baseline.follows_clock | has_come_to_life)[owner] & ~is_placeholder] = 0
@@ -116,6 +126,8 @@ def lost_level(baseline: Baseline) -> Iterator[Break]:
     step = np.maximum(policy.fill_steps * largest_step(angle(past)), churn)
     limit = (step + policy.fill_margin) * baseline.caution + baseline.noise
     severity, before = angle(least(past)) / limit, mean(past)
+    # However restless their share was, they had always been there.
+    severity = np.fmax(severity, policy.suspect * (angle(least(past)) > policy.fill_margin + baseline.noise))
     for at in baseline.suspects(severity):
         largest = texts[np.argmax(np.where(is_lost & (owner == at), least(listed), 0))]
         yield baseline.to_break("lost_level", at, severity[at], before[at], before[at], 0, largest)

@@ -22,9 +22,11 @@ def missing(baseline: Baseline) -> Iterator[Break]:
     is_new_peak &= (before < 0.5) | (now == 1)
     severity = np.fmax(severity, _of_loss(is_new_peak * _lost(before, now), policy.outage, policy))
 
-    # An outage is also suspected in a feature that had as many gaps long ago.
+    # So it is in a feature that had as many gaps long ago.
     recent = past[-max(len(past) // 2, 2 * policy.steady_windows) :]
-    severity = np.fmax(severity, policy.suspect * (_lost(greatest(recent), now) >= policy.outage))
+    is_outage = _lost(greatest(recent), now) >= policy.outage
+    is_clear = (angle(now) - angle(greatest(recent)) > noise) & ((mean(recent) < 0.5) | (now == 1))
+    severity = np.fmax(severity, is_outage * np.where(is_clear, 1, policy.suspect))
     before = np.where(now > most, before, np.fmin(before, mean(recent)))
 
     # Gaps that grow a little in each window take no large step, but add up to an outage.

@@ -70,16 +70,19 @@ class Policy:
     agreement_windows: int = 1  # the fewest good windows against which agreement is judged
     weakest_correlation: float = 0.08
     firm_correlation: float = 0.3
+    exact_correlation: float = 0.2  # a weaker one is firm too, if it has varied by less than this share of itself
     steadiest_pair: float = 0.04  # no correlation is taken to vary by less than this share of itself
     smoothing: float = 2.5  # the factor by which a feature's changes from row to row must shrink, beyond its steps
     exact_clock: float = 0.5  # lowers the limit of suspicion where a course through the day or week never varied
     single_cycle: float = 0.6  # the factor on the severity where a window holds just one day or week of that course
-    smooth: float = 0.9  # a serial correlation from which correlations may vanish by themselves
+    smooth: float = 0.9  # a product of two serial correlations from which only the changes are compared
     intact: float = 0.08  # the most that a feature may have lost of its correlations, and be in no doubt
     weak_evidence: float = 0.8  # the factor on the severity where correlations may vanish by themselves
     agreement_deviations: float = 3.6  # standard deviations of the earlier losses
-    agreement_margin: float = 0.2  # of a feature's usual correlations
+    agreement_margin: float = 0.12  # of a feature's usual correlations
+    own_margin: float = 0.2  # likewise, of those with its row before or the clock
     agreement_noise: float = 1.5  # standard errors
+    unevenness: float = 0.5  # standard deviations of the losses among a feature's pairs, by which their mean is lowered
 
     familiar_steps: float = 1.5  # how far beyond all earlier windows a feature may lie, and still be as it has been
 

@@ -50,4 +50,4 @@ def gap(baseline: Baseline) -> Iterator[Break]:
     margin = policy.final_gap_margin if end == current.period[1] else policy.gap_margin
     limit = policy.gap_steps * longest * (1 + policy.short_past / len(past)) + (margin + 2 / current.sampled) * length
     if (severity := (current.idle - longest) / limit) >= 1:
-        yield Break("rows", None, severity, (end - start) / length, past[-1].rows, current.rows, end - start)
+        yield Break("rows", None, severity, (end - start) / length, past[-1].rows, current.rows, idle=end - start)

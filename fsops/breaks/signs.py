@@ -19,6 +19,9 @@ Sign = Literal[
     "duplicates",
     "rows",
 ]
+# Of two features: their values, their changes from row to row, or the sizes of those. Or the other's means in this
+# one's levels, with those of the window before.
+Correlated = Literal["values", "changes", "sizes", "levels"]
 # What breaks: a feature by its name, or None for the table's rows.
 Subject = str | None
 Value = float | str | None
@@ -56,7 +59,7 @@ class Break:
     | scale | The spread | |
     | level, decimals | The mean | If only some rows have left the earlier range, a value of theirs |
     | agreement | The correlation with the first of `partners`, the clock, or the row before | The clock's period |
-    | duplicates, rows | The share of repeated rows, the row count | For rows, the seconds without any, if unusual |
+    | duplicates, rows | The share of repeated rows, the row count | |
     """
 
     sign: Sign
@@ -67,6 +70,8 @@ class Break:
     after: float
     value: Value = None
     partners: tuple[str, ...] = ()  # the features that it no longer agrees with
+    correlated: Correlated = "values"  # with those
+    idle: float = 0  # the seconds without rows, if that is what broke
     usual: float | None = None  # a number's last good level
     began_earlier: bool = False  # it shows only against the windows before the last
     segments: tuple[str, ...] = ()  # those that it lies in, if they are only some

@@ -55,6 +55,7 @@ class Description(NamedTuple):
     terms: np.ndarray
     term_rows: np.ndarray  # (terms, rows), NaN where the value is missing
     groupings: Mapping[int, np.ndarray] = {}  # by position, the terms that stand for all levels: each row's level
+    level_keys: np.ndarray = np.zeros(0, np.uint64)  # of those levels
 
 
 def describe_numbers(names: list[str], matrix: np.ndarray) -> Description:
@@ -158,7 +159,7 @@ def describe_categories(names: list[str], first: int, columns: Sequence[Column],
     terms = _records(TERMS, first + owners, np.concatenate([keys[common], name_keys[many]]))[order]
     term_rows = np.vstack([indicators, np.full((len(many), rows), np.nan, np.float32)])[order]
     groupings = {at: codes[owners[old]] for at, old in enumerate(order.tolist()) if old >= len(common)}
-    return Description(statistics, values, texts[text_codes[listed]].tolist(), terms, term_rows, groupings)
+    return Description(statistics, values, texts[text_codes[listed]].tolist(), terms, term_rows, groupings, keys)
 
 
 def _longest_run(values: np.ndarray, is_present: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

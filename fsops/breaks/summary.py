@@ -11,8 +11,9 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from fsops.breaks.correlations import CLOCK_TERMS, correlate, correlate_with_clock
-from fsops.breaks.statistics import STATISTICS, describe_categories, describe_numbers
+from fsops.breaks.correlations import CLOCK_TERMS, correlate, correlate_changes, correlate_with_clock
+from fsops.breaks.level_means import LEVELS, describe_levels
+from fsops.breaks.statistics import HUGE, STATISTICS, describe_categories, describe_numbers
 from fsops.data.columns import Kind
 from fsops.data.row_keys import hash_rows
 from fsops.data.values import Column, as_numbers, encode
@@ -44,7 +45,11 @@ class Summary:
     terms: np.ndarray  # of dtype TERMS
     correlations: np.ndarray  # (blocks, width, width) of consecutive terms, as int8
     clock: np.ndarray = field(default_factory=lambda: np.zeros((0, len(CLOCK_TERMS)), np.int8))  # none without times
+    changes: np.ndarray = field(default_factory=lambda: np.zeros((2, 0, 0, 0), np.int8))  # see `correlate_changes`
+    levels: np.ndarray = field(default_factory=lambda: np.zeros(0, LEVELS))  # this and the next: see `describe_levels`
+    level_means: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.int8))
     span: float = 0  # the seconds from the first row to the last
+    moments: int | None = None  # the number of different times that the sampled rows have
     gap: Sequence[float] = ()  # the start and end of the longest time without rows, in seconds since 1970
     period: Sequence[float] = ()  # likewise, of the window
     idle: float = 0  # the seconds of that time, or of those before the first row and after the last together
@@ -167,8 +172,18 @@ def summarise(
     if time is None or not pa.types.is_timestamp(table[time].type):
         return summary
     seconds = as_seconds(times[kept])
+    changes = np.diff(np.vstack([matrix.clip(-HUGE, HUGE), parts[1].term_rows]))
+    for term, codes in groupings.items():
+        changes[term] = np.diff(codes) != 0
+    levels, means = describe_levels(term_rows, groupings, parts[1].level_keys, summary.correlations.shape[1])
     return replace(
-        summary, clock=correlate_with_clock(term_rows, seconds), span=float(np.ptp(seconds)) if len(kept) else 0
+        summary,
+        clock=correlate_with_clock(term_rows, seconds),
+        changes=correlate_changes(changes),
+        levels=levels,
+        level_means=means,
+        moments=len(np.unique(times[kept])),
+        span=float(np.ptp(seconds)) if len(kept) else 0,
     )
 
 

@@ -75,9 +75,10 @@ class Examiner:
         if False in self._groups:
             alerts = self._with_breaks(alerts, window, previous, found, breaks, in_segments, costs)
             changed, columns = column_changes(self._job, self._as_of, window, lost_segment_columns)
-            empty = [name for name, each in breaks.items() if each.sign == "missing" and each.after == 1]
             alerts = with_schema(alerts, changed, settings)
-            alerts = with_lasting_columns(alerts, previous, columns, self._columns_by, empty, self._monitor.features)
+            alerts = with_lasting_columns(
+                alerts, previous, columns, self._columns_by, found.empty, self._monitor.features
+            )
             violations, rows = read_violations(self._db, self._monitor, window)
             alerts += [rule_alert(violation, rows) for violation in violations]
         if alerts:
@@ -135,7 +136,8 @@ class Examiner:
             for name, own in in_segments.items()
         }
         small = segment_columns(self._db, self._monitor, window).keys() - parts.keys() if previous else set()
-        alerts = with_unjudged_breaks(alerts, previous, small | ({WHOLE} if found.is_too_small else set()))
+        small |= {WHOLE} if found.is_too_small else set()
+        alerts = with_unjudged_breaks(alerts, previous, small, found.empty)
         alerts = with_breaks(alerts, {WHOLE: breaks.values(), **parts}, self._monitor.alerts)
         # A fault in the values of a feature that had only gaps has opened an incident of its own.
         was_open = {each.alert.key for each in previous}

@@ -42,6 +42,8 @@ FAULTS = {
     "offset": ("dust", "level", lambda rows: rows["dust"] + 120),
     "unit late": ("morning", "level", lambda rows: rows["morning"].mask(late(rows, 0.2), rows["morning"] * 1.8 + 32)),
     "imputed mean": ("flag", "fill", lambda rows: rows["flag"].mask(some(rows, 0.2), rows["flag"].mean())),
+    "per dozen": ("dust", "outliers", lambda rows: rows["dust"].mask(some(rows, 0.1), rows["dust"] * 12)),
+    "fractions": ("dust", "decimals", lambda rows: rows["dust"].mask(some(rows, 0.5), rows["dust"] + 0.5)),
     "padded": ("agent", "categories", lambda rows: rows["agent"].mask(some(rows, 0.3), rows["agent"] + " ")),
 }
 
@@ -50,6 +52,30 @@ FAULTS = {
 def test_the_feature_and_the_sign_are_named(fault):
     feature, sign, spoil = FAULTS[fault]
     assert certain(month(8).assign(**{feature: spoil}), PAST) == {(feature, sign)}
+
+
+def test_a_count_that_turns_negative_is_a_break():
+    def counts(seed):
+        return month(seed).assign(dust=lambda rows: (rows["dust"] - 30).clip(0))
+
+    rows = counts(8).assign(dust=lambda rows: rows["dust"].mask(some(rows, 0.05), -rows["dust"] // 9))
+    assert certain(rows, [summary(counts(seed)) for seed in range(8)]) == {("dust", "outliers")}
+
+
+def test_nines_within_a_features_range_are_a_sentinel():
+    def revenue(seed):
+        return month(seed, rows=300).assign(dust=np.random.default_rng(seed).lognormal(12, 2, 300).round())
+
+    rows = revenue(8).assign(dust=lambda rows: rows["dust"].mask(rows.index % 30 == 0, 999_999))
+    assert certain(rows, [summary(revenue(seed)) for seed in range(8)]) == {("dust", "fill")}
+
+
+def test_an_outage_is_one_though_the_first_windows_had_as_many_gaps():
+    past = [month(seed).assign(dust=lambda rows: rows["dust"].mask(some(rows, 0.9))) for seed in range(2)]
+    past = [*map(summary, past), *(summary(month(seed)) for seed in range(2, 10))]
+    assert certain(month(10).assign(dust=lambda rows: rows["dust"].mask(some(rows, 0.5))), past) == {
+        ("dust", "missing")
+    }
 
 
 def test_such_months_have_no_break_by_themselves():
@@ -70,7 +96,7 @@ def test_one_column_that_passes_its_neighbour_is_no_swap():
 
 def test_columns_that_were_always_equal_are_no_copy():
     months = [summary(month(seed).assign(twin=lambda rows: rows["dust"])) for seed in range(6)]
-    assert not find_breaks(months[-1], months[:-1])
+    assert not {"dust", "twin"} & {each.feature for each in find_breaks(months[-1], months[:-1])}
 
 
 def test_rows_without_times_may_be_sorted():

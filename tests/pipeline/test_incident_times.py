@@ -126,3 +126,15 @@ def test_an_outage_that_spreads_from_one_segment_stays_one_incident(weekly):
 def test_a_day_is_named_only_where_it_is_known(length, onset, words):
     moment = onset and START + timedelta(days=onset)
     assert beginning(START, timedelta(days=length), moment, ZoneInfo("UTC")) == words
+
+
+@pytest.mark.parametrize("share", [0.4, 1])
+@pytest.mark.parametrize("spoil", [lambda rows: rows["noise"], lambda rows: rows["x"] * 1000], ids=["copy", "unit"])
+def test_an_outage_does_not_close_the_fault_that_it_hides(weekly, spoil, share):
+    rows = days(56)
+    is_lost = since(rows, 42) & ~since(rows, 49) & (np.random.default_rng(0).random(len(rows)) < share)
+    rows[["x", "noise"]] = rows[["x", "noise"]].mask(is_lost)
+    rows["x"] = rows["x"].mask(since(rows, 35), spoil(rows))
+    (first,), during, (last,) = weekly(rows, [6, 7, 8])
+    assert first.id in [each.id for each in during]
+    assert (last.id, last.features) == (first.id, first.features)
