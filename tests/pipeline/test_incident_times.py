@@ -77,7 +77,7 @@ def test_a_weekly_batch_may_move_to_another_day(weekly):
 
 def test_labels_that_are_stuck_for_a_part_of_each_week_stay_an_incident(weekly):
     rows = days(56)
-    rows["y"] = rows["y"].mask(since(rows, 35) & (rows["ts"].dt.dayofweek < 3), 0)
+    rows["y"] = rows["y"].mask(since(rows, 35) & (rows["ts"].dt.day_of_week < 3), 0)
     assert len({incident.id for (incident,) in weekly(rows, [6, 7, 8])}) == 1
 
 
