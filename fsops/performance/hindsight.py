@@ -8,7 +8,7 @@ from fsops.performance.costs import Blame, shared, within
 from fsops.performance.estimation import COST_ERROR, Rows
 from fsops.performance.pool import generator
 from fsops.performance.regression import FOLDS
-from fsops.performance.scores import Labelled, standard_error
+from fsops.performance.scores import Labelled, perfect_score, standard_error
 from fsops.performance.what_if import WhatIf
 
 # A feature is looked for once the score is this many standard errors, and times `min_cost`, short of its estimate.
@@ -32,6 +32,7 @@ def with_labels(blame: Blame, what_if: WhatIf, realised: float, realised_low: fl
         doubt = (COST_ERROR * foreseen) ** 2 + blame.in_doubt**2
         together -= max(realised - blame.estimate, 0) * doubt / (doubt + blame.forecast.error**2)
         together = min(together, max(blame.mended, reference) - realised_low)
+        together = min(together, perfect_score(what_if.known, what_if.metric) - realised)
     if faults:
         given = what_if.predictions.values[rows.positions]
         together = max(0, together, _realised(what_if, rows, rows.predicted) - _realised(what_if, rows, given))

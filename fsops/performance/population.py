@@ -11,7 +11,6 @@ from fsops.performance.terms import standardised, terms
 
 # The signs that rows of another kind may show by themselves.
 _SIGNS = {"number": ("level", "scale", "agreement"), "category": ("fill", "lost_level", "agreement")}
-_SIGNS_OF_NEWCOMERS = ("level", "scale", "fill", "categories")
 _MOST_UNKNOWN = 0.25  # the share of rows with values that no earlier row came near
 # The outermost bins also take in values that lie this many times the earlier range beyond it, as in a new unit.
 _FAR, _MOST_FAR = 2, 0.05
@@ -28,33 +27,31 @@ def has_truly_shifted(
     """When students replace pensioners, income falls along with age. When a default replaces age, income stays."""
     name = str(found.feature)
     witnesses = [each for each in witnesses if each != name]
-    if found.sign not in (*_SIGNS[pool.kinds[name]], *_SIGNS_OF_NEWCOMERS) or not witnesses:
+    if found.sign not in (*_SIGNS[pool.kinds[name]], "categories") or not witnesses:
         return False
-    if pool.kinds[name] == "number" and _are_unknown(pool, name, earlier, current, _FAR).mean() > _MOST_FAR:
+    if pool.kinds[name] == "number" and _far_share(pool.values(name), earlier, current) > _MOST_FAR:
         return False
     rows = np.concatenate([earlier, current])
     before, after = np.split(
         np.vstack([terms(pool, each, rows, with_values=False) for each in witnesses]), [len(earlier)], axis=1
     )
-    if found.sign in _SIGNS_OF_NEWCOMERS and _have_joined(_are_unknown(pool, name, earlier, current), before, after):
-        return True
-    return found.sign in _SIGNS[pool.kinds[name]] and _moved_as_foretold(pool, earlier, current, found, before, after)
+    # Numbers that no earlier row had may be a new source's fault. A new level may well be that source's name.
+    if found.sign == "categories":
+        codes = pool.values(name)
+        return _have_joined(~np.isin(codes[current], codes[earlier]), before, after)
+    return _moved_as_foretold(pool, earlier, current, found, before, after)
 
 
-def _are_unknown(pool: Pool, name: str, earlier: np.ndarray, current: np.ndarray, ranges: float = 0) -> np.ndarray:
-    """Marks the current rows with a new level, or a number that lies beyond the earlier range by so many ranges."""
-    values = pool.values(name)
+def _far_share(values: np.ndarray, earlier: np.ndarray, current: np.ndarray) -> float:
     known = values[earlier][np.isfinite(values[earlier])]
-    if pool.kinds[name] == "category":
-        return ~np.isin(values[current], known)
     if not len(known):
-        return np.zeros(len(current), bool)
-    margin = ranges * np.ptp(known)
-    return (values[current] < known.min() - margin) | (values[current] > known.max() + margin)
+        return 0
+    margin = _FAR * np.ptp(known)
+    return float(np.mean((values[current] < known.min() - margin) | (values[current] > known.max() + margin)))
 
 
 def _have_joined(is_new: np.ndarray, before: np.ndarray, after: np.ndarray) -> bool:
-    """Whether the witnesses have moved, and are as they were without these rows. A fault adds no rows."""
+    """Whether the witnesses have moved, and are as they were without these rows."""
     # Rows from some time on differ from the others by the passing of time alone.
     shares = [part.mean() for part in np.array_split(is_new, _PARTS) if len(part)]
     if min(is_new.sum(), (~is_new).sum()) < FEWEST_ROWS or np.ptp(shares) > min(is_new.mean(), 1 - is_new.mean()):

@@ -12,10 +12,14 @@ from fsops.performance.pool import Pool, at_most
 from fsops.performance.predictions import Predictions
 from fsops.performance.preparation import Watched
 from fsops.performance.scores import Labelled, Z, are_enough, standard_error
+from fsops.performance.trees import explained
 from fsops.profiles.matrix import Matrix
 
 _TRAINING_SHARE = 2 / 3
 _LEAK_ROWS = 5000
+# A fit is too good to be true if its squared error is below these shares of a constant's and of the deployed model's.
+_OF_CONSTANT, _OF_DEPLOYED = 0.15, 0.25
+_OF_MOST_TELLING = 1 / 3
 
 
 class Retraining:
@@ -45,20 +49,42 @@ class Retraining:
 
     def _fit(self, training: np.ndarray, later: np.ndarray) -> np.ndarray:
         """The predictions of all rows, with the new model's for the `later` ones."""
-        pool, values = self._pool, self._predictions.values.copy()
-        if not self._watched.knows_features:
-            pool = self._without_leaks(at_most(_LEAK_ROWS, later[pool.is_labelled[later]]))
+        if self._watched.knows_features:
+            return self._predicted(self._pool, training, later)
+        # Logged predictions do not say which columns the model may use. A leak of the label would seem a gain.
+        judged = at_most(_LEAK_ROWS, later[self._pool.is_labelled[later]])
+        is_leak = self._gives_label_away(judged)
+        values = self._predicted(self._without(is_leak), training, later)
+        deployed = self._labelled(judged)
+        error, of_deployed, of_constant = (
+            np.mean((deployed.right - each) ** 2)
+            for each in (values[judged], deployed.predicted, deployed.right.mean(axis=0))
+        )
+        if error < min(_OF_CONSTANT * of_constant, _OF_DEPLOYED * of_deployed):
+            # Some columns give the label away only together, or with the prediction, as its error does.
+            errors = deployed.right - deployed.predicted
+            telling = explained(self._pool.codes(judged), errors - errors.mean(axis=0)) * ~is_leak
+            return self._predicted(
+                self._without(is_leak | (telling >= _OF_MOST_TELLING * telling.max())), training, later
+            )
+        return values
+
+    def _predicted(self, pool: Pool, training: np.ndarray, later: np.ndarray) -> np.ndarray:
+        values = self._predictions.values.copy()
         if pool.kinds:
             values[later] = Learner(pool, training, self._labelled(training), later, values[later], {}).boosted[1]
         return values
 
-    def _without_leaks(self, rows: np.ndarray) -> Pool:
-        """Logged predictions do not say which columns the model may use. A leak of the label would seem a gain."""
+    def _gives_label_away(self, rows: np.ndarray) -> np.ndarray:
+        """For each feature, by itself."""
         pool = self._pool
         label = Label.of(pool.rows.select([self._label]).take(rows), self._label, self._watched.scoring)
-        shares = find_leaks(Matrix(pool.matrix.values[:, rows], pool.matrix.is_category), label)
-        kinds = {name: kind for (name, kind), share in zip(pool.kinds.items(), shares, strict=True) if not share}
-        return replace(pool, kinds=kinds) if shares.any() else pool
+        return find_leaks(Matrix(pool.matrix.values[:, rows], pool.matrix.is_category), label) > 0
+
+    def _without(self, is_left_out: np.ndarray) -> Pool:
+        pool = self._pool
+        kinds = {name: kind for name, kind in pool.kinds.items() if not is_left_out[pool.positions[name]]}
+        return replace(pool, kinds=kinds) if is_left_out.any() else pool
 
     def _labelled(self, rows: np.ndarray) -> Labelled:
         return Labelled(self._pool.truth[rows], self._predictions.values[rows], self._pool.weights[rows])

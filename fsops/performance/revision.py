@@ -23,11 +23,12 @@ def revised(new: Performance, old: Performance | None) -> Performance:
 
 
 def _with_announced_costs(new: Performance, old: Performance) -> Performance:
-    """An incident has quoted the cost that was estimated. It stays, unless the labels show it to be well off."""
+    """An incident has quoted the cost that was estimated. It stays, unless the labels show it well off or too high."""
     before, now = old.cost_of_breaks, new.cost_of_breaks or 0
     if before is None or not set(new.broken) <= set(old.broken):
         return new
-    if abs(now - before) > max(new.min_cost or 0, _WELL_OFF * before):
+    most = now if new.reference is None or new.realised is None else max(now, new.reference - new.realised)
+    if abs(now - before) > max(new.min_cost or 0, _WELL_OFF * before) or before > most + (new.min_cost or 0):
         return replace(new, broken=old.broken, cost_of_breaks=now)
     costs = new.costs | {name: cost for name, cost in old.costs.items() if name in old.broken}
     return replace(new, costs=costs, broken=old.broken, cost_of_breaks=before)

@@ -136,13 +136,16 @@ def _sums(groups: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
 
 
 def most_telling(codes: np.ndarray, errors: np.ndarray) -> np.ndarray:
-    """The features whose bins differ most in their mean errors, beyond what their number explains."""
     if len(codes) <= _KEPT_FEATURES:
         return np.arange(len(codes))
+    return np.argsort(-explained(codes, errors), kind="stable")[:_KEPT_FEATURES]
+
+
+def explained(codes: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """For each feature, how much its bins differ in their mean errors, beyond what their number explains."""
     errors, gains = _by_output(errors), []
     for own in codes:
         rows = np.bincount(own)
-        explained = (_sums(own, errors, 0) ** 2 / rows.clip(1)).sum()
-        gains.append((explained, np.count_nonzero(rows)))
-    explained, bins = np.transpose(gains)
-    return np.argsort((bins * errors.var(axis=1).sum() - explained) / np.sqrt(bins), kind="stable")[:_KEPT_FEATURES]
+        gains.append(((_sums(own, errors, 0) ** 2 / rows.clip(1)).sum(), np.count_nonzero(rows)))
+    squares, bins = np.transpose(gains)
+    return (squares - bins * errors.var(axis=1).sum()) / np.sqrt(bins)

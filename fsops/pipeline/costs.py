@@ -61,13 +61,16 @@ def costs_and_falls(
 
 
 def _begins_break(job: Job, as_of: datetime, window: Window, fall: Fall) -> bool:
-    """Whether a feature to blame is known by now to be broken in the next window. That break has the incident."""
+    """Whether the feature to blame is known by now to be broken in the next window. That break has the incident.
+
+    The estimate must have fallen too. Otherwise the labels have changed, and not the feature.
+    """
+    found, least = fall.shown_by, 2 * (fall.shown_by.min_cost or 0)
+    if fall.kind == "min_score" or found.estimated is None or fall.before - found.estimated <= least:
+        return False
     later = read_series(job.history, job.monitor, window.end, job.monitor.windows.current(as_of).end, WHOLE)
-    found = fall.shown_by
     broken = [name for _, each in later.get(WHOLE, [])[:1] if each.is_harmed for name in each.broken]
-    return fall.kind != "min_score" and any(
-        name not in found.broken and found.costs.get(name, 0) > (found.min_cost or 0) for name in broken
-    )
+    return any(name not in found.broken and found.costs.get(name, 0) > least for name in broken)
 
 
 def _costs(found: Performance) -> Costs | None:

@@ -178,14 +178,31 @@ def test_a_change_that_was_foretold_in_the_earlier_rows_and_never_came_is_not_ex
     assert found.estimated == pytest.approx(found.realised, abs=0.05)
 
 
-@pytest.mark.parametrize("is_shuffled", [False, True])
-def test_a_feature_that_agrees_with_the_others_in_a_new_way_is_in_a_new_season(model, monkeypatch, is_shuffled):
+@pytest.mark.parametrize("change", ["season", "shuffled", "wrong inputs"])
+def test_a_feature_that_agrees_with_the_others_in_a_new_way_is_in_a_new_season(model, monkeypatch, change):
     monkeypatch.setattr("fsops.estimate_tables.find_breaks", lambda *_: [Break("agreement", "income", 0.9, 1, 0.8, 0)])
     reference = REFERENCE[:1500].eval("age = income + 4 * noise").assign(noise=shuffled(REFERENCE["noise"][:1500]))
-    current = CURRENT[:1500].eval("noise = (income - 50) / 11 + 0.4 * noise").assign(age=reference["age"])
-    current["income"] = 7 + (shuffled(current["income"]) if is_shuffled else current["income"])
+    current = CURRENT[:1500].eval("noise = (income - 50) / 11 + 0.4 * noise")
+    incomes = {"season": current["income"], "shuffled": shuffled(current["income"])}
+    current["income"] = 7 + incomes.get(change, 50 + 10 * current["debt"])
     found = fsops.estimate(reference, current.drop(columns="label"), "label", model=model)
-    assert found.broken == (("income",) if is_shuffled else ())
+    assert found.broken == (() if change == "season" else ("income",))
+
+
+def test_rows_that_join_with_a_default_are_mended(model):
+    many = loans(8000, seed=3)
+    joined = pd.concat([CURRENT[:1400], many[many["age"] > 50][:700].assign(income=0.0)]).sample(frac=1, random_state=0)
+    found = fsops.estimate(REFERENCE[:2000], joined, "label", model=model)
+    assert found.broken == ("income",)
+    assert found.estimated == pytest.approx(found.realised, abs=0.06)
+
+
+@pytest.mark.parametrize("leak", ["label - p", "label // 0.5"])
+def test_a_column_that_nearly_gives_a_number_away_is_no_reason_to_retrain(leak):
+    reference, current = (loans(800, seed, "number").eval("p = 0.15 * (income - 50) - 0.6 * debt") for seed in (1, 2))
+    honest = fsops.estimate(reference, current, "label", prediction="p")
+    found = fsops.estimate(*(rows.eval(f"leak = {leak}") for rows in (reference, current)), "label", prediction="p")
+    assert found.retrained < honest.retrained + 0.02
 
 
 def test_half_the_rows_shuffled_cost_in_full_where_another_feature_shows_which(model):

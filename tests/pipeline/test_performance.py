@@ -144,6 +144,12 @@ def test_a_first_run_gives_one_incident_for_a_break_that_began_unseen_late_on_th
     assert incident.cause == "units"
 
 
+def test_a_changed_relation_is_sent_though_its_feature_breaks_on_the_next_day(watch):
+    table = days(4, rows=800, day2=changed_relation, day3=outage)
+    incidents = fsops.backfill(watch(table, "1d"), day(2), day(4), select=False)[-1].incidents
+    assert any("AUC fell" in each.summary for each in incidents)
+
+
 def test_a_column_that_gives_the_label_away_is_no_reason_to_retrain(watch):
     found = run(watch(days(2, rows=600).assign(outcome=lambda rows: rows["label"].str.upper())), 1).performance
     assert found.retrained < 0.9
