@@ -19,7 +19,7 @@ from fsops.history.decisions import accept_incident, snooze_incident
 from fsops.history.incidents import incidents
 from fsops.history.monitors import monitors, read_definitions
 from fsops.history.packing import unpack_columns
-from fsops.history.performance import performance
+from fsops.history.performance import performance, read_advice
 from fsops.history.selections import key_in_use, reasons, selections
 from fsops.history.types import Blob, Instant
 from fsops.scoring.window import WHOLE
@@ -123,6 +123,8 @@ class History:
     ) -> pd.DataFrame:
         """A row for each window, with the model's realised and estimated score, whichever settings made it."""
         table = self._frame(performance, monitor, None, since, as_of, segment)
+        advised, keys = read_advice(self._db, monitor), zip(table["window_end"], table["segment"], strict=True)
+        table["worth_retraining"] = pd.Series([key in advised for key in keys], table.index, bool)
         return table.assign(costs=table["costs"].map(json.loads), broken=table["broken"].map(json.loads))
 
     def prune(self, monitor: str, before: Moment) -> int:

@@ -107,6 +107,20 @@ def read_series(
     }
 
 
+def read_advice(db: Database, monitor: str) -> set[tuple[datetime, str]]:
+    """The end of each window and the segment, where retraining was advised."""
+    query = sa.select(performance).where(performance.c.monitor == monitor).order_by(performance.c.window_end)
+    by_model: dict[tuple[str, ...], list[sa.Row[Any]]] = {}
+    for row in db.fetch(query):
+        by_model.setdefault((row.segment, row.model, row.label), []).append(row)
+    return {
+        (row.window_end, row.segment)
+        for rows in by_model.values()
+        for row, found in zip(rows, with_standing_advice(map(_performance, rows)), strict=True)
+        if found.worth_retraining
+    }
+
+
 def _model(monitor: Monitor) -> str | None:
     settings = monitor.model
     return redact(settings.uri) if settings.uri else ", ".join(settings.prediction_columns) or None

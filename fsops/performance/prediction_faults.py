@@ -50,15 +50,20 @@ class PredictionCheck:
         before, now = (_rank_correlation(*pair) for pair in pairs)
         least = before * (_KEPT_WITH_MODEL if has_model else _KEPT_WITH_COPY)
         disagrees = before >= _LEAST_CORRELATION and now + 3 / np.sqrt(len(values[1])) < least
+        if disagrees and changed and not has_model and now > -least:
+            # A copy knows nothing of rows unlike the earlier ones. One of the current rows shows if features decide.
+            copy, rows = StandIn(self._pool, self._predictions.values, current[::2]), current[1::2]
+            kept = _rank_correlation(values[1][1::2], self._column(copy(rows, {})))
+            disagrees = kept < _KEPT_WITH_MODEL * before
         # On a quiet day trees give many rows one score, but then it is one that they have given before.
         if share and (disagrees or share == 1 or commonest not in values[0]):
             return PredictionFault.CONSTANT, share
         if disagrees or before < _LEAST_CORRELATION:
             return (PredictionFault.DISAGREES, now) if disagrees else None
         errors = [np.abs(given - expected) for given, expected in pairs]
-        far, rows = _FAR_OFF if has_model or not changed else _FAR_OFF_AFTER_MOVE
+        far, more = _FAR_OFF if has_model or not changed else _FAR_OFF_AFTER_MOVE
         limit = max(np.quantile(errors[0], _USUAL_ERRORS), far * pairs[0][0].std())
-        share = self._grown([each > limit for each in errors], sides, rows)
+        share = self._grown([each > limit for each in errors], sides, more)
         return (PredictionFault.DEPARTS, share) if share else None
 
     @cached_property

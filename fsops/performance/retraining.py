@@ -16,6 +16,7 @@ from fsops.performance.trees import explained
 from fsops.profiles.matrix import Matrix
 
 _TRAINING_SHARE = 2 / 3
+_STRETCHES = 8
 _LEAK_ROWS = 5000
 # A fit is too good to be true if its squared error is below these shares of a constant's and of the deployed model's.
 _OF_CONSTANT, _OF_DEPLOYED = 0.15, 0.25
@@ -44,7 +45,8 @@ class Retraining:
         deployed = self._labelled(rows)
         retrained = replace(deployed, predicted=self._fits[start][rows])
         gain = retrained.score(metric) - deployed.score(metric)
-        low = gain - Z * standard_error(retrained, metric, rival=deployed.predicted)
+        error = standard_error(retrained, metric, rival=deployed.predicted)
+        low = gain - Z * np.fmax(error, _error_over_time(retrained, deployed, metric))
         return {"retrained": retrained.score(metric), "retraining_gain": gain, "retraining_gain_low": low}
 
     def _fit(self, training: np.ndarray, later: np.ndarray) -> np.ndarray:
@@ -88,3 +90,11 @@ class Retraining:
 
     def _labelled(self, rows: np.ndarray) -> Labelled:
         return Labelled(self._pool.truth[rows], self._predictions.values[rows], self._pool.weights[rows])
+
+
+def _error_over_time(retrained: Labelled, deployed: Labelled, metric: Metric) -> float:
+    """Of the gain, by a jackknife over stretches of time. A gain from one spell of odd rows will not come again."""
+    stretch = np.arange(len(deployed)) * _STRETCHES // len(deployed)
+    rests = (stretch != each for each in range(_STRETCHES))
+    gains = [retrained[rest].score(metric) - deployed[rest].score(metric) for rest in rests]
+    return float(np.sqrt((_STRETCHES - 1) * np.var(gains)))

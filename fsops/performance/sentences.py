@@ -91,7 +91,7 @@ def _fall(fall: Fall) -> str:
     if not fall.only_lasts:
         return text
     if fall.still_at is None:
-        return f"{text}, in an earlier window, and this one cannot show that it is back"
+        return f"{text}, in an earlier window"
     under = " under a new version" if fall.outlasts_version else ""
     return f"{text}, in an earlier window, and is not yet halfway back{under}, at {figure(fall.still_at)}"
 

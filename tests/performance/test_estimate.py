@@ -318,6 +318,32 @@ def test_logged_numbers_that_leave_their_features_get_no_estimate(spoil):
     assert (found.prediction_fault, found.estimated, found.retrained) == ("departs", None, None)
 
 
+@pytest.mark.filterwarnings("ignore:The logged predictions")
+@pytest.mark.parametrize("is_shuffled", [False, True])
+def test_logged_predictions_may_follow_their_features_in_another_way_in_rows_of_a_new_kind(is_shuffled):
+    reference, current = (
+        loans(1000, seed, "number").assign(noise=lambda rows, storm=storm: rows["noise"] + storm)
+        for seed, storm in ((1, 0), (2, 0.8))
+    )
+    reference["p"], current["p"] = (
+        reference["income"] / 10 - 5,
+        shuffled(current["debt"]) if is_shuffled else current["debt"],
+    )
+    found = fsops.estimate(reference, current, "label", prediction="p")
+    assert found.prediction_fault == ("disagrees" if is_shuffled else None)
+
+
+def test_a_gain_from_one_spell_of_odd_rows_is_no_reason_to_retrain():
+    reference, current = (loans(1600, seed, "number").eval("p = 0.15 * (income - 50) - 0.6 * debt") for seed in (1, 2))
+    reference, current = (rows.drop(columns=["plan", "age", "income"]) for rows in (reference, current))
+    for rows, spell in ((reference, slice(1000, None)), (current, slice(0, 199))):
+        rows["is_odd"] = rows.index.isin(rows.loc[spell].index) * 1.0
+        rows["label"] += 3 * rows["is_odd"]
+    found = fsops.estimate(reference, current, "label", prediction="p")
+    assert found.retraining_gain > 0.05
+    assert found.retraining_gain_low < 0
+
+
 def test_without_a_model_its_own_stands_in():
     found = fsops.estimate(pl.from_pandas(REFERENCE), pl.from_pandas(CURRENT.assign(income=0.0)), "label")
     assert found.own_model

@@ -76,7 +76,7 @@ def test_a_new_fault_does_not_worsen_a_fall_that_is_open_unless_far_more_is_lost
     fallen, broken = [*[window(0.9)] * 4, window(0.85)], {"broken": ("x",), "cost_of_breaks": 0.08}
     fall = realised_fall([*fallen, window(0.77, **broken)], 0.005)
     assert (fall.after, fall.only_lasts) == (0.85, True)
-    assert describe_fall(fall).endswith("in an earlier window, and this one cannot show that it is back")
+    assert describe_fall(fall).endswith("in an earlier window")
     assert realised_fall([*fallen, window(0.55, **broken)], 0.005).after == 0.55
 
 

@@ -192,6 +192,7 @@ def test_retraining_is_advised_before_the_newest_labels_come(watch):
     monitor = watch(days(6, **{f"day{at}": changed_relation for at in range(2, 6)}), "2d")
     assert not run(monitor, 3).performance.worth_retraining
     assert run(monitor, 5).performance.worth_retraining
+    assert stored(monitor)["worth_retraining"].iloc[[0, -1]].tolist() == [False, True]
 
 
 def harder(rows, seed):
