@@ -1,6 +1,6 @@
 """For the person on call: `fsops.status`, `fsops.incidents`, `fsops.accept` and `fsops.snooze`. None reads a source."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing
 from datetime import UTC, datetime
 from os import PathLike
@@ -54,11 +54,11 @@ def incidents(monitor: MonitorOrFile, *, closed: bool = False) -> list[Incident]
         return found + sorted(with_alerts(db, monitor.name, past), key=lambda each: each.since, reverse=True)
 
 
-def accept(monitor: MonitorOrFile, incident: str) -> Incident:
-    """Take what the incident with this id found as the new normal."""
+def accept(monitor: MonitorOrFile, incident: str, *, features: Collection[str] = ()) -> Incident:
+    """Take what the incident with this id found as the new normal: all of it, or only that in some `features`."""
     monitor = Monitor.load(monitor, history_only=True)
     with closing(Database(monitor.history.address)) as db:
-        return accept_incident(db, monitor.name, incident)
+        return accept_incident(db, monitor.name, incident, features)
 
 
 def snooze(monitor: MonitorOrFile, incident: str, until: Moment) -> Incident:

@@ -179,9 +179,12 @@ class BreakFinder:
 
     def _recorded(self, window: Window) -> _Known:
         known = _Known(rhythms=dict(self._records.rhythms(window.start)))
-        alerts = filter(_spoils_its_window, self._unaccepted_alerts(window))
-        # Where an outage hides a fault in the values, that fault is the one to remember.
-        for alert in sorted(alerts, key=lambda alert: alert.check == "values" and bool(alert.sign)):
+        alerts = list(filter(_spoils_its_window, self._records.incident_alerts(window.start)))
+        # A fault that an outage hides keeps its alert, but was not seen in that window.
+        outages = {(alert.window, alert.feature) for alert in alerts if alert.sign == "missing" and not alert.segment}
+        for alert in (each for each in alerts if each.incident not in self._records.accepted):
+            if alert.sign not in ("", "missing") and (alert.window, alert.feature) in outages:
+                continue
             known.signs.setdefault(alert.window, {})[alert.feature] = (
                 alert.check if alert.kind == "schema" else alert.sign
             )
@@ -196,6 +199,7 @@ class BreakFinder:
             self._continued(each, lasting.get(each.feature), past, window) for each in self._against(past, window)
         )
         found = list(filter(None, continued))
+        found += self._without_partners(found, lasting, past, window, known)
         # With `reference.lag` the user has named a rhythm. Until a whole turn is known, only outages stand out from it.
         lag = self._monitor.windows.references(window)[-1] if self._monitor.windows.reference.lag else None
         has_past = bool(past) and (lag is None or lag in self._own)
@@ -206,13 +210,32 @@ class BreakFinder:
             for each in found
             if each.feature not in silent
             and (each.certain or len(past) >= self._policy.steady_windows)
-            and (not is_unusual_time or each.feature in lasting or (each.certain and each.is_outage))
+            and (
+                not is_unusual_time
+                or each.feature in lasting
+                or (each.certain and (each.is_outage or each.is_new_unit))
+            )
             and not self._is_allowed_row_count(each, window)
         ]
         new = (each for each in found if each.feature not in lasting)  # what is open closes only once the data is back
         rhythms = {each.feature for each in new if self._is_rhythm(each, window, lag, past, known)}
         breaks = [each for each in found if each.feature not in rhythms]
         return WindowBreaks(breaks, rhythms, has_past, summary.sampled < self._policy.fewest_rows)
+
+    def _without_partners(
+        self, found: Sequence[Break], lasting: Mapping[Subject, str], past: _Past, window: Window, known: _Known
+    ) -> list[Break]:
+        """A feature that had lost its agreement cannot show that it is back while its partners are broken."""
+        broken, unjudged = {each.feature for each in found if each.certain}, list[Break]()
+        for name in (name for name, sign in lasting.items() if broken and sign == "agreement" and name not in broken):
+            since = self._broken_since(name, window, known)
+            before = tuple(each for each in past if each[0].start < since)
+            first = self._against(before, next(own for own in self._own if own.start == since))
+            hidden = (
+                each for each in first if each.feature == name and each.partners and broken >= {*each.partners[:2]}
+            )
+            unjudged += [replace(each, severity=1) for each in hidden]
+        return unjudged
 
     def _continued(self, found: Break, last_sign: str | None, past: _Past, window: Window) -> Break | None:
         """A break that has been seen stays one until it is well below the limit, so that its incident does not flicker.
@@ -263,7 +286,9 @@ class BreakFinder:
             # Missing values hide the others, whose past stays their guide.
             if incident.is_new_normal and is_before and incident.cause != "missing":
                 subjects |= {*incident.features, *([None] if incident.cause == "rows" else [])}
-        return subjects
+        # Accepting a change of a feature's values does not accept that there are none.
+        now = self._summary(window)
+        return subjects.difference(np.array(now.features)[now.statistics["missing"] == 1].tolist())
 
     def _against(self, past: _Past, window: Window, policy: Policy | None = None) -> list[Break]:
         summaries, left_out = tuple(self._summary(own) for own, _ in past), tuple(subjects for _, subjects in past)

@@ -55,7 +55,7 @@ def beginning(start: datetime, length: timedelta, onset: datetime | None, zone: 
 
 
 def _what(alerts: Sequence[Alert], breaks: Mapping[str | None, Break]) -> str:
-    broken = [breaks[alert.feature] for alert in alerts if alert.sign and not alert.segment and alert.feature in breaks]
+    broken = [found for alert in alerts if (found := _break_of(alert, breaks))]
     if len(broken) > 1 and (together := _together(broken)):
         return together
     told = [alert for alert in alerts if alert.sign] or [alert for alert in alerts if alert.reason]
@@ -66,8 +66,14 @@ def _what(alerts: Sequence[Alert], breaks: Mapping[str | None, Break]) -> str:
     return "; ".join(parts) + (f"; also {listed(rest, _NAMES)}" if rest else "")
 
 
+def _break_of(alert: Alert, breaks: Mapping[str | None, Break]) -> Break | None:
+    """None also for a fault that another one hides in this window."""
+    found = breaks.get(alert.feature)
+    return found if found and found.sign == alert.sign and not alert.segment else None
+
+
 def _part(alert: Alert, breaks: Mapping[str | None, Break]) -> str:
-    if alert.sign and not alert.segment and (found := breaks.get(alert.feature)):
+    if found := _break_of(alert, breaks):
         return symptom(found) if alert.feature is None else f"{alert.feature} {symptom(found)}"
     return alert.message
 

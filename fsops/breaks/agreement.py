@@ -54,15 +54,19 @@ def agreement(baseline: Baseline, broken: Collection[str | None], *, is_other_po
     for start in range(0, len(owner), width):
         terms = start + np.flatnonzero(usable[owner[start : start + width]])
         smoothness = serial[terms] * serial[terms].T
-        for matrices in _among_terms(baseline, terms, [at[terms] for at in places], smoothness > policy.smooth):
+        for matrices, is_doubtful in _among_terms(
+            baseline, terms, [at[terms] for at in places], smoothness > policy.smooth
+        ):
             is_judged = usable[owner[terms]] & usable[owner[terms], None] & (owner[terms, None] != owner[terms])
             *past, now = np.concatenate(list(matrices.values()), axis=2)
             now[~np.tile(is_judged, len(matrices))] = np.nan
             by_chance = np.hstack([smoothness * (each == "values") for each in matrices])
             pairs = Pairs.of(baseline, owner[terms], np.array(past), now, by_chance)
+            pairs = replace(pairs, is_doubtful=is_doubtful)
             loss = np.fmax(loss, np.where(pairs.is_firm, pairs.average(pairs.lost), np.nan))
             for found in _with_others(pairs, owner[terms], list(matrices)):
-                usable[current.features.index(str(found.feature))] &= not found.certain
+                at = current.features.index(str(found.feature))
+                usable[at] &= not found.certain and baseline.has_values[-1, at]
                 yield found
     is_intact = loss < policy.intact
     # Firm correlations that are all there refute a weak one that has gone.
@@ -73,25 +77,29 @@ def agreement(baseline: Baseline, broken: Collection[str | None], *, is_other_po
 
 def _among_terms(
     baseline: Baseline, terms: np.ndarray, places: Sequence[np.ndarray], are_smooth: np.ndarray
-) -> Iterator[_Matrices]:
-    """Those that have a direction, and then the others, which reversed values and mixed-up codes leave as they were."""
-    summaries, is_grouping, policy = [*baseline.past, baseline.current], baseline.is_grouping[terms], baseline.policy
+) -> Iterator[tuple[_Matrices, bool]]:
+    """Those that have a direction, and then the others, which reversed values and mixed-up codes leave as they were.
+
+    Each comes with whether it is doubtful, as the values of smooth features are. Two temperatures may part for a whole
+    window by themselves.
+    """
+    summaries, is_grouping = [*baseline.past, baseline.current], baseline.is_grouping[terms]
     values, changes, sizes = (
         np.array([look_up(matrix, at) for matrix, at in zip(own, places, strict=True)])
         for own in zip(*((each.correlations, *each.changes) for each in summaries), strict=True)
     )
     of_groups = is_grouping[:, None] | is_grouping
-    # Two features that change smoothly, such as temperatures, may part for a whole window by themselves.
-    values[:, are_smooth & ~of_groups & np.isfinite(changes[-policy.steady_windows - 1 :]).all(axis=0)] = np.nan
     directed: _Matrices = {
-        "values": np.where(of_groups, np.nan, values),
+        "values": np.where(of_groups | are_smooth, np.nan, values),
         "changes": np.where(of_groups, np.nan, changes),
     }
     undirected: _Matrices = {"sizes": sizes}
     if is_grouping.any():
         directed = {**directed, "levels": persistence(summaries, places, is_grouping)}
         undirected = {**undirected, "values": np.where(of_groups, values.clip(0), np.nan)}  # a ratio cannot reverse
-    yield from (directed, undirected)
+    yield from ((directed, False), (undirected, False))
+    if (are_smooth := are_smooth & ~of_groups).any():
+        yield {"values": np.where(are_smooth, values, np.nan)}, True
 
 
 def _with_row_before(pairs: Pairs) -> Iterator[Break]:
@@ -133,20 +141,36 @@ def _with_others(pairs: Pairs, owner: np.ndarray, kinds: Sequence[Correlated]) -
     while pairs.weight.any():
         lost = pairs.average(pairs.lost)
         severity = pairs.severity(lost - policy.unevenness * pairs.unevenness, policy.agreement_margin)
+        severity *= np.where(pairs.baseline.has_few_observations, policy.few_observations, 1)
         candidates = np.flatnonzero(severity >= policy.suspect)
         if not candidates.size:
             return
-        throughout = np.fmin(lost, _beside_main_partner(pairs, other, candidates))
-        worst = candidates[np.argmax(throughout[candidates])]
-        with_worst = pairs.average((other == worst) * pairs.lost)
-        is_tied = (with_worst >= _TIE * lost[worst]) & (throughout >= _TIE * throughout[worst])
-        named = sorted({worst, *candidates[is_tied[candidates]]})
+        named = _culprits(pairs, other, candidates)
         for at in named:
             own = pairs.of_feature(at)
             partners = tuple(dict.fromkeys(names[each] for each in other[own]))[:_PARTNERS_NAMED]
             found = pairs.to_break(own[0], severity[at], lost[at])
-            yield replace(found, partners=partners, correlated=kinds[kind[own[0]]])
+            yield (found := replace(found, partners=partners, correlated=kinds[kind[own[0]]]))
+            # Only the category has these pairs, though a lone partner may as well be the broken one.
+            is_lone = (other[pairs.feature == at] == other[own[0]]).all() and not pairs.is_firm[other[own[0]]]
+            if found.correlated == "levels" and is_lone:
+                yield replace(found, feature=partners[0], partners=(names[at],), correlated="changes")
         pairs.weight[np.isin(pairs.feature, named) | np.isin(other, named)] = 0
+
+
+def _culprits(pairs: Pairs, other: np.ndarray, candidates: np.ndarray) -> list[int]:
+    """The candidate whose loss is most thorough, and those that cannot be told from it."""
+    lost = pairs.average(pairs.lost)
+    throughout = np.fmin(lost, _beside_main_partner(pairs, other, candidates)).clip(max=1)
+    is_lost = (pairs.weight > 0) & (pairs.lost > _TIE / 2)
+    partners = np.bincount(np.unique([pairs.feature[is_lost], other[is_lost]], axis=1)[0], minlength=len(lost))
+    # What was broken in the last window is still the likeliest, so that the blame does not wander.
+    was_broken = ~pairs.baseline.has_values[-1]
+    worst = candidates[np.argmax((throughout * (1 + was_broken) / np.where(partners > 1, _TIE, 1))[candidates])]
+    is_tied = pairs.average((other == worst) * pairs.lost) >= _TIE * min(lost[worst], 1)
+    is_alike = (throughout >= _TIE * throughout[worst]) & (partners >= partners[worst])
+    is_tied &= was_broken | (is_alike & ~was_broken[worst])
+    return sorted({worst, *candidates[is_tied[candidates]]})
 
 
 def _beside_main_partner(pairs: Pairs, other: np.ndarray, features: np.ndarray) -> np.ndarray:

@@ -136,6 +136,17 @@ class Baseline:
         return mean(self.serial[:-1]) > self.policy.clustered
 
     @cached_property
+    def has_few_observations(self) -> np.ndarray:
+        """(features,): whether many rows share a few readings, as a day's flights share the weather of three airports.
+
+        Such a number differs more between windows than within one, and yet does not change smoothly from row to row.
+        """
+        steps = np.sqrt(mean(np.diff(self["level"], axis=0) ** 2))
+        is_wandering = steps > self.policy.wandering * mean(self["spread"])
+        is_repeated = self.policy.expected_rows * mean(self["distinct"]) < self.usual_rows
+        return is_wandering & is_repeated & (mean(self.serial[:-1]) ** 2 < self.policy.smooth)
+
+    @cached_property
     def slow_noise(self) -> np.ndarray:
         """(features,): like `noise`, for rows that resemble their neighbours. A long past shows that in its steps."""
         return np.fmax(self.noise, self.policy.noise / np.sqrt(self.independent_rows * self.good_windows))

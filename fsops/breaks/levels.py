@@ -37,6 +37,7 @@ def fill(baseline: Baseline) -> Iterator[Break]:
     limit = (policy.fill_steps * step + policy.fill_margin) * baseline.caution[owner] + noise
     unsure = np.fmax(step - baseline.noise[owner], policy.fill_margin * (baseline.is_smooth[owner] & ~is_unnatural))
     severity = baseline.doubted(growth, limit, policy.fill_steps * unsure, owner)
+    severity = np.fmax(severity, _fills_gaps(baseline))
     # Many nines are a sentinel, even within the range of a feature such as a revenue.
     is_nines = (
         np.isin(texts, _LONG_NINES) & is_unnatural & (now * baseline.now["present"][owner] >= policy.expected_rows)
@@ -126,11 +127,23 @@ def lost_level(baseline: Baseline) -> Iterator[Break]:
     step = np.maximum(policy.fill_steps * largest_step(angle(past)), churn)
     limit = (step + policy.fill_margin) * baseline.caution + baseline.noise
     severity, before = angle(least(past)) / limit, mean(past)
-    # However restless their share was, they had always been there.
-    severity = np.fmax(severity, policy.suspect * (angle(least(past)) > policy.fill_margin + baseline.noise))
+    # However restless their share was, they had always been there. Amid churn, their loss is only suspected.
+    margin = policy.fill_margin + baseline.noise
+    is_lost_share = [angle(least(past)) > churn + margin, angle(least(past)) > margin]
+    severity = np.fmax(severity, np.select(is_lost_share, [1, policy.suspect]))
     for at in baseline.suspects(severity):
         largest = texts[np.argmax(np.where(is_lost & (owner == at), least(listed), 0))]
         yield baseline.to_break("lost_level", at, severity[at], before[at], before[at], 0, largest)
+
+
+def _fills_gaps(baseline: Baseline) -> np.ndarray:
+    """(values,): whether it has gained about as many rows as have stopped being missing."""
+    policy, (owner, _, share, _, at_most) = baseline.policy, baseline.shares
+    past, now = baseline.statistics["missing"][-policy.steady_windows :], baseline.now["missing"]
+    filled = (least(past) - now)[owner]
+    gained = share * (1 - now)[owner] - greatest(at_most * (1 - baseline["missing"][:, owner]))
+    is_clear = (now < least(past) / 4) & (angle(least(past)) - angle(now) > policy.missing_margin + baseline.noise)
+    return is_clear[owner] & (gained > filled / 2) & (gained > policy.outage / 2) & (mean(at_most) < 0.5)
 
 
 def _largest_arrival(baseline: Baseline) -> np.ndarray:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fsops.breaks.baseline import Baseline, angle, greatest, largest_step, mean
+from fsops.breaks.baseline import Baseline, angle, greatest, largest_step, least, mean
 from fsops.breaks.policy import Policy
 from fsops.breaks.signs import Break
 
@@ -20,13 +20,16 @@ def missing(baseline: Baseline) -> Iterator[Break]:
     # However restless the share has been, an outage is a break, and half of one is suspected.
     is_new_peak = (now - most >= (now - before) / 2) & (angle(now) - angle(before) > 2 * noise)
     is_new_peak &= (before < 0.5) | (now == 1)
-    severity = np.fmax(severity, _of_loss(is_new_peak * _lost(before, now), policy.outage, policy))
+    outage = _of_loss(is_new_peak * _lost(before, now), policy.outage, policy)
 
     # So it is in a feature that had as many gaps long ago.
     recent = past[-max(len(past) // 2, 2 * policy.steady_windows) :]
     is_outage = _lost(greatest(recent), now) >= policy.outage
     is_clear = (angle(now) - angle(greatest(recent)) > noise) & ((mean(recent) < 0.5) | (now == 1))
-    severity = np.fmax(severity, is_outage * np.where(is_clear, 1, policy.suspect))
+    outage = np.fmax(outage, is_outage * np.where(is_clear, 1, policy.suspect))
+    # Some features are there only now and then, as gusts are.
+    is_occasional = (greatest(recent) - least(recent) > policy.slow_outage) & (now < 1)
+    severity = np.fmax(severity, np.where(is_occasional, outage.clip(max=policy.suspect), outage))
     before = np.where(now > most, before, np.fmin(before, mean(recent)))
 
     # Gaps that grow a little in each window take no large step, but add up to an outage.

@@ -27,6 +27,7 @@ class Pairs:
     lost: np.ndarray
     noise: np.ndarray  # the sampling variance of `lost`
     weight: np.ndarray
+    is_doubtful: bool = False  # whether they may all vanish by themselves
 
     @classmethod
     def of(cls, baseline: Baseline, owner: np.ndarray, past: np.ndarray, now: np.ndarray, serial: np.ndarray) -> Self:
@@ -61,7 +62,8 @@ class Pairs:
         """For each feature, whether any of its correlations is strong, or has hardly varied."""
         policy = self.baseline.policy
         is_exact = mean(self.lost_before**2) + self.noise <= policy.exact_correlation**2
-        return self.average((np.abs(self.usual) >= policy.firm_correlation) | is_exact) > 0
+        is_firm = ((np.abs(self.usual) >= policy.firm_correlation) | is_exact) & (not self.is_doubtful)
+        return self.average(is_firm) > 0
 
     @property
     def unevenness(self) -> np.ndarray:

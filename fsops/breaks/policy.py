@@ -51,6 +51,7 @@ class Policy:
     level_margin: float = 1.5  # in spreads
     end_margin: float = 2.0  # likewise, for the lowest or the highest eighth of the values
     end_gap: float = 0.2  # by which those must lie outside all earlier values, in ranges of them
+    many_fractions: float = 0.05  # of the values, in a feature that had only whole numbers
     decimals_margin: float = 0.4  # likewise, for a feature that has gained decimals
 
     category_steps: float = 1.5
@@ -75,8 +76,10 @@ class Policy:
     smoothing: float = 2.5  # the factor by which a feature's changes from row to row must shrink, beyond its steps
     exact_clock: float = 0.5  # lowers the limit of suspicion where a course through the day or week never varied
     single_cycle: float = 0.6  # the factor on the severity where a window holds just one day or week of that course
-    smooth: float = 0.9  # a product of two serial correlations from which only the changes are compared
+    smooth: float = 0.9  # a product of two serial correlations from which two features may part by themselves
     intact: float = 0.08  # the most that a feature may have lost of its correlations, and be in no doubt
+    wandering: float = 1.0  # spreads by which a level usually moves, from which a window holds few observations
+    few_observations: float = 0.5  # the factor on the severity there
     weak_evidence: float = 0.8  # the factor on the severity where correlations may vanish by themselves
     agreement_deviations: float = 3.6  # standard deviations of the earlier losses
     agreement_margin: float = 0.12  # of a feature's usual correlations

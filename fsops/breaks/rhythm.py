@@ -8,7 +8,6 @@ from fsops.breaks.signs import Break
 from fsops.windows import Calendar, Length, Window
 
 _ALIKE = np.log(1.5)
-_NEW_UNIT = 50  # no calendar changes a spread by such a factor, however regularly it comes
 _WEEK = Length.parse("1w")
 _YEARS = [Length.parse("52w"), Length.parse("1y")]
 _PERIODS = [Length.parse("1d"), _WEEK, Length.parse("1mo"), *_YEARS]
@@ -27,7 +26,7 @@ def same_points_of_calendar(window: Window, calendar: Calendar, known: Collectio
 
 def recurs(found: Break, earlier: Sequence[Sequence[Break]]) -> bool:
     """Whether each of the earlier windows shows a like break, when held against the same good windows."""
-    if found.sign == "scale" and max(found.after, found.before) > _NEW_UNIT * min(found.after, found.before):
+    if found.is_new_unit:
         return False
     return bool(earlier) and all(any(_is_like(found, other) for other in breaks) for breaks in earlier)
 

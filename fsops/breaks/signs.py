@@ -27,6 +27,7 @@ Subject = str | None
 Value = float | str | None
 # The severity of a break that passes its limit, and is still only suspected.
 ALMOST = 0.99
+_NEW_UNIT = 50
 _CAUSES = {
     "scale": "units",
     "level": "units",
@@ -80,6 +81,11 @@ class Break:
     def certain(self) -> bool:
         """Otherwise it is only suspected, and matters only if it would cost the model something."""
         return self.severity >= 1
+
+    @property
+    def is_new_unit(self) -> bool:
+        """Whether the spread has changed by a factor that no calendar or event would explain."""
+        return self.sign == "scale" and max(self.after, self.before) > _NEW_UNIT * min(self.after, self.before)
 
     @property
     def is_outage(self) -> bool:

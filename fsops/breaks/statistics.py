@@ -32,6 +32,7 @@ STATISTICS = np.dtype(
         ("high_share", "f4"),
         ("decimals", "f4"),  # that a quarter of its distinct values need
         ("most_decimals", "f4"),
+        ("fractions", "f4"),  # the share of values that are not whole
     ]
 )
 # These are in the feature's own unit, and together tell where its values lie.
@@ -75,8 +76,10 @@ def describe_numbers(names: list[str], matrix: np.ndarray) -> Description:
     low_count, high_count = (
         np.bincount(owner[end], counts[end], features).astype(int) for end in (start == 0, is_last)
     )
-    grid = np.array([at((share * present).astype(int)) for share in _GRID])
-    distance = np.nan_to_num(np.abs(matrix - grid[len(grid) // 2][:, None]))
+    # An infinity is one of the common values, but says nothing of where the others lie.
+    below, above = low_count * (at(0) == -HUGE), high_count * (at(present) == HUGE)
+    grid = np.array([at(below + (share * (present - below - above)).astype(int)) for share in _GRID])
+    distance = np.where(np.abs(matrix) < HUGE, np.abs(matrix - grid[len(grid) // 2][:, None]), 0)
 
     statistics = np.zeros(features, STATISTICS)
     statistics["missing"], statistics["present"] = 1 - present / max(rows, 1), present
@@ -98,6 +101,8 @@ def describe_numbers(names: list[str], matrix: np.ndarray) -> Description:
     some = (first + _GRID[:, None] * statistics["distinct"]).astype(int)
     decimals = np.sort(decimals_of(ordered[np.arange(features), np.append(start, 0)[some]]), axis=0)
     statistics["decimals"], statistics["most_decimals"] = decimals[3 * len(_GRID) // 4], decimals[-1]
+
+    statistics["fractions"] = np.count_nonzero(np.abs(matrix - np.rint(matrix)) > 0, axis=1) / present.clip(1)
 
     repeated = np.flatnonzero(counts > 1)
     repeated = repeated[np.lexsort((-counts[repeated], owner[repeated]))]

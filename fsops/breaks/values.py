@@ -77,7 +77,11 @@ def level(baseline: Baseline) -> Iterator[Break]:
     has_floor = (largest_step(baseline["tail_low"]) < spread / 10) & (baseline.good_windows > policy.steady_windows)
     floor_move, lower_move = (now[name] - filled(baseline[name])[-1] for name in ("tail_low", "lower"))
     floor = (has_floor & (lower_move / floor_move > 0.5)) * jump("tail_low", policy.level_margin)
-    ratios = _multiplied(baseline, "upper", 1), _multiplied(baseline, "lower", -1)
+    # A quantity may well come near zero, so a fall must be larger than a rise.
+    ratios = [
+        _multiplied(baseline, "upper", 1, policy.scale_margin),
+        _multiplied(baseline, "lower", -1, policy.new_unit),
+    ]
     severity, before = np.fmax.reduce([jump("level", policy.level_margin), floor, *ends, *ratios]), baseline.last_level
     # What is at rest in most windows, as visibility is without fog, has not shown how far it goes.
     is_event = baseline.has_bursts & (np.abs(now["level"] - before) < np.abs(before))
@@ -99,13 +103,12 @@ def decimals(baseline: Baseline) -> Iterator[Break]:
     is_known = np.isfinite(past).sum(axis=0) >= policy.steady_windows
     is_known &= (least(baseline["distinct"]) > 2) | ((least(baseline["distinct"]) == 2) & ~baseline.follows_clock)
     has_more = is_known & (now["decimals"] > greatest(past))
-    is_suspect = has_more | (is_known & (greatest(past) == 0) & (now["most_decimals"] > 0))
     before, spread = baseline.last_level, filled(baseline["spread"])[-1]
     move = np.abs(now["level"] - before) / spread + np.abs(np.log(now["spread"] / spread))
-    severity = np.fmax(has_more * move / (policy.decimals_margin + 2 * baseline.noise), is_suspect * policy.suspect)
+    severity = has_more * np.fmax(move / (policy.decimals_margin + 2 * baseline.noise), policy.suspect)
     # Counts and codes do not come in fractions by themselves.
-    has_left_range = (now["tail_high"] > greatest(baseline["high"])) | (now["tail_low"] < least(baseline["low"]))
-    severity = np.fmax(severity, (greatest(past) == 0) & (has_more | (is_suspect & has_left_range)))
+    are_many = now["fractions"] >= np.maximum(policy.many_fractions, policy.expected_rows / now["present"])
+    severity = np.fmax(severity, is_known & (greatest(baseline["fractions"]) == 0) & are_many)
     for at in baseline.suspects(severity):
         yield baseline.to_break("decimals", at, severity[at], 1, before[at], now["level"][at])
 
@@ -118,7 +121,9 @@ def outliers(baseline: Baseline) -> Iterator[Break]:
         edge = sign * greatest(sign * baseline[extreme])
         several = sign * (now[f"tail_{side}"] - edge) / (policy.outlier_gap * extent)
         if sign > 0:
-            several = np.fmax(several, _multiplied(baseline, "tail_high", 1) * (now["tail_high"] > edge))
+            several = np.fmax(
+                several, _multiplied(baseline, "tail_high", 1, policy.scale_margin) * (now["tail_high"] > edge)
+            )
         else:  # what has come down to zero in every window cannot go below it
             has_floor = (baseline["low"] == 0).sum(axis=0) >= baseline.good_windows.clip(policy.steady_windows)
             several = np.fmax(several, has_floor & (edge == 0) & (now["tail_low"] < 0))
@@ -128,17 +133,16 @@ def outliers(baseline: Baseline) -> Iterator[Break]:
             yield baseline.to_break("outliers", at, severity[at], share, edge[at], _number(now[extreme][at]))
 
 
-def _multiplied(baseline: Baseline, end: str, sign: int) -> np.ndarray:
+def _multiplied(baseline: Baseline, end: str, sign: int, margin: float) -> np.ndarray:
     """The severity of a positive feature's rise or fall at that end, as a ratio.
 
     In a skewed feature, a new unit in some of the rows moves nothing far in terms of its range.
     """
     policy, now = baseline.policy, baseline.now
     is_judged = (least(baseline["low"]) >= 0) & (now["low"] >= 0) & (baseline.good_windows >= policy.steady_windows)
-    is_judged &= ~baseline.follows_clock & (least(baseline["distinct"]) >= 2 * TAIL_ROWS) & (now[end] > 0)
+    is_judged &= ~baseline.follows_clock & (least(baseline["distinct"]) >= 2 * TAIL_ROWS) & ~baseline.is_sparse
+    is_judged &= (now[end] > 0) & (least(baseline[end]) > 0)
     past = sign * np.log(baseline[end])
-    # A quantity may well come near zero, so a fall must be larger than a rise.
-    margin = policy.scale_margin if sign > 0 else policy.new_unit
     limit = (policy.scale_steps * largest_step(past) + margin) * baseline.caution + baseline.noise
     return np.where(is_judged, (sign * np.log(now[end]) - greatest(past)) / limit, 0)
 

@@ -175,6 +175,11 @@ def with_alerts(db: Database, name: str, found: Iterable[Incident], until: datet
     return sorted(complete, key=lambda incident: incident.urgency)
 
 
+def move_alerts(connection: sa.Connection, name: str, incident: str, features: Collection[str], to: str) -> None:
+    own = (alerts.c.monitor == name) & (alerts.c.incident == incident) & alerts.c.feature.in_(list(features))
+    connection.execute(alerts.update().where(own).values(incident=to))
+
+
 def read_rhythms(db: Database, monitor: Monitor, until: datetime) -> dict[Window, set[str | None]]:
     query = sa.select(checks.c.window_start, checks.c.window_end, checks.c.rhythms).where(checks.c.rhythms.is_not(None))
     rows = db.fetch(query.where(checks.c.monitor == monitor.name, checks.c.window_end <= until))

@@ -2,6 +2,7 @@
 
 import json
 import weakref
+from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -110,9 +111,9 @@ class History:
         table = table if as_of is None else table[table["since"] < _utc(as_of)].reset_index(drop=True)
         return table.assign(features=table["features"].map(json.loads))
 
-    def accept(self, monitor: str, incident: str) -> Incident:
-        """Take what an incident found as the new normal."""
-        return accept_incident(self._db, monitor, incident)
+    def accept(self, monitor: str, incident: str, *, features: Collection[str] = ()) -> Incident:
+        """Take what an incident found as the new normal: all of it, or only that in some `features`."""
+        return accept_incident(self._db, monitor, incident, features)
 
     def snooze(self, monitor: str, incident: str, until: Moment) -> Incident:
         """Send nothing of an open incident before that time. It still fails `fail_on_drift`."""

@@ -14,8 +14,11 @@ from fsops.performance.scores import Z
 
 _BASELINE_WINDOWS, _SLOW_WINDOWS, _SWING_WINDOWS = 4, 3, 16
 _INHERITED_WINDOWS = 2
-# However much the score has swung before, a fall of this many times `min_cost` beyond sampling noise is news.
+# Until its swings are proven, a fall of this many times `min_cost` beyond sampling noise is news.
 _ALWAYS_NEWS = 3
+_FEWEST_STEPS = 5
+# A standard deviation is 1.05 median steps. This allows for how little a few steps say.
+_SWING_IN_STEPS, _BEYOND_SAMPLING = 1.3, 3
 _CULPRITS_SHARE = 0.4  # of a fall
 _MEDIAN_STEPS = 1.5  # the most that a swing can be, in median steps from one window to the next
 
@@ -148,10 +151,15 @@ def _evident_fall(
     if newest.is_of_number and len(steps) > 2:  # one large fall must not excuse the next
         swing = min(swing, _MEDIAN_STEPS * sqrt(median(steps)))
 
+    # Over enough windows, the usual step shows how far the score swings by itself, whatever was taken for a fall.
+    all_steps = [abs(later.score - earlier.score) for earlier, later in pairwise(seen[-_SWING_WINDOWS:])]
+    proven = _SWING_IN_STEPS * median(all_steps) if len(all_steps) >= _FEWEST_STEPS else 0
+    proven *= proven > _BEYOND_SAMPLING * sqrt(trend[-1].variance)
+
     def fell(before: list[_Level], after: list[_Level]) -> bool:
         was, now = _Level.of(before), _Level.of(after)
-        usual = z * swing * sqrt(1 / len(before) + 1 / len(after))
-        usual = usual if swings_freely else min(usual, _ALWAYS_NEWS * min_cost)
+        factor = z * sqrt(1 / len(before) + 1 / len(after))
+        usual = factor * swing if swings_freely else max(min(factor * swing, _ALWAYS_NEWS * min_cost), factor * proven)
         return was.score - now.score > max(min_cost, z * sqrt(was.variance + now.variance), usual)
 
     if fell(last := good[-_BASELINE_WINDOWS:], trend[-1:]):

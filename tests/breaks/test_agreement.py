@@ -55,6 +55,19 @@ def test_a_smooth_feature_that_is_out_of_step_is_named(spoil):
     assert symptom(found).startswith("no longer changes along with")
 
 
+def test_a_smooth_feature_that_is_reversed_is_suspected_though_its_changes_are_noise():
+    def sensors(seed):
+        rows, noise = weather(seed), np.random.default_rng(seed).normal(0, 0.1, (3, 500))
+        return rows.assign(
+            **dict(zip(("dew", "heat", "wind"), np.sin(rows.index / 40 + seed).to_numpy() + noise, strict=True))
+        )
+
+    found = find_breaks(
+        summary(sensors(8).assign(heat=lambda rows: -rows["heat"])), [summary(sensors(seed)) for seed in range(8)]
+    )
+    assert [each.feature for each in found] == ["heat"]
+
+
 def test_codes_that_stand_for_other_groups_are_named():
     past, rows = [summary(towns(seed)) for seed in range(8)], towns(8)
     (found,) = find_breaks(summary(rows.assign(town=np.roll(rows["town"], 6))), past)

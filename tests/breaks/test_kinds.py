@@ -78,6 +78,39 @@ def test_an_outage_is_one_though_the_first_windows_had_as_many_gaps():
     }
 
 
+def test_gaps_that_are_filled_with_a_usual_value_are_a_fill():
+    def sunshine(seed):
+        return month(seed).assign(dust=lambda rows: (rows["dust"] - 4 - 9 * (seed % 2)).clip(0).mask(some(rows, 0.3)))
+
+    assert certain(sunshine(8).fillna(0), [summary(sunshine(seed)) for seed in range(8)]) == {("dust", "fill")}
+
+
+def test_a_level_that_was_always_there_is_missed_however_its_share_varied():
+    def carriers(seed):
+        share = 0.1 + 0.2 * (seed % 2)
+        return month(seed).assign(
+            agent=np.random.default_rng(seed).choice(list("abc"), 1200, p=[share, 0.4, 0.6 - share])
+        )
+
+    rows = carriers(8).replace({"agent": {"a": "c"}})
+    assert certain(rows, [summary(carriers(seed)) for seed in range(8)]) == {("agent", "lost_level")}
+
+
+SOUND = {
+    "sparse amounts": lambda random: random.exponential(20, 500) * (random.random(500) < 0.11),
+    "a few halves": lambda random: random.poisson(90, 500) + 0.5 * (random.random(500) < 0.004),
+    "divisions by zero": lambda random: np.where(random.random(500) < 0.12, np.inf, random.gamma(3, size=500)),
+}
+
+
+@pytest.mark.parametrize("kind", SOUND)
+def test_sound_columns_are_not_even_suspected(kind):
+    windows = [
+        summary(month(seed, 500)[["ts"]].assign(x=SOUND[kind](np.random.default_rng(seed)))) for seed in range(30)
+    ]
+    assert not [each for at in range(4, 30) for each in find_breaks(windows[at], windows[:at])]
+
+
 def test_such_months_have_no_break_by_themselves():
     months = [*PAST, *(summary(month(seed)) for seed in range(8, 30))]
     assert not [each for at in range(3, 30) for each in find_breaks(months[at], months[:at]) if each.certain]

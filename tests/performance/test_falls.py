@@ -38,6 +38,13 @@ def test_steady_runs_rarely_fall_and_five_points_nearly_always_do():
     assert np.mean([kinds([*scores[:6], scores[6] - 0.05])[-1] == "sudden" for scores in runs]) > 0.97
 
 
+def test_a_score_that_has_long_swung_widely_falls_only_beyond_its_swings():
+    """As a day's AUC does where the weather decides, far beyond what sampling explains."""
+    scores = np.random.default_rng(0).normal(0.75, 0.05, (10, 40))
+    assert np.mean([kind is not None for own in scores for kind in kinds(own)[10:]]) < 0.06
+    assert np.mean([kinds([*own, 0.45])[-1] == "sudden" for own in scores]) > 0.8
+
+
 def test_a_fall_lasts_until_the_score_is_back():
     assert kinds([0.8] * 3 + [0.74] * 6 + [0.8]) == [None] * 3 + ["sudden"] * 6 + [None]
 

@@ -93,6 +93,51 @@ def test_an_accepted_change_is_the_new_normal(days):
     assert told(days, 10) == {10: [("new", "x")]}
 
 
+def test_one_feature_of_an_incident_can_be_accepted(days):
+    planned = [one_day(day).assign(noise=lambda rows: rows["noise"] * 1000) for day in range(5, 10)]
+    days.write([*GOOD, *(rows.assign(x=rows["x"] + 50) for rows in planned[:3]), *planned[3:]])
+    told(days, last=6)
+    (both,) = fsops.incidents(days.monitor)
+    with pytest.raises(fsops.InputError, match=r"no feature 'noize'.*'noise'"):
+        fsops.accept(days.monitor, both.id, features=["noize"])
+    assert fsops.accept(days.monitor, both.id, features=["noise"]).features == ["noise"]
+    assert told(days, 6, 7) == {}
+    assert [(each.id, each.features) for each in open_at(days, 7)] == [(both.id, ["x"])]
+    assert told(days, 8, 9) == {8: [("closed", "x")]}
+
+
+def test_a_known_event_does_not_hide_a_far_larger_unit(days):
+    event = {"start": "2024-01-06", "end": "2024-01-08"}
+    days.write([*GOOD, one_day(5).assign(x=lambda rows: rows["x"] * 133)], alerts={"known_events": [event]})
+    assert told(days, last=5) == {5: [("new", "x")]}
+
+
+@pytest.mark.parametrize("cause", ["units", "missing"])
+def test_a_fault_and_the_outage_that_hides_it_are_told_and_accepted_apart(days, cause):
+    days.write([*GOOD, fahrenheit(5), *[{"missing": 1}] * 3])
+    told(days, last=6)
+    incidents = {each.cause: each for each in fsops.incidents(days.monitor)}
+    assert "missing" not in incidents["units"].summary
+    fsops.accept(days.monitor, incidents[cause].id)
+    assert "new" not in [event for events in told(days, 7, 8).values() for event, *_ in events]
+    assert [each.cause for each in open_at(days, 8)] == ["missing"] * (cause == "units")
+
+
+def test_a_shuffle_stays_open_while_its_partner_is_missing(days):
+    def day(at, **spoilt):
+        return (
+            one_day(at)
+            .assign(noise=lambda rows: rows["x"] + rows["noise"] / 3, twin=lambda rows: rows["x"].round(1))
+            .assign(**spoilt)
+        )
+
+    shuffled = {"noise": lambda rows: rows["noise"].to_numpy()[::-1]}
+    days.write([*map(day, range(5)), day(5, **shuffled), day(6, **shuffled, x=np.nan, twin=np.nan), day(7, **shuffled)])
+    events = told(days, last=7)
+    assert not [event for event in events[6] + events[7] if "noise" in event], events
+    assert [each.features for each in open_at(days, 7)] == [["noise"]]
+
+
 def test_an_outage_becomes_usual_only_once_it_is_accepted(days):
     days.write([*GOOD, *[{"missing": 1}, {}] * 4])
     assert [day for day, (event,) in told(days, last=10).items() if event[0] == "new"] == [5, 7, 9]

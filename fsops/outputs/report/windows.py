@@ -50,7 +50,7 @@ def _about(review: Review) -> str:
     if scored.reference:
         parts[0] += f", against {scored.reference_rows:,} from {review.describe(scored.reference)}"
     if label and review.awaits_labels:
-        parts.append(f"label {label} awaited")
+        parts.append(f"labels ({label}) awaited")
     elif label:
         share = (scored.labelled_rows or 0) / max(scored.rows, 1)
         parts.append(f"label {label}" + f" on {share:.1%} of rows" * (share < 1))
