@@ -63,6 +63,8 @@ def agreement(baseline: Baseline, broken: Collection[str | None], *, is_other_po
             by_chance = np.hstack([smoothness * (each == "values") for each in matrices])
             pairs = Pairs.of(baseline, owner[terms], np.array(past), now, by_chance)
             pairs = replace(pairs, is_doubtful=is_doubtful)
+            if "sizes" in matrices:  # a number whose rows are paired wrongly would have lost the directions too
+                pairs.weight[((loss < policy.own_margin) & baseline.is_number)[pairs.feature]] = 0
             loss = np.fmax(loss, np.where(pairs.is_firm, pairs.average(pairs.lost), np.nan))
             for found in _with_others(pairs, owner[terms], list(matrices)):
                 at = current.features.index(str(found.feature))

@@ -9,7 +9,7 @@ from fsops.breaks import copies, levels, missing, rows, stretches, values
 from fsops.breaks.agreement import agreement
 from fsops.breaks.baseline import Baseline, Excluded
 from fsops.breaks.policy import POLICY, Policy
-from fsops.breaks.population import moved_with_population
+from fsops.breaks.population import may_be_one_party, moved_with_population
 from fsops.breaks.signs import ALMOST, Break, Subject
 from fsops.breaks.summary import Summary
 from fsops.breaks.swaps import swaps, swaps_of_alike
@@ -100,6 +100,8 @@ def _in_values(baseline: Baseline, rules: Iterable[str]) -> tuple[dict[Subject, 
         found |= {each.feature: each for each in (*swaps_of_alike(baseline, found), *swaps(baseline, found))}
     explained = set() if "population" in off else set(moved_with_population(baseline, found))
     others = {name: each for name, each in found.items() if name not in explained}
+    parties = (each for each in others.values() if "population" not in off and may_be_one_party(baseline, each))
+    others |= {each.feature: replace(each, severity=min(each.severity, ALMOST)) for each in parties}
     return others, any(found[name].certain for name in explained)
 
 

@@ -15,7 +15,7 @@ _PLACEHOLDERS |= {str(nines) for nines in NINES if nines != 99}
 _LONG_NINES = [str(nines) for nines in NINES if abs(nines) > 999]
 
 
-def _is_placeholder(text: str) -> bool:
+def is_placeholder_text(text: str) -> bool:
     return text.strip().lower() in _PLACEHOLDERS
 
 
@@ -25,7 +25,7 @@ def fill(baseline: Baseline) -> Iterator[Break]:
     noise, before = baseline.slow_noise[owner], mean(listed)
     growth = angle(now) - angle(greatest(at_most))
     is_placeholder = growth > 0
-    is_placeholder[is_placeholder] = list(map(_is_placeholder, texts[is_placeholder]))
+    is_placeholder[is_placeholder] = list(map(is_placeholder_text, texts[is_placeholder]))
     # However restless a feature is, it does not by itself turn to a new placeholder or to a computed value, such as
     # its mean. Nor does it pile up at a new cap.
     is_unnatural = (is_placeholder | _is_computed(baseline, growth > 0)) & (greatest(listed) == 0)
@@ -73,7 +73,7 @@ def to_fill(baseline: Baseline, at: int, severity: float) -> Break:
     # The few values of a mostly missing feature may all come from one event.
     severity = severity if present > baseline.policy.few_present else baseline.policy.suspect
     share = present * (now[at] - before) / (1 - before)
-    is_new_level = isinstance(value, str) and not before and not _is_placeholder(value)
+    is_new_level = isinstance(value, str) and not before and not is_placeholder_text(value)
     return baseline.to_break(
         "categories" if is_new_level else "fill", owner[at], severity, share, before, now[at], value
     )

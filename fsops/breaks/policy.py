@@ -69,7 +69,7 @@ class Policy:
     swap_evidence: float = 8.0  # standard deviations of the steady differences that have reversed
 
     agreement_windows: int = 1  # the fewest good windows against which agreement is judged
-    weakest_correlation: float = 0.08
+    weakest_correlation: float = 0.11
     firm_correlation: float = 0.3
     exact_correlation: float = 0.2  # a weaker one is firm too, if it has varied by less than this share of itself
     steadiest_pair: float = 0.04  # no correlation is taken to vary by less than this share of itself
@@ -91,6 +91,8 @@ class Policy:
 
     duplicate_steps: float = 2.0
     duplicate_margin: float = 0.2
+    bunched: float = 0.02  # a usual share of repeated rows from which rows come in bunches
+    bunch: float = 0.33  # and the largest share of a window that one of them is taken to make up
     double_load: float = 0.35  # a rise of the repeated share that is a break however restless that share is
     row_steps: float = 2.0
     row_margin: float = 0.15  # of the logarithm of the row count

@@ -10,10 +10,12 @@ import numpy as np
 
 from fsops.breaks.baseline import Baseline, filled, greatest, least, mean, positions
 from fsops.breaks.correlations import look_up
+from fsops.breaks.levels import NINES, is_placeholder_text
 from fsops.breaks.signs import Break, Subject
 
 # A normal distribution's standard deviation, in spreads.
 _DEVIATION = 1.5
+_ONE_LEVEL = 0.8
 _SIGNS = ("level", "scale", "fill", "lost_level", "agreement")
 
 
@@ -48,6 +50,20 @@ def moved_with_population(baseline: Baseline, found: Mapping[Subject, Break]) ->
         # Partners go with each other too, so their evidence does not add up in full.
         if evidence.sum() > policy.population_evidence * np.sqrt(len(evidence)):
             yield names[at]
+
+
+def may_be_one_party(baseline: Baseline, found: Break) -> bool:
+    """Where rows come in bunches, as bookings do, one large party brings its own value to many of them."""
+    repeated = [each.duplicates for each in baseline.tables if not each.keyed]
+    if found.sign not in ("fill", "categories") or not repeated or np.median(repeated) < baseline.policy.bunched:
+        return False
+    value = found.value
+    is_ordinary = value > 0 and value not in NINES if isinstance(value, float) else not is_placeholder_text(str(value))
+    if found.sign == "categories":  # a new code book brings several levels
+        owner, texts, shares, _, _ = baseline.shares
+        own = (owner == baseline.current.features.index(str(found.feature))) & (texts == value)
+        is_ordinary &= bool(shares[own].sum() > _ONE_LEVEL * found.after)
+    return is_ordinary and found.share < baseline.policy.bunch
 
 
 def _moves(baseline: Baseline) -> tuple[np.ndarray, np.ndarray]:

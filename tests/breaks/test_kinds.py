@@ -96,6 +96,16 @@ def test_a_level_that_was_always_there_is_missed_however_its_share_varied():
     assert certain(rows, [summary(carriers(seed)) for seed in range(8)]) == {("agent", "lost_level")}
 
 
+@pytest.mark.parametrize(("value", "is_break"), [(336, False), (-999, True), (9999, True)])
+def test_where_rows_come_in_bunches_one_partys_value_is_only_suspected(value, is_break):
+    def bookings(seed):
+        return pd.concat([month(seed), month(seed)[::10]]).sort_index()
+
+    rows = bookings(8).assign(dust=lambda rows: rows["dust"].mask(late(rows, 0.3), value))
+    found = find_breaks(summary(rows), [summary(bookings(seed)) for seed in range(8)])
+    assert [(each.feature, each.certain) for each in found] == [("dust", is_break)]
+
+
 SOUND = {
     "sparse amounts": lambda random: random.exponential(20, 500) * (random.random(500) < 0.11),
     "a few halves": lambda random: random.poisson(90, 500) + 0.5 * (random.random(500) < 0.004),
