@@ -14,7 +14,8 @@ pd.options.future.infer_string = False  # DLE fails on text that is held by Arro
 def estimator(reference: pd.DataFrame, features: list[str], classes: list[str]):
     """With its defaults. Each window is one chunk."""
     if not classes:
-        options = {"metrics": ["mae"], "chunk_number": 1, "hyperparameters": {"verbose": -1}}
+        # On a busy machine, LightGBM's threads spend minutes waiting for each other.
+        options = {"metrics": ["mae"], "chunk_number": 1, "hyperparameters": {"verbose": -1, "n_jobs": 1}}
         return nannyml.DLE(features, y_pred="_predicted", y_true="label", **options).fit(reference)
     many = len(classes) > 2
     return nannyml.CBPE(
