@@ -87,7 +87,7 @@ def falls(folder: Path) -> None:
     """Windows are rows drawn at random. After the first five, every fourth has labels shuffled to lose 5 points."""
     results, days = [], np.arange(5 + 4 * FALLS_A_TABLE)
     has_fallen = (days >= 5) & (days % 4 == 1)
-    for seed, name in enumerate(("hotel_bookings", "nyc_flights", "weather_aus")):
+    for seed, name in enumerate(("hotel_bookings", "nyc_flights", "weather_aus"), 9):
         rows, random = _read(name).iloc[:, :12], np.random.default_rng(seed)
         rows = with_predictions(rows, pd.Series(rows.index % 10 == 0, rows.index))
         level = roc_auc_score(rows["label"], rows["p"])
