@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import inf, sqrt
-from statistics import fmean, median
+from statistics import fmean, median, quantiles
 from typing import Literal, NamedTuple
 
 from scipy.special import ndtri
@@ -18,7 +18,7 @@ _INHERITED_WINDOWS = 2
 _ALWAYS_NEWS = 3
 _FEWEST_STEPS = 5
 # A standard deviation is 1.05 median steps. This allows for how little a few steps say.
-_SWING_IN_STEPS, _BEYOND_SAMPLING = 1.3, 3
+_SWING_IN_STEPS, _BEYOND_SAMPLING, _UPWARD = 1.3, 3, 2.5
 _CULPRITS_SHARE = 0.4  # of a fall
 _MEDIAN_STEPS = 1.5  # the most that a swing can be, in median steps from one window to the next
 
@@ -154,7 +154,11 @@ def _evident_fall(
     # Over enough windows, the usual step shows how far the score swings by itself, whatever was taken for a fall.
     all_steps = [abs(later.score - earlier.score) for earlier, later in pairwise(seen[-_SWING_WINDOWS:])]
     proven = _SWING_IN_STEPS * median(all_steps) if len(all_steps) >= _FEWEST_STEPS else 0
-    proven *= proven > _BEYOND_SAMPLING * sqrt(trend[-1].variance)
+    # Falls that recur make large steps too. Only a swing spreads the better half of the scores as well.
+    scores = [each.score for each in seen[-_SWING_WINDOWS:]]
+    upward = quantiles(scores, n=8)[-1] - median(scores) if proven else 0
+    noise = sqrt(trend[-1].variance)
+    proven *= proven > _BEYOND_SAMPLING * noise and upward > _UPWARD * noise
 
     def fell(before: list[_Level], after: list[_Level]) -> bool:
         was, now = _Level.of(before), _Level.of(after)

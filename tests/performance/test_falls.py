@@ -45,6 +45,11 @@ def test_a_score_that_has_long_swung_widely_falls_only_beyond_its_swings():
     assert np.mean([kinds([*own, 0.45])[-1] == "sudden" for own in scores]) > 0.8
 
 
+def test_falls_that_recur_are_not_taken_for_swings():
+    scores = np.random.default_rng(0).normal(0.8, 0.006, (5, 40)) - 0.05 * (np.arange(40) % 4 == 3)
+    assert np.mean([kind == "sudden" for own in scores for kind in kinds(own)[7::4]]) > 0.95
+
+
 def test_a_fall_lasts_until_the_score_is_back():
     assert kinds([0.8] * 3 + [0.74] * 6 + [0.8]) == [None] * 3 + ["sudden"] * 6 + [None]
 
