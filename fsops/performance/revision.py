@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from fsops.performance.result import ESTIMATED, FROM_LABELS, Performance
 
-_WELL_OFF = 0.25  # of a cost
+_WELL_OFF, _TOO_HIGH = 0.25, 0.1  # of a cost
 
 
 def revised(new: Performance, old: Performance | None) -> Performance:
@@ -28,7 +28,8 @@ def _with_announced_costs(new: Performance, old: Performance) -> Performance:
     if before is None or not set(new.broken) <= set(old.broken):
         return new
     most = now if new.reference is None or new.realised is None else max(now, new.reference - new.realised)
-    if abs(now - before) > max(new.min_cost or 0, _WELL_OFF * before) or before > most + (new.min_cost or 0):
+    least = new.min_cost or 0
+    if abs(now - before) > max(least, _WELL_OFF * before) or before - most > max(least, _TOO_HIGH * before):
         return replace(new, broken=old.broken, cost_of_breaks=now)
     costs = new.costs | {name: cost for name, cost in old.costs.items() if name in old.broken}
     return replace(new, costs=costs, broken=old.broken, cost_of_breaks=before)
