@@ -25,7 +25,7 @@ def missing(baseline: Baseline) -> Iterator[Break]:
     # So it is in a feature that had as many gaps long ago.
     recent = past[-max(len(past) // 2, 2 * policy.steady_windows) :]
     is_outage = _lost(greatest(recent), now) >= policy.outage
-    is_clear = (angle(now) - angle(greatest(recent)) > noise) & ((mean(recent) < 0.5) | (now == 1))
+    is_clear = (angle(now) - angle(greatest(recent)) > 2 * noise) & ((mean(recent) < 0.5) | (now == 1))
     outage = np.fmax(outage, is_outage * np.where(is_clear, 1, policy.suspect))
     # Some features are there only now and then, as gusts are.
     is_occasional = (greatest(recent) - least(recent) > policy.slow_outage) & (now < 1)

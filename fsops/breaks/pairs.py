@@ -62,6 +62,8 @@ class Pairs:
         """For each feature, whether any of its correlations is strong, or has hardly varied."""
         policy = self.baseline.policy
         is_exact = mean(self.lost_before**2) + self.noise <= policy.exact_correlation**2
+        # Among many pairs, some are alike in a few windows by chance.
+        is_exact &= np.isfinite(self.lost_before).sum(axis=0) >= 2 * policy.steady_windows
         is_firm = ((np.abs(self.usual) >= policy.firm_correlation) | is_exact) & (not self.is_doubtful)
         return self.average(is_firm) > 0
 

@@ -62,6 +62,13 @@ def test_a_count_that_turns_negative_is_a_break():
     assert certain(rows, [summary(counts(seed)) for seed in range(8)]) == {("dust", "outliers")}
 
 
+def test_a_rare_feature_may_be_absent_from_a_small_window():
+    def rare(seed, share):
+        return month(seed, 300).assign(dust=lambda rows: rows["dust"].where(some(rows, share)))
+
+    assert not certain(rare(8, 0), [summary(rare(seed, 0.025)) for seed in range(8)])
+
+
 def test_nines_within_a_features_range_are_a_sentinel():
     def revenue(seed):
         return month(seed, rows=300).assign(dust=np.random.default_rng(seed).lognormal(12, 2, 300).round())
