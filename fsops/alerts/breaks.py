@@ -8,7 +8,7 @@ import numpy as np
 from fsops.alerts.alert import FURTHER, Alert, Kind
 from fsops.alerts.figures import Details, Figure, Quantity, figure
 from fsops.alerts.wording import percent, quoted
-from fsops.breaks.signs import Break, Subject
+from fsops.breaks.signs import REVERSED, Break, Subject
 from fsops.settings.alerts import AlertSettings
 from fsops.text import counted, printable
 from fsops.windows import Window
@@ -160,7 +160,7 @@ def _symptom(found: Break) -> str:
 
 
 def _misalignment(found: Break) -> str:
-    return "it had been reversed" if found.share > 1.5 else "rows were paired wrongly"
+    return "it had been reversed" if found.share > REVERSED else "rows were paired wrongly"
 
 
 def _part(found: Break) -> str:

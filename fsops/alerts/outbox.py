@@ -53,13 +53,13 @@ def deliveries_after(
     for incident in outcome.changed:
         was_open = incident.id in outcome.known and outcome.known[incident.id].is_open
         if was_open and not incident.is_open and not outcome.verdict.has_dropped(incident):
-            new += _closings(kept, incident, outcome)
+            new += _closings(kept, incident, outcome.verdict)
     return kept, new
 
 
-def _closings(deliveries: Sequence[Delivery], closed: Incident, outcome: Outcome) -> Iterator[Delivery]:
+def _closings(deliveries: Sequence[Delivery], closed: Incident, verdict: Verdict) -> Iterator[Delivery]:
     """For each channel that was told of the incident, or is about to be. None where its trouble goes on as news."""
-    window, alerts = outcome.verdict.window, outcome.verdict.alerts
+    window, alerts = verdict.window, verdict.alerts
     going_on = {alert.feature or alert.key for alert in alerts if alert.reason and alert.state != "lasting"}
     own = [each for each in deliveries if each.alert.incident == closed.id]
     if all((each.alert.feature or each.alert.key) in going_on for each in own):

@@ -51,8 +51,8 @@ class Policy:
     level_margin: float = 1.5  # in spreads
     end_margin: float = 2.0  # likewise, for the lowest or the highest eighth of the values
     end_gap: float = 0.2  # by which those must lie outside all earlier values, in ranges of them
-    many_fractions: float = 0.05  # of the values, in a feature that had only whole numbers
     decimals_margin: float = 0.4  # likewise, for a feature that has gained decimals
+    many_fractions: float = 0.05  # of the values, in a feature that had only whole numbers
 
     category_steps: float = 1.5
     category_margin: float = 0.5

@@ -27,6 +27,8 @@ Subject = str | None
 Value = float | str | None
 # The severity of a break that passes its limit, and is still only suspected.
 ALMOST = 0.99
+# The share of its agreement that a feature has lost, from which it may have been turned round.
+REVERSED = 1.5
 _NEW_UNIT = 50
 _CAUSES = {
     "scale": "units",

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from fsops.breaks.signs import ALMOST, Break
+from fsops.breaks.signs import ALMOST, REVERSED, Break
 from fsops.performance.changes import Changes
 from fsops.performance.mending import mend
 from fsops.performance.pool import Donors, generator
@@ -16,7 +16,6 @@ from fsops.performance.suspicion import find_suspect
 from fsops.performance.what_if import WhatIf
 
 _MENDING_RUNS = 16
-_REVERSED = 1.5  # the share of its agreement that a feature has lost, from which it may have been turned round
 # A new season can weaken correlations too, and of two equal columns either may be the copy.
 _DOUBTFUL_SIGNS = ("agreement", "copied")
 
@@ -71,7 +70,7 @@ def _without_shifts(what_if: WhatIf, breaks: Mapping[str, Break]) -> Mapping[str
 def _is_seasonal(what_if: WhatIf, found: Break, moved: Collection[str], broken: Collection[str]) -> bool:
     """A season moves a number's values too. One that is turned round, or slips against the clock, also fits anew."""
     name = str(found.feature)
-    may_be = found.sign == "agreement" and found.value is None and found.share < _REVERSED and name in moved
+    may_be = found.sign == "agreement" and found.value is None and found.share < REVERSED and name in moved
     return may_be and what_if.pool.kinds[name] == "number" and fits_in_a_new_way(what_if, name, broken)
 
 
