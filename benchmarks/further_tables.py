@@ -139,3 +139,36 @@ def city_weather() -> pd.DataFrame:
 def voters() -> pd.DataFrame:
     rows = _table("stevedata/anes_partytherms").drop(columns=["uid", "therm_bmp", "mpti"])
     return rows.assign(ts=_by_wave(rows.pop("year")), label=rows.pop("therm_dem"))
+
+
+def opinion_polls() -> pd.DataFrame:
+    rows = _table("dslabs/polls_us_election_2016").query("'2016-07-11' <= enddate < '2016-11-07'")
+    rows = rows.drop(columns=["startdate", "adjpoll_clinton"])
+    return rows.assign(ts=pd.to_datetime(rows.pop("enddate")), label=rows.pop("rawpoll_clinton"))
+
+
+def attitudes() -> pd.DataFrame:
+    rows = _table("stevedata/gss_abortion").query("year >= 1987").drop(columns="id")
+    return rows.assign(ts=_by_wave(rows.pop("year")), label=rows.pop("abany"))
+
+
+def births() -> pd.DataFrame:
+    rows = _table("mosaicData/Birthdays").drop(columns="year")
+    return rows.assign(ts=pd.to_datetime(rows.pop("date")).dt.tz_localize(None), label=rows.pop("births"))
+
+
+def diseases() -> pd.DataFrame:
+    rows = _table("dslabs/us_contagious_diseases").query("year >= 1975")
+    return rows.assign(ts=_dated(rows, "year"), label=np.log1p(rows.pop("count")))
+
+
+def stock_index() -> pd.DataFrame:
+    rows = _table("gt/sp500").query("date >= '1990'").drop(columns="adj_close")
+    rows["range"] = (rows["high"] - rows["low"]) / rows["open"]
+    return rows.assign(ts=pd.to_datetime(rows.pop("date")), label=(rows.pop("close") > rows["open"]).astype(int))
+
+
+def crashes() -> pd.DataFrame:
+    rows = _table("DAAG/nassCDS").query("yearVeh >= 1984").drop(columns=["caseid", "dead"])
+    years = pd.to_datetime(rows.pop("yearVeh").astype(int).astype(str))  # of the vehicle's make
+    return rows.assign(ts=years, label=(rows.pop("injSeverity") >= 3).astype(int))

@@ -12,10 +12,11 @@ from sklearn.metrics import r2_score, roc_auc_score
 # A monitor's first run scores this many windows, so it never starts without a past.
 FIRST = 6
 HARMFUL = 0.02
-# The rules were set on the seeds 0 to 5.
-SEED = 6
+# The rules were set on the seeds 0 to 6.
+SEED = 7
 # Outages, sentinels, new units and double loads are to be sent whatever they cost.
-_ALWAYS = ("outage", "failed", "sentinel", "unit", "Celsius", "pounds", "inches", "kilometres", "fraction", "twice")
+_NEW_UNITS = ("unit", "Celsius", "pounds", "metres", "fraction", "minutes")
+_ALWAYS = ("outage", "failed", "sentinel", *_NEW_UNITS, "twice")
 ALWAYS = [name for name in FAULTS if any(word in name for word in _ALWAYS)]
 # These change no row's score, but should be sent too.
 LOADS = [name for name in FAULTS if name.startswith("load ")]

@@ -183,9 +183,6 @@ FAULTS = {
         "category", _column(lambda values, _: pd.Series(values.factorize()[0], values.index).astype(str))
     ),
     "other case in the last 50%": Fault("category", _column(lambda values, _: values.str.swapcase()), 0.5, True),
-}
-# No rule was set on these, so they show how well the rules carry over to other kinds.
-HELD_OUT = {
     "miles to whole kilometres": Fault("number", _column(lambda values, _: (values * 1.609).round())),
     "percent to fraction in the last 20%": Fault("number", _column(lambda values, _: values / 100), 0.2, is_late=True),
     "doubled in 50%": Fault("number", _column(lambda values, _: values * 2), 0.5),
@@ -194,6 +191,19 @@ HELD_OUT = {
     "three rows out of step": Fault("any", _column(lambda values, _: np.roll(values.to_numpy(), 3))),
     "two commonest levels exchanged": Fault("category", _column(_commonest_exchanged)),
     "only the commonest level kept": Fault("category", _column(lambda v, _: v.where(v.isin(v.mode()[:1])))),
+}
+# No rule was set on these, so they show how well the rules carry over to other kinds.
+HELD_OUT = {
+    "feet to whole metres": Fault("number", _column(lambda values, _: (values * 0.3048).round())),
+    "seconds to minutes in the last 35%": Fault("number", _column(lambda v, _: (v / 60).round(1)), 0.35, is_late=True),
+    "sentinel -1 in 10%": Fault("number", _column(lambda values, _: -1.0), 0.1),
+    "a sixth loaded twice": Fault("rows", _loaded_twice(1 / 6)),
+    "sign flipped in 40%": Fault("number", _column(lambda values, _: -values), 0.4),
+    "rank in place of value": Fault("number", _column(lambda values, _: values.rank())),
+    "shuffled in 70%": Fault("any", _shuffled, 0.7),
+    "rarer levels lumped": Fault(
+        "category", _column(lambda v, _: v.mask(v.notna() & ~v.isin(v.value_counts().index[:2]), "rest"))
+    ),
 }
 FAULTS |= HELD_OUT
 
@@ -205,10 +215,10 @@ _CAUSES = {
              "renamed", "refreshed", "floored"),
     "units": ("unit", "Celsius", "flipped", "offset", "logarithm", "standardised", "pounds", "squared",
               "total", "overflow", "noise", "inches", "decimal", "difference", "rescaled", "average", "turned",
-              "kilometres", "fraction", "doubled", "reciprocal"),
+              "kilometres", "fraction", "doubled", "reciprocal", "metres", "minutes", "rank"),
     "agreement": ("shuffled", "wrong join", "mixed up", "out of step", "slip", "sorted", "reverse",
                   "refreshed", "noise", "flipped", "turned", "average", "stale", "difference", "exchanged"),
-    "categories": ("code book", "text cut", "merged", "padded", "renamed", "numbered", "other case"),
+    "categories": ("code book", "text cut", "merged", "padded", "renamed", "numbered", "other case", "lumped"),
     "swapped": ("swapped", "copy"),
     "rows": ("load",),
 }  # fmt: skip

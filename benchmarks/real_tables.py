@@ -47,15 +47,21 @@ FURTHER = {
     "wages": ("12mo", 15),
     "elections": ("12mo", 18),
     "room_rates": ("1w", 30),
-}
-# No rule was set on these.
-UNSEEN = {
     "infections": ("12mo", 16),
     "films": ("12mo", 24),
     "pizza_orders": ("1w", 26),
     "vocabulary": ("12mo", 20),
     "city_weather": ("1mo", 24),
     "voters": ("12mo", 16),
+}
+# No rule was set on these.
+UNSEEN = {
+    "opinion_polls": ("1w", 17),
+    "attitudes": ("12mo", 20),
+    "births": ("1mo", 24),
+    "diseases": ("12mo", 24),
+    "stock_index": ("12mo", 24),
+    "crashes": ("12mo", 18),
 }
 FURTHER |= UNSEEN
 TABLES |= FURTHER
