@@ -124,7 +124,8 @@ class History:
     ) -> pd.DataFrame:
         """A row for each window, with the model's realised and estimated score, whichever settings made it."""
         table = self._frame(performance, monitor, None, since, as_of, segment)
-        advised, keys = read_advice(self._db, monitor), zip(table["window_end"], table["segment"], strict=True)
+        advised = read_advice(self._db, monitor, segment, max(table["window_end"])) if len(table) else set()
+        keys = zip(table["window_end"], table["segment"], strict=True)
         table["worth_retraining"] = pd.Series([key in advised for key in keys], table.index, bool)
         return table.assign(costs=table["costs"].map(json.loads), broken=table["broken"].map(json.loads))
 

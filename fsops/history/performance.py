@@ -107,11 +107,13 @@ def read_series(
     }
 
 
-def read_advice(db: Database, monitor: str) -> set[tuple[datetime, str]]:
+def read_advice(db: Database, monitor: str, segment: str | None, until: datetime) -> set[tuple[datetime, str]]:
     """The end of each window and the segment, where retraining was advised."""
-    query = sa.select(performance).where(performance.c.monitor == monitor).order_by(performance.c.window_end)
+    # Advice stands until its gain has gone, so it may date from any earlier window.
+    query = sa.select(performance).where(performance.c.monitor == monitor, performance.c.window_end <= until)
+    query = query if segment is None else query.where(performance.c.segment == segment)
     by_model: dict[tuple[str, ...], list[sa.Row[Any]]] = {}
-    for row in db.fetch(query):
+    for row in db.fetch(query.order_by(performance.c.window_end)):
         by_model.setdefault((row.segment, row.model, row.label), []).append(row)
     return {
         (row.window_end, row.segment)

@@ -104,8 +104,10 @@ class Assessment:
         judged = current[pool.is_labelled[current]] if self._has_its_labels(earlier, current) else current[:0]
         basis = next((rows for rows in (labelled, judged) if are_enough(pool.truth[rows])), None)
         if basis is not None:
-            result = _with(result, min_cost=self._min_cost or scores.default_min_cost(self._labelled(basis), metric))
-        result = _with(result, **self._realised(judged, metric))
+            result = _with(
+                result, min_cost=self._min_cost or scores.default_min_cost(self._predictions.labelled(basis), metric)
+            )
+        result = _with(result, **_realised(self._predictions.labelled(judged), metric))
         if self._retraining:
             result = _with(result, **self._retraining.figures(labelled, judged, metric))
         if not are_enough(pool.truth[labelled]):
@@ -114,7 +116,7 @@ class Assessment:
             broken = tuple(name for name in pool.kinds if name in changes.breaks and changes.breaks[name].certain)
             return replace(result, why_not_estimated=gap, broken=broken)
 
-        known = self._labelled(labelled)
+        known = self._predictions.labelled(labelled)
         what_if = WhatIf(pool, self._predictions, metric, earlier, labelled, known, current)
         # A fit for each segment, or in each run of a monitor that names no model, would take too long.
         is_users_model = segment is None and not self._watched.is_own
@@ -136,10 +138,6 @@ class Assessment:
         by_feature = {name: float(cost) for name, cost in blame.costs.items() if np.isfinite(cost)}
         return _with(result, costs=by_feature, broken=blame.faults.broken, cost_of_breaks=blame.of_breaks)
 
-    def _labelled(self, rows: np.ndarray) -> Labelled:
-        assert self._predictions
-        return Labelled(self.pool.truth[rows], self._predictions.values[rows], self.pool.weights[rows])
-
     def _has_its_labels(self, earlier: np.ndarray, current: np.ndarray) -> bool:
         pool = self.pool
         usual, now = (
@@ -147,22 +145,6 @@ class Assessment:
             for rows in (earlier, current)
         )
         return self._labels_are_due and now >= _LEAST_COVERAGE * usual
-
-    def _realised(self, rows: np.ndarray, metric: Metric) -> dict[str, Any]:
-        known = self._labelled(rows)
-        if not are_enough(known.truth):
-            return {"why_not_realised": Gap.FEW_LABELS if len(rows) else Gap.NO_LABELS}
-        if not np.isfinite(score := known.score(metric)):
-            return {"why_not_realised": Gap.UNDEFINED}
-        margin, (error, actual) = Z * standard_error(known, metric), scores.calibration(known)
-        return {
-            "realised": score,
-            "realised_low": max(score - margin, scores.worst_score(metric)),
-            "realised_high": min(score + margin, scores.perfect_score(known, metric)),
-            "calibration_error": error,
-            "mean_predicted": np.average(headline(known.predicted), weights=known.weights),
-            "mean_actual": actual,
-        }
 
     def _prediction_psi(self, earlier: np.ndarray, current: np.ndarray) -> float | None:
         """Of more than two classes, the largest among their chances."""
@@ -177,6 +159,22 @@ class Assessment:
             chunks(before), chunks(after), Columns(dict.fromkeys(names, "number")), ScoringSettings()
         )
         return float(psi(comparison).max())
+
+
+def _realised(known: Labelled, metric: Metric) -> dict[str, Any]:
+    if not are_enough(known.truth):
+        return {"why_not_realised": Gap.FEW_LABELS if len(known) else Gap.NO_LABELS}
+    if not np.isfinite(score := known.score(metric)):
+        return {"why_not_realised": Gap.UNDEFINED}
+    margin, (error, actual) = Z * standard_error(known, metric), scores.calibration(known)
+    return {
+        "realised": score,
+        "realised_low": max(score - margin, scores.worst_score(metric)),
+        "realised_high": min(score + margin, scores.perfect_score(known, metric)),
+        "calibration_error": error,
+        "mean_predicted": np.average(headline(known.predicted), weights=known.weights),
+        "mean_actual": actual,
+    }
 
 
 def _estimated(

@@ -10,7 +10,7 @@ from scipy.special import softmax
 from fsops.models.deployed import ModelError
 from fsops.performance.linear import Linear
 from fsops.performance.pool import Donors, Pool, at_most
-from fsops.performance.scores import are_enough
+from fsops.performance.scores import Labelled, are_enough
 from fsops.performance.terms import terms_of_bins
 from fsops.performance.trees import FOR_LABELS, FOR_PREDICTIONS, Growth, Trees, most_telling
 
@@ -51,6 +51,9 @@ class Predictions:
     @cached_property
     def _stand_in(self) -> Predictor:
         return StandIn(self._pool, self.values, np.flatnonzero(has_prediction(self.values)), FOR_PREDICTIONS)
+
+    def labelled(self, rows: np.ndarray) -> Labelled:
+        return Labelled(self._pool.truth[rows], self.values[rows], self._pool.weights[rows])
 
     def changed(self, rows: np.ndarray, donors: Donors) -> np.ndarray:
         """The predictions for `rows`, had the donors' values been theirs."""

@@ -42,7 +42,7 @@ class Retraining:
             return {}
         if start not in self._fits:
             self._fits[start] = self._fit(training, start + np.flatnonzero(self._predictions.known[start:]))
-        deployed = self._labelled(rows)
+        deployed = self._predictions.labelled(rows)
         retrained = replace(deployed, predicted=self._fits[start][rows])
         gain = retrained.score(metric) - deployed.score(metric)
         error = standard_error(retrained, metric, rival=deployed.predicted)
@@ -57,7 +57,7 @@ class Retraining:
         judged = at_most(_LEAK_ROWS, later[self._pool.is_labelled[later]])
         is_leak = self._gives_label_away(judged)
         values = self._predicted(self._without(is_leak), training, later)
-        deployed = self._labelled(judged)
+        deployed = self._predictions.labelled(judged)
         error, of_deployed, of_constant = (
             np.mean((deployed.right - each) ** 2)
             for each in (values[judged], deployed.predicted, deployed.right.mean(axis=0))
@@ -74,7 +74,9 @@ class Retraining:
     def _predicted(self, pool: Pool, training: np.ndarray, later: np.ndarray) -> np.ndarray:
         values = self._predictions.values.copy()
         if pool.kinds:
-            values[later] = Learner(pool, training, self._labelled(training), later, values[later], {}).boosted[1]
+            values[later] = Learner(
+                pool, training, self._predictions.labelled(training), later, values[later], {}
+            ).boosted[1]
         return values
 
     def _gives_label_away(self, rows: np.ndarray) -> np.ndarray:
@@ -87,9 +89,6 @@ class Retraining:
         pool = self._pool
         kinds = {name: kind for name, kind in pool.kinds.items() if not is_left_out[pool.positions[name]]}
         return replace(pool, kinds=kinds) if is_left_out.any() else pool
-
-    def _labelled(self, rows: np.ndarray) -> Labelled:
-        return Labelled(self._pool.truth[rows], self._predictions.values[rows], self._pool.weights[rows])
 
 
 def _error_over_time(retrained: Labelled, deployed: Labelled, metric: Metric) -> float:
