@@ -20,6 +20,7 @@ from fsops.performance.preparation import Watched, prepare
 from fsops.performance.result import Gap, Performance, PredictionFault
 from fsops.performance.retraining import Retraining
 from fsops.performance.scores import Labelled, Z, are_enough, headline, standard_error
+from fsops.performance.track_record import TrackRecord
 from fsops.performance.what_if import WhatIf
 from fsops.profiles.counting import profile_pair
 from fsops.scoring.shifts.kl import psi
@@ -55,16 +56,13 @@ class Assessment:
             self._retraining = Retraining(self.pool, self._predictions, watched, columns.label)
         self._fault: tuple[PredictionFault, float] | None = None
         self._breaks_are_served = True
-        self.metric_name = self._metric.name if self._metric else None
 
-    def of(
-        self, changes: Changes, segment: np.ndarray | None = None, earlier_errors: Sequence[float] = ()
-    ) -> Performance:
-        """`segment` marks some of the pool's rows. `earlier_errors` are those of earlier estimates, oldest first.
+    def of(self, changes: Changes, segment: np.ndarray | None = None, past: Sequence[Performance] = ()) -> Performance:
+        """`segment` marks some of the pool's rows. `past` are its earlier windows, oldest first.
 
         Ask for all rows first: a fault of the predictions is found there, and holds for the segments too.
         """
-        result = self._judge(changes, segment, earlier_errors)
+        result = self._judge(changes, segment, past)
         if segment is None and self._predictions and not self._watched.is_own:
             self._fault = PredictionCheck(self.pool, self._predictions, self._judges).fault(
                 logged=bool(self._watched.prediction),
@@ -80,9 +78,9 @@ class Assessment:
         result = result.without_retraining()
         return replace(result, estimated=None, low=None, high=None, why_not_estimated=Gap.BAD_PREDICTIONS)
 
-    def _judge(self, changes: Changes, segment: np.ndarray | None, earlier_errors: Sequence[float]) -> Performance:
+    def _judge(self, changes: Changes, segment: np.ndarray | None, past: Sequence[Performance]) -> Performance:
         pool, metric, model = self.pool, self._metric, self._watched.model
-        result = Performance(self.metric_name, self._watched.is_own, model.version if model else None)
+        result = Performance(metric.name if metric else None, self._watched.is_own, model.version if model else None)
         if self._predictions is None:
             return replace(result, why_not_realised=Gap.FEW_LABELS, why_not_estimated=Gap.FEW_LABELS)
         within = np.ones(len(pool.weights), bool) if segment is None else segment
@@ -128,7 +126,8 @@ class Assessment:
         )
         if self._estimates:
             has_drifted = any(name not in blame.faults.donors for name in changes.moved)
-            result = _with(result, **_estimated(blame, known, metric, earlier_errors, has_drifted=has_drifted))
+            record = TrackRecord.of(past, result.metric, result.model_version)
+            result = _with(result, **_estimated(blame, known, metric, record, has_drifted=has_drifted))
         if result.realised is not None and result.realised_low is not None and np.isfinite(blame.estimate):
             blame = with_labels(blame, what_if, result.realised, result.realised_low)
             if is_users_model:
@@ -178,14 +177,14 @@ def _realised(known: Labelled, metric: Metric) -> dict[str, Any]:
 
 
 def _estimated(
-    blame: Blame, known: Labelled, metric: Metric, earlier_errors: Sequence[float], *, has_drifted: bool
+    blame: Blame, known: Labelled, metric: Metric, record: TrackRecord, *, has_drifted: bool
 ) -> dict[str, Any]:
     if not np.isfinite(blame.estimate):
         return {"why_not_estimated": Gap.UNDEFINED}
     worst, best = scores.worst_score(metric), scores.perfect_score(known, metric)
-    score = np.clip(blame.estimate, worst, best)
+    score = np.clip(blame.estimate + record.correction(blame.mended), worst, best)
     margin = blame.forecast.half_width(
-        blame.mended - blame.estimate, blame.in_doubt, earlier_errors, has_drifted=has_drifted
+        blame.mended - blame.estimate, blame.in_doubt, record.errors, has_drifted=has_drifted
     )
     return {"estimated": score, "low": max(score - margin, worst), "high": min(score + margin, best)}
 

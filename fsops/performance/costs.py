@@ -45,7 +45,8 @@ def find_blame(what_if: WhatIf, changes: Changes, min_cost: float, *, is_thoroug
     rows, with_features = _mended_rows(what_if, faults), is_thorough or (may_fit and bool(faults.donors))
     forecast = Forecast(pool, metric, what_if.labelled, known, rows, with_features=with_features)
     mended = forecast.score(rows.predicted)
-    estimate = mended - forecast.loss(what_if.predictions.values[rows.positions]) if faults.donors else mended
+    given = what_if.predictions.values[rows.positions]
+    estimate = mended - forecast.loss(given, faults.overlooked) if faults.donors else mended
 
     costs = dict.fromkeys(sorted({*changes.breaks, *changes.moved}), 0.0) | faults.rough_costs
     costs |= shared(mended - estimate, {name: costs[name] for name in filter(what_if.is_used, faults.donors)})

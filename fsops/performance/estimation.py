@@ -35,7 +35,6 @@ COST_ERROR = 0.25  # the standard error of a fault's cost, as a share of it
 _DRIFT_ERROR = 0.13
 # What the rows themselves suggest for the error counts as this many earlier errors.
 _PRIOR_ERRORS = 6
-_REMEMBERED_ERRORS = 16
 
 
 class Rows(NamedTuple):
@@ -74,7 +73,8 @@ class Forecast:
             self._views += self._learnt_views(
                 Learner(pool, earlier, known, rows.positions, rows.predicted, rows.donors)
             )
-        if not (with_features and known.numeric):
+        self._calibrates = not (with_features and known.numeric)
+        if self._calibrates:
             self._views.append(self._view(*map(calibration.outcomes, (known.predicted, rows.predicted)), known=recent))
 
     def score(self, predicted: np.ndarray) -> float:
@@ -82,9 +82,14 @@ class Forecast:
         scores = self._scores(predicted)
         return float(scores.mean() - (1 - self._trust) * self._change) if len(scores) else np.nan
 
-    def loss(self, faulty: np.ndarray) -> float:
-        """Of these predictions against those of the mended rows. A view in which a fault helps is merely not exact."""
+    def loss(self, faulty: np.ndarray, overlooked: float) -> float:
+        """Of these predictions against those of the mended rows. A view in which a fault helps is merely not exact.
+
+        `overlooked` is the part of it that calibration alone is known to miss.
+        """
         losses = self._scores(self.rows.predicted) - self._scores(faulty)
+        if self._calibrates:
+            losses[-1:] += overlooked
         return float(losses.clip(0).mean()) if len(losses) else np.nan
 
     @property
@@ -116,7 +121,7 @@ class Forecast:
         if has_drifted and self._known.numeric:
             loss = perfect_score(self._known, self._metric) - self.score(self.rows.predicted) + cost_of_faults
             variance += (_DRIFT_ERROR * loss) ** 2
-        errors = np.array(earlier_errors[-_REMEMBERED_ERRORS:])
+        errors = np.array(earlier_errors)
         count = _PRIOR_ERRORS + len(errors)
         variance = (_PRIOR_ERRORS * variance + errors @ errors) / count + (COST_ERROR * cost_of_faults) ** 2
         return float(np.hypot(stdtrit(count, 0.975) * np.sqrt(variance), doubtful))

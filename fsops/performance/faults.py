@@ -11,6 +11,7 @@ from fsops.performance.mending import mend
 from fsops.performance.pool import Donors, generator
 from fsops.performance.population import has_truly_shifted
 from fsops.performance.regression import FOLDS
+from fsops.performance.rough_costs import RoughCost, rough_costs
 from fsops.performance.seasons import fits_in_a_new_way
 from fsops.performance.suspicion import find_suspect
 from fsops.performance.what_if import WhatIf
@@ -24,8 +25,8 @@ _DOUBTFUL_SIGNS = ("agreement", "copied")
 class Faults:
     donors: Donors = field(default_factory=dict)
     """They mend the drawn current rows."""
-    rough_costs: dict[str, float] = field(default_factory=dict)
-    """Of each feature that was looked at, mended or not: what mending it alone would gain."""
+    rough: dict[str, RoughCost] = field(default_factory=dict)
+    """Of each feature that was looked at, mended or not."""
     broken: tuple[str, ...] = ()
     """The mended features that break detection has named."""
     certain: tuple[str, ...] = ()
@@ -34,6 +35,15 @@ class Faults:
     """A feature that only the rows cast doubt on."""
     are_served: bool = True
     """False where the logged predictions were made before the features were spoilt."""
+
+    @property
+    def rough_costs(self) -> dict[str, float]:
+        return {name: each.cost for name, each in self.rough.items()}
+
+    @property
+    def overlooked(self) -> float:
+        """The part of the mended features' costs that calibration misses."""
+        return sum(self.rough[name].overlooked for name in self.donors)
 
 
 def find_faults(what_if: WhatIf, changes: Changes, min_cost: float, *, searches_rows: bool) -> Faults:
@@ -45,16 +55,16 @@ def find_faults(what_if: WhatIf, changes: Changes, min_cost: float, *, searches_
     if breaks:
         donors = mend(what_if.regression(breaks, _MENDING_RUNS), breaks)
         are_served = what_if.predictions.have_seen(what_if.earlier_drawn, what_if.current_drawn, donors)
-        costs = _each_alone(what_if, donors) if are_served else dict.fromkeys(donors, 0.0)
-        broken = tuple(name for name, each in breaks.items() if each.certain or costs[name] >= min_cost)
+        costs = rough_costs(what_if, donors) if are_served else dict.fromkeys(donors, RoughCost())
+        broken = tuple(name for name, each in breaks.items() if each.certain or costs[name].cost >= min_cost)
         certain = tuple(name for name in broken if breaks[name].certain and breaks[name].sign not in _DOUBTFUL_SIGNS)
         faults = Faults({name: donors[name] for name in broken}, costs, broken, certain, None, are_served)
     if not (searches_rows and faults.are_served and (suspect := _suspect(what_if, changes.moved, faults.broken))):
         return faults
-    ((name, cost),) = _each_alone(what_if, suspect).items()
+    ((name, own),) = rough_costs(what_if, suspect).items()
     # One that would cost little is left as it is, since a false suspicion would only blur the forecast.
-    donors = {**faults.donors, **suspect} if cost >= min_cost / 2 else faults.donors
-    return replace(faults, donors=donors, rough_costs=faults.rough_costs | {name: cost}, suspect=name)
+    donors = {**faults.donors, **suspect} if own.cost >= min_cost / 2 else faults.donors
+    return replace(faults, donors=donors, rough=faults.rough | {name: own}, suspect=name)
 
 
 def _without_shifts(what_if: WhatIf, breaks: Mapping[str, Break]) -> Mapping[str, Break]:
@@ -86,16 +96,3 @@ def _suspect(what_if: WhatIf, moved: Collection[str], broken: Collection[str]) -
     found = found if misfit.lost_share else replace(found, sign="scale")
     donors = mend(what_if.regression([*broken, name], _MENDING_RUNS), {name: found})[name]
     return {name: np.where(generator("suspect rows").random(len(rows)) < misfit.chance, donors, rows)}
-
-
-def _each_alone(what_if: WhatIf, donors: Donors) -> dict[str, float]:
-    """By calibration, which takes no fit."""
-    kept, costs = what_if.few(len(what_if.current_drawn), len(donors)), dict.fromkeys(donors, 0.0)
-    rows, weights = what_if.current_drawn[kept], np.ones(len(kept))
-    for name in filter(what_if.is_used, donors):
-        mended, given = what_if.predicted(rows, {name: donors[name][kept]}), what_if.predictions.values[rows]
-        labels = what_if.calibration.outcomes(mended)
-        costs[name] = max(
-            labels.score(what_if.metric, mended, weights) - labels.score(what_if.metric, given, weights), 0
-        )
-    return costs

@@ -1,6 +1,6 @@
 """The performance stage: judge the model on the samples of the windows that were just scored."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -13,7 +13,7 @@ from fsops.data.values import as_text, encode
 from fsops.engines.base import Segment
 from fsops.errors import FsopsError
 from fsops.history.incidents import is_open, read_incidents
-from fsops.history.performance import Judged, read_performance, read_series, write_failure, write_performance
+from fsops.history.performance import read_performance, read_series, write_failure, write_performance
 from fsops.history.scores import stored_windows
 from fsops.models.deployed import ModelError, describe_error
 from fsops.performance.assessment import Assessment
@@ -114,7 +114,7 @@ def _judge(
         moved = moved_features(before, now, job.columns.features, monitor.alerts.psi)
         changes = Changes.of([*breaks, *in_segments.get(name, ())], moved)
         known = [each for each in series.get(name, ()) if each.window <= on_time and each.window < window]
-        found[name] = assessment.of(changes, within, _errors(known, assessment.metric_name))
+        found[name] = assessment.of(changes, within, [each.performance for each in known])
         if unchanged:
             previous = [each.performance for each in series.get(name, ()) if each.window < window][-1:]
             found[name] = with_known_costs(found[name], unchanged, previous)
@@ -161,13 +161,3 @@ def _segments(job: Job, assessment: Assessment) -> Iterator[tuple[str, np.ndarra
         codes, levels = encode(as_text(pool.rows[column]))
         for code in np.unique(codes[pool.is_current]):
             yield segment_name(Segment(column, levels[code].as_py())), codes == code
-
-
-def _errors(series: Sequence[Judged], metric: str | None) -> list[float]:
-    """Of the earlier estimates that priced no fault. An error in a fault's cost says nothing about other windows."""
-    return [
-        each.estimated - each.realised
-        for _, each in series
-        if each.metric == metric and each.estimated is not None and each.realised is not None and not each.is_harmed
-        if not (each.broken and (each.reference or 0) - each.estimated > (each.min_cost or 0))
-    ]
