@@ -118,8 +118,13 @@ class Assessment:
         what_if = WhatIf(pool, self._predictions, metric, earlier, labelled, known, current)
         # A fit for each segment, or in each run of a monitor that names no model, would take too long.
         is_users_model = segment is None and not self._watched.is_own
-        is_thorough = is_users_model and self._estimates
-        blame = find_blame(what_if, changes, result.min_cost or 0, is_thorough=is_thorough, may_fit=segment is None)
+        blame = find_blame(
+            what_if,
+            changes,
+            result.min_cost or 0,
+            searches_rows=is_users_model,
+            fits="always" if is_users_model and self._estimates else "for_faults" if segment is None else "never",
+        )
         self._breaks_are_served = blame.faults.are_served
         result = _with(
             result, reference=known.score(metric), why_not_estimated=None if self._estimates else Gap.NOT_IN_TIME

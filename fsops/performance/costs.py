@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
@@ -33,16 +34,25 @@ class Blame:
         return float(np.nansum([self.costs[name] for name in self.faults.donors if name not in self.faults.certain]))
 
 
-def find_blame(what_if: WhatIf, changes: Changes, min_cost: float, *, is_thorough: bool, may_fit: bool) -> Blame:
+def find_blame(
+    what_if: WhatIf,
+    changes: Changes,
+    min_cost: float,
+    *,
+    searches_rows: bool,
+    fits: Literal["always", "for_faults", "never"],
+) -> Blame:
     """A fault changes a feature but not the labels. So those are foreseen from the mended rows, and a fault costs what
     the model's predictions lose against those that it makes of the mended rows.
 
-    If `is_thorough`, the rows are searched for a further fault, and the forecast always fits models to the features.
-    Otherwise it does so only for a break, and only if it `may_fit`.
+    `searches_rows` looks for a fault that no break names. `fits` says when the forecast fits models to the features.
     """
     pool, known, metric = what_if.pool, what_if.known, what_if.metric
-    faults = find_faults(what_if, changes, min_cost, searches_rows=is_thorough)
-    rows, with_features = _mended_rows(what_if, faults), is_thorough or (may_fit and bool(faults.donors))
+    faults = find_faults(what_if, changes, min_cost, searches_rows=searches_rows)
+    rows, with_features = (
+        _mended_rows(what_if, faults),
+        fits == "always" or (fits == "for_faults" and bool(faults.donors)),
+    )
     forecast = Forecast(pool, metric, what_if.labelled, known, rows, with_features=with_features)
     mended = forecast.score(rows.predicted)
     given = what_if.predictions.values[rows.positions]

@@ -28,9 +28,7 @@ def earlier_windows(job: Job, window: Window, mature: Window, past: dict[Window,
     if windows and all(each in stored and not stored[each].labelled_rows for each in windows):
         labelled = [each for each in stored if each < windows[0] and stored[each].labelled_rows][-1:]
         windows = labelled if labelled and len(job.samples.of(labelled[0])) else windows
-    accepted = [each for each in accepted_incidents(job.history, job.monitor.name).values() if each.is_new_normal]
-    since = max((each.since for each in accepted if each.since <= window.start), default=None)
-    past = {each: found for each, found in past.items() if not since or each.start >= since}
+    past = since_accepted(job, window, past)
     # A window with a handful of labels shows no break, and can judge nothing either.
     few = {each for each, known in stored.items() if 0 < (known.labelled_rows or 0) < FEWEST_ROWS}
     good = [each for each in windows if not (each in past and past[each].is_harmed)]
@@ -41,6 +39,13 @@ def earlier_windows(job: Job, window: Window, mature: Window, past: dict[Window,
         -1:
     ]
     return last_good if last_good and len(job.samples.of(last_good[0])) else windows
+
+
+def since_accepted(job: Job, window: Window, past: dict[Window, Performance]) -> dict[Window, Performance]:
+    """Without the windows from before the last change that was accepted as the new normal."""
+    accepted = [each for each in accepted_incidents(job.history, job.monitor.name).values() if each.is_new_normal]
+    since = max((each.since for each in accepted if each.since <= window.start), default=None)
+    return {each: found for each, found in past.items() if not since or each.start >= since}
 
 
 def broken_throughout(

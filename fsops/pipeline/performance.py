@@ -19,11 +19,12 @@ from fsops.models.deployed import ModelError, describe_error
 from fsops.performance.assessment import Assessment
 from fsops.performance.changes import Changes, moved_features
 from fsops.performance.preparation import Watched
+from fsops.performance.repricing import plan_repricing, repriced
 from fsops.performance.result import Performance
 from fsops.performance.revision import with_known_costs
 from fsops.pipeline.breaks import segment_breaks, window_breaks
 from fsops.pipeline.count import segment_name
-from fsops.pipeline.earlier_windows import BreaksOf, broken_throughout, earlier_windows
+from fsops.pipeline.earlier_windows import BreaksOf, broken_throughout, earlier_windows, since_accepted
 from fsops.pipeline.job import Job
 from fsops.pipeline.stored_performance import recent_series
 from fsops.scoring.window import WHOLE
@@ -93,16 +94,8 @@ def _judge(
     basis = [each for each in basis if each not in past or broken.isdisjoint(past[each].broken)] or basis
     rows = job.samples.of(window)
     earlier = Sample.merge([*map(job.samples.of, basis), rows.filter(np.zeros(len(rows), bool))], job.columns.time)
-    assessment = Assessment(
-        earlier,
-        rows,
-        job.columns,
-        watched,
-        min_cost=monitor.alerts.min_cost,
-        judges=_unseen(job, watched, earlier, rows),
-        labels_are_due=window <= mature,
-        estimates=not (has_hindsight or is_lookback),
-    )
+    assess = partial(_assessment, job, watched, rows, labels_are_due=window <= mature)
+    assessment = assess(earlier, estimates=not (has_hindsight or is_lookback))
     unchanged = broken_throughout(breaks, basis, past, breaks_of)
     # Against earlier rows that are broken too, only what the rows themselves show has been lost since.
     breaks = [replace(each, share=0) if each.feature in unchanged else each for each in breaks]
@@ -115,6 +108,14 @@ def _judge(
         changes = Changes.of([*breaks, *in_segments.get(name, ())], moved)
         known = [each for each in series.get(name, ()) if each.window <= on_time and each.window < window]
         found[name] = assessment.of(changes, within, [each.performance for each in known])
+        if name == WHOLE:
+            due = {each: own for each, own in past.items() if each < window and (has_hindsight or each <= on_time)}
+            named = changes.breaks.keys() - unchanged
+            plan = plan_repricing(since_accepted(job, window, due), basis, named, monitor.alerts.false_alarm_rate)
+            if plan and len(good := job.samples.of(plan.against)):
+                moved = moved_features(good, rows, job.columns.features, monitor.alerts.psi)
+                suspected = Changes.of([*plan.suspected, *changes.breaks.values()], moved)
+                found[name] = repriced(found[name], assess(good, estimates=False).of(suspected), changes.breaks)
         if unchanged:
             previous = [each.performance for each in series.get(name, ()) if each.window < window][-1:]
             found[name] = with_known_costs(found[name], unchanged, previous)
@@ -126,6 +127,21 @@ def _judge(
     ):
         return {name: each.without_retraining() for name, each in found.items()}
     return found
+
+
+def _assessment(
+    job: Job, watched: Watched, rows: Sample, earlier: Sample, *, labels_are_due: bool, estimates: bool
+) -> Assessment:
+    return Assessment(
+        earlier,
+        rows,
+        job.columns,
+        watched,
+        min_cost=job.monitor.alerts.min_cost,
+        judges=_unseen(job, watched, earlier, rows),
+        labels_are_due=labels_are_due,
+        estimates=estimates,
+    )
 
 
 def _watched(job: Job, window: Window, is_current: bool, stored: Performance | None) -> Watched:
