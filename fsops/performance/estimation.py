@@ -35,6 +35,8 @@ COST_ERROR = 0.25  # the standard error of a fault's cost, as a share of it
 _DRIFT_ERROR = 0.13
 # What the rows themselves suggest for the error counts as this many earlier errors.
 _PRIOR_ERRORS = 6
+_OUTLIER = 3  # standard deviations
+_MEDIAN_ERROR = 0.6745  # in standard deviations
 
 
 class Rows(NamedTuple):
@@ -121,7 +123,7 @@ class Forecast:
         if has_drifted and self._known.numeric:
             loss = perfect_score(self._known, self._metric) - self.score(self.rows.predicted) + cost_of_faults
             variance += (_DRIFT_ERROR * loss) ** 2
-        errors = np.array(earlier_errors)
+        errors = _winsorised(earlier_errors, np.sqrt(variance))
         count = _PRIOR_ERRORS + len(errors)
         variance = (_PRIOR_ERRORS * variance + errors @ errors) / count + (COST_ERROR * cost_of_faults) ** 2
         return float(np.hypot(stdtrit(count, 0.975) * np.sqrt(variance), doubtful))
@@ -197,6 +199,13 @@ class Forecast:
         )
         misses = misses[np.isfinite(misses)]
         return float(max(misses.var(ddof=1) - _PARTS * noise**2, 0)) if len(misses) > 1 else _PARTS * noise**2
+
+
+def _winsorised(errors: Sequence[float], deviation: float) -> np.ndarray:
+    """Their sizes. One upheaval must not widen every interval for as long as it is remembered."""
+    sizes = np.abs(errors)
+    usual = np.median([*sizes / _MEDIAN_ERROR, *[deviation] * (_PRIOR_ERRORS // 2)])
+    return sizes.clip(max=_OUTLIER * usual)
 
 
 def _effective_rows(weights: np.ndarray) -> float:

@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import get_scorer, roc_auc_score
 
 import fsops
-from fsops.breaks.signs import Break
+from fsops.breaks.signs import ALMOST, Break
 from fsops.performance.result import Gap
 from fsops.performance.sentences import describe_performance
 from tests.support.loans import FEATURES, fitted, loans
@@ -66,6 +66,19 @@ def test_a_broken_feature_is_blamed_and_the_estimate_falls_with_the_score(model,
     assert found.blame.index[0] == feature
     assert found.blame.iloc[0] == pytest.approx(loss, abs=0.015, rel=0.3)
     assert (found.broken, found.realised, found.why_not_realised) == ((feature,), None, Gap.NO_LABELS)
+
+
+def test_a_suspected_break_costs_in_full_in_a_feature_that_the_model_makes_too_little_of(monkeypatch):
+    model = LogisticRegression().fit(REFERENCE[["income", "debt"]], REFERENCE["label"])
+    model.coef_[0] = [0.008, -0.6]
+    monkeypatch.setattr("fsops.estimate_tables.find_breaks", lambda *_: [Break("agreement", "income", ALMOST, 1, 0, 0)])
+    broken = CURRENT.assign(income=shuffled(CURRENT["income"]))
+    clean, faulty = (
+        get_scorer("roc_auc")(model, rows[["income", "debt"]], rows["label"]) for rows in (CURRENT, broken)
+    )
+    found = fsops.estimate(REFERENCE, broken.drop(columns="label"), "label", model=model)
+    assert found.broken == ("income",)
+    assert found.cost_of_breaks == pytest.approx(clean - faulty, rel=0.25)
 
 
 def test_swapped_columns_are_both_taken_for_broken(model):

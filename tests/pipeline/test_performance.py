@@ -96,6 +96,47 @@ def test_a_lasting_outage_keeps_its_cost_and_the_estimate_recovers_with_the_feat
     assert f"Broken features cost it: income {results[1].performance.cost_of_breaks:.3f}." in repr(results[1])
 
 
+def shuffled_labels(rows, seed):
+    table = loans(rows, seed)
+    return table.assign(label=table["label"].mask(table.index % 5 > 0, loans(rows, seed + 99)["label"]))
+
+
+@pytest.mark.parametrize(("delay", "model"), [("0", {"prediction": "p"}), ("1d", {"prediction": "p"}), ("1d", {})])
+def test_a_fault_costs_in_full_after_one_bad_window(watch, delay, model):
+    table = days(9, rows=1000, day7=shuffled_labels, day8=outage)
+    monitor = watch(table if model else table.drop(columns="p"), delay, model=model)
+    found = fsops.backfill(monitor, day(2), day(9), select=False)[-1].performance
+    assert found.cost_of_breaks == pytest.approx(auc(days(9, rows=1000), 8) - auc(table, 8), rel=0.25 if model else 0.4)
+
+
+@pytest.mark.parametrize("delay", ["0", "1d"])
+def test_a_fault_that_no_break_names_keeps_its_cost_until_it_is_mended(watch, monkeypatch, delay):
+    def with_twin(rows, seed):
+        return loans(rows, seed).eval("twin = income + 3 * noise")
+
+    def partly_shuffled(rows, seed):
+        table = with_twin(rows, seed)
+        return table.assign(income=table["income"].mask(table.index % 5 < 2, loans(rows, seed + 99)["income"]))
+
+    monkeypatch.setattr("fsops.pipeline.performance.window_breaks", lambda *_: [])
+    table = days(8, **{f"day{at}": partly_shuffled if 3 <= at <= 6 else with_twin for at in range(8)})
+    *during, after = (each.performance for each in fsops.backfill(watch(table, delay), day(3), day(8), select=False))
+    loss = np.mean([auc(days(8), number) - auc(table, number) for number in range(3, 7)])
+    for found in during:
+        assert found.costs["income"] == pytest.approx(loss, rel=0.3)
+        assert (found.blame.index[0], found.broken) == ("income", ())
+    assert after.costs.get("income", 0) < 0.01
+
+
+def test_one_upheaval_does_not_widen_the_later_intervals_much(watch, tmp_path):
+    def half_width(fourth, name):
+        monitor = watch(days(10, rows=1000, day4=fourth), "1d", history={"url": f"sqlite:///{tmp_path}/{name}.db"})
+        found = fsops.backfill(monitor, day(2), day(10), select=False)[-1].performance
+        return found.estimated - found.low
+
+    assert half_width(shuffled_labels, "a") < 2.5 * half_width(loans, "b")
+
+
 def test_one_fault_has_one_cost_wherever_it_is_shown(watch):
     def two_outages(rows, seed):
         return outage(rows, seed).assign(debt=np.nan)
