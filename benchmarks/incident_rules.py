@@ -28,8 +28,10 @@ from fsops.settings.source import FeatureSettings
 PAGE = "docs/benchmarks-alerts.md"
 SETTINGS = AlertSettings()
 MONITOR_POLICY = replace(POLICY, agreement_windows=POLICY.steady_windows)
+# These act on breaks of any sign.
+WIDER_RULES = ("ending", "late start", "population")
 # `stale` needs exact counts, and a fault that spans two windows.
-BREAK_RULES = [*(rule for rule in RULES if rule != "stale"), "swapped", "late start", "population", "agreement"]
+BREAK_RULES = [*(rule for rule in RULES if rule != "stale"), *WIDER_RULES, "swapped", "agreement"]
 SIGNS = {"sentinel": "fill", "row_count": "rows", "gap": "rows", "run": "fill", "smoothed": "agreement"}
 FINDING_RULES = {
     "none": nullcontext,
@@ -69,9 +71,7 @@ def measure(name: str, of_breaks: dict[str, Counter], of_findings: dict[str, Cou
         change = Change(profile_pair(reference, [table], columns, ScoringSettings()), sum(map(len, reference)) or None)
         if at >= FIRST:
             for rule in ["none", *BREAK_RULES]:
-                is_used = rule in ("late start", "population") or any(
-                    each.sign == SIGNS.get(rule, rule) for each in found
-                )
+                is_used = rule in WIDER_RULES or any(each.sign == SIGNS.get(rule, rule) for each in found)
                 of_breaks[rule].update({group: counts(breaks(rule) if is_used else found), f"all {group}": 1})
         # The findings' rules earn their place on the faults that no break names.
         if at >= FIRST and (planted is None or not counts(found)):

@@ -84,7 +84,9 @@ def _alert(found: Break, settings: AlertSettings) -> Alert:
 
 def _figures(found: Break) -> list[Figure]:
     is_plain_correlation = found.correlated == "values" and not found.value
-    if found.sign in ("swapped", "copied", "lost_level") or (found.sign == "agreement" and not is_plain_correlation):
+    if found.sign in ("swapped", "copied", "lost_level", "spacing") or (
+        found.sign == "agreement" and not is_plain_correlation
+    ):
         return []
     details: Details = {"partner": found.partners[0]} if found.partners else {}
     if found.value is not None and found.sign != "level":
@@ -98,7 +100,10 @@ def _figures(found: Break) -> list[Figure]:
 
 def symptom(found: Break) -> str:
     """What follows the feature's name in a sentence. For a break of the whole table, the sentence itself."""
-    return _symptom(found) + (f", in {' and '.join(found.segments)}" if found.segments else "")
+    when = " in the window's last rows" * found.began_late
+    return _symptom(found).replace(", as if", f"{when}, as if") + (
+        f", in {' and '.join(found.segments)}" if found.segments else ""
+    )
 
 
 def _symptom(found: Break) -> str:
@@ -133,6 +138,9 @@ def _symptom(found: Break) -> str:
         case "decimals":
             move = f", and has gone from about {_numbers(before, after)}, as if its unit had changed"
             return f"has more decimals than it ever had{move if found.certain else ''}"
+        case "spacing":
+            steps = f"{_number(after, 2)}, where it came in steps of {_number(before, 2)}"
+            return f"comes in steps of about {steps}, as if its unit or its rounding had changed"
         case "agreement" if found.value:
             cause = "a time zone had slipped or rows were paired wrongly"
             return f"no longer follows the time of {found.value} as it did, as if {cause}"

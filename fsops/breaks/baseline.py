@@ -64,9 +64,17 @@ class Baseline:
         policy = replace(self.policy, level_steps=2 * self.policy.level_steps, scale_steps=2 * self.policy.scale_steps)
         return Baseline(self.current, self.past, excluded, replace(policy, fill_steps=2 * policy.fill_steps))
 
+    def of_endings(self) -> "Baseline":
+        return Baseline(self.current.of_ending, [each.of_ending for each in self.past], self._excluded, self.policy)
+
     def __getitem__(self, statistic: str) -> np.ndarray:
         """From the windows that hold enough of the feature's values."""
         return np.where(self.has_values, self.statistics[statistic], np.nan)
+
+    def are_unheard_of(self, now: np.ndarray) -> np.ndarray:
+        """(features,): whether many values of those statistics lie outside all earlier ones, or far closer together."""
+        is_outside = (now["lower"] < least(self["low"])) | (now["upper"] > greatest(self["high"]))
+        return is_outside | (now["spread"] < least(self["spread"]) / self.policy.narrower)
 
     def suspects(self, severity: np.ndarray, owner: np.ndarray | slice = slice(None)) -> list[int]:
         """Where the severity is worth reporting. It is by feature, or else by value with each one's `owner`."""
@@ -78,11 +86,17 @@ class Baseline:
     ) -> Break:
         name, usual = self.current.features[at], float(self.last_level[at]) if self.is_number[at] else None
         figures = min(float(severity), 100), float(share), float(before), float(after)
-        return Break(sign, name, *figures, value, usual=usual)
+        return Break(sign, name, *figures, value, usual=usual, stretch=float(self.stretch[at]))
 
     @cached_property
     def last_level(self) -> np.ndarray:
         return filled(self["level"])[-1]
+
+    @cached_property
+    def stretch(self) -> np.ndarray:
+        """(features,): the spread as a multiple of the last good one, and 1 where either is unknown or 0."""
+        ratio = self.now["spread"] / filled(self["spread"])[-1]
+        return np.where(np.isfinite(ratio) & (ratio > 0), ratio, 1)
 
     @cached_property
     def caution(self) -> np.ndarray:
@@ -187,6 +201,12 @@ class Baseline:
         low, high = self.now["low"], self.now["high"]
         is_small_whole = (low % 1 == 0) & (high % 1 == 0) & (low >= 0) & (high <= _LARGEST_CALENDAR_NUMBER)
         return self.follows_clock & (is_small_whole | ~self.is_number)
+
+    @cached_property
+    def is_periodic(self) -> np.ndarray:
+        """(features,): whether it runs through the same values in each window, as a weekday does in each week."""
+        steps = [largest_step(self[name][-self.policy.steady_windows :]) for name in ("distinct", "low", "high")]
+        return ~np.any(steps, axis=0) & (self.now["distinct"] == filled(self["distinct"])[-1].clip(3))
 
     @cached_property
     def shares(self) -> Shares:

@@ -1,6 +1,6 @@
 """Holds a window against the good windows before it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -30,12 +30,15 @@ RULES = {
     "lost_level": levels.lost_level,
     "level": values.level,
     "decimals": values.decimals,
+    "spacing": values.spacing,
     "outliers": values.outliers,
     "smoothed": stretches.smoothed,
 }
-_OF_NEW_VALUES = ("sentinel", "categories", "scale", "fill", "lost_level", "level", "decimals")
+_OF_NEW_VALUES = ("sentinel", "categories", "scale", "fill", "lost_level", "level", "decimals", "spacing")
+# Within this factor, new levels have the share of those that have gone.
+_RENAMED = 2
 _RULES_OF_CAUSES = {
-    "units": ("scale", "level", "decimals", "outliers"),
+    "units": ("scale", "level", "decimals", "spacing", "outliers"),
     "fill": ("sentinel", "fill", "run"),
     "categories": ("categories", "fill", "lost_level"),
     "agreement": ("smoothed",),
@@ -63,6 +66,9 @@ def find_breaks(
         found, is_other_population = _in_values(baseline, RULES)
         if "late start" not in policy.off and len(past) > policy.steady_windows + 1:
             found |= _begun_in_last_window(baseline, found)
+        for each in _begun_in_last_rows(baseline) if "ending" not in policy.off and len(current.ending) else ():
+            if not (each.feature in found and found[each.feature].certain):
+                _keep(found, each)
         for each in () if "agreement" in policy.off else _unaligned(baseline, found, is_other_population):
             # Rows that are paired wrongly keep their values, so a sign in the values names the cause better.
             own = found.get(each.feature, each)
@@ -81,6 +87,18 @@ def _begun_in_last_window(baseline: Baseline, found: Mapping[Subject, Break]) ->
     }
 
 
+def _begun_in_last_rows(baseline: Baseline) -> Iterator[Break]:
+    """Among all of a window's rows, the values of a fault that began late are a mere tail."""
+    endings, policy = baseline.of_endings(), baseline.policy
+    # A few days may hold a storm or a price spike, and so must be unlike all that whole windows have held.
+    is_judged = baseline.are_unheard_of(endings.now) & (endings.now["distinct"] > 2)
+    is_judged &= (endings.good_windows >= policy.steady_windows) & ~(baseline.is_sparse | baseline.follows_clock)
+    judged = {baseline.current.features[at] for at in np.flatnonzero(is_judged)}
+    for each in _by_rules(endings, ("scale", "level") if judged else ()):
+        if each.feature in judged and (severity := each.severity / policy.late_start) >= policy.suspect:
+            yield replace(each, severity=severity, began_late=True)
+
+
 def _unaligned(baseline: Baseline, found: dict[Subject, Break], is_other_population: bool) -> list[Break]:
     broken = {name for name, each in found.items() if each.certain}
     unaligned = list(agreement(baseline, broken, is_other_population=is_other_population))
@@ -92,23 +110,36 @@ def _unaligned(baseline: Baseline, found: dict[Subject, Break], is_other_populat
 
 def _in_values(baseline: Baseline, rules: Iterable[str]) -> tuple[dict[Subject, Break], bool]:
     """The breaks by those rules, and whether a change of population explained any."""
-    off, found = baseline.policy.off, dict[Subject, Break]()
-    for name in rules:
-        for each in () if name in off else RULES[name](baseline):
-            _keep(found, each)
+    off, signs, found = baseline.policy.off, _by_rules(baseline, rules), dict[Subject, Break]()
+    for each in signs:
+        _keep(found, each)
     if "swapped" not in off and rules is RULES:
         found |= {each.feature: each for each in (*swaps_of_alike(baseline, found), *swaps(baseline, found))}
-    explained = set() if "population" in off else set(moved_with_population(baseline, found))
+    if "population" in off:
+        return found, False
+    explained = set(moved_with_population(baseline, found))
     others = {name: each for name, each in found.items() if name not in explained}
-    parties = (each for each in others.values() if "population" not in off and may_be_one_party(baseline, each))
-    others |= {each.feature: replace(each, severity=min(each.severity, ALMOST)) for each in parties}
-    return others, any(found[name].certain for name in explained)
+    # One party makes no level vanish. Neither it nor another population brings finer or coarser values.
+    lost = {each.feature for each in signs if each.sign == "lost_level"}
+    parties = {name for name, each in others.items() if name not in lost and may_be_one_party(baseline, each)}
+    others |= {name: replace(others[name], severity=min(others[name].severity, ALMOST)) for name in parties}
+    for each in (
+        each for each in signs if each.sign in ("decimals", "spacing") and each.feature in parties | explained
+    ):
+        _keep(others, each)
+    return others, any(found[name].certain for name in explained - others.keys())
+
+
+def _by_rules(baseline: Baseline, rules: Iterable[str]) -> list[Break]:
+    return [each for name in rules if name not in baseline.policy.off for each in RULES[name](baseline)]
 
 
 def _keep(found: dict[Subject, Break], new: Break) -> None:
     old = found.get(new.feature)
     if old and (old.sign, new.sign) == ("categories", "lost_level"):  # one level has taken another's place
-        found[new.feature] = replace(old, severity=max(old.severity, new.severity))
+        is_alike = max(old.after, new.before) < _RENAMED * min(old.after, new.before)
+        severity = float((np.hypot if is_alike else max)(old.severity, new.severity))
+        found[new.feature] = replace(old, severity=severity)
     elif old and _explains(new, old):
         found[new.feature] = new if new.certain else replace(new, severity=max(old.severity, new.severity))
     elif old is None or (not old.certain and new.severity > old.severity):

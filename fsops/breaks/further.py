@@ -5,14 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from fsops.breaks.baseline import Baseline, greatest, least
+from fsops.breaks.baseline import Baseline
 from fsops.breaks.detection import find_breaks
 from fsops.breaks.policy import Policy
 from fsops.breaks.signs import Break, Subject
 from fsops.breaks.summary import Summary
 
-_OF_POSITION = ("level", "scale", "decimals", "outliers")
-_NARROWER = 3
+_OF_POSITION = ("level", "scale", "decimals", "spacing", "outliers")
 
 
 def further_breaks(
@@ -42,9 +41,7 @@ def further_breaks(
     # A mend, also within a window, brings back only what the good or the broken windows have held.
     unheard_of = {each.feature for each in find_breaks(current, past, policy, others) if each.sign not in _OF_POSITION}
     with np.errstate(all="ignore"):
-        baseline, now = Baseline(current, past, others, policy), current.statistics
-        is_outside = (now["lower"] < least(baseline["low"])) | (now["upper"] > greatest(baseline["high"]))
-        is_outside |= now["spread"] < least(baseline["spread"]) / _NARROWER
+        is_outside = Baseline(current, past, others, policy).are_unheard_of(current.statistics)
 
     def is_further(each: Break) -> bool:
         # More new levels or more of a default are the first fault growing. So may anything be, against one window.

@@ -1,6 +1,7 @@
 """The rules that look at the share of each of a feature's common values."""
 
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from fsops.breaks.statistics import MOST_DECIMALS, decimals_of
 NINES = [sign * (10**digits - 1) for digits in range(2, 13) for sign in (-1, 1)]
 _PLACEHOLDERS = {"", "-", "?", "default", "missing", "n/a", "na", "nan", "none", "null", "undefined", "unknown"}
 _PLACEHOLDERS |= {str(nines) for nines in NINES if nines != 99}
+_LEVELS_OF_A_FORM = 3
 _LONG_NINES = [str(nines) for nines in NINES if abs(nines) > 999]
 
 
@@ -39,9 +41,8 @@ def fill(baseline: Baseline) -> Iterator[Break]:
     severity = baseline.doubted(growth, limit, policy.fill_steps * unsure, owner)
     severity = np.fmax(severity, _fills_gaps(baseline))
     # Many nines are a sentinel, even within the range of a feature such as a revenue.
-    is_nines = (
-        np.isin(texts, _LONG_NINES) & is_unnatural & (now * baseline.now["present"][owner] >= policy.expected_rows)
-    )
+    rows = np.round(now * baseline.now["present"][owner])
+    is_nines = np.isin(texts, _LONG_NINES) & is_unnatural & (rows >= policy.sentinel_rows)
     severity = np.fmax(severity, is_nines & (now > 2 * greatest(at_most)))
     # Snow in summer: the usual value of a sparse feature may take all the rows, unless its share was steady.
     may_rest = (before > 0.5) & (greatest(listed) > policy.sparse) & baseline.is_number[owner] & (step > noise)
@@ -98,8 +99,8 @@ def categories(baseline: Baseline) -> Iterator[Break]:
     usual = angle(np.max([np.bincount(owner, row, features) for row in recent], axis=0))
     usual[baseline.follows_clock] = 0
     limit = (policy.category_steps * usual + policy.category_margin) * baseline.caution + baseline.noise
-    # However often new levels arrive, they are not old ones in other letters or with other spaces.
-    respelt = angle(np.bincount(owner, _has_twin(baseline, is_new) * now, features))
+    # However often new levels arrive, they are written as the old ones are.
+    respelt = angle(np.bincount(owner, _is_written_otherwise(baseline, is_new) * now, features))
     severity = np.fmax(
         angle(surely_new) / limit, respelt / (policy.category_margin * baseline.caution + baseline.noise)
     )
@@ -177,13 +178,25 @@ def _keeps_a_level(baseline: Baseline) -> np.ndarray:
     return has_stayed & (greatest(baseline["distinct"][1:-1]) > 1)
 
 
-def _has_twin(baseline: Baseline, is_new: np.ndarray) -> np.ndarray:
-    """(values,): whether it is new, and differs from a known one only in case or in the spaces around it."""
+def _is_written_otherwise(baseline: Baseline, is_new: np.ndarray) -> np.ndarray:
+    """(values,): whether it is new, and is a known one in other case or spaces, or has a form that no known one has."""
     owner, texts = baseline.shares.owner, baseline.shares.texts
     (among,) = np.nonzero(np.isin(owner, owner[is_new]))
-    plain = {at: (owner[at], texts[at].strip().casefold()) for at in among}
-    known = {name for at, name in plain.items() if not is_new[at]}
-    return is_new & np.isin(np.arange(len(owner)), [at for at, name in plain.items() if name in known])
+
+    def is_known(key: Callable[[str], object]) -> np.ndarray:
+        keys = {at: (owner[at], key(texts[at])) for at in among}
+        known = {own for at, own in keys.items() if not is_new[at]}
+        return np.isin(np.arange(len(owner)), [at for at, own in keys.items() if own in known])
+
+    is_odd = is_new & ~is_known(_form)
+    # One newcomer may have a name of any form.
+    is_odd &= np.bincount(owner, is_odd)[owner] >= np.fmin(least(baseline["distinct"]), _LEVELS_OF_A_FORM)[owner]
+    return is_odd | (is_new & is_known(lambda text: text.strip().casefold()))
+
+
+def _form(text: str) -> tuple[str, ...]:
+    """What its first and last characters are, such as capitals, digits or spaces."""
+    return tuple(map(unicodedata.category, text[:1] + text[-1:]))
 
 
 def _is_respelt(new: str, old: str) -> bool:

@@ -76,7 +76,7 @@ class Pairs:
     def severity(self, lost: np.ndarray, margin: float) -> np.ndarray:
         """Of each feature's loss. Weak correlations do vanish by themselves, so their loss is only ever suspected."""
         policy = self.baseline.policy
-        if not (lost >= policy.suspect * margin).any():  # as in nearly every window
+        if not (lost >= policy.hint * margin).any():  # as in nearly every window
             return np.zeros(len(lost))
         before = np.array([self.average(row) for row in self.lost_before])
         deviation = np.sqrt(mean((before - mean(before)) ** 2))

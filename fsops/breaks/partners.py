@@ -9,11 +9,14 @@ from fsops.breaks.baseline import Baseline
 from fsops.breaks.correlations import look_up
 from fsops.breaks.level_means import persistence
 from fsops.breaks.pairs import Pairs
-from fsops.breaks.signs import Break, Correlated
+from fsops.breaks.signs import REVERSED, Break, Correlated
 
 _PARTNERS_NAMED = 3
 # A feature that loses this nearly as much as the worst one, and only with that one, cannot be told from it.
 _TIE = 0.9
+_LOST = _TIE / 2
+# Of its correlations with the other features, a wrongly joined group has lost this share, and not reversed it.
+_MOST_GONE = 0.75
 
 # By what is correlated: (windows, terms, terms), the current window last.
 _Matrices = Mapping[Correlated, np.ndarray]
@@ -41,6 +44,7 @@ def with_partners(
             if "sizes" in matrices:  # a number whose rows are paired wrongly would have lost the directions too
                 pairs.weight[((loss < policy.own_margin) & baseline.is_number)[pairs.feature]] = 0
             loss = np.fmax(loss, np.where(pairs.is_firm, pairs.average(pairs.lost), np.nan))
+            _leave_out_groups(pairs, owners)
             for found in _named(pairs, owners, list(matrices)):
                 at = current.features.index(str(found.feature))
                 usable[at] &= not found.certain and baseline.has_values[-1, at]
@@ -68,11 +72,44 @@ def _among_terms(
     }
     undirected: _Matrices = {"sizes": sizes}
     if is_grouping.any():
-        directed = {**directed, "levels": persistence(summaries, places, is_grouping)}
+        # The means of a sparse feature rest on the few levels that its events happen to fall in.
+        is_sparse = baseline.is_sparse[baseline.current.terms["feature"][terms]]
+        directed = {**directed, "levels": np.where(is_sparse, np.nan, persistence(summaries, places, is_grouping))}
         undirected = {**undirected, "values": np.where(of_groups, values.clip(0), np.nan)}  # a ratio cannot reverse
     yield from ((directed, False), (undirected, False))
     if (are_smooth := are_smooth & ~of_groups).any():
         yield {"values": np.where(are_smooth, values, np.nan)}, True
+
+
+def _leave_out_groups(pairs: Pairs, owner: np.ndarray) -> None:
+    """Columns that are joined to the wrong rows together still agree with each other, which speaks for none of them.
+
+    Features are grouped by the correlations that they clearly keep. Only those within the largest group still count.
+    """
+    if not (is_lost := pairs.lost > _LOST).any():
+        return
+    other, policy = owner[pairs.partner % len(owner)], pairs.baseline.policy
+    is_kept = (pairs.lost < policy.own_margin) & (np.sqrt(pairs.weight) > policy.noise)
+    groups = _components(len(pairs.baseline.now), pairs.feature[is_kept], other[is_kept])
+    own, sizes = groups[pairs.feature], np.bincount(groups)
+    is_across = own != groups[other]
+    # A group that has lost only what it had with a smaller one is the victim.
+    is_outward = is_across & (sizes[groups[other]] >= sizes[own])
+    gone, outward = (
+        np.bincount(own, each * pairs.weight, len(sizes))
+        for each in (is_outward & is_lost & (pairs.lost < REVERSED), is_outward)
+    )
+    is_cut_off = gone > _MOST_GONE * outward
+    pairs.weight[~is_across & is_cut_off[own] & ~is_lost] = 0
+
+
+def _components(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """For each of so many nodes, the lowest one that those edges connect it with."""
+    groups = np.arange(count)
+    while (groups[first] != groups[second]).any():
+        np.minimum.at(groups, first, groups[second])
+        np.minimum.at(groups, second, groups[first])
+    return groups
 
 
 def _named(pairs: Pairs, owner: np.ndarray, kinds: Sequence[Correlated]) -> Iterator[Break]:
@@ -89,9 +126,9 @@ def _named(pairs: Pairs, owner: np.ndarray, kinds: Sequence[Correlated]) -> Iter
         severity = pairs.severity(lost - policy.unevenness * pairs.unevenness, policy.agreement_margin)
         severity *= np.where(pairs.baseline.has_few_observations, policy.few_observations, 1)
         candidates = np.flatnonzero(severity >= policy.suspect)
-        if not candidates.size:
-            return
-        named = _culprits(pairs, other, candidates)
+        named = (
+            _culprits(pairs, other, candidates) if candidates.size else np.flatnonzero(severity >= policy.hint).tolist()
+        )
         for at in named:
             own = pairs.of_feature(at)
             partners = tuple(dict.fromkeys(names[each] for each in other[own]))[:_PARTNERS_NAMED]
@@ -101,6 +138,8 @@ def _named(pairs: Pairs, owner: np.ndarray, kinds: Sequence[Correlated]) -> Iter
             is_lone = (other[pairs.feature == at] == other[own[0]]).all() and not pairs.is_firm[other[own[0]]]
             if found.correlated == "levels" and is_lone:
                 yield replace(found, feature=partners[0], partners=(names[at],), correlated="changes")
+        if not candidates.size:
+            return
         pairs.weight[np.isin(pairs.feature, named) | np.isin(other, named)] = 0
 
 
@@ -108,7 +147,7 @@ def _culprits(pairs: Pairs, other: np.ndarray, candidates: np.ndarray) -> list[i
     """The candidate whose loss is most thorough, and those that cannot be told from it."""
     lost = pairs.average(pairs.lost)
     throughout = np.fmin(lost, _beside_main_partner(pairs, other, candidates)).clip(max=1)
-    is_lost = (pairs.weight > 0) & (pairs.lost > _TIE / 2)
+    is_lost = (pairs.weight > 0) & (pairs.lost > _LOST)
     partners = np.bincount(np.unique([pairs.feature[is_lost], other[is_lost]], axis=1)[0], minlength=len(lost))
     # What was broken in the last window is still the likeliest, so that the blame does not wander.
     was_broken = ~pairs.baseline.has_values[-1]

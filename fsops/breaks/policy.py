@@ -14,7 +14,9 @@ class Policy:
     segments: int = 1  # that are judged side by side
     memory: int = 16  # good windows of each feature that are looked at
     suspect: float = 0.7  # the severity from which a break is reported as suspected
-    late_start: float = 1.25  # that of a break which shows only against the windows before the last
+    hint: float = 0.4  # and that from which a loss of agreement adds to the evidence of another kind
+    late_start: float = 1.25  # that of a break in the last rows alone, or only against the windows before the last
+    narrower: float = 3.0  # than any earlier spread, for values to be unlike all earlier ones
     beyond_doubt: float = 3.0  # and that from which no other change explains it
     fewest_rows: int = 20
     steady_windows: int = 3  # it takes this many to show that something is steady
@@ -51,7 +53,12 @@ class Policy:
     level_margin: float = 1.5  # in spreads
     end_margin: float = 2.0  # likewise, for the lowest or the highest eighth of the values
     end_gap: float = 0.2  # by which those must lie outside all earlier values, in ranges of them
-    decimals_margin: float = 0.4  # likewise, for a feature that has gained decimals
+    bound: float = 0.1  # an extreme that has stayed within this share of that range is a bound
+    grid: float = 0.15  # values lie on a grid if the logarithm of their spacing has never moved by this much
+    spacing_steps: float = 1.5
+    spacing_margin: float = 0.2  # of the logarithm of the distance between neighbouring values
+    spacing_stretch: float = 0.5  # the share of that change which the spread must make too
+    decimals_margin: float = 0.4  # in spreads, for a feature that has gained decimals
     many_fractions: float = 0.05  # of the values, in a feature that had only whole numbers
 
     category_steps: float = 1.5

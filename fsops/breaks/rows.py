@@ -18,7 +18,8 @@ def duplicates(baseline: Baseline) -> Iterator[Break]:
     noise = policy.noise * np.sqrt(current.rows) / current.sampled
     limit = (policy.duplicate_steps * step + policy.duplicate_margin) * (1 + policy.short_past / len(past))
     limit = 0 if current.keyed and not max(past) else min(limit, policy.double_load)
-    severity = float(angle(current.duplicates) - angle(max(past))) / (limit + noise)
+    rise, beyond = (float(angle(current.duplicates) - angle(each)) for each in (np.median(past), max(past)))
+    severity = min(rise, 2 * beyond) / (limit + noise)
     if severity >= 1:
         yield Break("duplicates", None, float(severity), current.duplicates, past[-1], current.duplicates)
 

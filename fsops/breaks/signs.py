@@ -15,6 +15,7 @@ Sign = Literal[
     "scale",
     "level",
     "decimals",
+    "spacing",
     "agreement",
     "duplicates",
     "rows",
@@ -34,6 +35,7 @@ _CAUSES = {
     "scale": "units",
     "level": "units",
     "decimals": "units",
+    "spacing": "units",
     "outliers": "units",
     "lost_level": "categories",
     "copied": "swapped",
@@ -61,6 +63,7 @@ class Break:
     | lost_level | The share of the levels that have gone | The largest of them |
     | scale | The spread | |
     | level, decimals | The mean | If only some rows have left the earlier range, a value of theirs |
+    | spacing | The distance between neighbouring values | |
     | agreement | The correlation with the first of `partners`, the clock, or the row before | The clock's period |
     | duplicates, rows | The share of repeated rows, the row count | |
     """
@@ -76,7 +79,9 @@ class Break:
     correlated: Correlated = "values"  # with those
     idle: float = 0  # the seconds without rows, if that is what broke
     usual: float | None = None  # a number's last good level
+    stretch: float = 1  # and its spread, as a multiple of the last good one
     began_earlier: bool = False  # it shows only against the windows before the last
+    began_late: bool = False  # it shows only in the window's last rows, and its quantity is theirs
     segments: tuple[str, ...] = ()  # those that it lies in, if they are only some
 
     @property
@@ -87,7 +92,7 @@ class Break:
     @property
     def is_new_unit(self) -> bool:
         """Whether the spread has changed by a factor that no calendar or event would explain."""
-        return self.sign == "scale" and max(self.after, self.before) > _NEW_UNIT * min(self.after, self.before)
+        return cause_of_sign(self.sign) == "units" and not 1 / _NEW_UNIT < self.stretch < _NEW_UNIT
 
     @property
     def is_outage(self) -> bool:

@@ -30,9 +30,10 @@ STATISTICS = np.dtype(
         *((name, "f8") for name in ("greatest", "high", "next_high", "tail_high")),
         ("low_share", "f4"),
         ("high_share", "f4"),
-        ("decimals", "f4"),  # that a quarter of its distinct values need
+        ("decimals", "f4"),  # that a sixth of its distinct values need
         ("most_decimals", "f4"),
         ("fractions", "f4"),  # the share of values that are not whole
+        ("spacing", "f8"),  # the usual distance between neighbouring values, if enough of them are repeated
     ]
 )
 # These are in the feature's own unit, and together tell where its values lie.
@@ -46,6 +47,7 @@ HUGE = 1e100
 TAIL_ROWS = 5
 MOST_DECIMALS = 4  # stands for any more as well
 _LISTED_NUMBERS, _LISTED_LEVELS, _LEVELS_WITH_TERMS = 8, 200, 6
+_SPACED_ROWS = 12
 _GRID = np.linspace(0.05, 0.95, 13)
 
 
@@ -100,9 +102,16 @@ def describe_numbers(names: list[str], matrix: np.ndarray) -> Description:
     first = np.searchsorted(owner, np.arange(features))
     some = (first + _GRID[:, None] * statistics["distinct"]).astype(int)
     decimals = np.sort(decimals_of(ordered[np.arange(features), np.append(start, 0)[some]]), axis=0)
-    statistics["decimals"], statistics["most_decimals"] = decimals[3 * len(_GRID) // 4], decimals[-1]
+    statistics["decimals"], statistics["most_decimals"] = decimals[-2], decimals[-1]
 
     statistics["fractions"] = np.count_nonzero(np.abs(matrix - np.rint(matrix)) > 0, axis=1) / present.clip(1)
+
+    # Two neighbours that are both common show that no value lies between them.
+    weights = np.where(is_last, 0, np.minimum(counts, np.roll(counts, -1)) - 1)
+    gaps = np.log(np.diff(ordered[owner, start], append=0), where=weights > 0, out=np.zeros(len(owner)))
+    total = np.bincount(owner, weights, features)
+    statistics["spacing"] = np.exp(np.bincount(owner, weights * gaps, features) / total.clip(1))
+    statistics["spacing"][total < _SPACED_ROWS] = np.nan
 
     repeated = np.flatnonzero(counts > 1)
     repeated = repeated[np.lexsort((-counts[repeated], owner[repeated]))]

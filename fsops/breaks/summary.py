@@ -4,8 +4,9 @@ import io
 import json
 import threading
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +23,7 @@ from fsops.profiles.profile import Comparison
 # Rows are thinned to about this many cells, within these bounds.
 _CELLS, _FEWEST_ROWS, _MOST_ROWS = 1_000_000, 500, 10_000
 _COLUMNS_TELLING_ROWS_APART = 50
+_ENDING, _FEWEST_ENDING_ROWS = 1 / 6, 24
 # NumPy reads an array's header with `ast`, which Python 3.11 cannot run in two threads at once.
 _PARSING = threading.Lock()
 
@@ -48,6 +50,7 @@ class Summary:
     changes: np.ndarray = field(default_factory=lambda: np.zeros((2, 0, 0, 0), np.int8))  # see `correlate_changes`
     levels: np.ndarray = field(default_factory=lambda: np.zeros(0, LEVELS))  # this and the next: see `describe_levels`
     level_means: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.int8))
+    ending: np.ndarray = field(default_factory=lambda: np.zeros(0, STATISTICS))  # of the numbers in the last rows
     span: float = 0  # the seconds from the first row to the last
     moments: int | None = None  # the number of different times that the sampled rows have
     gap: Sequence[float] = ()  # the start and end of the longest time without rows, in seconds since 1970
@@ -59,7 +62,7 @@ class Summary:
 
     def to_bytes(self) -> bytes:
         arrays = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
-        rest = json.dumps({name: value for name, value in vars(self).items() if name not in arrays})
+        rest = json.dumps({each.name: getattr(self, each.name) for each in fields(self) if each.name not in arrays})
         np.savez_compressed(packed := io.BytesIO(), allow_pickle=False, rest=np.bytes_(rest), **arrays)
         return packed.getvalue()
 
@@ -67,10 +70,18 @@ class Summary:
     def from_bytes(cls, packed: bytes) -> Self:
         with _PARSING:
             arrays = dict(np.load(io.BytesIO(packed)))
-        stored = arrays["statistics"]  # one of an earlier release may lack some
-        arrays["statistics"] = np.full(len(stored), np.nan, STATISTICS)
-        arrays["statistics"][list(stored.dtype.names)] = stored
+        for name in arrays.keys() & {"statistics", "ending"}:
+            stored = arrays[name]  # one of an earlier release may lack some
+            arrays[name] = np.full(len(stored), np.nan, STATISTICS)
+            arrays[name][list(stored.dtype.names)] = stored
         return cls(**json.loads(arrays.pop("rest").item()), **arrays)
+
+    @cached_property
+    def of_ending(self) -> Self:
+        """With the statistics of the last rows in place of those of all."""
+        statistics = np.full(len(self.features), np.nan, STATISTICS)
+        statistics[: len(self.ending)] = self.ending
+        return replace(self, statistics=statistics)
 
     def with_label(self, labels: np.ndarray, weights: np.ndarray) -> Self:
         labels, weights = labels[np.isfinite(labels)], weights[np.isfinite(labels)]
@@ -182,9 +193,18 @@ def summarise(
         changes=correlate_changes(changes),
         levels=levels,
         level_means=means,
+        ending=_describe_ending(numbers, matrix, seconds),
         moments=len(np.unique(times[kept])),
         span=float(np.ptp(seconds)) if len(kept) else 0,
     )
+
+
+def _describe_ending(names: list[str], matrix: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+    """Rows of one time have no order, so they are all in the ending or none is."""
+    rows = max(round(_ENDING * len(seconds)), _FEWEST_ENDING_ROWS)
+    first = np.searchsorted(seconds, seconds[-rows]) if rows < len(seconds) else 0
+    is_short = 2 * first >= len(seconds) > 0
+    return describe_numbers(names, matrix[:, first:]).statistics if is_short else np.zeros(0, STATISTICS)
 
 
 def as_seconds(times: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The rules for where a number's values lie. Each yields the breaks that it finds."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -53,7 +54,8 @@ def scale(baseline: Baseline) -> Iterator[Break]:
     ranges, inner = baseline["next_high"] - baseline["next_low"], baseline.now["next_high"] - baseline.now["next_low"]
     severity = np.log(least(ranges) / inner) / (policy.new_unit + noise)
     for at in baseline.suspects(np.where(baseline.now["distinct"] >= policy.fewest_rows, severity, 0)):
-        yield baseline.to_break("scale", at, severity[at], 1, filled(ranges)[-1][at], inner[at])
+        found = baseline.to_break("scale", at, severity[at], 1, filled(ranges)[-1][at], inner[at])
+        yield replace(found, stretch=found.after / found.before)
 
 
 def level(baseline: Baseline) -> Iterator[Break]:
@@ -62,7 +64,7 @@ def level(baseline: Baseline) -> Iterator[Break]:
     # A calendar number wraps round, so only a jump of several times its size counts.
     unit = np.where(baseline.follows_clock, extent, spread)
 
-    def jump(name: str, margin: float) -> np.ndarray:
+    def jump(name: str, margin: float | np.ndarray) -> np.ndarray:
         past, noise = baseline[name], spread * baseline.slow_noise
         limit = (policy.level_steps * largest_step(past) + margin * unit) * baseline.caution + noise
         beyond = np.maximum(now[name] - greatest(past), least(past) - now[name])
@@ -72,9 +74,17 @@ def level(baseline: Baseline) -> Iterator[Break]:
 
     lowest, highest = least(baseline["low"]), greatest(baseline["high"])
     outside = {"lower": lowest - now["lower"], "upper": now["upper"] - highest}
-    ends = (np.minimum(jump(end, policy.end_margin), by / (policy.end_gap * extent)) for end, by in outside.items())
+    # A percentage or an hour comes up to the same bound in every window. Passing that takes no further margin.
+    is_steady = baseline.good_windows > policy.steady_windows
+    tolerance = policy.bound * (highest - lowest) * is_steady
+    is_bound = {
+        "lower": greatest(baseline["low"]) < lowest + tolerance,
+        "upper": least(baseline["high"]) > highest - tolerance,
+    }
+    margins = {end: policy.end_margin * ~is_bound[end] for end in outside}
+    ends = (np.minimum(jump(end, margins[end]), by / (policy.end_gap * extent)) for end, by in outside.items())
     # An offset lifts the floor of a skewed feature, whose middle moves as far by itself.
-    has_floor = (largest_step(baseline["tail_low"]) < spread / 10) & (baseline.good_windows > policy.steady_windows)
+    has_floor = (largest_step(baseline["tail_low"]) < spread / 10) & is_steady
     floor_move, lower_move = (now[name] - filled(baseline[name])[-1] for name in ("tail_low", "lower"))
     floor = (has_floor & (lower_move / floor_move > 0.5)) * jump("tail_low", policy.level_margin)
     # A quantity may well come near zero, so a fall must be larger than a rise.
@@ -103,6 +113,7 @@ def decimals(baseline: Baseline) -> Iterator[Break]:
     is_known = np.isfinite(past).sum(axis=0) >= policy.steady_windows
     is_known &= (least(baseline["distinct"]) > 2) | ((least(baseline["distinct"]) == 2) & ~baseline.follows_clock)
     has_more = is_known & (now["decimals"] > greatest(past))
+    has_more &= now["fractions"] * now["present"] >= policy.many_fractions * baseline.events
     before, spread = baseline.last_level, filled(baseline["spread"])[-1]
     move = np.abs(now["level"] - before) / spread + np.abs(np.log(now["spread"] / spread))
     severity = has_more * np.fmax(move / (policy.decimals_margin + 2 * baseline.noise), policy.suspect)
@@ -111,6 +122,21 @@ def decimals(baseline: Baseline) -> Iterator[Break]:
     severity = np.fmax(severity, is_known & (greatest(baseline["fractions"]) == 0) & are_many)
     for at in baseline.suspects(severity):
         yield baseline.to_break("decimals", at, severity[at], 1, before[at], now["level"][at])
+
+
+def spacing(baseline: Baseline) -> Iterator[Break]:
+    """The values lie on another grid, as whole miles do after they have been converted to whole kilometres."""
+    policy, past, now = baseline.policy, np.log(baseline["spacing"]), baseline.now["spacing"]
+    beyond, step = np.maximum(np.log(now) - greatest(past), least(past) - np.log(now)), largest_step(past)
+    severity = beyond / ((policy.spacing_steps * step + policy.spacing_margin) * baseline.caution)
+    # A new unit stretches the spread as it does the grid. Other rounding alone may well be harmless.
+    before = np.exp(filled(past)[-1])
+    is_stretched = np.log(baseline.stretch) / np.log(now / before) > policy.spacing_stretch
+    severity = np.where(is_stretched, severity, severity.clip(max=ALMOST))
+    has_grid = np.isfinite(past).sum(axis=0) >= np.maximum(policy.steady_windows, baseline.good_windows / 2)
+    has_grid &= (step < policy.grid) & ~baseline.follows_clock
+    for at in baseline.suspects(np.where(has_grid, severity, 0)):
+        yield baseline.to_break("spacing", at, severity[at], 1, before[at], now[at])
 
 
 def outliers(baseline: Baseline) -> Iterator[Break]:

@@ -109,5 +109,5 @@ def break_finder(job: Job, last: Window, segment: str = WHOLE, segments: int = 1
     memory = max(monitor.alerts.memory, 1)
     policy = replace(POLICY, memory=memory, agreement_windows=POLICY.steady_windows, segments=segments)
     # A segment's rows come in bursts.
-    policy = policy if segment == WHOLE else replace(policy, off=frozenset({"smoothed"}))
+    policy = policy if segment == WHOLE else replace(policy, off=frozenset({"smoothed", "row before"}))
     return BreakFinder(monitor, records, policy)

@@ -55,6 +55,30 @@ def test_a_smooth_feature_that_is_out_of_step_is_named(spoil):
     assert symptom(found).startswith("no longer changes along with")
 
 
+def test_columns_that_are_joined_to_the_wrong_rows_together_are_all_named():
+    def customers(seed):
+        shared, joined, *noise = np.random.default_rng(seed).normal(size=(10, 1500))
+        own = {f"own {at}": shared + noise[at] for at in range(5)}
+        return weather(seed, 1500)[["ts"]].assign(
+            **own, **{f"joined {at}": shared + 2 * joined + noise[5 + at] / 4 for at in range(3)}
+        )
+
+    rows = customers(8)
+    joined = list(rows.filter(like="joined"))
+    rows[joined] = rows[joined].sample(frac=1, random_state=0).to_numpy()
+    assert certain(rows, [summary(customers(seed)) for seed in range(8)]) == {(name, "agreement") for name in joined}
+
+
+def test_weekdays_that_are_numbered_from_another_day_are_named():
+    def week(seed, first=0):
+        times = pd.Series(pd.date_range("2024-01-01", periods=168, freq="h") + pd.Timedelta(weeks=seed))
+        return pd.DataFrame({"ts": times, "weekday": (times.dt.day_of_week + first) % 7.0, "day": times.dt.day * 1.0})
+
+    weeks = [summary(week(seed)) for seed in range(30)]
+    assert not [each for at in range(3, 30) for each in find_breaks(weeks[at], weeks[:at])]
+    assert certain(week(30, first=1), weeks) == {("weekday", "agreement")}
+
+
 def test_a_smooth_feature_that_is_reversed_is_suspected_though_its_changes_are_noise():
     def sensors(seed):
         rows, noise = weather(seed), np.random.default_rng(seed).normal(0, 0.1, (3, 500))

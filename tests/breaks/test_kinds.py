@@ -8,6 +8,7 @@ from scipy.stats import f_oneway
 from fsops.alerts.breaks import symptom
 from fsops.breaks.correlations import correlate, look_up
 from fsops.breaks.detection import find_breaks
+from fsops.breaks.statistics import describe_numbers
 from tests.breaks.test_detection import certain, some, summary, window
 
 
@@ -44,6 +45,8 @@ FAULTS = {
     "imputed mean": ("flag", "fill", lambda rows: rows["flag"].mask(some(rows, 0.2), rows["flag"].mean())),
     "per dozen": ("dust", "outliers", lambda rows: rows["dust"].mask(some(rows, 0.1), rows["dust"] * 12)),
     "fractions": ("dust", "decimals", lambda rows: rows["dust"].mask(some(rows, 0.5), rows["dust"] + 0.5)),
+    "whole kilometres": ("dust", "spacing", lambda rows: (rows["dust"] * 1.609).round()),
+    "new code book": ("agent", "categories", lambda rows: rows["agent"].mask(some(rows, 0.4), "#" + rows["agent"])),
     "padded": ("agent", "categories", lambda rows: rows["agent"].mask(some(rows, 0.3), rows["agent"] + " ")),
 }
 
@@ -52,6 +55,47 @@ FAULTS = {
 def test_the_feature_and_the_sign_are_named(fault):
     feature, sign, spoil = FAULTS[fault]
     assert certain(month(8).assign(**{feature: spoil}), PAST) == {(feature, sign)}
+
+
+def test_a_fault_in_the_last_rows_is_told_as_such():
+    rows = month(8, seasons=1).assign(dust=lambda rows: rows["dust"].mask(late(rows, 0.18), rows["dust"] // 60 + 9))
+    (found,) = find_breaks(summary(rows), [summary(month(seed, seasons=1)) for seed in range(8)])
+    assert found.certain
+    assert "narrower than before in the window's last rows, as if its unit" in symptom(found)
+
+
+def test_a_spell_of_known_values_in_the_last_rows_is_no_break():
+    rows = month(8)
+    high = np.random.default_rng(0).choice(rows["dust"].nlargest(400), len(rows))
+    assert not find_breaks(summary(rows.assign(dust=rows["dust"].mask(late(rows, 0.17), high))), PAST)
+
+
+def test_the_spacing_is_that_of_the_common_values():
+    values = np.append(np.arange(0, 50, 2.5).repeat(10), [7.1, 1000])
+    statistics = describe_numbers(["x", "y"], np.array([values, np.arange(len(values)) ** 0.5])).statistics
+    assert statistics["spacing"] == pytest.approx([2.5, np.nan], nan_ok=True)
+
+
+def test_coarser_rounding_alone_is_only_suspected():
+    (found,) = find_breaks(summary(month(8).assign(morning=lambda rows: rows["morning"] // 2 * 2)), PAST)
+    assert (found.feature, found.sign, found.certain) == ("morning", "spacing", False)
+
+
+def test_values_beyond_a_bound_that_every_window_reached_are_a_break():
+    def hours(seed):
+        return month(seed).assign(dust=np.random.default_rng(seed).integers(24, size=1200).astype(float))
+
+    rows = hours(8).assign(dust=lambda rows: rows["dust"].mask(some(rows, 0.5), rows["dust"] * 2))
+    assert certain(rows, [summary(hours(seed)) for seed in range(8)]) == {("dust", "level")}
+
+
+def test_a_new_unit_is_not_taken_for_one_partys_value():
+    def bookings(seed):
+        rows = month(seed).assign(dust=np.random.default_rng(seed).poisson(0.4, 1200).astype(float))
+        return pd.concat([rows, rows[::10]]).sort_index()
+
+    rows = bookings(8).assign(dust=lambda rows: rows["dust"] * 2.2)
+    assert {name for name, _ in certain(rows, [summary(bookings(seed)) for seed in range(8)])} == {"dust"}
 
 
 def test_a_count_that_turns_negative_is_a_break():

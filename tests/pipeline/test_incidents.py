@@ -106,9 +106,13 @@ def test_one_feature_of_an_incident_can_be_accepted(days):
     assert told(days, 8, 9) == {8: [("closed", "x")]}
 
 
-def test_a_known_event_does_not_hide_a_far_larger_unit(days):
+@pytest.mark.parametrize("level", [0, 750])
+@pytest.mark.parametrize("factor", [133, 1 / 133])
+def test_a_known_event_does_not_hide_a_far_larger_unit(days, level, factor):
     event = {"start": "2024-01-06", "end": "2024-01-08"}
-    days.write([*GOOD, one_day(5).assign(x=lambda rows: rows["x"] * 133)], alerts={"known_events": [event]})
+    frames = [one_day(day).assign(x=lambda rows: rows["x"] + level) for day in range(6)]
+    frames[5]["x"] *= factor
+    days.write(frames, alerts={"known_events": [event]})
     assert told(days, last=5) == {5: [("new", "x")]}
 
 
