@@ -34,7 +34,7 @@ def first_row(found: Break, rows: pa.Table) -> int | None:
             first = _first_marked(values == found.value, found.before)
         case "outliers":
             first = _first_marked(np.sign(found.after - found.before) * (values - found.before) > 0, 0)
-        case "scale" | "level" | "decimals" if found.usual is not None:
+        case "scale" | "level" | "decimals" | "spacing" if found.usual is not None:
             first = _first_after_jump(values, found.usual)
         case _:
             return None

@@ -37,5 +37,5 @@ def _is_like(found: Break, other: Break) -> bool:
     if found.sign in ("level", "decimals"):
         sizes = found.after - found.before, other.after - other.before
     else:
-        sizes = (found.after, other.after) if found.sign in ("scale", "rows") else (found.share, other.share)
+        sizes = (found.after, other.after) if found.sign in ("scale", "spacing", "rows") else (found.share, other.share)
     return bool(sizes[0] * sizes[1] > 0 and abs(np.log(sizes[0] / sizes[1])) <= _ALIKE)
