@@ -287,8 +287,7 @@ class BreakFinder:
             if incident.is_new_normal and is_before and incident.cause != "missing":
                 subjects |= {*incident.features, *([None] if incident.cause == "rows" else [])}
         # Accepting a change of a feature's values does not accept that there are none.
-        now = self._summary(window)
-        return subjects.difference(np.array(now.features)[now.statistics["missing"] == 1].tolist())
+        return subjects.difference(self._summary(window).empty)
 
     def _against(self, past: _Past, window: Window, policy: Policy | None = None) -> list[Break]:
         summaries, left_out = tuple(self._summary(own) for own, _ in past), tuple(subjects for _, subjects in past)

@@ -77,6 +77,11 @@ class Summary:
         return cls(**json.loads(arrays.pop("rest").item()), **arrays)
 
     @cached_property
+    def empty(self) -> list[str]:
+        """The features that have no values."""
+        return [self.features[at] for at in np.flatnonzero(self.statistics["missing"] == 1)]
+
+    @cached_property
     def of_ending(self) -> Self:
         """With the statistics of the last rows in place of those of all."""
         statistics = np.full(len(self.features), np.nan, STATISTICS)
