@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fsops.breaks import copies, levels, missing, rows, stretches, values
+from fsops.breaks import categories, copies, fills, missing, precision, rows, stretches, values
 from fsops.breaks.agreement import agreement
 from fsops.breaks.baseline import Baseline, Excluded
 from fsops.breaks.policy import POLICY, Policy
@@ -23,14 +23,14 @@ RULES = {
     "copied": copies.copied,
     "stale": copies.stale,
     "sentinel": values.sentinel,
-    "categories": levels.categories,
+    "categories": categories.new_levels,
     "scale": values.scale,
-    "fill": levels.fill,
+    "fill": fills.fill,
     "run": stretches.run,
-    "lost_level": levels.lost_level,
+    "lost_level": categories.lost_level,
     "level": values.level,
-    "decimals": values.decimals,
-    "spacing": values.spacing,
+    "decimals": precision.decimals,
+    "spacing": precision.spacing,
     "outliers": values.outliers,
     "smoothed": stretches.smoothed,
 }
@@ -123,10 +123,9 @@ def _in_values(baseline: Baseline, rules: Iterable[str]) -> tuple[dict[Subject, 
     lost = {each.feature for each in signs if each.sign == "lost_level"}
     parties = {name for name, each in others.items() if name not in lost and may_be_one_party(baseline, each)}
     others |= {name: replace(others[name], severity=min(others[name].severity, ALMOST)) for name in parties}
-    for each in (
-        each for each in signs if each.sign in ("decimals", "spacing") and each.feature in parties | explained
-    ):
-        _keep(others, each)
+    for each in signs:
+        if each.sign in ("decimals", "spacing") and each.feature in parties | explained:
+            _keep(others, each)
     return others, any(found[name].certain for name in explained - others.keys())
 
 

@@ -13,6 +13,8 @@ from fsops.breaks.signs import ALMOST, Break
 
 # A sparse feature's correlations rest on its events, each of which counts for about this many rows.
 _ROWS_PER_EVENT = 3
+# The loss from which a correlation counts as gone.
+LOST = 0.45
 
 
 @dataclass(frozen=True, eq=False)

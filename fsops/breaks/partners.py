@@ -7,16 +7,14 @@ import numpy as np
 
 from fsops.breaks.baseline import Baseline
 from fsops.breaks.correlations import look_up
+from fsops.breaks.groups import leave_out_groups
 from fsops.breaks.level_means import persistence
-from fsops.breaks.pairs import Pairs
-from fsops.breaks.signs import REVERSED, Break, Correlated
+from fsops.breaks.pairs import LOST, Pairs
+from fsops.breaks.signs import Break, Correlated
 
 _PARTNERS_NAMED = 3
 # A feature that loses this nearly as much as the worst one, and only with that one, cannot be told from it.
 _TIE = 0.9
-_LOST = _TIE / 2
-# Of its correlations with the other features, a wrongly joined group has lost this share, and not reversed it.
-_MOST_GONE = 0.75
 
 # By what is correlated: (windows, terms, terms), the current window last.
 _Matrices = Mapping[Correlated, np.ndarray]
@@ -44,7 +42,7 @@ def with_partners(
             if "sizes" in matrices:  # a number whose rows are paired wrongly would have lost the directions too
                 pairs.weight[((loss < policy.own_margin) & baseline.is_number)[pairs.feature]] = 0
             loss = np.fmax(loss, np.where(pairs.is_firm, pairs.average(pairs.lost), np.nan))
-            _leave_out_groups(pairs, owners)
+            leave_out_groups(pairs, owners)
             for found in _named(pairs, owners, list(matrices)):
                 at = current.features.index(str(found.feature))
                 usable[at] &= not found.certain and baseline.has_values[-1, at]
@@ -79,37 +77,6 @@ def _among_terms(
     yield from ((directed, False), (undirected, False))
     if (are_smooth := are_smooth & ~of_groups).any():
         yield {"values": np.where(are_smooth, values, np.nan)}, True
-
-
-def _leave_out_groups(pairs: Pairs, owner: np.ndarray) -> None:
-    """Columns that are joined to the wrong rows together still agree with each other, which speaks for none of them.
-
-    Features are grouped by the correlations that they clearly keep. Only those within the largest group still count.
-    """
-    if not (is_lost := pairs.lost > _LOST).any():
-        return
-    other, policy = owner[pairs.partner % len(owner)], pairs.baseline.policy
-    is_kept = (pairs.lost < policy.own_margin) & (np.sqrt(pairs.weight) > policy.noise)
-    groups = _components(len(pairs.baseline.now), pairs.feature[is_kept], other[is_kept])
-    own, sizes = groups[pairs.feature], np.bincount(groups)
-    is_across = own != groups[other]
-    # A group that has lost only what it had with a smaller one is the victim.
-    is_outward = is_across & (sizes[groups[other]] >= sizes[own])
-    gone, outward = (
-        np.bincount(own, each * pairs.weight, len(sizes))
-        for each in (is_outward & is_lost & (pairs.lost < REVERSED), is_outward)
-    )
-    is_cut_off = gone > _MOST_GONE * outward
-    pairs.weight[~is_across & is_cut_off[own] & ~is_lost] = 0
-
-
-def _components(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """For each of so many nodes, the lowest one that those edges connect it with."""
-    groups = np.arange(count)
-    while (groups[first] != groups[second]).any():
-        np.minimum.at(groups, first, groups[second])
-        np.minimum.at(groups, second, groups[first])
-    return groups
 
 
 def _named(pairs: Pairs, owner: np.ndarray, kinds: Sequence[Correlated]) -> Iterator[Break]:
@@ -147,7 +114,7 @@ def _culprits(pairs: Pairs, other: np.ndarray, candidates: np.ndarray) -> list[i
     """The candidate whose loss is most thorough, and those that cannot be told from it."""
     lost = pairs.average(pairs.lost)
     throughout = np.fmin(lost, _beside_main_partner(pairs, other, candidates)).clip(max=1)
-    is_lost = (pairs.weight > 0) & (pairs.lost > _LOST)
+    is_lost = (pairs.weight > 0) & (pairs.lost > LOST)
     partners = np.bincount(np.unique([pairs.feature[is_lost], other[is_lost]], axis=1)[0], minlength=len(lost))
     # What was broken in the last window is still the likeliest, so that the blame does not wander.
     was_broken = ~pairs.baseline.has_values[-1]

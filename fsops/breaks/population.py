@@ -10,7 +10,7 @@ import numpy as np
 
 from fsops.breaks.baseline import Baseline, filled, greatest, least, mean, positions
 from fsops.breaks.correlations import look_up
-from fsops.breaks.levels import NINES, is_placeholder_text
+from fsops.breaks.fills import NINES, is_placeholder_text
 from fsops.breaks.signs import Break, Subject
 
 # A normal distribution's standard deviation, in spreads.

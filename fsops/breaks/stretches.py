@@ -6,7 +6,7 @@ import numpy as np
 
 from fsops.breaks.baseline import Baseline, greatest, largest_step, least, mean
 from fsops.breaks.correlations import RESOLUTION
-from fsops.breaks.levels import to_fill
+from fsops.breaks.fills import to_fill
 from fsops.breaks.signs import Break
 
 

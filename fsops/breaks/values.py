@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from fsops.breaks.baseline import Baseline, filled, greatest, largest_step, least, mean
-from fsops.breaks.levels import NINES
+from fsops.breaks.fills import NINES
 from fsops.breaks.signs import ALMOST, Break
 from fsops.breaks.statistics import HUGE, TAIL_ROWS
 
@@ -101,42 +101,6 @@ def level(baseline: Baseline) -> Iterator[Break]:
         new = [float(now[end][at]) for end in outside if not lowest[at] <= now[end][at] <= highest[at]]
         value = new[0] if len(new) == 1 else None
         yield baseline.to_break("level", at, severity[at], 1, before[at], now["level"][at], value)
-
-
-def decimals(baseline: Baseline) -> Iterator[Break]:
-    """Many values have more decimals than any earlier one, and have moved: they have been converted.
-
-    This finds a new unit in a feature that moves as far by itself, such as a temperature.
-    """
-    policy, past, now = baseline.policy, baseline["most_decimals"], baseline.now
-    # One value a window does not show how many decimals a feature may have.
-    is_known = np.isfinite(past).sum(axis=0) >= policy.steady_windows
-    is_known &= (least(baseline["distinct"]) > 2) | ((least(baseline["distinct"]) == 2) & ~baseline.follows_clock)
-    has_more = is_known & (now["decimals"] > greatest(past))
-    has_more &= now["fractions"] * now["present"] >= policy.many_fractions * baseline.events
-    before, spread = baseline.last_level, filled(baseline["spread"])[-1]
-    move = np.abs(now["level"] - before) / spread + np.abs(np.log(now["spread"] / spread))
-    severity = has_more * np.fmax(move / (policy.decimals_margin + 2 * baseline.noise), policy.suspect)
-    # Counts and codes do not come in fractions by themselves.
-    are_many = now["fractions"] >= np.maximum(policy.many_fractions, policy.expected_rows / now["present"])
-    severity = np.fmax(severity, is_known & (greatest(baseline["fractions"]) == 0) & are_many)
-    for at in baseline.suspects(severity):
-        yield baseline.to_break("decimals", at, severity[at], 1, before[at], now["level"][at])
-
-
-def spacing(baseline: Baseline) -> Iterator[Break]:
-    """The values lie on another grid, as whole miles do after they have been converted to whole kilometres."""
-    policy, past, now = baseline.policy, np.log(baseline["spacing"]), baseline.now["spacing"]
-    beyond, step = np.maximum(np.log(now) - greatest(past), least(past) - np.log(now)), largest_step(past)
-    severity = beyond / ((policy.spacing_steps * step + policy.spacing_margin) * baseline.caution)
-    # A new unit stretches the spread as it does the grid. Other rounding alone may well be harmless.
-    before = np.exp(filled(past)[-1])
-    is_stretched = np.log(baseline.stretch) / np.log(now / before) > policy.spacing_stretch
-    severity = np.where(is_stretched, severity, severity.clip(max=ALMOST))
-    has_grid = np.isfinite(past).sum(axis=0) >= np.maximum(policy.steady_windows, baseline.good_windows / 2)
-    has_grid &= (step < policy.grid) & ~baseline.follows_clock
-    for at in baseline.suspects(np.where(has_grid, severity, 0)):
-        yield baseline.to_break("spacing", at, severity[at], 1, before[at], now[at])
 
 
 def outliers(baseline: Baseline) -> Iterator[Break]:
