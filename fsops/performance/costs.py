@@ -66,7 +66,9 @@ def find_blame(
     drifting = [name for name in pool.kinds if name in costs and name not in priced]
     # Features move together, and one that is moved alone makes rows that never occur.
     costs |= within(_of_moves(what_if, list(filter(what_if.is_used, drifting))), forecast.least_loss)
-    return Blame(faults, forecast, estimate, mended, costs)
+    # Only this cost can confirm a suspected break as an incident, and the rough one may have been higher.
+    broken = tuple(name for name in faults.broken if changes.breaks[name].certain or costs[name] >= min_cost)
+    return Blame(replace(faults, broken=broken), forecast, estimate, mended, costs)
 
 
 def _mended_rows(what_if: WhatIf, faults: Faults) -> Rows:

@@ -9,9 +9,9 @@ import numpy as np
 
 from fsops.performance.result import Performance
 
-_REMEMBERED_ERRORS, _USUAL_WINDOWS, _FEWEST_WINDOWS = 16, 12, 3
+_REMEMBERED_ERRORS, _USUAL_WINDOWS, _FEWEST_WINDOWS = 16, 8, 3
 # Before any is known, scores are taken to return this share of the way to their usual level. That counts as so many
-# windows.
+# windows whose estimates were a usual error away from that level.
 _PRIOR_RETURN, _PRIOR_WINDOWS = 0.25, 8
 
 
@@ -39,9 +39,8 @@ class TrackRecord:
         if len(scores) < _FEWEST_WINDOWS or not any(offered for offered, _ in gaps):
             return cls(errors[-_REMEMBERED_ERRORS:])
         offered, needed = np.transpose(gaps)
-        slope = (len(gaps) * (offered @ needed) / (offered @ offered) + _PRIOR_WINDOWS * _PRIOR_RETURN) / (
-            len(gaps) + _PRIOR_WINDOWS
-        )
+        ridge = _PRIOR_WINDOWS * np.mean(needed**2)
+        slope = (offered @ needed + ridge * _PRIOR_RETURN) / (offered @ offered + ridge)
         return cls(errors[-_REMEMBERED_ERRORS:], median(scores[-_USUAL_WINDOWS:]), float(np.clip(slope, 0, 1)))
 
     def correction(self, estimate: float) -> float:
