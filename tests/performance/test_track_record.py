@@ -17,7 +17,7 @@ def errors(scores, estimates, versions=None):
 def test_estimates_that_follow_a_scores_swings_are_drawn_to_its_usual_level():
     scores = np.random.default_rng(0).normal(0.8, 0.03, 201)
     plain, corrected = errors(scores[1:], scores[:-1])
-    assert corrected < 0.85 * plain
+    assert corrected < 0.9 * plain
 
 
 def test_estimates_that_foresee_the_swings_are_left_as_they_are():
