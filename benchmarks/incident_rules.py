@@ -32,7 +32,14 @@ MONITOR_POLICY = replace(POLICY, agreement_windows=POLICY.steady_windows)
 WIDER_RULES = ("ending", "late start", "population")
 # `stale` needs exact counts, and a fault that spans two windows.
 BREAK_RULES = [*(rule for rule in RULES if rule != "stale"), *WIDER_RULES, "swapped", "agreement"]
-SIGNS = {"sentinel": "fill", "row_count": "rows", "gap": "rows", "run": "fill", "smoothed": "agreement"}
+SIGNS = {
+    "rescaled": "level",
+    "sentinel": "fill",
+    "row_count": "rows",
+    "gap": "rows",
+    "run": "fill",
+    "smoothed": "agreement",
+}
 FINDING_RULES = {
     "none": nullcontext,
     "usual moves": lambda: patch.object(detection, "unusual", lambda findings, _: findings),

@@ -14,6 +14,7 @@ State = Literal["new", "worse", "lasting"]
 # Why an alert opens an incident. `segment` is a large move in one segment alone, `cost` a move that costs
 # `min_cost`, `no_cost` one whose cost cannot be had, and `earlier` one that was sent before there were incidents.
 Reason = Literal["break", "rule", "schema", "volume", "score", "segment", "cost", "no_cost", "all", "earlier", ""]
+MOVE_REASONS = ("cost", "no_cost")
 
 # The check of the one message that is no finding: it tells a channel that an incident has closed.
 CLOSED = "closed"

@@ -132,7 +132,7 @@ def _symptom(found: Break) -> str:
             )
             return f"is spread {times} than before, as if its unit had changed"
         case "level":
-            some = " in some rows" if isinstance(found.value, float) else ""
+            some = " in some rows" if isinstance(found.value, float) and not found.began_late else ""
             move = _numbers(before, found.value if isinstance(found.value, float) else after)
             return f"has jumped from about {move}{some}, as if its unit or origin had changed"
         case "decimals":
@@ -140,7 +140,7 @@ def _symptom(found: Break) -> str:
             return f"has more decimals than it ever had{move if found.certain else ''}"
         case "spacing":
             steps = f"{_number(after, 2)}, where it came in steps of {_number(before, 2)}"
-            return f"comes in steps of about {steps}, as if its unit or its rounding had changed"
+            return f"comes in steps of about {steps}, as if its unit had changed"
         case "agreement" if found.value:
             cause = "a time zone had slipped or rows were paired wrongly"
             return f"no longer follows the time of {found.value} as it did, as if {cause}"

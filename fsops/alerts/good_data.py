@@ -199,7 +199,9 @@ class BreakFinder:
             self._continued(each, lasting.get(each.feature), past, window) for each in self._against(past, window)
         )
         found = list(filter(None, continued))
-        found += self._without_partners(found, lasting, past, window, known)
+        found += self._without_partners(found, lasting, past, window, known) + self._after_acceptance(
+            past, window, known
+        )
         # With `reference.lag` the user has named a rhythm. Until a whole turn is known, only outages stand out from it.
         lag = self._monitor.windows.references(window)[-1] if self._monitor.windows.reference.lag else None
         has_past = bool(past) and (lag is None or lag in self._own)
@@ -216,6 +218,7 @@ class BreakFinder:
                 or (each.certain and (each.is_outage or each.is_new_unit))
             )
             and not self._is_allowed_row_count(each, window)
+            and not (each.feature in lasting and self._always_has_new_levels(each, past, window))
         ]
         new = (each for each in found if each.feature not in lasting)  # what is open closes only once the data is back
         rhythms = {each.feature for each in new if self._is_rhythm(each, window, lag, past, known)}
@@ -236,6 +239,27 @@ class BreakFinder:
             )
             unjudged += [replace(each, severity=1) for each in hidden]
         return unjudged
+
+    def _after_acceptance(self, past: _Past, window: Window, known: _Known) -> list[Break]:
+        """Until a good window shows its new normal, a feature is still watched for a value that it has never had."""
+        accepted = {
+            name for each in self._records.accepted.values() if each.since < window.start for name in each.features
+        }
+        if not past or not (unguided := accepted.intersection(*(left_out for _, left_out in past))):
+            return []
+        before = tuple((own, left_out - (unguided - known.broken(own))) for own, left_out in past)
+        found = self._against(before, window, only_for("fill", self._policy))
+        return [each for each in found if each.feature in unguided and each.sign == "fill" and each.before == 0]
+
+    def _always_has_new_levels(self, found: Break, past: _Past, window: Window) -> bool:
+        """As a batch's id has. A monitor's first windows cannot show that, but the broken ones that follow do."""
+        if (
+            found.sign != "categories"
+            or sum(found.feature not in own for _, own in past) >= self._policy.steady_windows
+        ):
+            return False
+        again = self._against(((past[-1][0], frozenset()),), window)
+        return any((each.feature, each.sign) == (found.feature, found.sign) for each in again)
 
     def _continued(self, found: Break, last_sign: str | None, past: _Past, window: Window) -> Break | None:
         """A break that has been seen stays one until it is well below the limit, so that its incident does not flicker.

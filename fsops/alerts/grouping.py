@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
-from fsops.alerts.alert import CREEP, EXPECTED_FALL, FURTHER, Alert
+from fsops.alerts.alert import CREEP, EXPECTED_FALL, FURTHER, MOVE_REASONS, Alert
 from fsops.alerts.labels import LOST
 from fsops.alerts.life import is_same_event
 from fsops.breaks.signs import cause_of_sign
@@ -68,15 +68,17 @@ def _continued(alert: Alert, known: Sequence[Alert], accepted: Collection[str]) 
         if other.reason and is_same_event(alert, other) and not has_paused:
             is_news = other.window_end != alert.window_end and alert.state == "worse"
             return "" if is_news and other.incident in accepted else other.incident
-    # A fault in one segment may grow until all rows show it, and shrink again.
     for other in reversed(known) if alert.sign and alert.feature else ():
-        is_same_fault = (other.feature, other.check) == (alert.feature, alert.check) and other.segment != alert.segment
-        if (
-            is_same_fault
-            and WHOLE in (alert.segment, other.segment)
-            and other.reason in ("break", "segment")
-            and other.incident not in accepted
-        ):
+        if (other.feature, other.check) != (alert.feature, alert.check) or other.incident in accepted:
+            continue
+        if other.segment == alert.segment:
+            # A fault that began within a window may have been a mere move there.
+            members = {each.feature for each in known if each.reason and each.incident == other.incident}
+            is_same_fault = other.reason in MOVE_REASONS and members == {alert.feature}
+        else:
+            # One in a segment may grow until all rows show it, and shrink again.
+            is_same_fault = WHOLE in (alert.segment, other.segment) and other.reason in ("break", "segment")
+        if is_same_fault:
             return other.incident
     return ""
 

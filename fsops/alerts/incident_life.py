@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from fsops.alerts.alert import Alert
+from fsops.alerts.alert import MOVE_REASONS, Alert
 from fsops.alerts.grouping import assign_incidents, cause_of
 from fsops.alerts.incident import Incident, IncidentState
 from fsops.alerts.life import Tracked, track
@@ -31,7 +31,7 @@ def track_alerts(
     # A break from a state that was accepted is a new one.
     previous = [each for each in previous if not (each.alert.sign and each.alert.incident in accepted)]
     # Costs are estimates. A move that a rerun finds again stays in its incident, even if it now costs a little less.
-    costly = {each.alert.key: each.alert.reason for each in before if each.alert.reason in ("cost", "no_cost")}
+    costly = {each.alert.key: each.alert.reason for each in before if each.alert.reason in MOVE_REASONS}
     alerts = (replace(alert, reason=alert.reason or costly.get(alert.key, "")) for alert in verdict.alerts)
     tracked = {alert.key: track(alert, verdict.window, previous) for alert in alerts}
     costs = verdict.costs.get(WHOLE)
@@ -111,7 +111,9 @@ def _holding(
 def _beginning(own: Sequence[Alert], since: datetime, checked: Verdict, zone: ZoneInfo) -> str:
     """In words: the time at which its breaks began, or else its first window."""
     broken = [alert.feature for alert in own if alert.sign and not alert.segment]
-    onsets = [checked.onsets[each] for each in broken if each in checked.onsets and checked.broken_since[each] == since]
+    first = [each for each in broken if checked.broken_since.get(each) == since]
+    # One whose rows show no onset may have been broken from the start.
+    onsets = [checked.onsets[each] for each in first] if checked.onsets.keys() >= {*first} else []
     return beginning(since, checked.window.end - checked.window.start, min(onsets, default=None), zone)
 
 

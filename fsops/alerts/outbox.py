@@ -9,6 +9,7 @@ from fsops.alerts.incident import Incident
 from fsops.alerts.life import Delivery, Tracked, due_deliveries, news, revise_deliveries
 from fsops.alerts.verdict import Verdict
 from fsops.scoring.window import WHOLE
+from fsops.windows import Window
 
 
 @dataclass(frozen=True)
@@ -53,17 +54,13 @@ def deliveries_after(
     for incident in outcome.changed:
         was_open = incident.id in outcome.known and outcome.known[incident.id].is_open
         if was_open and not incident.is_open and not outcome.verdict.has_dropped(incident):
-            new += _closings(kept, incident, outcome.verdict)
+            new += _closings(kept, incident, window)
     return kept, new
 
 
-def _closings(deliveries: Sequence[Delivery], closed: Incident, verdict: Verdict) -> Iterator[Delivery]:
-    """For each channel that was told of the incident, or is about to be. None where its trouble goes on as news."""
-    window, alerts = verdict.window, verdict.alerts
-    going_on = {alert.feature or alert.key for alert in alerts if alert.reason and alert.state != "lasting"}
+def _closings(deliveries: Sequence[Delivery], closed: Incident, window: Window) -> Iterator[Delivery]:
+    """For each channel that was told of the incident, or is about to be."""
     own = [each for each in deliveries if each.alert.incident == closed.id]
-    if all((each.alert.feature or each.alert.key) in going_on for each in own):
-        return
     told = {each.channel for each in own if not each.alert.is_one_off}
     told -= {each.channel for each in own if each.alert.check == CLOSED}
     start, end = window.start.isoformat(), window.end.isoformat()

@@ -12,7 +12,7 @@ from fsops.profiles.rebinning import across, blind_to
 from fsops.settings.alerts import AlertSettings
 
 # A fault that comes and goes makes two moves. It takes a third to make moving usual.
-_HABIT = 3
+HABIT = 3
 # Past moves beyond this many times the third largest were faults themselves, and are left out.
 _OUTLIER = 4.0
 # A move is undone once less than this share of its effect is left.
@@ -46,7 +46,7 @@ def _usual_limit(sizes: list[np.ndarray]) -> np.ndarray:
         return np.zeros(1)
     known = np.isfinite(sizes).sum(axis=0)
     ordered = -np.sort(-np.nan_to_num(sizes), axis=0)
-    habit = np.take_along_axis(ordered, np.clip(known, 2, _HABIT)[None] - 1, axis=0)[0]
+    habit = np.take_along_axis(ordered, np.clip(known, 2, HABIT)[None] - 1, axis=0)[0]
     # The fewer the windows, the likelier it is that the next ordinary move is larger than all of them.
     return np.where(ordered <= _OUTLIER * habit, ordered, 0).max(axis=0) * (1.5 + 3 / np.maximum(known, 1))
 

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from fsops.alerts.alert import CREEP, EXPECTED_FALL, OWN_FALL, Alert, Reason
+from fsops.alerts.alert import CREEP, EXPECTED_FALL, MOVE_REASONS, OWN_FALL, Alert, Reason
 from fsops.alerts.labels import LOST
 from fsops.breaks.signs import Break, Subject
 from fsops.scoring.window import WHOLE
@@ -16,6 +16,8 @@ from fsops.scoring.window import WHOLE
 _HUGE_SEVERITY = {"missing": 5, "values": 50}
 # An estimate is loose if its margin is this many times `min_cost`.
 _LOOSE = 5
+# Within this share of each other, two features have lost the same rows.
+_SAME_OUTAGE = 0.1
 _FALLS = (OWN_FALL, EXPECTED_FALL)
 
 
@@ -71,16 +73,19 @@ class Circumstances:
 
 
 def confirmed(breaks: Sequence[Break], costs: Costs | None) -> dict[Subject, Break]:
-    """The certain breaks, and the suspected ones that would cost enough."""
+    """The certain breaks, the suspected ones that would cost enough, and the rest of the outages among those."""
 
     def is_costly(each: Break) -> bool:
         return costs is not None and costs.by_feature.get(str(each.feature), 0) >= costs.min_cost
 
-    return {each.feature: each for each in breaks if each.certain or is_costly(each)}
+    found = {each.feature: each for each in breaks if each.certain or is_costly(each)}
+    outages = np.array([each.share for each in found.values() if each.sign == "missing"])
+    gaps = (each for each in breaks if each.sign == "missing")
+    return found | {each.feature: each for each in gaps if np.isclose(outages, each.share, rtol=_SAME_OUTAGE).any()}
 
 
 def triage(alerts: Sequence[Alert], circumstances: Circumstances) -> list[Alert]:
-    """With their costs and reasons. One that comes with a reason keeps it."""
+    """With their costs and reasons. One that comes with a reason keeps it, unless it proves to be of a date's part."""
     moving = Counter(alert.feature for alert in alerts if alert.kind == "distribution")
     lost = Counter(alert.segment for alert in alerts if _is_lost_relation(alert))
     returning = {_subject(alert) for alert in circumstances.in_reference if not alert.is_one_off}
@@ -95,13 +100,18 @@ def triage(alerts: Sequence[Alert], circumstances: Circumstances) -> list[Alert]
             alert = replace(alert, cost=cost)
         is_return = _subject(alert) in returning or _subject(replace(alert, segment=WHOLE)) in returning
         is_return |= any(each.explains_rows_of(alert) for each in circumstances.in_reference)
-        reason = alert.reason or _reason(alert, circumstances, is_return, is_alone=moving[alert.feature] == 1)
+        reason = "" if alert.reason in MOVE_REASONS and _is_of_calendar(alert, circumstances) else alert.reason
+        reason = reason or _reason(alert, circumstances, is_return, is_alone=moving[alert.feature] == 1)
         decided.append(replace(alert, reason=reason))
     return decided
 
 
 def _is_lost_relation(alert: Alert) -> bool:
     return alert.kind == "relationship" and alert.direction == "down" and not alert.is_one_off
+
+
+def _is_of_calendar(alert: Alert, circumstances: Circumstances) -> bool:
+    return alert.check.startswith("values") and (alert.feature, "calendar") in circumstances.familiar.get(WHOLE, ())
 
 
 def _subject(alert: Alert) -> tuple[str, str | None, str]:
@@ -135,7 +145,7 @@ def _reason(alert: Alert, circumstances: Circumstances, is_return: bool, *, is_a
         return "" if circumstances.follows_first_window and alert.direction == "up" else "volume"
     # Breaks are not looked for in small segments, nor without earlier windows. There, a move of this size may be one.
     is_huge = alert.severity >= _HUGE_SEVERITY.get(alert.check, np.inf)
-    if alert.check.startswith("values") and (alert.feature, "calendar") in circumstances.familiar.get(WHOLE, ()):
+    if _is_of_calendar(alert, circumstances):
         return ""
     # Values that were missing are back. That is news only if it costs something.
     is_recovery = alert.check.startswith("missing") and alert.direction == "down"

@@ -11,7 +11,7 @@ from fsops.alerts.checks.base import Change
 from fsops.alerts.detection import detect
 from fsops.alerts.findings import find, to_alerts
 from fsops.alerts.labels import lost_classes, lost_coverage
-from fsops.alerts.past import unusual
+from fsops.alerts.past import HABIT, unusual
 from fsops.alerts.thresholds import thresholds
 from fsops.monitor import Monitor
 from fsops.profiles.profile import Comparison, Profile
@@ -95,11 +95,22 @@ class WindowChecker:
         change = Change(comparison if labels else comparison.without_labels(), expected, reference)
         usual = [each for own, each in self._usual(changes).items() if own.start != since]
         findings = unusual(find(change, self._monitor.alerts, _LASTING_RATE), usual)
-        found = to_alerts(findings)
+        ordinary = self._ordinary_in_hindsight(changes, since)
+        found = to_alerts([each for each in findings if (each.check.name, each.feature) not in ordinary])
         if labels:
             lost = lost_classes(opening, now.comparison) + lost_coverage(opening, now.comparison, self._monitor.alerts)
             found = _replaced(found, lost)
         return [alert.in_segment(segment) for alert in found]
+
+    def _ordinary_in_hindsight(self, changes: Mapping[Window, Change], since: datetime) -> set[tuple[str, str | None]]:
+        """The checks and features of the moves that came before their usual size was known, and have proved usual."""
+        steps = self._usual(changes)
+        opening = next((change for own, change in steps.items() if own.start == since), None)
+        if opening is None or sum(own.start < since for own in steps) >= HABIT:
+            return set()
+        found = find(opening, self._monitor.alerts, _LASTING_RATE)
+        kept = unusual(found, [change for own, change in steps.items() if own.start != since])
+        return {(each.check.name, each.feature) for each in found} - {(each.check.name, each.feature) for each in kept}
 
     def seen_before(self, alerts: Sequence[Alert], segment: str, troubled: Collection[Window]) -> set[str]:
         """The keys of those findings on the label by which the window is like some earlier one, as in a past season.

@@ -47,15 +47,25 @@ class Baseline:
         self.statistics = np.full((len(past), len(current.features)), np.nan, STATISTICS)
         self._names = names = pd.Index(current.features, dtype=object)
         for row, summary, left_out in zip(self.statistics, past, excluded, strict=True):
-            at = pd.Index(summary.features, dtype=object).get_indexer(names)
-            usable = (at >= 0) & ((at < summary.numbers) == self.is_number) & ~names.isin(list(left_out))
-            row[usable] = summary.statistics[at[usable]]
+            self._lay_out(row, summary, ~names.isin(list(left_out)))
             row["missing"][names.isin([each.feature for each in left_out if isinstance(each, GapsOf)])] = np.nan
         good = ~np.isnan(self.statistics["missing"])
         self.statistics[good[::-1].cumsum(axis=0)[::-1] > policy.memory] = np.nan
         self.has_values = self.statistics["present"] >= policy.fewest_rows
         self.good_windows, self.usual_rows = self.has_values.sum(axis=0), mean(self["present"])
         self.tables = [each for each, left_out in zip(past, excluded, strict=True) if None not in left_out]
+
+    def _lay_out(self, row: np.ndarray, summary: Summary, wanted: np.ndarray) -> None:
+        at = pd.Index(summary.features, dtype=object).get_indexer(self._names)
+        usable = (at >= 0) & ((at < summary.numbers) == self.is_number) & wanted
+        row[usable] = summary.statistics[at[usable]]
+
+    @cached_property
+    def last_broken(self) -> np.ndarray:
+        """(features,): the statistics of the last window, for the features that were broken in it."""
+        row = np.full(len(self.now), np.nan, STATISTICS)
+        self._lay_out(row, self.past[-1], self._names.isin(list(self._excluded[-1])))
+        return row
 
     def without_last_windows(self) -> "Baseline":
         """Without each feature's last good window. A move may then be of two steps."""

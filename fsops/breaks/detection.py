@@ -7,7 +7,7 @@ import numpy as np
 
 from fsops.breaks import categories, copies, fills, missing, precision, rows, stretches, values
 from fsops.breaks.agreement import agreement
-from fsops.breaks.baseline import Baseline, Excluded
+from fsops.breaks.baseline import Baseline, Excluded, least
 from fsops.breaks.policy import POLICY, Policy
 from fsops.breaks.population import may_be_one_party, moved_with_population
 from fsops.breaks.signs import ALMOST, Break, Subject
@@ -31,14 +31,15 @@ RULES = {
     "level": values.level,
     "decimals": precision.decimals,
     "spacing": precision.spacing,
+    "rescaled": values.rescaled,
     "outliers": values.outliers,
     "smoothed": stretches.smoothed,
 }
-_OF_NEW_VALUES = ("sentinel", "categories", "scale", "fill", "lost_level", "level", "decimals", "spacing")
+_OF_NEW_VALUES = ("sentinel", "categories", "scale", "fill", "lost_level", "level", "decimals", "spacing", "rescaled")
 # Within this factor, new levels have the share of those that have gone.
 _RENAMED = 2
 _RULES_OF_CAUSES = {
-    "units": ("scale", "level", "decimals", "spacing", "outliers"),
+    "units": ("scale", "level", "decimals", "spacing", "rescaled", "outliers"),
     "fill": ("sentinel", "fill", "run"),
     "categories": ("categories", "fill", "lost_level"),
     "agreement": ("smoothed",),
@@ -69,6 +70,8 @@ def find_breaks(
         for each in _begun_in_last_rows(baseline) if "ending" not in policy.off and len(current.ending) else ():
             if not (each.feature in found and found[each.feature].certain):
                 _keep(found, each)
+            elif each.is_new_unit:  # old and new values together hide how far the unit has changed
+                found[each.feature] = replace(found[each.feature], stretch=each.stretch)
         for each in () if "agreement" in policy.off else _unaligned(baseline, found, is_other_population):
             # Rows that are paired wrongly keep their values, so a sign in the values names the cause better.
             own = found.get(each.feature, each)
@@ -102,10 +105,15 @@ def _begun_in_last_rows(baseline: Baseline) -> Iterator[Break]:
 def _unaligned(baseline: Baseline, found: dict[Subject, Break], is_other_population: bool) -> list[Break]:
     broken = {name for name, each in found.items() if each.certain}
     unaligned = list(agreement(baseline, broken, is_other_population=is_other_population))
-    # A narrower population has weaker correlations. Shuffled rows move neither the feature nor its partners.
-    explained = moved_with_population(baseline, found | {each.feature: each for each in unaligned})
-    is_narrower = "population" not in baseline.policy.off and any(explained)
-    return [each for each in unaligned if not (is_narrower and each.partners)]
+    # Another population has other correlations. Shuffled rows move neither the feature nor its partners.
+    explained = list(moved_with_population(baseline, found | {each.feature: each for each in unaligned}))
+    if "population" in baseline.policy.off or not explained:
+        return unaligned
+    # But a restless feature moves with its partners in any window. Only a narrower population accounts for any loss.
+    is_as_wide = baseline.now["spread"] >= least(baseline["spread"])
+    factor = baseline.policy.weak_evidence * is_as_wide[list(map(baseline.current.features.index, explained))].all()
+    weakened = (replace(each, severity=factor * each.severity) if each.partners else each for each in unaligned)
+    return [each for each in weakened if each.severity >= baseline.policy.suspect]
 
 
 def _in_values(baseline: Baseline, rules: Iterable[str]) -> tuple[dict[Subject, Break], bool]:
@@ -119,12 +127,12 @@ def _in_values(baseline: Baseline, rules: Iterable[str]) -> tuple[dict[Subject, 
         return found, False
     explained = set(moved_with_population(baseline, found))
     others = {name: each for name, each in found.items() if name not in explained}
-    # One party makes no level vanish. Neither it nor another population brings finer or coarser values.
+    # One party makes no level vanish. Neither it nor another population brings gaps, or finer or coarser values.
     lost = {each.feature for each in signs if each.sign == "lost_level"}
     parties = {name for name, each in others.items() if name not in lost and may_be_one_party(baseline, each)}
     others |= {name: replace(others[name], severity=min(others[name].severity, ALMOST)) for name in parties}
     for each in signs:
-        if each.sign in ("decimals", "spacing") and each.feature in parties | explained:
+        if each.sign in ("decimals", "spacing", "missing") and each.feature in parties | explained:
             _keep(others, each)
     return others, any(found[name].certain for name in explained - others.keys())
 

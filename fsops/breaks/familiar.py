@@ -37,8 +37,9 @@ def familiar_features(
         at_rest = (mean(listed) > 0.5) & (share >= mean(listed)) & (step > noise)[owner]
         has_moved[owner[at_rest]] = False
 
-        has_varied = (greatest(baseline["distinct"]) > 1) | (step > 0)
-        is_calendar = baseline.is_calendar & has_varied
+        # A date's part may have been taken for a move in the first windows, which still show what it is.
+        every = Baseline(current, past, [()] * len(past), policy) if any(excluded) else baseline
+        is_calendar = every.is_calendar & ((greatest(every["distinct"]) > 1) | (every.share_step > 0))
         moved = {
             "calendar": ~is_calendar,
             "values": has_moved & ~is_calendar,

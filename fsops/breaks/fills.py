@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fsops.breaks.baseline import Baseline, angle, greatest, least, mean
+from fsops.breaks.baseline import Baseline, angle, greatest, largest_step, least, mean
 from fsops.breaks.signs import ALMOST, Break
 from fsops.breaks.statistics import MOST_DECIMALS, decimals_of
 
@@ -37,7 +37,7 @@ def fill(baseline: Baseline) -> Iterator[Break]:
     limit = (policy.fill_steps * step + policy.fill_margin) * baseline.caution[owner] + noise
     unsure = np.fmax(step - baseline.noise[owner], policy.fill_margin * (baseline.is_smooth[owner] & ~is_unnatural))
     severity = baseline.doubted(growth, limit, policy.fill_steps * unsure, owner)
-    severity = np.fmax(severity, _fills_gaps(baseline))
+    severity = np.fmax.reduce([severity, _fills_gaps(baseline), _beyond_any_peak(baseline)])
     # Many nines are a sentinel, even within the range of a feature such as a revenue.
     rows = np.round(now * baseline.now["present"][owner])
     is_nines = np.isin(texts, _LONG_NINES) & is_unnatural & (rows >= policy.sentinel_rows)
@@ -79,13 +79,24 @@ def to_fill(baseline: Baseline, at: int, severity: float) -> Break:
 
 
 def _fills_gaps(baseline: Baseline) -> np.ndarray:
-    """(values,): whether it has gained about as many rows as have stopped being missing."""
+    """(values,): the severity, where it has gained about as many rows as have stopped being missing."""
     policy, (owner, _, share, _, at_most) = baseline.policy, baseline.shares
     past, now = baseline.statistics["missing"][-policy.steady_windows :], baseline.now["missing"]
     filled = (least(past) - now)[owner]
     gained = share * (1 - now)[owner] - greatest(at_most * (1 - baseline["missing"][:, owner]))
     is_clear = (now < least(past) / 4) & (angle(least(past)) - angle(now) > policy.missing_margin + baseline.noise)
-    return is_clear[owner] & (gained > filled / 2) & (gained > policy.outage / 2) & (mean(at_most) < 0.5)
+    has_gained = (gained > filled / 2) & (gained > policy.outage / 2) & (mean(at_most) < 0.5)
+    return policy.late_start * (is_clear[owner] & has_gained)  # it is as sure against any earlier windows
+
+
+def _beyond_any_peak(baseline: Baseline) -> np.ndarray:
+    """(values,): the severity by the share of a number's commonest value, which is steady though that value moves."""
+    policy, (owner, _, now, _, at_most) = baseline.policy, baseline.shares
+    peaks = np.full((len(baseline.now), len(at_most)), np.nan)
+    np.fmax.at(peaks, owner, angle(at_most.T))
+    limit = (policy.fill_steps * largest_step(peaks.T) + policy.fill_margin) * baseline.caution + baseline.noise
+    is_judged = baseline.is_number & (baseline.good_windows > policy.steady_windows)
+    return is_judged[owner] * (angle(now) - greatest(peaks.T)[owner]) / limit[owner]
 
 
 def _largest_arrival(baseline: Baseline) -> np.ndarray:

@@ -29,6 +29,7 @@ def missing(baseline: Baseline) -> Iterator[Break]:
     outage = np.fmax(outage, is_outage * np.where(is_clear, 1, policy.suspect))
     # Some features are there only now and then, as gusts are.
     is_occasional = (greatest(recent) - least(recent) > policy.slow_outage) & (now < 1)
+    is_occasional |= (mean(recent) > 0.5) & (greatest(recent) + largest_step(recent) / 2 > 1)
     severity = np.fmax(severity, np.where(is_occasional, outage.clip(max=policy.suspect), outage))
     before = np.where(now > most, before, np.fmin(before, mean(recent)))
 

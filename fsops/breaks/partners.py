@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fsops.breaks.baseline import Baseline
+from fsops.breaks.baseline import Baseline, mean
 from fsops.breaks.correlations import look_up
 from fsops.breaks.groups import leave_out_groups
 from fsops.breaks.level_means import persistence
@@ -70,9 +70,10 @@ def _among_terms(
     }
     undirected: _Matrices = {"sizes": sizes}
     if is_grouping.any():
-        # The means of a sparse feature rest on the few levels that its events happen to fall in.
-        is_sparse = baseline.is_sparse[baseline.current.terms["feature"][terms]]
-        directed = {**directed, "levels": np.where(is_sparse, np.nan, persistence(summaries, places, is_grouping))}
+        # The levels' means of an unrelated or a sparse term are alike in a few windows by chance.
+        is_related = mean(values[:-1]) >= baseline.policy.weakest_correlation
+        is_related &= ~baseline.is_sparse[baseline.current.terms["feature"][terms]]
+        directed = {**directed, "levels": np.where(is_related, persistence(summaries, places, is_grouping), np.nan)}
         undirected = {**undirected, "values": np.where(of_groups, values.clip(0), np.nan)}  # a ratio cannot reverse
     yield from ((directed, False), (undirected, False))
     if (are_smooth := are_smooth & ~of_groups).any():

@@ -53,6 +53,9 @@ class Policy:
     level_margin: float = 1.5  # in spreads
     end_margin: float = 2.0  # likewise, for the lowest or the highest eighth of the values
     end_gap: float = 0.2  # by which those must lie outside all earlier values, in ranges of them
+    far_gap: float = 0.4  # likewise, for the lowest or the highest twentieth
+    factor_deviations: float = 3.0  # of the logarithms of the quantiles, where one factor has changed them all
+    factor_margin: float = 0.08
     bound: float = 0.1  # an extreme that has stayed within this share of that range is a bound
     grid: float = 0.15  # values lie on a grid if the logarithm of their spacing has never moved by this much
     spacing_steps: float = 1.5

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fsops.breaks.baseline import Baseline, filled, greatest, largest_step, least
-from fsops.breaks.signs import ALMOST, Break
+from fsops.breaks.signs import Break
 
 
 def decimals(baseline: Baseline) -> Iterator[Break]:
@@ -30,15 +30,16 @@ def decimals(baseline: Baseline) -> Iterator[Break]:
 
 
 def spacing(baseline: Baseline) -> Iterator[Break]:
-    """The values lie on another grid, as whole miles do after they have been converted to whole kilometres."""
+    """The values lie on a wider grid, as whole miles do after they have been converted to whole kilometres."""
     policy, past, now = baseline.policy, np.log(baseline["spacing"]), baseline.now["spacing"]
-    beyond, step = np.maximum(np.log(now) - greatest(past), least(past) - np.log(now)), largest_step(past)
-    severity = beyond / ((policy.spacing_steps * step + policy.spacing_margin) * baseline.caution)
-    # A new unit stretches the spread as it does the grid. Other rounding alone may well be harmless.
-    before = np.exp(filled(past)[-1])
-    is_stretched = np.log(baseline.stretch) / np.log(now / before) > policy.spacing_stretch
-    severity = np.where(is_stretched, severity, severity.clip(max=ALMOST))
-    has_grid = np.isfinite(past).sum(axis=0) >= np.maximum(policy.steady_windows, baseline.good_windows / 2)
-    has_grid &= (step < policy.grid) & ~baseline.follows_clock
-    for at in baseline.suspects(np.where(has_grid, severity, 0)):
+    step, before = largest_step(past), np.exp(filled(past)[-1])
+    severity = (np.log(now) - greatest(past)) / (
+        (policy.spacing_steps * step + policy.spacing_margin) * baseline.caution
+    )
+    is_judged = np.isfinite(past).sum(axis=0) >= np.maximum(policy.steady_windows, baseline.good_windows / 2)
+    is_judged &= (step < policy.grid) & ~baseline.follows_clock
+    # A new unit stretches the spread too, and moves an end. Coarser rounding does not, nor a price that is dropped.
+    is_judged &= baseline.stretch > (now / before) ** policy.spacing_stretch
+    is_judged &= np.any([baseline.now[end] != filled(baseline[end])[-1] for end in ("low", "high")], axis=0)
+    for at in baseline.suspects(np.where(is_judged, severity, 0)):
         yield baseline.to_break("spacing", at, severity[at], 1, before[at], now[at])

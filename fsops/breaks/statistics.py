@@ -26,6 +26,8 @@ STATISTICS = np.dtype(
         ("deviation", "f8"),
         ("lower", "f8"),  # the 12.5% quantile
         ("upper", "f8"),  # the 87.5% quantile
+        ("bottom", "f8"),  # the 5% quantile
+        ("top", "f8"),  # the 95% quantile
         *((name, "f8") for name in ("least", "low", "next_low", "tail_low")),
         *((name, "f8") for name in ("greatest", "high", "next_high", "tail_high")),
         ("low_share", "f4"),
@@ -91,6 +93,7 @@ def describe_numbers(names: list[str], matrix: np.ndarray) -> Description:
     statistics["checksum"] = _checksums(np.where(is_missing, np.pi, matrix))
     statistics["mean"] = statistics["deviation"] = np.nan
     statistics["level"], statistics["lower"], statistics["upper"] = grid.mean(axis=0), grid[1], grid[-2]
+    statistics["bottom"], statistics["top"] = grid[0], grid[-1]
     # Square roots damp outliers. Leaving out the median gives a sparse feature the spread of its events.
     statistics["spread"] = (np.sqrt(distance).sum(axis=1) / (distance > 0).sum(axis=1).clip(1)) ** 2
     statistics["least"] = statistics["low"] = at(0)

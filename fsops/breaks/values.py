@@ -47,7 +47,10 @@ def scale(baseline: Baseline) -> Iterator[Break]:
     noise = policy.noise * np.sqrt(1 / baseline.events + 1 / events_before)
     limit = np.where(baseline.follows_clock, policy.new_unit, np.minimum(limit, policy.new_unit)) + noise
     severity = np.where((now > 0) & ~baseline.is_calendar, beyond / limit, 0)
-    before = np.exp(filled(past)[-1])
+    # A mend of some rows brings a feature within its limits, and yet leaves it much as it was while it was broken.
+    is_unmended = np.abs(np.log(now / baseline.last_broken["spread"])) < np.abs(np.log(baseline.stretch)) / 2
+    is_unmended &= (beyond > largest_step(past) + noise) & ~baseline.follows_clock
+    severity, before = np.fmax(severity, policy.suspect * is_unmended), np.exp(filled(past)[-1])
     for at in baseline.suspects(severity):
         yield baseline.to_break("scale", at, severity[at], 1, before[at], now[at])
     # A usual sentinel makes up most of the spread. The range of the other values still shows a smaller unit.
@@ -82,7 +85,15 @@ def level(baseline: Baseline) -> Iterator[Break]:
         "upper": least(baseline["high"]) > highest - tolerance,
     }
     margins = {end: policy.end_margin * ~is_bound[end] for end in outside}
-    ends = (np.minimum(jump(end, margins[end]), by / (policy.end_gap * extent)) for end, by in outside.items())
+    ends = [np.minimum(jump(end, margins[end]), by / (policy.end_gap * extent)) for end, by in outside.items()]
+    # Fewer rows than that must lie further out.
+    far = {"bottom": lowest - now["bottom"], "top": now["top"] - highest}
+    far = {end: np.where(now["present"] >= 20 * TAIL_ROWS, by, 0) for end, by in far.items()}
+    ends += [np.minimum(jump(end, policy.end_margin), by / (policy.far_gap * extent)) for end, by in far.items()]
+    # Codes that are counted from 1 and no longer from 0 keep their number, and both their ends move alike.
+    low_move, high_move = now["low"] - lowest, now["high"] - highest
+    is_fixed = baseline.is_periodic & (greatest(baseline["low"]) == lowest) & (least(baseline["high"]) == highest)
+    ends.append(is_fixed & is_steady & (low_move != 0) & (low_move == high_move))
     # An offset lifts the floor of a skewed feature, whose middle moves as far by itself.
     has_floor = (largest_step(baseline["tail_low"]) < spread / 10) & is_steady
     floor_move, lower_move = (now[name] - filled(baseline[name])[-1] for name in ("tail_low", "lower"))
@@ -99,8 +110,26 @@ def level(baseline: Baseline) -> Iterator[Break]:
     for at in baseline.suspects(np.where(unit > 0, severity, 0)):
         # After a change within the window, the mean is of old and new values. The new ones say more.
         new = [float(now[end][at]) for end in outside if not lowest[at] <= now[end][at] <= highest[at]]
+        new = new or [float(now[end][at]) for end, by in far.items() if by[at] > 0]
         value = new[0] if len(new) == 1 else None
         yield baseline.to_break("level", at, severity[at], 1, before[at], now["level"][at], value)
+
+
+def rescaled(baseline: Baseline) -> Iterator[Break]:
+    """All of a steady feature's quantiles, and its spread, are multiplied by one factor. That takes no wide margin."""
+    policy, names = baseline.policy, ("level", "spread", "upper", "top")
+    past = np.log([np.where(baseline[name] > 0, baseline[name], np.nan) for name in names]).swapaxes(0, 1)
+    factors = np.log([baseline.now[name] for name in names]) - mean(past)
+    factor, deviations = np.median(factors, axis=0), np.sqrt(mean((past - mean(past)) ** 2))
+    limits = (policy.factor_deviations * deviations + policy.factor_margin) * baseline.caution + baseline.noise / 2
+    severity = (np.sign(factor) * factors / limits).min(axis=0)
+    is_even = (np.abs(factors - factor) < np.abs(factor) / 4 + 2 * deviations).all(axis=0)
+    is_judged = (np.isfinite(past).sum(axis=0).min(axis=0) > policy.steady_windows) & ~baseline.follows_clock
+    found = baseline.suspects(np.where(is_even & is_judged, severity, 0))
+    # A short season lowers all counts alike.
+    severity = severity.clip(max=ALMOST if len(found) >= policy.fewest_peers else None)
+    for at in found:
+        yield baseline.to_break("level", at, severity[at], 1, baseline.last_level[at], baseline.now["level"][at])
 
 
 def outliers(baseline: Baseline) -> Iterator[Break]:

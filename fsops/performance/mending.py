@@ -89,7 +89,7 @@ def _ways(regression: Regression, found: Break, imputed: np.ndarray, others: Col
     orders = [feature.ranks, *([-feature.ranks] if pool.kinds[name] == "number" else [])]
     orders += [_ranks(pool, other, current) for other in alike if len(alike) < _MOST_SWAPPED]
     # Where a number has jumped within the window, the time tells which rows are faulty.
-    has_jumped = found.sign in ("scale", "level", "decimals")
+    has_jumped = found.sign in ("scale", "level", "decimals", "spacing")
     onset = first_row(found, pool.rows.select([name]).take(current)) if has_jumped else None
     if onset:
         late = _Feature(pool, name, current[onset:], imputed[onset:])

@@ -62,12 +62,26 @@ def locate_breaks(job: Job, windows: Collection[Window]) -> None:
     for window in sorted(windows):
         if not (sample := job.samples.at_hand(window)):
             continue
-        times, onsets = as_seconds(sample.rows[job.columns.time].to_numpy()), {}
-        for found in window_breaks(job, window)[:_MOST_LOCATED]:
-            if not found.began_earlier and (at := first_row(found, sample.rows)) is not None:
-                onsets[str(found.feature)] = float(times[at]) if at else window.start.timestamp()
+        before = job.samples.at_hand(job.monitor.windows.calendar.before(window))
+        onsets = {
+            str(found.feature): onset
+            for found in window_breaks(job, window)[:_MOST_LOCATED]
+            if (onset := _onset(found, window, sample, before, str(job.columns.time))) is not None
+        }
         if onsets:
             write_onsets(job.history, job.monitor, window, onsets)
+
+
+def _onset(found: Break, window: Window, sample: Sample, before: Sample | None, time: str) -> float | None:
+    """A break that fills its window may have begun too late in the one before to be found there."""
+    at = None if found.began_earlier else first_row(found, sample.rows)
+    if at:
+        return float(as_seconds(sample.rows[time].to_numpy())[at])
+    if before and found.feature in before.rows.column_names and (earlier := first_row(found, before.rows)):
+        since = Sample.merge([Sample(before.rows[earlier:], before.weights[earlier:]), sample], time)
+        if not first_row(found, since.rows):  # or else good rows lie in between
+            return float(as_seconds(before.rows[time].to_numpy())[earlier])
+    return None if at is None else window.start.timestamp()
 
 
 def window_breaks(job: Job, window: Window) -> list[Break]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from functools import cache, cached_property, lru_cache, partial
 
-from fsops.alerts.alert import Alert
+from fsops.alerts.alert import MOVE_REASONS, Alert
 from fsops.alerts.breaks import further_alert, with_breaks, within_segments
 from fsops.alerts.good_data import BreakFinder, WindowBreaks
 from fsops.alerts.labels import LOST, with_label_moments, with_stuck_label
@@ -107,7 +107,7 @@ class Examiner:
 
     def _without_seasons(self, alerts: list[Alert], window: Window, checker: WindowChecker) -> list[Alert]:
         """A class mix or a relation to the label that is as it has been in a good window holds no incident open."""
-        moves = [each for each in alerts if each.needs_labels and each.reason in ("cost", "no_cost")]
+        moves = [each for each in alerts if each.needs_labels and each.reason in MOVE_REASONS]
         earlier = incident_alerts(self._db, self._monitor, window.start) if moves else []
         troubled, seen = {each.window for each in earlier if each.needs_labels or each.sign}, set[str]()
         for segment in {each.segment for each in moves}:
@@ -207,8 +207,8 @@ class Examiner:
         reference = None if monitor.windows.fixed_reference else self._references[window]
         compared = [window, *filter(None, [reference])]
         rhythms = read_rhythms(db, monitor, window.end) | ({window: found.rhythms} if False in self._groups else {})
-        moves = (each for each in alerts if each.kind in ("distribution", "volume") and not (each.sign or each.reason))
-        moving = {each.segment for each in moves}
+        moves = (each for each in alerts if each.kind in ("distribution", "volume") and not each.sign)
+        moving = {each.segment for each in moves if each.reason in ("", *MOVE_REASONS)}
         return Circumstances(
             send_all=monitor.alerts.send == "all",
             costs=costs,

@@ -77,6 +77,7 @@ def test_weekdays_that_are_numbered_from_another_day_are_named():
     weeks = [summary(week(seed)) for seed in range(30)]
     assert not [each for at in range(3, 30) for each in find_breaks(weeks[at], weeks[:at])]
     assert certain(week(30, first=1), weeks) == {("weekday", "agreement")}
+    assert certain(week(30).assign(weekday=lambda rows: rows["weekday"] + 1), weeks) == {("weekday", "level")}
 
 
 def test_a_smooth_feature_that_is_reversed_is_suspected_though_its_changes_are_noise():

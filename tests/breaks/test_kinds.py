@@ -76,9 +76,34 @@ def test_the_spacing_is_that_of_the_common_values():
     assert statistics["spacing"] == pytest.approx([2.5, np.nan], nan_ok=True)
 
 
-def test_coarser_rounding_alone_is_only_suspected():
-    (found,) = find_breaks(summary(month(8).assign(morning=lambda rows: rows["morning"] // 2 * 2)), PAST)
-    assert (found.feature, found.sign, found.certain) == ("morning", "spacing", False)
+def test_coarser_rounding_alone_is_no_break():
+    assert not find_breaks(summary(month(8).assign(morning=lambda rows: rows["morning"] // 2 * 2)), PAST)
+
+
+def steady(seed, **columns):
+    return month(seed, seasons=0).assign(**columns)
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda rows: (rows["morning"] / 1.609).round(),
+        lambda rows: rows["morning"].mask(rows.index < 90, rows["morning"] + 130),
+    ],
+    ids=["smaller unit", "far off in the first rows"],
+)
+def test_a_steady_feature_is_held_to_narrow_limits(spoil):
+    assert certain(steady(8, morning=spoil), [summary(steady(seed)) for seed in range(8)]) == {("morning", "level")}
+
+
+def test_a_value_that_is_far_commoner_than_any_has_been_is_a_fill():
+    rows = month(8).assign(morning=lambda rows: rows["morning"].mask(some(rows, 0.2), 80))
+    assert certain(rows, PAST) == {("morning", "fill")}
+
+
+def test_gaps_above_the_median_are_no_change_of_population():
+    rows = steady(8, morning=lambda rows: rows["morning"].mask(rows["morning"] > 60))
+    assert "morning" in {name for name, _ in certain(rows, [summary(steady(seed)) for seed in range(8)])}
 
 
 def test_values_beyond_a_bound_that_every_window_reached_are_a_break():

@@ -395,8 +395,59 @@ def test_worse_is_sent_at_twice_what_was_last_sent_and_not_before(days):
     assert told(days) == {5: [("new", "x")], 7: [("worse", "x")]}
 
 
+@pytest.mark.parametrize("share", [0.3, 1])
+def test_a_sentinel_right_after_an_accepted_change_is_an_incident_of_its_own(days, share):
+    def filled(day):
+        return fahrenheit(day).assign(x=lambda rows: rows["x"].mask(rows.index < share * len(rows), -999))
+
+    days.write([*GOOD, fahrenheit(5), filled(6), filled(7), fahrenheit(8)])
+    told(days, last=5)
+    fsops.accept(days.monitor, open_at(days, 5)[0].id)
+    assert told(days, 6) == {6: [("new", "x")], 8: [("closed", "x")]}
+
+
+def test_a_new_unit_stays_open_while_most_rows_have_it(days):
+    def day(at, share):
+        miles = (3 * one_day(at)["x"] + 12).round()
+        return one_day(at).assign(x=miles.mask(miles.index < share * len(miles), (miles * 1.609).round()))
+
+    days.write([day(at, share) for at, share in enumerate([0] * 5 + [1, 0.8, 0.8, 0])])
+    assert told(days) == {5: [("new", "x")], 8: [("closed", "x")]}
+
+
+def test_an_incident_that_another_takes_over_from_is_closed_aloud(days):
+    days.write([*GOOD, {"missing": 0.5}, fahrenheit(6)])
+    assert told(days) == {5: [("new", "x")], 6: [("new", "x"), ("closed", "x")]}
+
+
+def test_a_default_that_began_in_the_last_window_is_found_and_dated(days):
+    def day(at):
+        rows = one_day(at, missing=0.15).assign(x=lambda rows: (40 + 5 * rows["x"]).round())
+        rows["ts"] += pd.to_timedelta(rows.index * 57, "s")
+        return rows.assign(x=rows["x"].mask(rows["x"].isna() & (rows["ts"] > "2024-01-08 18:00"), 38))
+
+    days.write(list(map(day, range(9))))
+    assert told(days) == {8: [("new", "x")]}
+    assert "x is 38 in " in open_at(days, 8)[0].summary
+
+
+def test_what_changes_in_every_window_holds_no_incident_open(tmp_path, sqlite_url):
+    def day(at):
+        return one_day(at, 300).assign(counter=np.arange(300) + 300.0 * at, batch=[f"{at}a", f"{at}b", f"{at}c"] * 100)
+
+    pd.concat(map(day, range(7))).drop(columns="y").to_parquet(tmp_path / "rows.parquet")
+    source = {"path": str(tmp_path / "rows.parquet"), "time": "ts"}
+    monitor = fsops.Monitor(name="shop", source=source, windows={"every": "1d"}, history={"url": sqlite_url})
+    held = [
+        {name for each in fsops.run(monitor, after(at), select=False).incidents for name in each.features}
+        for at in range(1, 7)
+    ]
+    assert held[0] == {"counter", "batch"}
+    assert not held[-1]
+
+
 def test_a_move_under_min_cost_stays_out_of_the_incident_of_a_costly_one(days):
-    moved = one_day(5).assign(steady=lambda rows: rows["steady"] * 0.6, noise=lambda rows: rows["noise"] + 0.6)
+    moved = one_day(5).assign(steady=lambda rows: rows["steady"] * 0.55 + 0.2, noise=lambda rows: rows["noise"] + 0.6)
     alerts = days.write([*GOOD, moved], alerts={"min_cost": 0.005}).run(5)
     assert {each.feature: each.reason for each in alerts if each.feature} == {"steady": "cost", "noise": ""}
     assert [each.features for each in open_at(days, 5)] == [["steady"]]
