@@ -73,9 +73,13 @@ class Alert:
         return replace(self, segment=segment, message=f"[{printable(segment)}] {self.message}") if segment else self
 
     def explains_rows_of(self, other: "Alert") -> bool:
-        """Whether this is a break of the column whose segment has gained or lost rows in the other."""
+        """Whether this is a break of the column whose segment has gained or lost rows in the other.
+
+        A level that has gone may have taken its rows along, which explains a change in the count of all rows too.
+        """
         of_column = (f"{self.feature}=", f"{self.feature} is missing")
-        return bool(self.sign and self.feature) and other.check == "row_count" and other.segment.startswith(of_column)
+        has_rows = other.segment.startswith(of_column) or (self.sign == "lost_level" and not other.segment)
+        return bool(self.sign and self.feature) and other.check == "row_count" and has_rows
 
     @property
     def window(self) -> Window:

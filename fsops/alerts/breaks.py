@@ -30,6 +30,7 @@ _QUANTITIES: dict[str, Quantity] = {
     "duplicates": "duplicates",
     "rows": "rows",
 }
+_WITHOUT_FIGURES = ("swapped", "copied", "lost_level", "spacing")
 _LEAST_MENTIONED = 0.01
 _MOST, _SEGMENTS_NAMED = 0.9, 3
 _DURATIONS = {"day": 86_400, "hour": 3600, "minute": 60, "second": 1}
@@ -84,9 +85,7 @@ def _alert(found: Break, settings: AlertSettings) -> Alert:
 
 def _figures(found: Break) -> list[Figure]:
     is_plain_correlation = found.correlated == "values" and not found.value
-    if found.sign in ("swapped", "copied", "lost_level", "spacing") or (
-        found.sign == "agreement" and not is_plain_correlation
-    ):
+    if found.sign in _WITHOUT_FIGURES or (found.sign == "agreement" and not is_plain_correlation):
         return []
     details: Details = {"partner": found.partners[0]} if found.partners else {}
     if found.value is not None and found.sign != "level":
@@ -100,15 +99,13 @@ def _figures(found: Break) -> list[Figure]:
 
 def symptom(found: Break) -> str:
     """What follows the feature's name in a sentence. For a break of the whole table, the sentence itself."""
-    when = " in the window's last rows" * found.began_late
-    return _symptom(found).replace(", as if", f"{when}, as if") + (
-        f", in {' and '.join(found.segments)}" if found.segments else ""
-    )
+    return _symptom(found) + (f", in {' and '.join(found.segments)}" if found.segments else "")
 
 
 def _symptom(found: Break) -> str:
     before, after = found.before, found.after
     usually = f" (usually {percent(before)})" if before >= _LEAST_MENTIONED and before <= 1 else ""
+    late = " in the window's last rows" * found.began_late
     match found.sign:
         case "missing":
             return f"is missing in {rows(after)}{usually}"
@@ -130,9 +127,9 @@ def _symptom(found: Break) -> str:
             times = (
                 f"{_number(max(after / before, before / after), 2)} times {'wider' if after > before else 'narrower'}"
             )
-            return f"is spread {times} than before, as if its unit had changed"
+            return f"is spread {times} than before{late}, as if its unit had changed"
         case "level":
-            some = " in some rows" if isinstance(found.value, float) and not found.began_late else ""
+            some = late or " in some rows" * isinstance(found.value, float)
             move = _numbers(before, found.value if isinstance(found.value, float) else after)
             return f"has jumped from about {move}{some}, as if its unit or origin had changed"
         case "decimals":

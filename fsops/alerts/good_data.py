@@ -1,6 +1,6 @@
 """Holds a window against the last good windows of each feature. What was broken in a window teaches nothing."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cache, lru_cache, partial
@@ -9,8 +9,8 @@ from itertools import pairwise, takewhile
 import numpy as np
 
 from fsops.alerts.alert import Alert
-from fsops.alerts.incident import Incident
 from fsops.alerts.labels import LOST, stuck_label
+from fsops.alerts.records import Known, Records
 from fsops.alerts.thresholds import muted
 from fsops.breaks.baseline import GapsOf
 from fsops.breaks.detection import find_breaks, only_for
@@ -19,7 +19,6 @@ from fsops.breaks.further import further_breaks
 from fsops.breaks.policy import Policy
 from fsops.breaks.rhythm import recurs, same_points_of_calendar
 from fsops.breaks.signs import Break, Subject, cause_of_sign
-from fsops.breaks.summary import Summary
 from fsops.monitor import Monitor
 from fsops.settings.alerts import AlertSettings
 from fsops.windows import Window, is_near_clock_change
@@ -31,21 +30,6 @@ _Past = tuple[tuple[Window, frozenset[Subject | GapsOf]], ...]
 _CLOCK_FACTOR = 2.2
 # The model's stage and the alerts ask about the same windows.
 _find_breaks = lru_cache(maxsize=16)(find_breaks)
-
-
-@dataclass(frozen=True)
-class Records:
-    """What history holds. Each reader takes the time by which a window must end."""
-
-    settings_keys: Mapping[Window, str]
-    """Of the windows that have a summary, oldest first."""
-    accepted: Mapping[str, Incident]
-    summary: Callable[[Window], Summary]
-    incident_alerts: Callable[[datetime], Sequence[Alert]]
-    rhythms: Callable[[datetime], Mapping[Window, set[Subject]]]
-    checked_until: Callable[[datetime], datetime | None]
-    checked: Callable[[], Collection[Window]]
-    """The windows that were checked under the present settings."""
 
 
 @dataclass(frozen=True)
@@ -71,21 +55,6 @@ class WindowBreaks:
         return [each.feature for each in self.breaks if each.sign == "missing" and each.after == 1]
 
 
-@dataclass
-class _Known:
-    """What was broken in the earlier windows."""
-
-    signs: dict[Window, dict[Subject, str]] = field(default_factory=dict)
-    rhythms: dict[Window, set[Subject]] = field(default_factory=dict)
-
-    def broken(self, window: Window) -> set[Subject]:
-        return self.signs_in(window).keys() | self.rhythms.get(window, set())
-
-    def signs_in(self, period: Window) -> dict[Subject, str]:
-        """After an edit of their length or zone, windows overlap those that were checked."""
-        return {key: sign for own, signs in self.signs.items() if own.overlaps(period) for key, sign in signs.items()}
-
-
 class BreakFinder:
     def __init__(self, monitor: Monitor, records: Records, policy: Policy) -> None:
         self._monitor, self._records, self._policy = monitor, records, policy
@@ -97,7 +66,7 @@ class BreakFinder:
         if window not in self._own:
             return WindowBreaks()
         until = self._records.checked_until(window.start)
-        known = self._recorded(window) if until else _Known()
+        known = self._records.known_before(window) if until else Known()
         unchecked = self._unchecked(window, until, known)
         for own in unchecked:
             found = self._judge(own, known)
@@ -110,7 +79,7 @@ class BreakFinder:
         was_broken = any(map(known.broken, unchecked))
         return replace(found, past_was_broken=was_broken, since=since, onsets=onsets, further=further)
 
-    def _further(self, window: Window, since: Mapping[Subject, datetime], known: _Known) -> list[Break]:
+    def _further(self, window: Window, since: Mapping[Subject, datetime], known: Known) -> list[Break]:
         earlier = [own for own in self._own if own < window][-self._policy.memory :]
         first = {
             name: sum(own.start <= start for own in earlier) - 1
@@ -129,7 +98,7 @@ class BreakFinder:
         seconds = first.gap[0] if is_gap else first.onsets.get(found.feature or "")
         return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
 
-    def _unchecked(self, window: Window, until: datetime | None, known: _Known) -> list[Window]:
+    def _unchecked(self, window: Window, until: datetime | None, known: Known) -> list[Window]:
         """The recent windows whose breaks are not on record: new ones, and those in which a known fault may go on."""
         recent = [own for own in self._own if own < window][-self._policy.memory - 1 :]
         faults = [own for own in known.signs if recent and own.end >= recent[0].start]
@@ -139,7 +108,7 @@ class BreakFinder:
         first = min((own.start for own in faults), default=window.start)
         return [own for own in recent if not until or own.end > until or (own.end > first and own not in checked)]
 
-    def _broken_since(self, subject: Subject, window: Window, known: _Known) -> datetime:
+    def _broken_since(self, subject: Subject, window: Window, known: Known) -> datetime:
         earlier = (own for own in reversed(self._own) if own < window)
         return min([window, *takewhile(lambda own: subject in known.signs_in(own), earlier)]).start
 
@@ -177,20 +146,7 @@ class BreakFinder:
         earlier = self._records.incident_alerts(window.start)
         return [alert for alert in earlier if alert.incident not in self._records.accepted]
 
-    def _recorded(self, window: Window) -> _Known:
-        known = _Known(rhythms=dict(self._records.rhythms(window.start)))
-        alerts = list(filter(_spoils_its_window, self._records.incident_alerts(window.start)))
-        # A fault that an outage hides keeps its alert, but was not seen in that window.
-        outages = {(alert.window, alert.feature) for alert in alerts if alert.sign == "missing" and not alert.segment}
-        for alert in (each for each in alerts if each.incident not in self._records.accepted):
-            if alert.sign not in ("", "missing") and (alert.window, alert.feature) in outages:
-                continue
-            known.signs.setdefault(alert.window, {})[alert.feature] = (
-                alert.check if alert.kind == "schema" else alert.sign
-            )
-        return known
-
-    def _judge(self, window: Window, known: _Known) -> WindowBreaks:
+    def _judge(self, window: Window, known: Known) -> WindowBreaks:
         earlier = [own for own in self._records.settings_keys if own.end <= window.start]
         lasting = known.signs_in(self._monitor.windows.calendar.before(window))
         lasting |= known.signs_in(earlier[-1]) if earlier else {}
@@ -199,9 +155,8 @@ class BreakFinder:
             self._continued(each, lasting.get(each.feature), past, window) for each in self._against(past, window)
         )
         found = list(filter(None, continued))
-        found += self._without_partners(found, lasting, past, window, known) + self._after_acceptance(
-            past, window, known
-        )
+        found += self._without_partners(found, lasting, past, window, known)
+        found += self._after_acceptance(past, window, known)
         # With `reference.lag` the user has named a rhythm. Until a whole turn is known, only outages stand out from it.
         lag = self._monitor.windows.references(window)[-1] if self._monitor.windows.reference.lag else None
         has_past = bool(past) and (lag is None or lag in self._own)
@@ -226,7 +181,7 @@ class BreakFinder:
         return WindowBreaks(breaks, rhythms, has_past, summary.sampled < self._policy.fewest_rows)
 
     def _without_partners(
-        self, found: Sequence[Break], lasting: Mapping[Subject, str], past: _Past, window: Window, known: _Known
+        self, found: Sequence[Break], lasting: Mapping[Subject, str], past: _Past, window: Window, known: Known
     ) -> list[Break]:
         """A feature that had lost its agreement cannot show that it is back while its partners are broken."""
         broken, unjudged = {each.feature for each in found if each.certain}, list[Break]()
@@ -240,7 +195,7 @@ class BreakFinder:
             unjudged += [replace(each, severity=1) for each in hidden]
         return unjudged
 
-    def _after_acceptance(self, past: _Past, window: Window, known: _Known) -> list[Break]:
+    def _after_acceptance(self, past: _Past, window: Window, known: Known) -> list[Break]:
         """Until a good window shows its new normal, a feature is still watched for a value that it has never had."""
         accepted = {
             name for each in self._records.accepted.values() if each.since < window.start for name in each.features
@@ -253,10 +208,8 @@ class BreakFinder:
 
     def _always_has_new_levels(self, found: Break, past: _Past, window: Window) -> bool:
         """As a batch's id has. A monitor's first windows cannot show that, but the broken ones that follow do."""
-        if (
-            found.sign != "categories"
-            or sum(found.feature not in own for _, own in past) >= self._policy.steady_windows
-        ):
+        good = sum(found.feature not in left_out for _, left_out in past)
+        if found.sign != "categories" or good >= self._policy.steady_windows:
             return False
         again = self._against(((past[-1][0], frozenset()),), window)
         return any((each.feature, each.sign) == (found.feature, found.sign) for each in again)
@@ -276,7 +229,7 @@ class BreakFinder:
         is_same = last_sign == found.sign or (found.feature is not None and cause == cause_of_sign(found.sign))
         return replace(found, severity=max(found.severity, 1)) if is_same else found
 
-    def _past(self, window: Window, earlier: list[Window], lasting: Collection[Subject], known: _Known) -> _Past:
+    def _past(self, window: Window, earlier: list[Window], lasting: Collection[Subject], known: Known) -> _Past:
         """The recent windows, and for what is still broken, its last good ones under any settings."""
         ordinary = [own for own in earlier if not self._monitor.is_in_known_event(own)]
         recent = [own for own in ordinary if self._records.settings_keys[own] == self._monitor.settings_key]
@@ -326,7 +279,7 @@ class BreakFinder:
         is_raised = monitor.alerts.row_count > AlertSettings().row_count
         return (is_raised and factor < monitor.alerts.row_count) or (clocks_change and factor < _CLOCK_FACTOR)
 
-    def _is_rhythm(self, found: Break, window: Window, lag: Window | None, past: _Past, known: _Known) -> bool:
+    def _is_rhythm(self, found: Break, window: Window, lag: Window | None, past: _Past, known: Known) -> bool:
         """Whether it came at the same points of the calendar before, and went away each time."""
         cycles = list(same_points_of_calendar(window, self._monitor.windows.calendar, self._own))
         # Two outages may well fall on a Saturday, so it takes a third.
@@ -339,8 +292,3 @@ class BreakFinder:
             if went_away and (was_stale or recurs(found, [self._against(past, own) for own in like])):
                 return True
         return False
-
-
-def _spoils_its_window(alert: Alert) -> bool:
-    was_sent_earlier = alert.reason == "earlier" and alert.check in ("missing", "values", "row_count")
-    return bool(alert.sign) or was_sent_earlier or (alert.kind == "schema" and alert.check != "added")

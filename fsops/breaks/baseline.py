@@ -53,6 +53,7 @@ class Baseline:
         self.statistics[good[::-1].cumsum(axis=0)[::-1] > policy.memory] = np.nan
         self.has_values = self.statistics["present"] >= policy.fewest_rows
         self.good_windows, self.usual_rows = self.has_values.sum(axis=0), mean(self["present"])
+        self.has_long_past = self.good_windows > policy.steady_windows
         self.tables = [each for each, left_out in zip(past, excluded, strict=True) if None not in left_out]
 
     def _lay_out(self, row: np.ndarray, summary: Summary, wanted: np.ndarray) -> None:

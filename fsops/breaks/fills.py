@@ -95,7 +95,7 @@ def _beyond_any_peak(baseline: Baseline) -> np.ndarray:
     peaks = np.full((len(baseline.now), len(at_most)), np.nan)
     np.fmax.at(peaks, owner, angle(at_most.T))
     limit = (policy.fill_steps * largest_step(peaks.T) + policy.fill_margin) * baseline.caution + baseline.noise
-    is_judged = baseline.is_number & (baseline.good_windows > policy.steady_windows)
+    is_judged = baseline.is_number & baseline.has_long_past
     return is_judged[owner] * (angle(now) - greatest(peaks.T)[owner]) / limit[owner]
 
 

@@ -10,6 +10,8 @@ from fsops.breaks.fills import NINES
 from fsops.breaks.signs import ALMOST, Break
 from fsops.breaks.statistics import HUGE, TAIL_ROWS
 
+_ROWS_FOR_TWENTIETHS = 20 * TAIL_ROWS
+
 
 def sentinel(baseline: Baseline) -> Iterator[Break]:
     """One repeated value lies apart from all others, now and before."""
@@ -63,56 +65,64 @@ def scale(baseline: Baseline) -> Iterator[Break]:
 
 def level(baseline: Baseline) -> Iterator[Break]:
     """The middle of the values jumps, or one of their ends does, as when only some rows have a new unit."""
-    policy, now, spread, extent = baseline.policy, baseline.now, mean(baseline["spread"]), _extent(baseline)
+    policy, now, extent = baseline.policy, baseline.now, _extent(baseline)
     # A calendar number wraps round, so only a jump of several times its size counts.
-    unit = np.where(baseline.follows_clock, extent, spread)
-
-    def jump(name: str, margin: float | np.ndarray) -> np.ndarray:
-        past, noise = baseline[name], spread * baseline.slow_noise
-        limit = (policy.level_steps * largest_step(past) + margin * unit) * baseline.caution + noise
-        beyond = np.maximum(now[name] - greatest(past), least(past) - now[name])
-        step = np.fmax(largest_step(past) - spread * baseline.noise, spread * baseline.is_smooth)
-        change = np.minimum(np.abs(now[name] - filled(past)[-1]), 2 * beyond)
-        return baseline.doubted(change, limit, policy.level_steps * baseline.caution * step)
-
-    lowest, highest = least(baseline["low"]), greatest(baseline["high"])
-    outside = {"lower": lowest - now["lower"], "upper": now["upper"] - highest}
-    # A percentage or an hour comes up to the same bound in every window. Passing that takes no further margin.
-    is_steady = baseline.good_windows > policy.steady_windows
-    tolerance = policy.bound * (highest - lowest) * is_steady
-    is_bound = {
-        "lower": greatest(baseline["low"]) < lowest + tolerance,
-        "upper": least(baseline["high"]) > highest - tolerance,
-    }
-    margins = {end: policy.end_margin * ~is_bound[end] for end in outside}
-    ends = [np.minimum(jump(end, margins[end]), by / (policy.end_gap * extent)) for end, by in outside.items()]
-    # Fewer rows than that must lie further out.
-    far = {"bottom": lowest - now["bottom"], "top": now["top"] - highest}
-    far = {end: np.where(now["present"] >= 20 * TAIL_ROWS, by, 0) for end, by in far.items()}
-    ends += [np.minimum(jump(end, policy.end_margin), by / (policy.far_gap * extent)) for end, by in far.items()]
-    # Codes that are counted from 1 and no longer from 0 keep their number, and both their ends move alike.
-    low_move, high_move = now["low"] - lowest, now["high"] - highest
-    is_fixed = baseline.is_periodic & (greatest(baseline["low"]) == lowest) & (least(baseline["high"]) == highest)
-    ends.append(is_fixed & is_steady & (low_move != 0) & (low_move == high_move))
-    # An offset lifts the floor of a skewed feature, whose middle moves as far by itself.
-    has_floor = (largest_step(baseline["tail_low"]) < spread / 10) & is_steady
-    floor_move, lower_move = (now[name] - filled(baseline[name])[-1] for name in ("tail_low", "lower"))
-    floor = (has_floor & (lower_move / floor_move > 0.5)) * jump("tail_low", policy.level_margin)
+    unit = np.where(baseline.follows_clock, extent, mean(baseline["spread"]))
     # A quantity may well come near zero, so a fall must be larger than a rise.
-    ratios = [
-        _multiplied(baseline, "upper", 1, policy.scale_margin),
-        _multiplied(baseline, "lower", -1, policy.new_unit),
-    ]
-    severity, before = np.fmax.reduce([jump("level", policy.level_margin), floor, *ends, *ratios]), baseline.last_level
+    ratios = _multiplied(baseline, "upper", 1, policy.scale_margin), _multiplied(baseline, "lower", -1, policy.new_unit)
+    middle, ends = _jump(baseline, "level", policy.level_margin * unit), _beyond_range(baseline, unit, extent)
+    severity = np.fmax.reduce([middle, *ends.values(), *ratios, _lifted(baseline, unit), _renumbered(baseline)])
     # What is at rest in most windows, as visibility is without fog, has not shown how far it goes.
+    before, lowest, highest = baseline.last_level, least(baseline["low"]), greatest(baseline["high"])
     is_event = baseline.has_bursts & (np.abs(now["level"] - before) < np.abs(before))
     severity = np.where(is_event, severity.clip(max=ALMOST), severity)
     for at in baseline.suspects(np.where(unit > 0, severity, 0)):
         # After a change within the window, the mean is of old and new values. The new ones say more.
-        new = [float(now[end][at]) for end in outside if not lowest[at] <= now[end][at] <= highest[at]]
-        new = new or [float(now[end][at]) for end, by in far.items() if by[at] > 0]
-        value = new[0] if len(new) == 1 else None
+        new = [end for end in ("lower", "upper") if not lowest[at] <= now[end][at] <= highest[at]]
+        new = new or [end for end in ("bottom", "top") if ends[end][at] > 0]
+        value = float(now[new[0]][at]) if len(new) == 1 else None
         yield baseline.to_break("level", at, severity[at], 1, before[at], now["level"][at], value)
+
+
+def _jump(baseline: Baseline, statistic: str, margin: np.ndarray) -> np.ndarray:
+    """The severity of its change. `margin` is in the feature's unit."""
+    policy, past, now = baseline.policy, baseline[statistic], baseline.now[statistic]
+    spread, largest = mean(baseline["spread"]), largest_step(past)
+    limit = (policy.level_steps * largest + margin) * baseline.caution + spread * baseline.slow_noise
+    beyond = np.maximum(now - greatest(past), least(past) - now)
+    step = np.fmax(largest - spread * baseline.noise, spread * baseline.is_smooth)
+    change = np.minimum(np.abs(now - filled(past)[-1]), 2 * beyond)
+    return baseline.doubted(change, limit, policy.level_steps * baseline.caution * step)
+
+
+def _beyond_range(baseline: Baseline, unit: np.ndarray, extent: np.ndarray) -> dict[str, np.ndarray]:
+    """For each outer quantile, the severity of its jump to outside all earlier values."""
+    policy, now, found = baseline.policy, baseline.now, {}
+    tolerance = policy.bound * (greatest(baseline["high"]) - least(baseline["low"])) * baseline.has_long_past
+    margin, has_rows = policy.end_margin * unit, now["present"] >= _ROWS_FOR_TWENTIETHS
+    for sign, side, eighth, twentieth in ((-1, "low", "lower", "bottom"), (1, "high", "upper", "top")):
+        edge = greatest(sign * baseline[side])
+        # A percentage or an hour comes up to the same bound in every window. Passing that takes no further margin.
+        is_bound = least(sign * baseline[side]) > edge - tolerance
+        many, few = (sign * now[end] - edge for end in (eighth, twentieth))
+        found[eighth] = np.minimum(_jump(baseline, eighth, margin * ~is_bound), many / (policy.end_gap * extent))
+        found[twentieth] = has_rows * np.minimum(_jump(baseline, twentieth, margin), few / (policy.far_gap * extent))
+    return found
+
+
+def _lifted(baseline: Baseline, unit: np.ndarray) -> np.ndarray:
+    """An offset lifts the floor of a skewed feature, whose middle moves as far by itself."""
+    has_floor = (largest_step(baseline["tail_low"]) < mean(baseline["spread"]) / 10) & baseline.has_long_past
+    floor_move, lower_move = (baseline.now[name] - filled(baseline[name])[-1] for name in ("tail_low", "lower"))
+    severity = _jump(baseline, "tail_low", baseline.policy.level_margin * unit)
+    return (has_floor & (lower_move / floor_move > 0.5)) * severity
+
+
+def _renumbered(baseline: Baseline) -> np.ndarray:
+    """Codes that are counted from 1 and no longer from 0 are as many as before, and both their ends move alike."""
+    is_fixed = (largest_step(baseline["low"]) == 0) & (largest_step(baseline["high"]) == 0) & baseline.has_long_past
+    low_move, high_move = (baseline.now[end] - filled(baseline[end])[-1] for end in ("low", "high"))
+    return is_fixed & baseline.is_periodic & (low_move != 0) & (low_move == high_move)
 
 
 def rescaled(baseline: Baseline) -> Iterator[Break]:

@@ -6,7 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from fsops.alerts.good_data import BreakFinder, Records
+from fsops.alerts.good_data import BreakFinder
+from fsops.alerts.records import Records
 from fsops.breaks.onset import first_row
 from fsops.breaks.policy import POLICY
 from fsops.breaks.signs import Break
@@ -78,8 +79,8 @@ def _onset(found: Break, window: Window, sample: Sample, before: Sample | None, 
     if at:
         return float(as_seconds(sample.rows[time].to_numpy())[at])
     if before and found.feature in before.rows.column_names and (earlier := first_row(found, before.rows)):
-        since = Sample.merge([Sample(before.rows[earlier:], before.weights[earlier:]), sample], time)
-        if not first_row(found, since.rows):  # or else good rows lie in between
+        backwards = before.rows.take(np.arange(earlier, len(before))[::-1])
+        if not first_row(found, backwards):  # or else good rows lie in between
             return float(as_seconds(before.rows[time].to_numpy())[earlier])
     return None if at is None else window.start.timestamp()
 

@@ -138,3 +138,35 @@ def test_an_outage_does_not_close_the_fault_that_it_hides(weekly, spoil, share):
     (first,), during, (last,) = weekly(rows, [6, 7, 8])
     assert first.id in [each.id for each in during]
     assert (last.id, last.features) == (first.id, first.features)
+
+
+@pytest.mark.parametrize(("gap_ends", "begun"), [(42, "4 February 2024"), (34.9, "5 February 2024")])
+def test_a_fault_that_began_in_the_last_hours_of_the_window_before_is_dated_there(weekly, gap_ends, begun):
+    rows = days(42)
+    rows["x"] = rows["x"].mask((since(rows, 34.7) & ~since(rows, gap_ends)) | since(rows, 35))
+    before, (incident,) = weekly(rows, [5, 6])
+    assert not before
+    assert f"since {begun}." in incident.summary
+
+
+def test_an_incident_of_several_faults_begins_with_the_first(weekly):
+    rows = days(42)
+    rows["x"] = rows["x"].mask(since(rows, 35), rows["x"] * 100)
+    rows["steady"] = rows["steady"].mask(since(rows, 39), rows["steady"] + 50)
+    ((incident,),) = weekly(rows, [6])
+    assert set(incident.features) == {"x", "steady"}
+    assert "since the week of 5 February 2024" in incident.summary
+
+
+def test_columns_that_lose_the_same_rows_are_named_together_though_one_costs_nothing(weekly):
+    rows = days(42)
+    rows.loc[np.random.default_rng(1).random(len(rows)) < 0.04, ["x", "noise"]] = np.nan
+    rows.loc[since(rows, 35) & (rows.index % 8 == 0), ["x", "noise"]] = np.nan
+    ((incident,),) = weekly(rows, [6], alerts={"min_cost": 0.002})
+    assert set(incident.features) == {"x", "noise"}
+
+
+def test_a_site_that_stops_reporting_is_one_incident_with_the_rows_that_it_takes(weekly):
+    rows = days(49).assign(site=lambda rows: np.array(["north", "south", "west"])[rows.index % 3])
+    ((incident,),) = weekly(rows[~(since(rows, 42) & (rows["site"] == "north"))], [7])
+    assert incident.features == ["site"]

@@ -420,7 +420,7 @@ def test_an_incident_that_another_takes_over_from_is_closed_aloud(days):
     assert told(days) == {5: [("new", "x")], 6: [("new", "x"), ("closed", "x")]}
 
 
-def test_a_default_that_began_in_the_last_window_is_found_and_dated(days):
+def test_a_default_that_began_in_the_last_window_is_found(days):
     def day(at):
         rows = one_day(at, missing=0.15).assign(x=lambda rows: (40 + 5 * rows["x"]).round())
         rows["ts"] += pd.to_timedelta(rows.index * 57, "s")
