@@ -82,6 +82,11 @@ class Alert:
         return bool(self.sign and self.feature) and other.check == "row_count" and has_rows
 
     @property
+    def blamed(self) -> list[str] | None:
+        """For a fall whose cause is known, the features that explain it."""
+        return next((each["blamed"] for each in self.figures if "blamed" in each), None)
+
+    @property
     def window(self) -> Window:
         return Window(datetime.fromisoformat(self.window_start), datetime.fromisoformat(self.window_end))
 

@@ -32,6 +32,8 @@ class Details(TypedDict, total=False):
     """The classes whose rows are counted, where not all are: those that both windows hold."""
     partner: str
     """The other feature of a correlation."""
+    blamed: list[str]
+    """The features that explain a fall. Empty if something else does, and absent if its cause is not known."""
     limit: float
     """What the user's setting allows."""
     reference: list[str]

@@ -7,6 +7,7 @@ from dataclasses import replace
 from fsops.alerts.alert import CREEP, EXPECTED_FALL, FURTHER, MOVE_REASONS, Alert
 from fsops.alerts.labels import LOST
 from fsops.alerts.life import is_same_event
+from fsops.alerts.sentences import MANY_RELATIONS
 from fsops.breaks.signs import cause_of_sign
 from fsops.scoring.window import WHOLE
 from fsops.text import digest
@@ -47,6 +48,7 @@ def assign_incidents(
         replace(alert, incident=_continued(alert, known, accepted) or _foreseen(alert, [*known, *beside], accepted))
         for alert in alerts
     ]
+    continued = _without_coincidences(continued)
     is_first = [
         bool(alert.reason) and (bool(alert.sign) or alert.kind == "schema" or alert.direction == LOST)
         for alert in continued
@@ -95,6 +97,16 @@ def _foreseen(alert: Alert, others: Sequence[Alert], accepted: Collection[str]) 
     return next((each.incident for each in expected if each.incident not in accepted), "")
 
 
+def _without_coincidences(alerts: Sequence[Alert]) -> list[Alert]:
+    """Any weakened relation is priced at the whole shortfall. Where the fall has another cause, it is only recorded."""
+    causes = {each.segment: each.blamed for each in alerts if each.check == "fall" and each.blamed is not None}
+    priced = [each for each in alerts if each.kind == "relationship" and each.reason == "cost" and not each.incident]
+    if len({each.feature for each in priced}) >= MANY_RELATIONS:  # that points to the label
+        return list(alerts)
+    innocent = {each.key for each in priced if each.segment in causes and each.feature not in causes[each.segment]}
+    return [replace(each, reason="", cost=None) if each.key in innocent else each for each in alerts]
+
+
 def _joined(alert: Alert, causes: Sequence[Alert], min_cost: float) -> Alert:
     """A side effect joins the incident of its cause, and is not sent by itself unless the user asked for that."""
     if alert.incident:
@@ -113,7 +125,7 @@ def _joined(alert: Alert, causes: Sequence[Alert], min_cost: float) -> Alert:
         fitting = [other for other in causes if other.feature == alert.feature and (other.sign or not alert.reason)]
         fitting += [other for other in causes if other.feature == alert.feature and other.kind == "schema"]
         if alert.kind == "relationship" and not alert.reason:
-            fitting = fitting or [other for other in causes if other.kind == "performance"]
+            fitting = fitting or [other for other in causes if alert.feature in (other.blamed or ())]
     else:
         fitting = [other for other in causes if cause_of(other) == cause_of(alert) == "rows"]
         fitting += [other for other in causes if other.explains_rows_of(alert)]

@@ -84,12 +84,11 @@ def _holding(
     since = min(known.since, checked.window.start) if known else checked.window.start
     costs = checked.costs.get(own[0].segment)
     cost = _cost(own)
+    features = [alert.feature for alert in (own if own[0].kind != "performance" else alerts) if alert.feature]
     fresh = Incident(
         id_,
         summary(alerts, checked.breaks, _beginning(own, since, checked, zone), cost, costs or checked.costs.get(WHOLE)),
-        list(
-            dict.fromkeys(alert.feature for alert in (own if own[0].kind != "performance" else alerts) if alert.feature)
-        ),
+        list(dict.fromkeys([*(own[0].blamed or ()), *features])),
         cost,
         since,
         checked.window.end,

@@ -11,7 +11,9 @@ from fsops.breaks.signs import Break
 from fsops.performance.sentences import metric_title
 from fsops.text import listed, printable
 
-_NAMES, _EXAMPLES, _MANY_RELATIONS = 10, 3, 4
+MANY_RELATIONS = 4
+_NAMES, _EXAMPLES = 10, 3
+_CORRECTION = " The labels have since put its cost at "
 _DAYS_A_WEEK, _DAYS_A_MONTH = 7, range(28, 32)
 
 
@@ -27,19 +29,23 @@ def summary(
     ends_with_advice = alerts[0].check in ("predictions", "model_failed")
     sentence = f"{what}. Seen since {since}." if ends_with_advice else f"{what}, since {since}."
     if cost is not None and costs and not any(alert.kind == "performance" and alert.reason for alert in alerts):
-        size = f"about {cost:.2g} {metric_title(costs.metric)}" if cost >= costs.min_cost / 10 else "next to nothing"
+        size = _size(cost, costs.metric, costs.min_cost)
         whose = " in fsops's own model" if costs.is_own_model else ""
         # How much of a shortfall is due to one relation is not known.
         is_shortfall = all(alert.kind == "relationship" for alert in alerts if alert.reason)
         sentence += (
             f" At first, the score{whose} was {size} below its estimate." if is_shortfall else f" Costs {size}{whose}."
         )
-    if len({alert.feature for alert in alerts if alert.kind == "relationship" and alert.reason}) >= _MANY_RELATIONS:
+    if len({alert.feature for alert in alerts if alert.kind == "relationship" and alert.reason}) >= MANY_RELATIONS:
         sentence += " When so many relations change at once, check the label itself."
     # A fall of the score that has joined the incident of its cause is not sent by itself.
     falls = [alert.message for alert in alerts if alert.check == "fall" and alert.message not in what]
     further = [alert.message for alert in alerts if alert.check == FURTHER and alert.message not in what]
     return printable(" ".join([sentence, *(f"{each}." for each in (*further[:_EXAMPLES], *falls[:1]))]))
+
+
+def with_corrected_cost(summary: str, cost: float, metric: str | None, min_cost: float) -> str:
+    return f"{summary.partition(_CORRECTION)[0]}{_CORRECTION}{_size(cost, metric, min_cost)}."
 
 
 def beginning(start: datetime, length: timedelta, onset: datetime | None, zone: ZoneInfo) -> str:
@@ -54,12 +60,16 @@ def beginning(start: datetime, length: timedelta, onset: datetime | None, zone: 
     return f"{moment:%B %Y}" if is_month else f"the {'week of' if days == _DAYS_A_WEEK else 'window from'} {date}"
 
 
+def _size(cost: float, metric: str | None, min_cost: float) -> str:
+    return f"about {cost:.2g} {metric_title(metric)}" if cost >= min_cost / 10 else "next to nothing"
+
+
 def _what(alerts: Sequence[Alert], breaks: Mapping[str | None, Break]) -> str:
     broken = [found for alert in alerts if (found := _break_of(alert, breaks))]
     if len(broken) > 1 and (together := _together(broken)):
         return together
     told = [alert for alert in alerts if alert.sign] or [alert for alert in alerts if alert.reason]
-    if told[0].kind == "performance":  # the findings that it explains are what to look at
+    if told[0].kind == "performance":  # only findings in the features to blame have joined a fall
         told = list(alerts)
     parts = [_part(alert, breaks) for alert in told[:_EXAMPLES]]
     rest = list(dict.fromkeys(alert.feature or alert.check.replace("_", " ") for alert in told[_EXAMPLES:]))

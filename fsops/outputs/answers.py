@@ -1,16 +1,24 @@
 """The three answers that the report, the terminal, Airflow's logs and MLflow all lead with."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 from typing import Literal, NamedTuple
 
 from fsops.alerts.alert import EXPECTED_FALL, Alert
+from fsops.alerts.corrections import corrections
 from fsops.alerts.incident import Incident
 from fsops.monitor import Monitor
 from fsops.outputs.summary import incident_lines, selection_lines
 from fsops.performance.result import Performance
-from fsops.performance.sentences import describe_performance, figure, metric_title, retraining
+from fsops.performance.sentences import (
+    describe_performance,
+    describe_score,
+    figure,
+    metric_title,
+    retraining,
+    why_no_retraining,
+)
 from fsops.selection.result import Selection
 from fsops.text import counted, listed
 from fsops.windows import Window
@@ -18,6 +26,7 @@ from fsops.windows import Window
 Tone = Literal["good", "bad", ""]
 
 _FAULTS_OF_THE_MODEL = ("predictions", "model_failed")
+_NOT_MEASURED = "Not measured"
 _RECENT_WINDOWS = 4
 _NAMED = 3
 _DOUBTFUL_COSTS = 2  # times `min_cost`
@@ -54,6 +63,8 @@ class Situation:
     """Only if it was made on the newest window that has labels."""
     features_before: Sequence[str] | None = None
     is_checked: bool = True
+    earlier_alerts: Sequence[Alert] = ()
+    """They include those of the newest window that has labels."""
 
 
 def answers(situation: Situation) -> dict[str, Answer]:
@@ -70,6 +81,9 @@ def _health(situation: Situation) -> Answer:
             alert.feature for alert in findings if alert.feature and alert.reason == "cost" and alert.state != "new"
         }
         score, *others = (line for line in describe_performance(found, lasting) if line != retraining(found))
+        # The earlier rows may have fallen too, and against those a low score would read as a good one.
+        if (before := _score_before_fall(alerts)) is not None and found.reference is not None:
+            score = describe_score(replace(found, reference=before), against="before the fall")
         stand_in = ["It stands in because the monitor names no model."] if found.own_model else []
         lines = [*(f"{alert.message} ({name(alert.window)})." for alert in alerts[:1]), score, *stand_in, *others]
         lines += _corrected_costs(situation, found)
@@ -79,6 +93,11 @@ def _health(situation: Situation) -> Answer:
     else:
         lines = ["This monitor has neither a label nor a model, so it only watches the data."]
     return Answer("Is the model all right?", *_health_headline(situation, alerts), lines, [])
+
+
+def _score_before_fall(alerts: Sequence[Alert]) -> float | None:
+    falls = (alert for alert in alerts if alert.check == "fall" and not alert.segment)
+    return next((each["before"] for alert in falls for each in alert.figures), None)
 
 
 def _corrected_costs(situation: Situation, found: Performance) -> list[str]:
@@ -96,7 +115,15 @@ def _last_realised(situation: Situation) -> list[str]:
         if found.realised is not None:
             name, metric = situation.monitor.windows.calendar.name(window), metric_title(found.metric)
             estimate = "" if found.estimated is None else f", where {figure(found.estimated)} had been estimated"
-            return [f"In {name}, the newest window with labels, it scored {metric} {figure(found.realised)}{estimate}."]
+            quoted = (alert for alert in situation.earlier_alerts if alert.window == window)
+            return [
+                f"In {name}, the newest window with labels, it scored {metric} {figure(found.realised)}{estimate}.",
+                *(
+                    f"Those labels put the cost of {listed(each.features, _NAMED)} at {figure(each.cost)}, "
+                    f"where incident {id_} had quoted {figure(each.quoted)}."
+                    for id_, each in corrections(quoted, found).items()
+                ),
+            ]
     return []
 
 
@@ -113,7 +140,7 @@ def _health_headline(situation: Situation, alerts: Sequence[Alert]) -> tuple[str
     if any(not alert.segment for alert in alerts):
         return "No, its score is down", "bad"
     if not found or found.score is None:
-        return "Not measured", ""
+        return _NOT_MEASURED, ""
     if found.is_harmed or any(_is_costly(incident, found.min_cost) for incident in situation.incidents):
         return "No, changed data harms it", "bad"
     if alerts:
@@ -164,8 +191,11 @@ def _advice(situation: Situation) -> Answer:
     found, selection = situation.performance, situation.selection
     advice = retraining(found) if found else None
     evidence = selection_lines(selection, situation.features_before) if selection else []
-    question = "Should I retrain, or change features?"
-    return Answer(question, *_advice_headline(situation), [advice] if advice else [], evidence)
+    headline, tone = _advice_headline(situation)
+    if headline == _NOT_MEASURED and found:
+        labelled = [each for each in (*situation.earlier_performance.values(), found) if each.realised is not None]
+        advice = why_no_retraining(found, labelled[-1] if labelled else None)
+    return Answer("Should I retrain, or change features?", headline, tone, [advice] if advice else [], evidence)
 
 
 def _advice_headline(situation: Situation) -> tuple[str, Tone]:
@@ -184,7 +214,7 @@ def _advice_headline(situation: Situation) -> tuple[str, Tone]:
     if is_changed:
         return "Here is a first selection" if is_first else "Change the features", ""
     is_known = (found and found.retraining_gain is not None) or (selection and selection.features)
-    return ("No", "good") if is_known else ("Not measured", "")
+    return ("No", "good") if is_known else (_NOT_MEASURED, "")
 
 
 def _version_before_fall(situation: Situation) -> str | None:

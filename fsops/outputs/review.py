@@ -156,6 +156,7 @@ class Review:
             selection=self.selections.get(self.labelled.window),
             features_before=self.previous_features,
             is_checked=self.window in self.alerts_by_window,
+            earlier_alerts=self.alerts_by_window.get(self.labelled.window, ()),
         )
 
     def table(self) -> pd.DataFrame:

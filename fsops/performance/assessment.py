@@ -13,7 +13,7 @@ from fsops.data.spill import chunks
 from fsops.models.metrics import Metric
 from fsops.performance import scores
 from fsops.performance.changes import Changes
-from fsops.performance.costs import Blame, class_mix_cost, find_blame
+from fsops.performance.costs import Blame, bias_cost, class_mix_cost, find_blame
 from fsops.performance.hindsight import with_changed_relation, with_labels
 from fsops.performance.prediction_faults import PredictionCheck
 from fsops.performance.preparation import Watched, prepare
@@ -106,6 +106,8 @@ class Assessment:
                 result, min_cost=self._min_cost or scores.default_min_cost(self._predictions.labelled(basis), metric)
             )
         result = _with(result, **_realised(self._predictions.labelled(judged), metric))
+        if result.realised is not None and result.is_of_number:
+            result = _with(result, class_mix_cost=bias_cost(self._predictions.labelled(judged), metric))
         if self._retraining:
             result = _with(result, **self._retraining.figures(labelled, judged, metric))
         if not are_enough(pool.truth[labelled]):
@@ -136,7 +138,7 @@ class Assessment:
         if result.realised is not None and result.realised_low is not None and np.isfinite(blame.estimate):
             blame = with_labels(blame, what_if, result.realised, result.realised_low)
             if is_users_model:
-                blame = with_changed_relation(blame, what_if, result.realised, result.min_cost or 0)
+                blame = with_changed_relation(blame, what_if, changes, result.realised, result.min_cost or 0)
         if result.realised is not None and pool.class_values is not None:
             result = _with(result, class_mix_cost=class_mix_cost(what_if, pool.truth[judged], pool.weights[judged]))
         by_feature = {name: float(cost) for name, cost in blame.costs.items() if np.isfinite(cost)}

@@ -6,10 +6,12 @@ from typing import Literal
 
 import numpy as np
 
+from fsops.models.metrics import Metric
 from fsops.performance.changes import Changes
 from fsops.performance.estimation import Forecast, Rows
 from fsops.performance.faults import Faults, find_faults
 from fsops.performance.mending import moved
+from fsops.performance.scores import Labelled
 from fsops.performance.what_if import WhatIf
 
 
@@ -101,6 +103,12 @@ def class_mix_cost(what_if: WhatIf, truth: np.ndarray, weights: np.ndarray) -> f
     before = np.bincount(known.truth, known.weights)
     factors = np.bincount(truth, weights, len(before))[known.truth] / before[known.truth]
     return known.score(metric) - replace(known, weights=known.weights * factors).score(metric)
+
+
+def bias_cost(rows: Labelled, metric: Metric) -> float:
+    """What predicted numbers would gain if their mean were the label's."""
+    centred = rows.predicted + np.average(rows.truth - rows.predicted, weights=rows.weights)
+    return replace(rows, predicted=centred).score(metric) - rows.score(metric)
 
 
 def shared(together: float, weights: Mapping[str, float]) -> dict[str, float]:

@@ -1,7 +1,7 @@
 """Whether a model's score has fallen by more than noise and `min_cost`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from math import inf, sqrt
 from statistics import fmean, median, quantiles
@@ -9,6 +9,8 @@ from typing import Literal, NamedTuple
 
 from scipy.special import ndtri
 
+from fsops.performance.costs import within
+from fsops.performance.estimation import COST_ERROR
 from fsops.performance.result import Performance
 from fsops.performance.scores import Z
 
@@ -19,7 +21,7 @@ _ALWAYS_NEWS = 3
 _FEWEST_STEPS = 5
 # A standard deviation is 1.05 median steps. This allows for how little a few steps say.
 _SWING_IN_STEPS, _BEYOND_SAMPLING, _UPWARD = 1.3, 3, 2.5
-_CULPRITS_SHARE = 0.4  # of a fall
+_BLAMED_SHARE, _MOST = 0.2, 0.5  # of a fall
 _MEDIAN_STEPS = 1.5  # the most that a swing can be, in median steps from one window to the next
 
 
@@ -36,10 +38,14 @@ class Fall:
     """Whether `before` is the score of the version that this one replaced."""
     outlasts_version: bool = False
     """Whether it began under an earlier version."""
-    culprit: str | None = None
-    """The feature that is most to blame, if one stands out and is not broken."""
-    first_culprit: str | None = None
-    """That of an earlier window of this fall."""
+    blamed: dict[str, float] = field(default_factory=dict)
+    """The features that explain a good part of it and are not broken, with their costs, the largest first."""
+    first_blamed: tuple[str, ...] = ()
+    """Those of an earlier window of this fall."""
+    bias: float | None = None
+    """The mean prediction less the mean label, if that explains most of it and no feature does."""
+    window: str = ""
+    """The name of the window of `shown_by`, if that is an earlier one."""
     only_lasts: bool = False
     """An earlier window showed it, and the score is not known to be halfway back. That opens no incident."""
     still_at: float | None = None
@@ -53,11 +59,12 @@ class Fall:
 class _Level(NamedTuple):
     score: float
     variance: float
+    bias_cost: float = 0
 
     @classmethod
     def of_window(cls, judged: Performance) -> "_Level":
         score = judged.realised or 0
-        return cls(score, ((score - (judged.realised_low or 0)) / Z) ** 2)
+        return cls(score, ((score - (judged.realised_low or 0)) / Z) ** 2, judged.bias_cost or 0)
 
     @classmethod
     def of(cls, windows: Sequence["_Level"]) -> "_Level":
@@ -108,13 +115,17 @@ def _last_fall(series: Sequence[Performance], z: float) -> Fall | None:
             good.append(_Level(each.reference, level.variance))
         fall, version = _evident_fall(each, [*trend, level], good, seen[:settled], z), each.model_version
         if lasting and each.is_harmed and not _is_beyond_fault(each, lasting):
-            fall = replace(lasting, only_lasts=True, still_at=None)
+            # What the score would be without the fault tells whether the earlier fall is over.
+            cost = 0 if each.prediction_fault else each.cost_of_breaks or 0
+            mended = _Level(level.score + cost, level.variance + (COST_ERROR * cost) ** 2)
+            if mended.score >= halfway and not _evident_fall(each, [*trend, mended], good, seen[:settled], z):
+                fall, lasting, halfway = None, None, -inf
+            else:
+                fall = replace(lasting, only_lasts=True, still_at=None)
         elif fall:
             # Later windows are judged against fallen ones, in which the feature no longer stands out.
-            first = (lasting.first_culprit or lasting.culprit) if lasting else None
-            fall = replace(
-                fall, is_of_new_version=is_new_version, culprit=_culprit(each, fall.size), first_culprit=first
-            )
+            first = (lasting.first_blamed or tuple(lasting.blamed)) if lasting else ()
+            fall = _explained(replace(fall, is_of_new_version=is_new_version, first_blamed=first), good)
         elif lasting and level.score < halfway:
             fall = replace(lasting, only_lasts=True, still_at=level.score)
         if each.is_harmed:
@@ -196,9 +207,21 @@ def expected_fall(series: Sequence[Performance], min_score: float | None = None)
     if newest.is_harmed or before - newest.high <= (newest.min_cost or 0):
         return None
     fall = Fall("sudden", before, newest.estimated, newest, realised=False, is_of_new_version=is_new_version)
-    return replace(fall, culprit=_culprit(newest, fall.size))
+    return replace(fall, blamed=_blamed(newest, fall.size))
 
 
-def _culprit(found: Performance, size: float) -> str | None:
-    name = max(found.costs, key=found.costs.__getitem__, default=None)
-    return name if name and name not in found.broken and found.costs[name] >= _CULPRITS_SHARE * size else None
+def _explained(fall: Fall, good: Sequence[_Level]) -> Fall:
+    """A feature that has changed may bias the predictions too, so bias is the cause only where features are not."""
+    found = fall.shown_by
+    blamed = _blamed(found, fall.size)
+    of_features = sum(blamed.values()) + (found.cost_of_breaks or 0)
+    of_bias = (found.bias_cost or 0) - fmean(each.bias_cost for each in good[-_BASELINE_WINDOWS:])
+    if of_features < _MOST * fall.size < of_bias and not (fall.first_blamed or found.is_harmed):
+        return replace(fall, bias=(found.mean_predicted or 0) - (found.mean_actual or 0))
+    return replace(fall, blamed=blamed)
+
+
+def _blamed(found: Performance, size: float) -> dict[str, float]:
+    least = max(_BLAMED_SHARE * size, found.min_cost or 0)
+    costs = {name: cost for name, cost in found.costs.items() if cost >= least and name not in found.broken}
+    return within(dict(sorted(costs.items(), key=lambda each: -each[1])), size)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from fsops.performance.changes import Changes
 from fsops.performance.costs import Blame, shared, within
 from fsops.performance.estimation import COST_ERROR, Rows
 from fsops.performance.pool import generator
@@ -46,7 +47,7 @@ def _realised(what_if: WhatIf, rows: Rows, predicted: np.ndarray) -> float:
     return what_if.metric(what_if.pool.truth[rows.positions[labelled]], predicted[labelled], rows.weights[labelled])
 
 
-def with_changed_relation(blame: Blame, what_if: WhatIf, realised: float, min_cost: float) -> Blame:
+def with_changed_relation(blame: Blame, what_if: WhatIf, changes: Changes, realised: float, min_cost: float) -> Blame:
     """If the labels no longer follow a feature, the score is as expected again once that feature is shuffled."""
     forecast, shortfall = blame.forecast, blame.estimate - realised
     if not (shortfall > _SHORTFALL_ERRORS * min_cost and shortfall > _SHORTFALL_ERRORS * forecast.error):
@@ -66,6 +67,10 @@ def with_changed_relation(blame: Blame, what_if: WhatIf, realised: float, min_co
     if not without:
         return blame
     name, (expected, missed) = min(without, key=lambda name: without[name][1]), scores(values[rows])
+    # A break's cost is what mending it would gain. Only values that have left their rows lose the relation by it.
+    found = changes.breaks.get(name)
+    if found and found.sign != "agreement" and (found.certain or name in blame.faults.broken):
+        return blame
     expected_without, missed_without = without[name]
     gone = 1 - missed_without / missed if missed > 0 else 0
     # Noisier labels take the same share from every feature, and so the most from the strongest. The shortfall then

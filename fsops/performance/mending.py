@@ -13,6 +13,7 @@ from scipy.special import logit
 
 from fsops.breaks.onset import first_row
 from fsops.breaks.signs import Break
+from fsops.data.values import as_text
 from fsops.performance.imputation import Imputation
 from fsops.performance.pool import Donors, Pool, generator
 from fsops.performance.regression import Regression
@@ -31,6 +32,7 @@ _MOST_VALUES, _EVEN = 0.7, 0.4
 # A feature's agreement may be off by this much, and by so many standard errors, with no fault at all.
 _USUAL_LOSS, _NOISE = 0.2, 3.5
 _SHARE_ERROR = 0.3  # of the share of rows that a break is said to touch
+_RECODED_SHARE = 0.1  # a known value that gains this share of the rows may have changed places with the others
 _MOST_SWAPPED = 4  # among more broken features, one of them would fit by chance
 # The signs of foreign values among the true ones, and those of values that say nothing about the true ones.
 _FOREIGN, _REPLACED = ("fill", "outliers", "categories"), ("copied", "stale")
@@ -49,6 +51,12 @@ def mend(regression: Regression, breaks: Mapping[str, Break]) -> Donors:
                 1 - margin, margin
             )
             donors[name] = regression.current if is_source else imputation.donors
+            continue
+        is_marked = _marked(regression.pool, found, regression.current)
+        if is_marked.any() and (found.is_outage or found.share < _RECODED_SHARE):
+            # The sign says which rows are faulty. What the others have lost in agreement is not this break's doing.
+            feature = _Feature(regression.pool, name, regression.current, imputation.donors)
+            donors[name] = feature.in_order(feature.ranks, feature.faulty(found) * is_marked)
             continue
         ways = _ways(regression, found, imputation.donors, breaks.keys() - {name})
         agreements = np.array([imputation.agreement(way) for way in ways]).clip(0, 1)
@@ -69,14 +77,21 @@ def mend(regression: Regression, breaks: Mapping[str, Break]) -> Donors:
 
 def _sound_rows(regression: Regression, found: Break) -> np.ndarray:
     """Marks the earlier rows that may lend their values. An outage that grows slowly has hit some of those too."""
-    values = regression.pool.values(str(found.feature))[regression.earlier]
-    is_hit = np.zeros(len(values), bool)
-    if found.sign == "missing":
-        is_hit = regression.pool.binned[regression.pool.positions[str(found.feature)], regression.earlier] == MISSING
-    elif found.sign == "fill" and isinstance(found.value, float):
-        is_hit = values == found.value
+    is_hit = _marked(regression.pool, found, regression.earlier)
     is_unusual = 2 * found.before < is_hit.mean() and np.count_nonzero(~is_hit) >= FEWEST_ROWS
     return ~(is_hit & is_unusual)
+
+
+def _marked(pool: Pool, found: Break, rows: np.ndarray) -> np.ndarray:
+    """Marks the rows that hold the break's one value. None do, if its sign names no value."""
+    name = str(found.feature)
+    if found.sign == "missing":
+        return pool.binned[pool.positions[name], rows] == MISSING
+    if found.sign == "fill" and isinstance(found.value, float):
+        return pool.values(name)[rows] == found.value
+    if found.sign == "fill" and isinstance(found.value, str):
+        return as_text(pool.rows[name].take(rows)).to_numpy(zero_copy_only=False) == found.value
+    return np.zeros(len(rows), bool)
 
 
 def _ways(regression: Regression, found: Break, imputed: np.ndarray, others: Collection[str]) -> list[np.ndarray]:

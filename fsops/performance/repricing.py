@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from fsops.breaks.signs import ALMOST, Break
-from fsops.performance.falls import realised_fall
+from fsops.performance.bad_windows import fresh_fall
 from fsops.performance.result import Performance
 from fsops.windows import Window
 
@@ -32,7 +32,9 @@ def plan_repricing(
     fallen = [
         window
         for at, window in enumerate(windows)
-        if breaks and window in basis and _has_just_fallen(series[: at + 1], false_alarm_rate)
+        if breaks and window in basis and (fall := fresh_fall(series[: at + 1], false_alarm_rate))
+        # If the labels had stopped following a feature before it broke, mending it would not bring the score back.
+        if not (fall.blamed and set(breaks) <= set(fall.blamed))
     ]
     good = [
         window
@@ -46,10 +48,19 @@ def plan_repricing(
 
 
 def repriced(found: Performance, second: Performance, breaks: Collection[str]) -> Performance:
-    """With each fault's higher cost. A feature that no break names keeps its cost without being called broken."""
+    """With each fault's higher cost, until the window's labels show which earlier rows it is more like.
+
+    A feature that no break names keeps its cost without being called broken.
+    """
     if found.prediction_fault or second.metric != found.metric:
         return found
     higher = {name: cost for name, cost in second.costs.items() if cost > found.costs.get(name, 0)}
+    if found.realised is not None and found.reference is not None and second.reference is not None:
+        higher = {name: cost for name, cost in higher.items() if name not in breaks}
+        if _miss(second) < _miss(found):
+            higher |= {name: cost for name, cost in second.costs.items() if name in breaks}
+        else:
+            second = replace(second, broken=tuple(name for name in second.broken if name not in breaks))
     costs = found.costs | {name: cost for name, cost in higher.items() if name in second.broken}
     broken = tuple(dict.fromkeys([*found.broken, *(name for name in second.broken if name in breaks)]))
     together = sum(costs[name] for name in broken) if broken and costs.keys() >= set(broken) else None
@@ -64,5 +75,6 @@ def _costly(found: Performance) -> list[str]:
     return sorted(costly, key=lambda name: -found.costs[name])
 
 
-def _has_just_fallen(series: Sequence[Performance], false_alarm_rate: float) -> bool:
-    return bool(realised_fall(series, false_alarm_rate)) and not realised_fall(series[:-1], false_alarm_rate)
+def _miss(found: Performance) -> float:
+    """How far the realised score lies from that of the earlier rows, less what the faults cost."""
+    return abs((found.reference or 0) - (found.cost_of_breaks or 0) - (found.realised or 0))

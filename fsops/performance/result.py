@@ -79,6 +79,7 @@ class Performance:
     cost_of_breaks: float | None = None
     """The sum of theirs: what mending them would gain."""
     class_mix_cost: float | None = None
+    """What the label's own distribution takes: new shares of the classes, or for a number see `bias_cost`."""
 
     retrained: float | None = None
     """The score of a model fitted to recent rows, on the newest labelled rows, which it has not seen."""
@@ -100,6 +101,11 @@ class Performance:
     def score(self) -> float | None:
         """The realised score, or until there is one the estimate."""
         return self.estimated if self.realised is None else self.realised
+
+    @property
+    def bias_cost(self) -> float | None:
+        """Of a number: what the predictions would gain if their mean were the label's."""
+        return self.class_mix_cost if self.is_of_number else None
 
     @property
     def blame(self) -> pd.Series:
@@ -166,4 +172,6 @@ class Performance:
         """Whether it gains more than noise and `min_cost`, or earlier advice stands."""
         if self.retraining_gain is None or self.retraining_gain_low is None or self.min_cost is None:
             return False
-        return self.advice_stands or (self.retraining_gain >= self.min_cost and self.retraining_gain_low > 0)
+        # A gain that is only just above noise is often gone in the next window.
+        is_clear = self.retraining_gain >= self.min_cost and self.retraining_gain_low > self.min_cost / 2
+        return self.advice_stands or is_clear

@@ -16,6 +16,8 @@ def revised(new: Performance, old: Performance | None) -> Performance:
         return old if new.realised is None and old.realised is not None else new
     if new.realised is None and old.realised is not None:
         new = replace(new, why_not_realised=None, **{name: getattr(old, name) for name in FROM_LABELS})
+        if set(new.broken) == set(old.broken):  # the labels have corrected these
+            new = replace(new, costs=old.costs, cost_of_breaks=old.cost_of_breaks)
     if new.estimated is None and old.estimated is not None and not new.prediction_fault:
         new = replace(new, why_not_estimated=None, **{name: getattr(old, name) for name in ESTIMATED})
         new = _with_announced_costs(new, old) if old.broken else new

@@ -50,7 +50,7 @@ def describe_performance(performance: Performance, priced_elsewhere: Collection[
     return [line for line in lines if line]
 
 
-def describe_score(found: Performance) -> str:
+def describe_score(found: Performance, against: str = "on earlier rows") -> str:
     name, metric = model_title(found), metric_title(found.metric)
     if found.realised is not None:
         text = f"{name} scored {metric} {_interval(found.realised, found.realised_low, found.realised_high)}"
@@ -59,41 +59,50 @@ def describe_score(found: Performance) -> str:
     else:
         gap = found.why_not_realised if found.why_not_realised != Gap.NO_LABELS else found.why_not_estimated
         return f"{name} has no score yet: {_GAPS[gap or Gap.NO_LABELS]}."
-    before = (
-        "" if found.reference is None or found.own_model else f", against {figure(found.reference)} on earlier rows"
-    )
+    before = "" if found.reference is None or found.own_model else f", against {figure(found.reference)} {against}"
     return f"{text}{before}."
 
 
 def describe_fall(fall: Fall, newest: Performance | None = None) -> str:
     """Without a full stop. The advice to retrain is that of the `newest` window, whose rows may be broken by now."""
-    if not (newest and newest.worth_retraining) or fall.is_of_new_version:
+    if fall.is_of_new_version:
         return _fall(fall)
-    gain = newest.retraining_gain or 0
-    size = f", and would gain {figure(gain)}" if gain >= (newest.min_cost or 0) else ""
-    return f"{_fall(fall)} (retraining is advised{size})"
+    advice = [] if fall.bias is None else ["check the label"]
+    if newest and newest.worth_retraining:
+        gain = newest.retraining_gain or 0
+        size = f", and would gain {figure(gain)}" if gain >= (newest.min_cost or 0) else ""
+        advice.append(f"retraining is advised{size}")
+    return _fall(fall) + (f" ({'; if it is right, '.join(advice)})" if advice else "")
 
 
 def _fall(fall: Fall) -> str:
     performance = fall.shown_by
     subject = "The model's" if not performance.own_model else "In fsops's own model, the"
     subject += f"{'' if fall.realised else ' estimated'} {metric_title(performance.metric)}"
+    when = f" in {fall.window or 'an earlier window'}" if fall.only_lasts else ""
     if fall.kind == "min_score":
-        return f"{subject} is {figure(fall.after)}, below the min_score of {fall.before:g}"
-    verb = "has fallen slowly" if fall.kind == "slow" else "fell"
-    text = f"{subject} {verb} from {figure(fall.before)} to {figure(fall.after)}"
-    if fall.is_of_new_version:
-        text += " with a new version"
-    elif fall.culprit:
-        text += f", most of all through {fall.culprit}"
-    elif fall.first_culprit:
-        text += f", at first through {fall.first_culprit}"
+        text = f"{subject} {'was' if when else 'is'} {figure(fall.after)}{when}, below the min_score of {fall.before:g}"
+    else:
+        verb = "has fallen slowly" if fall.kind == "slow" and not when else "fell"
+        text = f"{subject} {verb} from {figure(fall.before)} to {figure(fall.after)}{when}{_cause(fall)}"
     if not fall.only_lasts:
         return text
     if fall.still_at is None:
-        return f"{text}, in an earlier window"
+        return f"{text}, and is not known to be back"
     under = " under a new version" if fall.outlasts_version else ""
-    return f"{text}, in an earlier window, and is not yet halfway back{under}, at {figure(fall.still_at)}"
+    return f"{text}, and is not yet halfway back{under}, at {figure(fall.still_at)}"
+
+
+def _cause(fall: Fall) -> str:
+    if fall.is_of_new_version:
+        return " with a new version"
+    if fall.bias is not None:
+        how = f"{figure(abs(fall.bias))} too {'high' if fall.bias > 0 else 'low'}"
+        return f", mostly because its predictions run {how}"
+    if fall.blamed:
+        parts = [f"{figure(cost)} through {name}" for name, cost in fall.blamed.items()]
+        return f", losing {listed(parts, _FEATURES_BLAMED)}"
+    return f", at first through {listed(fall.first_blamed, _FEATURES_BLAMED)}" if fall.first_blamed else ""
 
 
 def describe_prediction_fault(found: Performance) -> str:
@@ -124,6 +133,19 @@ def retraining(found: Performance) -> str | None:
     if (found.broken or found.prediction_fault) and found.retraining_gain >= (found.min_cost or 0):
         return f"A model of recent rows gains {gain}, but mend what is broken before you retrain."
     return "A model of recent rows does not beat it by enough to advise retraining."
+
+
+def why_no_retraining(found: Performance, labelled: Performance | None) -> str:
+    """Why its gain was not measured. `labelled` is of the newest window that has a realised score."""
+    if found.own_model:
+        return "The model failed." if found.has_failed else "The monitor names no model of yours to retrain."
+    if labelled is None:
+        return "No window has enough labelled rows yet that the model was not trained on."
+    if labelled.is_harmed:
+        return "The newest rows that have labels were broken, so they cannot show what retraining would gain."
+    if labelled.model_version != found.model_version:
+        return "No labels have come yet for rows that this version has served."
+    return "Too few earlier rows have labels, or an incident about the labels is open."
 
 
 def prediction_notes(performance: Performance | None) -> list[str]:

@@ -31,6 +31,7 @@ from fsops.history.incidents import (
     write_incidents,
 )
 from fsops.history.scores import stored_windows
+from fsops.pipeline.costs import correct_incidents
 from fsops.pipeline.deliver import Sender, channels_of, deliver
 from fsops.pipeline.job import Job
 from fsops.pipeline.verdict import Examiner
@@ -54,6 +55,8 @@ def alert(
     found = [
         alert for last, groups in targets for alert in _Checks(job, as_of, last, groups).run(list(senders), backfill)
     ]
+    if len(targets) > 1:
+        correct_incidents(job, as_of)
     if not backfill:
         deliver(
             job, as_of, senders, [each for each in found if not each.reason and each.state != "lasting"], review_url

@@ -1,12 +1,16 @@
 """What the alerts take from the model's stored scores: costs, and falls."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from datetime import datetime
 
 from fsops.alerts.alert import EXPECTED_FALL, OWN_FALL, Alert
+from fsops.alerts.corrections import corrections
 from fsops.alerts.figures import Quantity, figure
+from fsops.alerts.sentences import with_corrected_cost
 from fsops.alerts.triage import Costs
-from fsops.history.incidents import accepted_incidents
+from fsops.history.alerts import window_alerts
+from fsops.history.incidents import accepted_incidents, named_incidents, write_incidents
 from fsops.history.performance import read_failure, read_performance, read_series
 from fsops.performance.falls import Fall
 from fsops.performance.result import Performance, PredictionFault
@@ -60,6 +64,23 @@ def costs_and_falls(
     return {name: costs for name, each in judged.items() if (costs := _costs(each))}, alerts
 
 
+def correct_incidents(job: Job, as_of: datetime) -> None:
+    """An incident that ended before its last window's labels came would otherwise keep the estimated cost."""
+    db, monitor, window = job.history, job.monitor, job.monitor.windows.mature(as_of)
+    found = read_performance(db, monitor, window).get(WHOLE)
+    if not found:
+        return
+    with db.write(monitor.name) as connection:
+        corrected = corrections((each.alert for each in window_alerts(connection, monitor, window, (False,))), found)
+        changed = [
+            replace(each, cost=cost, summary=with_corrected_cost(each.summary, cost, found.metric, found.min_cost or 0))
+            for each in named_incidents(connection, monitor.name, corrected).values()
+            if each.until == window.end
+            for cost in [corrected[each.id].cost]
+        ]
+        write_incidents(connection, monitor.name, changed)
+
+
 def _begins_break(job: Job, as_of: datetime, window: Window, fall: Fall) -> bool:
     """Whether the feature to blame is known by now to be broken in the next window. That break has the incident.
 
@@ -85,7 +106,7 @@ def _costs(found: Performance) -> Costs | None:
         found.own_model,
         found.min_cost,
         found.costs,
-        found.class_mix_cost,
+        None if found.is_of_number else found.class_mix_cost,
         shortfall,
         margin,
     )
@@ -108,6 +129,8 @@ def _alert(fall: Fall, segment: str, newest: Performance | None = None) -> Alert
     score = (
         figure(quantity, None, fall.after, limit=fall.before) if is_limit else figure(quantity, fall.before, fall.after)
     )
+    if fall.blamed or fall.first_blamed or fall.bias is not None:
+        score["blamed"] = list(dict.fromkeys([*fall.blamed, *fall.first_blamed]))
     return Alert(
         None,
         "performance",

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from fsops.breaks.signs import Break
 from fsops.history.incidents import accepted_incidents
 from fsops.history.scores import stored_windows
+from fsops.performance.bad_windows import passed_fall
 from fsops.performance.result import Performance
 from fsops.performance.scores import FEWEST_ROWS
 from fsops.pipeline.job import Job
@@ -31,13 +32,14 @@ def earlier_windows(job: Job, window: Window, mature: Window, past: dict[Window,
     past = since_accepted(job, window, past)
     # A window with a handful of labels shows no break, and can judge nothing either.
     few = {each for each, known in stored.items() if 0 < (known.labelled_rows or 0) < FEWEST_ROWS}
-    good = [each for each in windows if not (each in past and past[each].is_harmed)]
+    due = {each: found for each, found in past.items() if each <= mature and each < window}
+    unfit = {each for each, found in past.items() if found.is_harmed}
+    unfit |= {each for each in [passed_fall(due, job.monitor.alerts.false_alarm_rate)] if each}
+    good = [each for each in windows if each not in unfit]
     if set(good) - few or not windows:
         return good
     # Broken rows would hide what a lasting fault costs, and go on lowering the estimate after it is mended.
-    last_good = [each for each, found in past.items() if each < windows[0] and not (found.is_harmed or each in few)][
-        -1:
-    ]
+    last_good = [each for each in past if each < windows[0] and each not in unfit and each not in few][-1:]
     return last_good if last_good and len(job.samples.of(last_good[0])) else windows
 
 

@@ -87,6 +87,7 @@ def situation(job: Job, as_of: datetime, selection: Selection | None = None) -> 
     """What the answers for the window that was just scored and checked rest on. It reads far less than `review`."""
     window = job.monitor.windows.current(as_of)
     judged = known_at(job, as_of, _in_view(job, window), WHOLE)
+    mature = job.monitor.windows.mature(as_of)
     return Situation(
         job.monitor,
         judged.get(window),
@@ -95,6 +96,7 @@ def situation(job: Job, as_of: datetime, selection: Selection | None = None) -> 
         has_reference=stored_windows(job.history, job.monitor, until=window.end)[window].reference is not None,
         selection=selection,
         features_before=features_before(job, as_of) if selection else None,
+        earlier_alerts=read_alerts(job.history, job.monitor, as_of, since=mature.start) if mature != window else (),
     )
 
 

@@ -70,7 +70,11 @@ def window_falls(job: Job, window: Window, *, labels: bool, since: datetime | No
             series = [replace(each, reference=None) for each in series] if since else series
             # Half of the false alarms are allowed to all rows, and the segments share the other half.
             parts = 1 if len(segments) == 1 else 2 if name == WHOLE else 2 * len(segments)
-            falls[name] = realised_fall(series, monitor.alerts.false_alarm_rate / parts, limit, segment=name != WHOLE)
+            fall = realised_fall(series, monitor.alerts.false_alarm_rate / parts, limit, segment=name != WHOLE)
+            if fall and fall.only_lasts:
+                shown_in = next(each.window for each, own in zip(judged, series, strict=True) if own is fall.shown_by)
+                fall = replace(fall, window=monitor.windows.calendar.name(shown_in))
+            falls[name] = fall
         elif series[-1].realised is None or not is_labelled_at_once:
             falls[name] = expected_fall(series, limit)
     return {name: fall for name, fall in falls.items() if fall}

@@ -472,3 +472,16 @@ def test_a_sentinel_in_a_few_rows_costs_little_though_no_other_feature_agrees_wi
     spoiled = current.assign(debt=current["debt"].mask(current.index % 20 == 0, -999))
     found = fsops.estimate(reference, spoiled, "label", model=model)
     assert found.costs["debt"] == pytest.approx(auc(model, current) - auc(model, spoiled), abs=0.015)
+
+
+@pytest.mark.parametrize("sign", ["missing", "fill"])
+def test_a_break_in_a_few_rows_is_not_charged_for_the_others(model, monkeypatch, sign):
+    """`income` has also stopped agreeing with the other features, though the label follows it as ever."""
+    others = loans(4000, seed=3)
+    intact = CURRENT.assign(age=others["age"], plan=others["plan"])
+    value = np.nan if sign == "missing" else -999.0
+    broken = intact.assign(income=intact["income"].mask(intact.index % 25 == 0, value))
+    found = Break(sign, "income", 2, 0.04, 0, 0.04, None if sign == "missing" else value)
+    monkeypatch.setattr("fsops.estimate_tables.find_breaks", lambda *_: [found])
+    cost = fsops.estimate(REFERENCE, broken.drop(columns="label"), "label", model=model).cost_of_breaks
+    assert cost == pytest.approx(auc(model, intact) - auc(model, broken), abs=0.01)

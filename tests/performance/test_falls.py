@@ -88,7 +88,7 @@ def test_a_new_fault_does_not_worsen_a_fall_that_is_open_unless_far_more_is_lost
     fallen, broken = [*[window(0.9)] * 4, window(0.85)], {"broken": ("x",), "cost_of_breaks": 0.08}
     fall = realised_fall([*fallen, window(0.77, **broken)], 0.005)
     assert (fall.after, fall.only_lasts) == (0.85, True)
-    assert describe_fall(fall).endswith("in an earlier window")
+    assert describe_fall(fall).endswith("in an earlier window, and is not known to be back")
     assert realised_fall([*fallen, window(0.55, **broken)], 0.005).after == 0.55
 
 
@@ -162,3 +162,22 @@ def test_advice_to_retrain_stands_until_the_gain_has_gone_or_the_version_changes
         for gain, version in zip(gains, versions, strict=True)
     ]
     assert "".join("-+"[each.worth_retraining] for each in with_standing_advice(series)) == advice
+
+
+def test_a_fall_names_the_features_that_explain_a_good_part_of_it():
+    costs = {"small": 0.012, "second": 0.025, "first": 0.04}
+    fall = realised_fall([*[window(0.9)] * 4, window(0.8, costs=costs)], 0.005)
+    assert describe_fall(fall).endswith("to 0.800, losing 0.040 through first, 0.025 through second")
+
+
+def test_a_bias_that_the_model_always_had_explains_no_fall():
+    def biased(score, cost):
+        return replace(window(score, class_mix_cost=cost, mean_predicted=1.0, mean_actual=3.0), metric="r2")
+
+    assert realised_fall([*[biased(0.6, 0.2)] * 4, biased(0.4, 0.2)], 0.005).bias is None
+    assert realised_fall([*[biased(0.6, 0.0)] * 4, biased(0.4, 0.2)], 0.005).bias == -2
+
+
+@pytest.mark.parametrize(("low", "is_advised"), [(0.002, False), (0.008, True)])
+def test_a_gain_that_is_only_just_above_noise_is_no_reason_to_retrain(low, is_advised):
+    assert window(0.8, retraining_gain=0.02, retraining_gain_low=low).worth_retraining == is_advised

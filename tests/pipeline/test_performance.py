@@ -1,3 +1,4 @@
+import re
 from collections import Counter
 
 import mlflow
@@ -5,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sqlalchemy as sa
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import r2_score, roc_auc_score
 
 import fsops
 from fsops.pipeline.alert import alert as send_alerts
@@ -215,8 +216,112 @@ def test_a_fall_names_the_feature_whose_relation_changed_for_as_long_as_it_lasts
     table = days(5, rows=800, **{f"day{at}": changed_relation for at in range(2, 5)})
     results = fsops.backfill(watch(table, "1d"), day(3), day(5), select=False)
     first, second = (alert.message for result in results for alert in result.alerts if alert.check == "fall")
-    assert "most of all through income" in first
+    assert float(re.search(r"losing (\S+) through income", first)[1]) == pytest.approx(
+        auc(table, 1) - auc(table, 2), abs=0.05
+    )
     assert "at first through income" in second
+
+
+NUMBERS = fitted(loans(label="number"))
+
+
+def numbers(count, spoil):
+    """`spoil` takes a day's rows and its number."""
+    parts = [spoil(loans(1000, 10 + at, label="number"), at).assign(ts=day(at)) for at in range(count)]
+    table = pd.concat(parts, ignore_index=True)
+    return table.assign(p=NUMBERS.predict(table[FEATURES]))
+
+
+def test_a_label_that_gains_an_offset_is_blamed_on_no_feature(watch):
+    table = numbers(6, lambda rows, at: rows.assign(label=rows["label"] + 2 * (at >= 4)))
+    for result in fsops.backfill(watch(table), day(1), day(6), select=False)[-2:]:
+        (incident,) = result.incidents
+        bias = re.search(r"predictions run (\S+) too low \(check the label", incident.summary)
+        assert float(bias[1]) == pytest.approx(2, abs=0.15)
+        assert incident.features == []
+
+
+def test_one_wild_label_does_not_make_the_next_outage_free(watch):
+    def spoil(rows, at):
+        rows.loc[0, "label"] += 1e4 * (at == 4)
+        return rows.assign(income=np.nan) if at >= 5 else rows
+
+    table, intact = numbers(8, spoil), numbers(8, lambda rows, at: rows)
+    for at, result in enumerate(fsops.backfill(watch(table, "1d"), day(2), day(8), select=False)[-3:], 5):
+        good, bad = (r2_score(*each.loc[each["ts"] == day(at), ["label", "p"]].T.values) for each in (intact, table))
+        assert result.performance.cost_of_breaks == pytest.approx(good - bad, rel=0.25)
+
+
+def without_income(rows, seed):
+    return loans(rows, seed, income_effect=0)
+
+
+def partly_missing(rows, seed):
+    table = changed_relation(rows, seed)
+    return table.assign(income=table["income"].mask(table.index % 10 == 0))
+
+
+def random_labels(rows, seed):
+    return loans(rows, seed).assign(label=loans(rows, seed + 99)["label"])
+
+
+@pytest.mark.parametrize(
+    ("fallen", "broken"),
+    [
+        (without_income, lambda rows, seed: without_income(rows, seed).assign(income=np.nan)),
+        (random_labels, lambda rows, seed: random_labels(rows, seed).assign(income=np.nan)),
+        (changed_relation, partly_missing),
+        (loans, partly_missing),
+    ],
+)
+def test_a_break_is_not_charged_for_what_mending_it_would_not_bring_back(watch, fallen, broken):
+    table = days(6, rows=1000, day4=fallen, day5=broken)
+    found = fsops.backfill(watch(table), day(1), day(6), select=False)[-1].performance
+    assert found.broken == ("income",)
+    assert found.cost_of_breaks < 0.02
+
+
+def without_debt(rows, seed):
+    return loans(rows, seed).assign(debt=0.0)
+
+
+def test_a_bad_window_is_left_behind_while_a_break_lasts(watch):
+    table = days(9, rows=1000, day5=shuffled_labels, **{f"day{at}": without_debt for at in range(6, 9)})
+    results = fsops.backfill(watch(table, "1d"), day(2), day(9), select=False)
+    assert any("AUC fell" in each.summary for each in results[-3].incidents)
+    assert results[-1].performance.estimated == pytest.approx(auc(table, 8), abs=0.03)
+    assert [each.features for each in results[-1].incidents] == [["debt"]]
+
+
+def test_a_fall_that_a_break_hides_is_told_with_its_own_date(watch):
+    def broken(rows, seed):
+        return changed_relation(rows, seed).assign(plan="unknown", debt=0.0)
+
+    table = days(6, day4=changed_relation, day5=broken)
+    answer = fsops.backfill(watch(table), day(1), day(6), select=False)[-1].answers()[0]
+    assert f"to {auc(table, 4):.3f} in 2024-01-05" in answer.lines[0]
+    before = re.search(r"against (\S+) before the fall", answer.lines[1])
+    assert float(before[1]) == pytest.approx(np.mean([auc(table, at) for at in range(4)]), abs=0.01)
+
+
+def test_a_cost_that_the_labels_correct_is_told_and_survives_a_rerun(watch):
+    def stronger(rows, seed):
+        return loans(rows, seed, income_effect=6).eval("income = 100 - income")
+
+    monitor, sent = watch(days(5, day3=stronger), "1d"), []
+    for at in (2, 3, 4):
+        with Job(monitor) as job:
+            score(job, job.instant(day(at + 1)))
+            send_alerts(job, job.instant(day(at + 1)), send=[sent.append])
+    quoted, cost = sent[0].data["incidents"][0]["cost"], stored(monitor)["cost_of_breaks"].dropna().item()
+    assert cost > 1.25 * quoted
+    assert f"The labels have since put its cost at about {cost:.2g} AUC." in sent[1].text
+    assert re.search(
+        rf"cost of income at {cost:.3f}, where incident \w+ had quoted {quoted:.3f}", repr(run(monitor, 4))
+    )
+    assert "The newest rows that have labels were broken" in repr(run(monitor, 4))
+    run(monitor, 3)
+    assert stored(monitor)["cost_of_breaks"].dropna().item() == cost
 
 
 @pytest.mark.parametrize("newest", [loans, outage])
