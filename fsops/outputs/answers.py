@@ -27,6 +27,7 @@ Tone = Literal["good", "bad", ""]
 
 _FAULTS_OF_THE_MODEL = ("predictions", "model_failed")
 _NOT_MEASURED = "Not measured"
+_CORRECTED = "The labels have corrected these costs. An incident gives the cost that was estimated before they came."
 _RECENT_WINDOWS = 4
 _NAMED = 3
 _DOUBTFUL_COSTS = 2  # times `min_cost`
@@ -68,6 +69,12 @@ class Situation:
 
 
 def answers(situation: Situation) -> dict[str, Answer]:
+    found = situation.performance
+    if found and found.realised is None and (quotes := _outdated_quotes(situation, found)):
+        # A report of a past time must not show what later labels made of the costs.
+        costs = found.costs | quotes
+        together = sum(costs.get(each, 0) for each in found.broken) if found.broken else None
+        situation = replace(situation, performance=replace(found, costs=costs, cost_of_breaks=together))
     return {"health": _health(situation), "broken": _broken(situation), "advice": _advice(situation)}
 
 
@@ -86,7 +93,7 @@ def _health(situation: Situation) -> Answer:
             score = describe_score(replace(found, reference=before), against="before the fall")
         stand_in = ["It stands in because the monitor names no model."] if found.own_model else []
         lines = [*(f"{alert.message} ({name(alert.window)})." for alert in alerts[:1]), score, *stand_in, *others]
-        lines += _corrected_costs(situation, found)
+        lines += [_CORRECTED] if _outdated_quotes(situation, found) else []
         lines += _last_realised(situation) if found.realised is None else []
     elif monitor.source.label or monitor.model.is_given:
         lines = ["No model was judged in this window."]
@@ -100,13 +107,12 @@ def _score_before_fall(alerts: Sequence[Alert]) -> float | None:
     return next((each["before"] for alert in falls for each in alert.figures), None)
 
 
-def _corrected_costs(situation: Situation, found: Performance) -> list[str]:
-    """Under a label delay, a break's incident was written before the window's labels came."""
+def _outdated_quotes(situation: Situation, found: Performance) -> dict[str, float]:
+    """By feature. Under a label delay, a break's incident was written before the window's labels came."""
     breaks = (alert for each in situation.incidents for alert in each.alerts if alert.sign and not alert.segment)
-    gaps = (abs(each.cost - found.costs.get(str(each.feature), each.cost)) for each in breaks if each.cost is not None)
-    if max(gaps, default=0) <= (found.min_cost or 0):
-        return []
-    return ["The labels have corrected these costs. An incident gives the cost that was estimated before they came."]
+    quoted = {each.feature: each.cost for each in breaks if each.feature and each.cost is not None}
+    least = found.min_cost or 0
+    return {name: cost for name, cost in quoted.items() if abs(cost - found.costs.get(name, cost)) > least}
 
 
 def _last_realised(situation: Situation) -> list[str]:

@@ -67,7 +67,7 @@ def alert(
 def open_incidents(job: Job, as_of: datetime) -> list[Incident]:
     """Those that are open in the windows judged at `as_of`, and that nobody has accepted. The costliest come first."""
     db, name, windows = job.history, job.monitor.name, job.monitor.windows
-    found = []
+    found, labelled_until = [], windows.calendar.shift(as_of, Length.parse(windows.label_delay), -1)
     for needs_labels, window in ((False, windows.current(as_of)), (True, windows.mature(as_of))):
         # Shorter windows, from before an edit of the settings, may have been judged since this one ended.
         delays = [windows.data_delay, *[windows.label_delay] * needs_labels]
@@ -76,7 +76,9 @@ def open_incidents(job: Job, as_of: datetime) -> list[Incident]:
         for each in with_alerts(db, name, (with_snooze(each, as_of) for each in holding), known_until):
             # A rerun may have found this window mended, while later ones still hold the incident.
             holds = any(alert.reason and alert.window.end >= window.end for alert in each.alerts)
-            found += [each] if holds or each.until <= window.end else []
+            # A fall may have joined it once this window's labels came.
+            known = [alert for alert in each.alerts if not alert.needs_labels or alert.window.end <= labelled_until]
+            found += [replace(each, alerts=known)] if holds or each.until <= window.end else []
     return sorted(found, key=lambda incident: incident.urgency)
 
 

@@ -9,8 +9,10 @@ import sqlalchemy as sa
 from sklearn.metrics import r2_score, roc_auc_score
 
 import fsops
+from fsops.outputs.answers import answers
 from fsops.pipeline.alert import alert as send_alerts
 from fsops.pipeline.job import Job
+from fsops.pipeline.review import situation
 from fsops.pipeline.score import score
 from fsops.sources.files.source import FileSource
 from tests.support.loans import FEATURES, fitted, loans
@@ -320,6 +322,11 @@ def test_a_cost_that_the_labels_correct_is_told_and_survives_a_rerun(watch):
         rf"cost of income at {cost:.3f}, where incident \w+ had quoted {quoted:.3f}", repr(run(monitor, 4))
     )
     assert "The newest rows that have labels were broken" in repr(run(monitor, 4))
+    with Job(monitor) as job:
+        then = " ".join(answers(situation(job, job.instant(day(4))))["health"].lines)
+    assert f"income {quoted:.3f}." in then
+    assert "fell" not in then
+    assert "corrected" not in then
     run(monitor, 3)
     assert stored(monitor)["cost_of_breaks"].dropna().item() == cost
 
