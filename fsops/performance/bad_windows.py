@@ -7,6 +7,8 @@ from fsops.performance.falls import Fall, realised_fall
 from fsops.performance.result import Performance
 from fsops.windows import Window
 
+_WILD = 10
+
 
 def fresh_fall(series: Sequence[Performance], false_alarm_rate: float) -> Fall | None:
     """One that began in the last of these windows, which all have realised scores.
@@ -20,6 +22,16 @@ def fresh_fall(series: Sequence[Performance], false_alarm_rate: float) -> Fall |
         last = replace(last, realised_low=(last.realised or 0) - margin)
     fall = realised_fall([*before, last], false_alarm_rate)
     return fall if fall and not realised_fall(before, false_alarm_rate) else None
+
+
+def has_wild_labels(past: Mapping[Window, Performance], window: Window, false_alarm_rate: float) -> bool:
+    """Whether a user's model lost many times its whole score in it. No change in the world does that overnight."""
+    if window not in past or past[window].own_model or past[window].realised is None:
+        return False
+    fall = fresh_fall(
+        [each for own, each in past.items() if own <= window and each.realised is not None], false_alarm_rate
+    )
+    return fall is not None and fall.size > _WILD * abs(fall.before)
 
 
 def passed_fall(past: Mapping[Window, Performance], false_alarm_rate: float) -> Window | None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from fsops.breaks.signs import Break
 from fsops.history.incidents import accepted_incidents
 from fsops.history.scores import stored_windows
-from fsops.performance.bad_windows import passed_fall
+from fsops.performance.bad_windows import has_wild_labels, passed_fall
 from fsops.performance.result import Performance
 from fsops.performance.scores import FEWEST_ROWS
 from fsops.pipeline.job import Job
@@ -34,7 +34,9 @@ def earlier_windows(job: Job, window: Window, mature: Window, past: dict[Window,
     few = {each for each, known in stored.items() if 0 < (known.labelled_rows or 0) < FEWEST_ROWS}
     due = {each: found for each, found in past.items() if each <= mature and each < window}
     unfit = {each for each, found in past.items() if found.is_harmed}
-    unfit |= {each for each in [passed_fall(due, job.monitor.alerts.false_alarm_rate)] if each}
+    rate = job.monitor.alerts.false_alarm_rate
+    unfit |= {each for each in [passed_fall(due, rate)] if each}
+    unfit |= {each for each in windows if has_wild_labels(due, each, rate)}
     good = [each for each in windows if each not in unfit]
     if set(good) - few or not windows:
         return good

@@ -254,6 +254,14 @@ def test_one_wild_label_does_not_make_the_next_outage_free(watch):
         assert result.performance.cost_of_breaks == pytest.approx(good - bad, rel=0.25)
 
 
+@pytest.mark.parametrize("delay", ["0", "1d"])
+def test_a_day_of_labels_in_another_unit_spoils_no_later_estimate(watch, delay):
+    table = numbers(8, lambda rows, at: rows.assign(label=rows["label"] / (100 if at == 4 else 1)))
+    for at, result in enumerate(fsops.backfill(watch(table, delay), day(2), day(8), select=False)[-3:], 5):
+        truth = r2_score(*table.loc[table["ts"] == day(at), ["label", "p"]].T.values)
+        assert result.performance.estimated == pytest.approx(truth, abs=0.1)
+
+
 def without_income(rows, seed):
     return loans(rows, seed, income_effect=0)
 
