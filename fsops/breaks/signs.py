@@ -90,6 +90,11 @@ class Break:
         return self.severity >= 1
 
     @property
+    def is_in_some_rows(self) -> bool:
+        """Whether only an end of the values, or of the window, has jumped. Its `share` is then not known."""
+        return self.began_late or (self.sign == "level" and self.value is not None)
+
+    @property
     def is_new_unit(self) -> bool:
         """Whether the spread has changed by a factor that no calendar or event would explain."""
         return cause_of_sign(self.sign) == "units" and not 1 / _NEW_UNIT < self.stretch < _NEW_UNIT

@@ -31,6 +31,9 @@ def sentinel(baseline: Baseline) -> Iterator[Break]:
         severity = np.where(np.isin(value, NINES) | is_negative, 10 * severity, severity)
         severity[baseline.follows_clock & ~np.isin(value, NINES)] /= 10  # each of its values is a repeated one
         has_floor = greatest(baseline["low"]) - least(baseline["low"]) < mean(baseline["spread"]) / 4
+        # Nor does a quantity that sinks below zero by itself leave out zero on its way.
+        skips_zero = (nearest < 0) & (value % 1 == 0) & (now["distinct"] > policy.fewest_rows)
+        has_floor |= skips_zero & (rows >= policy.expected_rows) & baseline.has_long_past
         severity = np.where(is_negative & has_floor, np.fmax(severity, 1), severity)
         # If the next value lies far out too, the unit has changed, and this is merely the end of the new range.
         stands_alone = ~(nearest - earlier > extent) | np.isin(value, NINES)
@@ -134,7 +137,7 @@ def rescaled(baseline: Baseline) -> Iterator[Break]:
     limits = (policy.factor_deviations * deviations + policy.factor_margin) * baseline.caution + baseline.noise / 2
     severity = (np.sign(factor) * factors / limits).min(axis=0)
     is_even = (np.abs(factors - factor) < np.abs(factor) / 4 + 2 * deviations).all(axis=0)
-    is_judged = (np.isfinite(past).sum(axis=0).min(axis=0) > policy.steady_windows) & ~baseline.follows_clock
+    is_judged = (np.isfinite(past).sum(axis=0).min(axis=0) >= 2 * policy.steady_windows) & ~baseline.follows_clock
     found = baseline.suspects(np.where(is_even & is_judged, severity, 0))
     # A short season lowers all counts alike.
     severity = severity.clip(max=ALMOST if len(found) >= policy.fewest_peers else None)

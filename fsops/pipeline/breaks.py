@@ -98,7 +98,7 @@ def segment_breaks(job: Job, window: Window) -> dict[str, list[Break]]:
     found = {name: break_finder(job, window, name, len(names)).of(window).breaks for name in names}
     return {
         name: [
-            each if each.share >= _MOST_ROWS else replace(each, severity=POLICY.suspect)
+            each if each.share >= _MOST_ROWS and not each.is_in_some_rows else replace(each, severity=POLICY.suspect)
             for each in breaks
             if each.certain and each.feature
         ]

@@ -101,6 +101,15 @@ def test_a_value_that_is_far_commoner_than_any_has_been_is_a_fill():
     assert certain(rows, PAST) == {("morning", "fill")}
 
 
+def test_minus_one_among_positive_values_is_a_sentinel_though_their_least_varies():
+    def speeds(seed):
+        random = np.random.default_rng(seed)
+        return month(seed, 300).assign(dust=(5 + 40 * (seed % 3) + random.exponential(150, 300)).round())
+
+    rows = speeds(8).assign(dust=lambda rows: rows["dust"].mask(some(rows, 0.05), -1))
+    assert certain(rows, [summary(speeds(seed)) for seed in range(8)]) == {("dust", "fill")}
+
+
 def test_gaps_above_the_median_are_no_change_of_population():
     rows = steady(8, morning=lambda rows: rows["morning"].mask(rows["morning"] > 60))
     assert "morning" in {name for name, _ in certain(rows, [summary(steady(seed)) for seed in range(8)])}
