@@ -10,7 +10,7 @@ from performance_data import HELD_OUT, Deployment, deploy
 import fsops
 
 PAGE, SEED = "docs/benchmarks-performance.md", 18
-HARMFUL, CULPRITS_SHARE = 0.05, 0.4
+HARMFUL, BLAMED_SHARE = 0.05, 0.2
 CHANGES = ("One feature no longer matters", "One feature's effect is reversed")
 NOISE = ("40% of the labels are shuffled", "15% of the labels are flipped")
 
@@ -46,7 +46,8 @@ def outcomes(table: str):
                 continue
             found = fsops.estimate(reference, rows, "label", model=deployment.model)
             if found.realised is not None and found.reference - found.realised > HARMFUL:
-                named = found.blame[found.blame >= CULPRITS_SHARE * (found.reference - found.realised)].index[:1]
+                least = max(BLAMED_SHARE * (found.reference - found.realised), found.min_cost or 0)
+                named = found.blame[found.blame >= least].index[:1]
                 is_right = change in CHANGES and feature in named
                 yield change, "The right one" if is_right else "Another" if len(named) else "None"
 

@@ -192,7 +192,7 @@ FAULTS = {
     "two commonest levels exchanged": Fault("category", _column(_commonest_exchanged)),
     "only the commonest level kept": Fault("category", _column(lambda v, _: v.where(v.isin(v.mode()[:1])))),
 }
-# No rule was set on these, so they show how well the rules carry over to other kinds.
+# No rule was set on these, but for the sentinel. So they show how well the rules carry over to other kinds.
 HELD_OUT = {
     "feet to whole metres": Fault("number", _column(lambda values, _: (values * 0.3048).round())),
     "seconds to minutes in the last 35%": Fault("number", _column(lambda v, _: (v / 60).round(1)), 0.35, is_late=True),
