@@ -55,19 +55,26 @@ class Assessment:
         if self._predictions and columns.label and labels_are_due and not watched.is_own:
             self._retraining = Retraining(self.pool, self._predictions, watched, columns.label)
         self._fault: tuple[PredictionFault, float] | None = None
-        self._breaks_are_served = True
+        self._has_other_fault = False  # of a feature: one that no break names, or that the predictions never saw
 
-    def of(self, changes: Changes, segment: np.ndarray | None = None, past: Sequence[Performance] = ()) -> Performance:
-        """`segment` marks some of the pool's rows. `past` are its earlier windows, oldest first.
+    def of(
+        self,
+        changes: Changes,
+        segment: np.ndarray | None = None,
+        past: Sequence[Performance] = (),
+        levels: Sequence[float] = (),
+    ) -> Performance:
+        """`segment` marks some of the pool's rows. `past` are its earlier windows, oldest first. The interval reaches
+        what the estimate would be if the earlier rows had scored any of the `levels`.
 
         Ask for all rows first: a fault of the predictions is found there, and holds for the segments too.
         """
-        result = self._judge(changes, segment, past)
+        result = self._judge(changes, segment, past, levels)
         if segment is None and self._predictions and not self._watched.is_own:
             self._fault = PredictionCheck(self.pool, self._predictions, self._judges).fault(
                 logged=bool(self._watched.prediction),
                 has_model=self._watched.model is not None,
-                features_are_harmed=result.is_harmed or not self._breaks_are_served,
+                features_are_harmed=result.is_harmed or self._has_other_fault,
                 changed=changes.breaks or changes.moved,
             )
         if not self._fault:
@@ -78,7 +85,9 @@ class Assessment:
         result = result.without_retraining()
         return replace(result, estimated=None, low=None, high=None, why_not_estimated=Gap.BAD_PREDICTIONS)
 
-    def _judge(self, changes: Changes, segment: np.ndarray | None, past: Sequence[Performance]) -> Performance:
+    def _judge(
+        self, changes: Changes, segment: np.ndarray | None, past: Sequence[Performance], levels: Sequence[float]
+    ) -> Performance:
         pool, metric, model = self.pool, self._metric, self._watched.model
         result = Performance(metric.name if metric else None, self._watched.is_own, model.version if model else None)
         if self._predictions is None:
@@ -127,14 +136,14 @@ class Assessment:
             searches_rows=is_users_model,
             fits="always" if is_users_model and self._estimates else "for_faults" if segment is None else "never",
         )
-        self._breaks_are_served = blame.faults.are_served
+        self._has_other_fault = not blame.faults.are_served or blame.in_doubt > (result.min_cost or 0)
         result = _with(
             result, reference=known.score(metric), why_not_estimated=None if self._estimates else Gap.NOT_IN_TIME
         )
         if self._estimates:
             has_drifted = any(name not in blame.faults.donors for name in changes.moved)
             record = TrackRecord.of(past, result.metric, result.model_version)
-            result = _with(result, **_estimated(blame, known, metric, record, has_drifted=has_drifted))
+            result = _with(result, **_estimated(blame, known, metric, record, levels, has_drifted=has_drifted))
         if result.realised is not None and result.realised_low is not None and np.isfinite(blame.estimate):
             blame = with_labels(blame, what_if, result.realised, result.realised_low)
             if is_users_model:
@@ -184,7 +193,7 @@ def _realised(known: Labelled, metric: Metric) -> dict[str, Any]:
 
 
 def _estimated(
-    blame: Blame, known: Labelled, metric: Metric, record: TrackRecord, *, has_drifted: bool
+    blame: Blame, known: Labelled, metric: Metric, record: TrackRecord, levels: Sequence[float], *, has_drifted: bool
 ) -> dict[str, Any]:
     if not np.isfinite(blame.estimate):
         return {"why_not_estimated": Gap.UNDEFINED}
@@ -193,7 +202,8 @@ def _estimated(
     margin = blame.forecast.half_width(
         blame.mended - blame.estimate, blame.in_doubt, record.errors, has_drifted=has_drifted
     )
-    return {"estimated": score, "low": max(score - margin, worst), "high": min(score + margin, best)}
+    ends = [score - margin, score + margin, *(blame.estimate + level - known.score(metric) for level in levels)]
+    return {"estimated": score, "low": max(min(ends), worst), "high": min(max(ends), best)}
 
 
 def _with(result: Performance, **values: Any) -> Performance:

@@ -1,7 +1,8 @@
-"""The earlier windows in which the model happened to do badly. They would make a fault look cheap."""
+"""The earlier windows in which the model happened to do badly. They would lower an estimate or a fault's cost."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from math import sqrt
 
 from fsops.performance.falls import Fall, realised_fall
 from fsops.performance.result import Performance
@@ -34,12 +35,21 @@ def has_wild_labels(past: Mapping[Window, Performance], window: Window, false_al
     return fall is not None and fall.size > _WILD * abs(fall.before)
 
 
-def passed_fall(past: Mapping[Window, Performance], false_alarm_rate: float) -> Window | None:
-    """The last window before a lasting fault, if the score fell in it and would be back by now but for the fault."""
-    judged = {window: found for window, found in past.items() if found.realised is not None}
-    series = list(judged.values())
-    at = max((at for at, each in enumerate(series) if not each.is_harmed), default=len(series))
-    if at >= len(series) - 1 or not (fall := fresh_fall(series[: at + 1], false_alarm_rate)):
-        return None
-    mended = (series[-1].realised or 0) + (series[-1].cost_of_breaks or 0)
-    return list(judged)[at] if mended > fall.before - fall.size / 2 else None
+def has_passed(past: Mapping[Window, Performance], window: Window, false_alarm_rate: float) -> bool:
+    """Whether the score had fallen in that window and is halfway back by now, or would be but for a fault."""
+    judged = {own: found for own, found in past.items() if found.realised is not None}
+    if window not in judged or window == max(judged):
+        return False
+    newest, series = judged[max(judged)], [found for own, found in judged.items() if own <= window]
+    mended = (newest.realised or 0) + (newest.cost_of_breaks or 0)
+    fall = mended > (series[-1].realised or 0) and fresh_fall(series, false_alarm_rate)
+    return bool(fall and mended > fall.before - fall.size / 2)
+
+
+def possible_levels(series: Sequence[Performance], false_alarm_rate: float) -> tuple[float, ...]:
+    """Where the score has just fallen: its least if the fall lasts, and its most if it passes. No row tells which."""
+    judged = [each for each in series if each.realised is not None]
+    if not judged or judged[-1] is not series[-1] or not (fall := fresh_fall(judged, false_alarm_rate)):
+        return ()
+    noise = sqrt(2) * (fall.after - (fall.shown_by.realised_low or 0))
+    return fall.after - noise, fall.before + noise

@@ -22,6 +22,8 @@ class Changes:
     breaks: Mapping[str, Break] = field(default_factory=dict)
     """By feature. The estimate takes one that is only suspected for real if it would cost `min_cost`."""
     moved: Collection[str] = ()
+    lasting: Collection[str] = ()
+    """The breaks that earlier windows have shown to be faults, and neither a season nor rows of another kind."""
 
     @classmethod
     def of(cls, breaks: Sequence[Break], moved: Collection[str]) -> Self:

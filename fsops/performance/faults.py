@@ -52,6 +52,7 @@ def find_faults(what_if: WhatIf, changes: Changes, min_cost: float, *, searches_
     breaks, faults = _without_shifts(what_if, found), Faults()
     searches_rows &= breaks == found
     breaks = {name: each for name, each in breaks.items() if not _is_seasonal(what_if, each, changes.moved, breaks)}
+    breaks |= {name: each for name, each in found.items() if name in changes.lasting}
     if breaks:
         donors = mend(what_if.regression(breaks, _MENDING_RUNS), breaks)
         are_served = what_if.predictions.have_seen(what_if.earlier_drawn, what_if.current_drawn, donors)

@@ -1,13 +1,17 @@
 """The earlier windows that a model is judged against, and what was broken in them."""
 
 from collections.abc import Callable, Sequence
+from functools import cache, partial
 
 from fsops.breaks.signs import Break
+from fsops.breaks.summary import Summary
 from fsops.history.incidents import accepted_incidents
 from fsops.history.scores import stored_windows
-from fsops.performance.bad_windows import has_wild_labels, passed_fall
+from fsops.history.summaries import read_summary, summarised_windows
+from fsops.performance.bad_windows import has_passed, has_wild_labels
 from fsops.performance.result import Performance
 from fsops.performance.scores import FEWEST_ROWS
+from fsops.performance.unnamed_faults import UnnamedFault, unnamed_faults
 from fsops.pipeline.job import Job
 from fsops.windows import Window
 
@@ -16,8 +20,10 @@ BreaksOf = Callable[[Window], list[Break]]
 _MOST_EARLIER_WINDOWS = 4
 
 
-def earlier_windows(job: Job, window: Window, mature: Window, past: dict[Window, Performance]) -> list[Window]:
-    """Those that the run has read anyway, unless they are broken."""
+def earlier_windows(
+    job: Job, window: Window, mature: Window, past: dict[Window, Performance], faults: Sequence[UnnamedFault]
+) -> list[Window]:
+    """Those that the run has read anyway, unless they are broken, or hold a fault or a fall that is over."""
     settings, stored = job.monitor.windows, stored_windows(job.history, job.monitor, until=mature.end)
     if mature != window:  # it may have been empty, as on a weekend
         mature = max(stored, default=mature)
@@ -35,14 +41,30 @@ def earlier_windows(job: Job, window: Window, mature: Window, past: dict[Window,
     due = {each: found for each, found in past.items() if each <= mature and each < window}
     unfit = {each for each, found in past.items() if found.is_harmed}
     rate = job.monitor.alerts.false_alarm_rate
-    unfit |= {each for each in [passed_fall(due, rate)] if each}
     unfit |= {each for each in windows if has_wild_labels(due, each, rate)}
-    good = [each for each in windows if each not in unfit]
+    unfit |= {each for fault in faults if not fault.share for each in fault.windows}
+    good = [each for each in windows if each not in unfit and not has_passed(due, each, rate)]
     if set(good) - few or not windows:
         return good
     # Broken rows would hide what a lasting fault costs, and go on lowering the estimate after it is mended.
-    last_good = [each for each in past if each < windows[0] and each not in unfit and each not in few][-1:]
-    return last_good if last_good and len(job.samples.of(last_good[0])) else windows
+    older = (each for each in reversed(past) if each < windows[0] and each not in unfit and each not in few)
+    last_good = next((each for each in older if not has_passed(due, each, rate)), None)
+    return [last_good] if last_good and len(job.samples.of(last_good)) else windows
+
+
+def faults_without_break(
+    job: Job, window: Window, past: dict[Window, Performance], breaks: Sequence[Break]
+) -> list[UnnamedFault]:
+    """Those that earlier windows have shown, whether they go on in this one or have been mended."""
+    keys = cache(partial(summarised_windows, job.history, job.monitor, window.end))
+
+    def summary(own: Window) -> Summary | None:
+        return read_summary(job.history, job.monitor, own, keys()[own]) if own in keys() else None
+
+    earlier = {each: found for each, found in past.items() if each < window}
+    # A lost agreement may be taken for a new season in one window, though it has been a fault in those before.
+    broken = {each.feature for each in breaks if each.certain and each.feature and each.sign != "agreement"}
+    return unnamed_faults(since_accepted(job, window, earlier), window, summary, broken)
 
 
 def since_accepted(job: Job, window: Window, past: dict[Window, Performance]) -> dict[Window, Performance]:

@@ -17,14 +17,21 @@ from fsops.history.performance import read_performance, read_series, write_failu
 from fsops.history.scores import stored_windows
 from fsops.models.deployed import ModelError, describe_error
 from fsops.performance.assessment import Assessment
+from fsops.performance.bad_windows import possible_levels
 from fsops.performance.changes import Changes, moved_features
 from fsops.performance.preparation import Watched
-from fsops.performance.repricing import plan_repricing, repriced
+from fsops.performance.repricing import repriced, window_to_reprice_against
 from fsops.performance.result import Performance
 from fsops.performance.revision import with_known_costs
 from fsops.pipeline.breaks import segment_breaks, window_breaks
 from fsops.pipeline.count import segment_name
-from fsops.pipeline.earlier_windows import BreaksOf, broken_throughout, earlier_windows, since_accepted
+from fsops.pipeline.earlier_windows import (
+    BreaksOf,
+    broken_throughout,
+    earlier_windows,
+    faults_without_break,
+    since_accepted,
+)
 from fsops.pipeline.job import Job
 from fsops.pipeline.stored_performance import recent_series
 from fsops.scoring.window import WHOLE
@@ -77,9 +84,9 @@ def _judge(
     is_lookback = window not in (current, mature) and not any(each.reference is not None for each in past.values())
     # But a break that is still there is priced from its first window on, while the earlier rows are good. It may have
     # begun in the window before it first showed.
-    if is_lookback and (lasting := {each.feature for each in breaks_of(current) if each.feature}):
+    if is_lookback and (current_breaks := {each.feature for each in breaks_of(current) if each.feature}):
         near = [each for each in stored_windows(job.history, monitor, until=current.end) if each >= window]
-        is_lookback = not any(each.feature in lasting for own in sorted(near)[:2] for each in breaks_of(own))
+        is_lookback = not any(each.feature in current_breaks for own in sorted(near)[:2] for each in breaks_of(own))
     if is_lookback and (window > mature or not monitor.model.is_given):
         return {}
 
@@ -88,9 +95,10 @@ def _judge(
     # Once late labels are in, the rows that an estimate had are not at hand, and one from newer rows would flatter.
     has_hindsight = window <= mature and on_time != window
     breaks, in_segments = ([], {}) if is_lookback else (breaks_of(window), segment_breaks(job, window))
-    basis = [] if is_lookback else earlier_windows(job, window, window if has_hindsight else on_time, past)
-    # Values cannot be mended after a mixture of good and broken ones.
     broken = {each.feature for each in breaks if each.certain}
+    faults = [] if is_lookback else faults_without_break(job, window, past, breaks)
+    basis = [] if is_lookback else earlier_windows(job, window, window if has_hindsight else on_time, past, faults)
+    # Values cannot be mended after a mixture of good and broken ones.
     basis = [each for each in basis if each not in past or broken.isdisjoint(past[each].broken)] or basis
     rows = job.samples.of(window)
     earlier = Sample.merge([*map(job.samples.of, basis), rows.filter(np.zeros(len(rows), bool))], job.columns.time)
@@ -99,7 +107,7 @@ def _judge(
     unchanged = broken_throughout(breaks, basis, past, breaks_of)
     # Against earlier rows that are broken too, only what the rows themselves show has been lost since.
     breaks = [replace(each, share=0) if each.feature in unchanged else each for each in breaks]
-    found = {}
+    found, rate = {}, monitor.alerts.false_alarm_rate
     for name, within in _segments(job, assessment):
         before, now = earlier, rows
         if within is not None:
@@ -107,19 +115,25 @@ def _judge(
         moved = moved_features(before, now, job.columns.features, monitor.alerts.psi)
         changes = Changes.of([*breaks, *in_segments.get(name, ())], moved)
         known = [each for each in series.get(name, ()) if each.window <= on_time and each.window < window]
-        found[name] = assessment.of(changes, within, [each.performance for each in known])
+        record, has_newest = [each.performance for each in known], bool(known) and known[-1].window in basis
+        levels = possible_levels(record, rate) if has_newest and not has_hindsight else ()
+        found[name] = assessment.of(changes, within, record, levels)
         if name == WHOLE:
             due = {each: own for each, own in past.items() if each < window and (has_hindsight or each <= on_time)}
             named = changes.breaks.keys() - unchanged
-            plan = plan_repricing(since_accepted(job, window, due), basis, named, monitor.alerts.false_alarm_rate)
-            if plan and len(good := job.samples.of(plan.against)):
+            lasting = [each for each in faults if each.share and each.feature not in found[name].broken]
+            against = window_to_reprice_against(since_accepted(job, window, due), basis, named, lasting, rate)
+            if against and len(good := job.samples.of(against)):
                 moved = moved_features(good, rows, job.columns.features, monitor.alerts.psi)
-                suspected = Changes.of([*plan.suspected, *changes.breaks.values()], moved)
-                found[name] = repriced(found[name], assess(good, estimates=False).of(suspected), changes.breaks)
+                known_faults = {each.feature: each.as_break for each in lasting}
+                second = assess(good, estimates=False).of(
+                    Changes({**changes.breaks, **known_faults}, moved, known_faults)
+                )
+                found[name] = repriced(found[name], second, changes.breaks, known_faults)
         if unchanged:
             previous = [each.performance for each in series.get(name, ()) if each.window < window][-1:]
             found[name] = with_known_costs(found[name], unchanged, previous)
-        if window > mature and known and known[-1].window in basis:
+        if window > mature and has_newest:
             found[name] = found[name].with_retraining_of(known[-1].performance)
     # A model of labels that have been lost or rescaled would beat the deployed one, and be wrong.
     if any(

@@ -131,6 +131,48 @@ def test_a_fault_that_no_break_names_keeps_its_cost_until_it_is_mended(watch, mo
     assert after.costs.get("income", 0) < 0.01
 
 
+def with_close_twin(rows, seed):
+    return loans(rows, seed).eval("twin = income + noise")
+
+
+def shuffled_income(fifths, shift=0):
+    def make(rows, seed):
+        table = with_close_twin(rows, seed)
+        table["income"] = table["income"].mask(table.index % 5 < fifths, loans(rows, seed + 99)["income"])
+        return table.assign(income=table["income"] + shift, twin=table["twin"] + shift)
+
+    return make
+
+
+def test_a_fault_keeps_its_cost_when_a_new_season_begins(watch, monkeypatch):
+    monkeypatch.setattr("fsops.pipeline.performance.window_breaks", lambda *_: [])
+    by_day = {f"day{at}": shuffled_income(1, 5 * (at - 3)) if at > 2 else with_close_twin for at in range(7)}
+    table = days(7, rows=1000, **by_day)
+    first, *later = (each.performance for each in fsops.backfill(watch(table, "1d"), day(3), day(7), select=False))
+    assert [found.costs["income"] for found in later] == pytest.approx([first.costs["income"]] * 3, rel=0.4)
+
+
+@pytest.mark.parametrize("delay", ["0", "1d"])
+def test_no_estimate_rests_on_a_fault_that_no_break_named_once_it_is_mended(watch, monkeypatch, delay):
+    monkeypatch.setattr("fsops.pipeline.performance.window_breaks", lambda *_: [])
+    table = days(6, rows=1000, **{f"day{at}": with_close_twin for at in range(6)} | {"day4": shuffled_income(2)})
+    *_, faulty, result = fsops.backfill(watch(table, delay), day(2), day(6), select=False)
+    assert (faulty.performance.blame.index[0], faulty.performance.prediction_fault) == ("income", None)
+    assert result.performance.reference == pytest.approx(auc(table, 3))
+    assert result.performance.estimated == pytest.approx(auc(table, 5), abs=0.03)
+    assert "expected_fall" not in {alert.check for alert in result.alerts}
+
+
+@pytest.mark.parametrize("delay", ["0", "1d"])
+def test_the_interval_reaches_both_levels_until_labels_show_that_a_fall_has_passed(watch, delay):
+    table = days(7, rows=1000, day4=shuffled_labels)
+    *_, unknown, known = (
+        each.performance for each in fsops.backfill(watch(table, delay), day(2), day(7), select=False)
+    )
+    assert unknown.low < auc(table, 4) < auc(table, 5) < unknown.high
+    assert known.reference == pytest.approx(auc(table, 5))
+
+
 def test_one_upheaval_does_not_widen_the_later_intervals_much(watch, tmp_path):
     def half_width(fourth, name):
         monitor = watch(days(10, rows=1000, day4=fourth), "1d", history={"url": f"sqlite:///{tmp_path}/{name}.db"})
