@@ -3,14 +3,13 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from fsops.alerts.alert import MOVE_REASONS, Alert
-from fsops.alerts.grouping import assign_incidents, cause_of
+from fsops.alerts.description import described
+from fsops.alerts.grouping import assign_incidents
 from fsops.alerts.incident import Incident, IncidentState
 from fsops.alerts.life import Tracked, track
-from fsops.alerts.sentences import beginning, summary
 from fsops.alerts.verdict import Verdict
 from fsops.scoring.window import WHOLE
 
@@ -78,24 +77,10 @@ def advance(incidents: Mapping[str, Incident], checked: Verdict, zone: ZoneInfo,
 def _holding(
     id_: str, known: Incident | None, alerts: list[Alert], checked: Verdict, zone: ZoneInfo, is_newest: bool
 ) -> Incident:
-    alerts = sorted(alerts, key=most_telling)
-    own = [alert for alert in alerts if alert.reason]
     # Labels may show that a fall began before it was estimated.
     since = min(known.since, checked.window.start) if known else checked.window.start
-    costs = checked.costs.get(own[0].segment)
-    cost = _cost(own)
-    features = [alert.feature for alert in (own if own[0].kind != "performance" else alerts) if alert.feature]
-    fresh = Incident(
-        id_,
-        summary(alerts, checked.breaks, _beginning(own, since, checked, zone), cost, costs or checked.costs.get(WHOLE)),
-        list(dict.fromkeys([*(own[0].blamed or ()), *features])),
-        cost,
-        since,
-        checked.window.end,
-        "open" if is_newest else "closed",
-        cause_of(own[0]),
-        needs_labels=all(alert.needs_labels for alert in own),
-    )
+    blank = Incident(id_, "", [], None, since, checked.window.end, "open" if is_newest else "closed", alerts=alerts)
+    fresh = described(blank, checked, zone)
     if known is None:
         return fresh
     is_snoozed = is_newest and known.snoozed_until is not None and known.snoozed_until > checked.window.end
@@ -105,26 +90,3 @@ def _holding(
         snoozed_until=known.snoozed_until,
         is_new_normal=known.is_new_normal,
     )
-
-
-def _beginning(own: Sequence[Alert], since: datetime, checked: Verdict, zone: ZoneInfo) -> str:
-    """In words: the time at which its breaks began, or else its first window."""
-    broken = [alert.feature for alert in own if alert.sign and not alert.segment]
-    first = [each for each in broken if checked.broken_since.get(each) == since]
-    # One whose rows show no onset may have been broken from the start.
-    onsets = [checked.onsets[each] for each in first] if checked.onsets.keys() >= {*first} else []
-    return beginning(since, checked.window.end - checked.window.start, min(onsets, default=None), zone)
-
-
-def most_telling(alert: Alert) -> tuple[object, ...]:
-    """Sorts first what says most of an incident's cause."""
-    is_of_table = alert.feature is None and not alert.segment
-    return not alert.reason, not alert.sign, not is_of_table, -(alert.cost or 0), alert.urgency
-
-
-def _cost(alerts: Sequence[Alert]) -> float | None:
-    """Broken features have shares of one cost, which add up. Other costs overlap."""
-    costs = [alert.cost for alert in alerts if alert.sign and alert.feature and not alert.segment]
-    if len(costs) > 1 and None not in costs:
-        return sum(filter(None, costs))
-    return max((alert.cost for alert in alerts if alert.cost is not None), default=None)

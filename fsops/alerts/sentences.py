@@ -45,7 +45,11 @@ def summary(
 
 
 def with_corrected_cost(summary: str, cost: float, metric: str | None, min_cost: float) -> str:
-    return f"{summary.partition(_CORRECTION)[0]}{_CORRECTION}{_size(cost, metric, min_cost)}."
+    return f"{without_corrected_cost(summary)}{_CORRECTION}{_size(cost, metric, min_cost)}."
+
+
+def without_corrected_cost(summary: str) -> str:
+    return summary.partition(_CORRECTION)[0]
 
 
 def beginning(start: datetime, length: timedelta, onset: datetime | None, zone: ZoneInfo) -> str:

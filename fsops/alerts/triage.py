@@ -10,6 +10,7 @@ import numpy as np
 from fsops.alerts.alert import CREEP, EXPECTED_FALL, MOVE_REASONS, OWN_FALL, Alert, Reason
 from fsops.alerts.labels import LOST
 from fsops.breaks.signs import Break, Subject
+from fsops.performance.result import Performance
 from fsops.scoring.window import WHOLE
 
 # As multiples of the threshold. By default they are a PSI of 0.5, and one of 5, at which windows hardly overlap.
@@ -49,6 +50,28 @@ class Costs:
         if alert.check == "class_mix":
             return self.of_class_mix
         return self.by_feature.get(alert.feature) if alert.feature and alert.kind != "relationship" else None
+
+
+def costs_by_segment(judged: Mapping[str, Performance]) -> dict[str, Costs]:
+    return {name: costs for name, each in judged.items() if (costs := _costs(each))}
+
+
+def _costs(found: Performance) -> Costs | None:
+    has_costs = found.reference is not None or found.has_failed or found.costs
+    if found.metric is None or found.min_cost is None or not has_costs:
+        return None
+    shortfall = margin = 0.0
+    if found.realised is not None and found.estimated is not None and found.low is not None:
+        shortfall, margin = found.estimated - found.realised, found.estimated - found.low
+    return Costs(
+        found.metric,
+        found.own_model,
+        found.min_cost,
+        found.costs,
+        None if found.is_of_number else found.class_mix_cost,
+        shortfall,
+        margin,
+    )
 
 
 @dataclass(frozen=True)

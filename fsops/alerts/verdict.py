@@ -1,7 +1,7 @@
 """All that one check of a window found."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from fsops.alerts.alert import Alert
@@ -15,20 +15,20 @@ from fsops.windows import Window
 @dataclass(frozen=True)
 class Verdict:
     window: Window
-    groups: tuple[bool, ...]
-    """The checks that were made: those that need labels (True), the others (False), or both."""
-    alerts: list[Alert]
     costs: Mapping[str, Costs]
-    breaks: Mapping[Subject, Break]
-    rhythms: Collection[Subject]
-    columns: ColumnKinds | None
-    """None unless the schema was checked."""
-    muted: Collection[str]
-    left_out: Collection[str]
-    """By the monitor's `features`. Like `muted`, only of those that were in an open incident."""
-    broken_since: Mapping[Subject, datetime]
-    onsets: Mapping[Subject, datetime]
+    breaks: Mapping[Subject, Break] = field(default_factory=dict)
+    broken_since: Mapping[Subject, datetime] = field(default_factory=dict)
+    onsets: Mapping[Subject, datetime] = field(default_factory=dict)
     """When each break began within the first of its windows, where that is known."""
+    groups: tuple[bool, ...] = ()
+    """The checks that were made: those that need labels (True), the others (False), or both."""
+    alerts: list[Alert] = field(default_factory=list)
+    rhythms: Collection[Subject] = ()
+    columns: ColumnKinds | None = None
+    """None unless the schema was checked."""
+    muted: Collection[str] = ()
+    left_out: Collection[str] = ()
+    """By the monitor's `features`. Like `muted`, only of those that were in an open incident."""
 
     def has_dropped(self, incident: Incident) -> bool:
         """Whether the monitor has stopped watching all its features, so that nothing is known to be mended."""

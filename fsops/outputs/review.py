@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from fsops.alerts.description import as_it_was, most_telling
 from fsops.alerts.detection import with_verdicts
-from fsops.alerts.incident_life import most_telling
-from fsops.alerts.sentences import beginning, summary
-from fsops.alerts.triage import Costs
+from fsops.alerts.triage import costs_by_segment
+from fsops.alerts.verdict import Verdict
 from fsops.monitor import Monitor
 from fsops.outputs.answers import Situation
 from fsops.outputs.archive import Archive
 from fsops.outputs.notes import window_notes
 from fsops.performance.sentences import prediction_notes
+from fsops.scoring.window import WHOLE
 from fsops.text import counted
 from fsops.windows import Window
 
@@ -75,7 +76,8 @@ class Review:
     def at(self, part: ScoredWindow) -> Review:
         """The review of one of the `past` windows, without its segments."""
         if part.window == self.window:
-            return replace(self, incidents=[self._as_it_was(each) for each in self.incidents])
+            ordered = [replace(each, alerts=sorted(each.alerts, key=most_telling)) for each in self.incidents]
+            return replace(self, incidents=ordered)
         past = [each for each in self.past if each.window <= part.window]
         earlier = replace(
             self,
@@ -96,17 +98,12 @@ class Review:
         return replace(earlier, incidents=sorted(map(self._as_it_was, incidents), key=lambda each: each.urgency))
 
     def _as_it_was(self, incident: Incident) -> Incident:
-        """An incident's stored words and cost are those of its last window, which may be later than its alerts'."""
-        alerts = sorted(incident.alerts, key=most_telling)
-        if not any(alert.reason for alert in alerts) or alerts[0].window.end == incident.until:
-            return replace(incident, alerts=alerts)
-        cost = max((alert.cost for alert in alerts if alert.reason and alert.cost is not None), default=None)
-        found = self.performance_by_window.get(alerts[0].window)
-        since = beginning(
-            incident.since, alerts[0].window.end - alerts[0].window.start, None, self.monitor.windows.zone
-        )
-        words = summary(alerts, {}, since, cost, _units(found))
-        return replace(incident, summary=words, cost=cost, alerts=alerts)
+        def recall(window: Window) -> Verdict:
+            found = self.performance_by_window.get(window)
+            return Verdict(window, costs_by_segment({WHOLE: found} if found else {}))
+
+        incident = replace(incident, alerts=sorted(incident.alerts, key=most_telling))
+        return as_it_was(incident, recall, self.labelled.window.end, self.monitor.windows.zone)
 
     @property
     def performance(self) -> Performance | None:
@@ -199,10 +196,3 @@ class Review:
                     return f"As good as {name}, within noise"
                 return f"{abs(gain):,.3f} {'better' if gain > 0 else 'worse'} than {name}"
         return "Nothing to compare with yet"
-
-
-def _units(found: Performance | None) -> Costs | None:
-    """What it takes to put a cost into words."""
-    if found is None or found.metric is None or found.min_cost is None:
-        return None
-    return Costs(found.metric, found.own_model, found.min_cost, found.costs)

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import cache, partial
 
 from fsops.alerts.alert import Alert
+from fsops.alerts.description import as_it_was
 from fsops.alerts.incident import Incident
 from fsops.alerts.incident_life import advance, track_alerts
 from fsops.alerts.outbox import Outcome, deliveries_after
@@ -34,7 +36,7 @@ from fsops.history.scores import stored_windows
 from fsops.pipeline.costs import correct_incidents
 from fsops.pipeline.deliver import Sender, channels_of, deliver
 from fsops.pipeline.job import Job
-from fsops.pipeline.verdict import Examiner
+from fsops.pipeline.verdict import Examiner, recalled_verdict
 from fsops.windows import Length, Window
 
 
@@ -65,9 +67,10 @@ def alert(
 
 
 def open_incidents(job: Job, as_of: datetime) -> list[Incident]:
-    """Those that are open in the windows judged at `as_of`, and that nobody has accepted. The costliest come first."""
+    """Those that are open at `as_of`, as they were then, and that nobody has accepted. The costliest come first."""
     db, name, windows = job.history, job.monitor.name, job.monitor.windows
     found, labelled_until = [], windows.calendar.shift(as_of, Length.parse(windows.label_delay), -1)
+    recall = cache(partial(recalled_verdict, job))
     for needs_labels, window in ((False, windows.current(as_of)), (True, windows.mature(as_of))):
         # Shorter windows, from before an edit of the settings, may have been judged since this one ended.
         delays = [windows.data_delay, *[windows.label_delay] * needs_labels]
@@ -78,7 +81,8 @@ def open_incidents(job: Job, as_of: datetime) -> list[Incident]:
             holds = any(alert.reason and alert.window.end >= window.end for alert in each.alerts)
             # A fall may have joined it once this window's labels came.
             known = [alert for alert in each.alerts if not alert.needs_labels or alert.window.end <= labelled_until]
-            found += [replace(each, alerts=known)] if holds or each.until <= window.end else []
+            if holds or each.until <= window.end:
+                found.append(as_it_was(replace(each, alerts=known), recall, labelled_until, windows.zone))
     return sorted(found, key=lambda incident: incident.urgency)
 
 

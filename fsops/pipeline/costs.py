@@ -8,7 +8,7 @@ from fsops.alerts.alert import EXPECTED_FALL, OWN_FALL, Alert
 from fsops.alerts.corrections import corrections
 from fsops.alerts.figures import Quantity, figure
 from fsops.alerts.sentences import with_corrected_cost
-from fsops.alerts.triage import Costs
+from fsops.alerts.triage import Costs, costs_by_segment
 from fsops.history.alerts import window_alerts
 from fsops.history.incidents import accepted_incidents, named_incidents, write_incidents
 from fsops.history.performance import read_failure, read_performance, read_series
@@ -61,7 +61,7 @@ def costs_and_falls(
         alerts.append(_prediction_alert(whole))
     if False in groups and (failure := read_failure(job.history, job.monitor, window)):
         alerts.append(Alert(None, "performance", WHOLE, failure.rstrip("."), "model_failed", 1.0))
-    return {name: costs for name, each in judged.items() if (costs := _costs(each))}, alerts
+    return costs_by_segment(judged), alerts
 
 
 def correct_incidents(job: Job, as_of: datetime) -> None:
@@ -92,24 +92,6 @@ def _begins_break(job: Job, as_of: datetime, window: Window, fall: Fall) -> bool
     later = read_series(job.history, job.monitor, window.end, job.monitor.windows.current(as_of).end, WHOLE)
     broken = [name for _, each in later.get(WHOLE, [])[:1] if each.is_harmed for name in each.broken]
     return any(name not in found.broken and found.costs.get(name, 0) > least for name in broken)
-
-
-def _costs(found: Performance) -> Costs | None:
-    has_costs = found.reference is not None or found.has_failed or found.costs
-    if found.metric is None or found.min_cost is None or not has_costs:
-        return None
-    shortfall = margin = 0.0
-    if found.realised is not None and found.estimated is not None and found.low is not None:
-        shortfall, margin = found.estimated - found.realised, found.estimated - found.low
-    return Costs(
-        found.metric,
-        found.own_model,
-        found.min_cost,
-        found.costs,
-        None if found.is_of_number else found.class_mix_cost,
-        shortfall,
-        margin,
-    )
 
 
 def _prediction_alert(found: Performance) -> Alert:

@@ -15,7 +15,7 @@ from fsops.alerts.life import Tracked
 from fsops.alerts.rules import rule_alert
 from fsops.alerts.schema import with_schema
 from fsops.alerts.thresholds import muted
-from fsops.alerts.triage import Circumstances, Costs, confirmed, triage
+from fsops.alerts.triage import Circumstances, Costs, confirmed, costs_by_segment, triage
 from fsops.alerts.verdict import Verdict
 from fsops.alerts.window import WindowChecker
 from fsops.breaks.signs import Break, Subject
@@ -23,6 +23,7 @@ from fsops.data.schema import ColumnKinds
 from fsops.history.alerts import CheckGroups, incident_alerts, last_columns, previous_alerts, read_rhythms
 from fsops.history.counts import opening_counts, read_counts, segment_columns
 from fsops.history.incidents import accepted_incidents
+from fsops.history.performance import read_performance
 from fsops.history.selections import selection_in_use
 from fsops.history.summaries import read_violations
 from fsops.pipeline.breaks import break_finder, segment_breaks
@@ -31,6 +32,13 @@ from fsops.pipeline.costs import costs_and_falls
 from fsops.pipeline.job import Job
 from fsops.scoring.window import WHOLE
 from fsops.windows import Window
+
+
+def recalled_verdict(job: Job, window: Window) -> Verdict:
+    """What it takes to put the stored alerts of a window into words."""
+    found, judged = break_finder(job, window).of(window), read_performance(job.history, job.monitor, window)
+    breaks = within_segments({each.feature: each for each in found.breaks}, segment_breaks(job, window))
+    return Verdict(window, costs_by_segment(judged), breaks, found.since, found.onsets)
 
 
 class Examiner:
@@ -93,16 +101,16 @@ class Examiner:
         )
         return Verdict(
             window,
-            self._groups,
-            alerts,
             costs,
             breaks,
-            found.rhythms,
-            columns,
-            silent,
-            left_out,
             found.since,
             found.onsets,
+            groups=self._groups,
+            alerts=alerts,
+            rhythms=found.rhythms,
+            columns=columns,
+            muted=silent,
+            left_out=left_out,
         )
 
     def _without_seasons(self, alerts: list[Alert], window: Window, checker: WindowChecker) -> list[Alert]:

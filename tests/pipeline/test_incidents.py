@@ -564,3 +564,18 @@ def test_the_commands(days, tmp_path):
 
     (folder / "broken.yaml").write_text("name: [")
     assert fsops.status(folder)["error"].notna().tolist() == [True, False, False]
+
+
+@pytest.mark.parametrize("label_delay", ["0d", "1d"])
+def test_the_answer_for_a_past_time_tells_an_incident_as_it_was_then(days, label_delay):
+    frames = [one_day(day) for day in range(9)]
+    frames[5].loc[:449, ["x", "steady"]] = -999
+    frames[6].loc[:599, "x"] = -999
+    days.write(frames, windows={"label_delay": label_delay})
+    then = {}
+    for day in range(4, 9):
+        days.run(day)
+        then[day] = [(each.summary, each.features, each.cost, each.until) for each in open_at(days, day)]
+    assert then[5][0][0].startswith("steady and x are -999 together in 30% of rows")
+    for day, told_then in then.items():
+        assert [(each.summary, each.features, each.cost, each.until) for each in open_at(days, day)] == told_then
