@@ -56,6 +56,7 @@ def fill(baseline: Baseline) -> Iterator[Break]:
     # Nor has a sparse one whose rare events come in bursts, as rain does.
     has_bursts = baseline.has_bursts & (baseline.events < baseline.now["present"] / 2)
     severity[has_bursts[owner] & ~is_unnatural & (before < 0.5)] = 0
+    severity[is_new_option(baseline)] = 0
     # Feeds that freeze, one for each site, fill a number with several values at once.
     together = np.sqrt(np.bincount(owner, np.nan_to_num(severity).clip(0) ** 2))[owner]
     together = np.where(np.bincount(owner, severity == ALMOST)[owner] > 0, together.clip(max=ALMOST), together)
@@ -97,6 +98,25 @@ def _beyond_any_peak(baseline: Baseline) -> np.ndarray:
     limit = (policy.fill_steps * largest_step(peaks.T) + policy.fill_margin) * baseline.caution + baseline.noise
     is_judged = baseline.is_number & baseline.has_long_past
     return is_judged[owner] * (angle(now) - greatest(peaks.T)[owner]) / limit[owner]
+
+
+def is_new_option(baseline: Baseline) -> np.ndarray:
+    """(values,): whether it is the one newcomer among a number's few values, and like them, as a new price is.
+
+    A default would be 0, 1, the mean, or far from the others. Even a suspicion is priced as a fault, so there is none.
+    """
+    policy, (owner, texts, now, listed, _) = baseline.policy, baseline.shares
+    is_new, features = (greatest(listed) == 0) & (now > 0), len(baseline.now)
+    has_few = baseline.is_number & (greatest(baseline["unlisted"]) == 0) & (least(baseline["distinct"]) > 2)
+    has_few &= np.bincount(owner, is_new, features) == 1
+    has_few &= np.bincount(owner, (least(listed) > 0) & (now == 0), features) == 0
+    found = is_new & has_few[owner] & (now < policy.bunch)
+    values, at = texts[found].astype(float), owner[found]
+    low, high = least(baseline["low"])[at], greatest(baseline["high"])[at]
+    is_mean = np.abs(values - baseline.last_level[at]) <= (baseline.noise * mean(baseline["spread"]))[at]
+    is_near = (values > low - (high - low) / 2) & (values < high + (high - low) / 2)
+    found[found] = is_near & (values > 1) & ~is_mean & ~np.isin(values, NINES)
+    return found & ~_is_computed(baseline, found)
 
 
 def _largest_arrival(baseline: Baseline) -> np.ndarray:

@@ -205,7 +205,10 @@ def decimals_of(values: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore"):
         for decimals in range(MOST_DECIMALS):
             rounded = values.round(decimals)
-            needed += ~(np.isclose(rounded, values, rtol=1e-12, atol=0) | (rounded.astype(np.float32) == values))
+            single = rounded.astype(np.float32).astype(float)
+            # An export may have cut the float32 short, which turns 1090.06 into 1090.0601.
+            is_single = (single == values) | (single.round(MOST_DECIMALS) == values)
+            needed += ~(np.isclose(rounded, values, rtol=1e-12, atol=0) | is_single)
     return needed
 
 

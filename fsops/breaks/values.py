@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from fsops.breaks.baseline import Baseline, filled, greatest, largest_step, least, mean
-from fsops.breaks.fills import NINES
+from fsops.breaks.fills import NINES, is_new_option
 from fsops.breaks.signs import ALMOST, Break
 from fsops.breaks.statistics import HUGE, TAIL_ROWS
 
@@ -74,6 +74,8 @@ def level(baseline: Baseline) -> Iterator[Break]:
     # A quantity may well come near zero, so a fall must be larger than a rise.
     ratios = _multiplied(baseline, "upper", 1, policy.scale_margin), _multiplied(baseline, "lower", -1, policy.new_unit)
     middle, ends = _jump(baseline, "level", policy.level_margin * unit), _beyond_range(baseline, unit, extent)
+    has_new_option = np.bincount(baseline.shares.owner, is_new_option(baseline), len(now)) > 0
+    ends = {end: np.where(has_new_option, 0, severity) for end, severity in ends.items()}
     severity = np.fmax.reduce([middle, *ends.values(), *ratios, _lifted(baseline, unit), _renumbered(baseline)])
     # What is at rest in most windows, as visibility is without fog, has not shown how far it goes.
     before, lowest, highest = baseline.last_level, least(baseline["low"]), greatest(baseline["high"])

@@ -8,7 +8,7 @@ from scipy.stats import f_oneway
 from fsops.alerts.breaks import symptom
 from fsops.breaks.correlations import correlate, look_up
 from fsops.breaks.detection import find_breaks
-from fsops.breaks.statistics import describe_numbers
+from fsops.breaks.statistics import decimals_of, describe_numbers
 from tests.breaks.test_detection import certain, some, summary, window
 
 
@@ -378,3 +378,29 @@ def test_a_restless_flag_that_stands_still_is_a_break():
 
     past = [summary(flagged(seed, share)) for seed, share in enumerate([0.5, 0.3, 0.6, 0.45, 0.5, 0.25])]
     assert certain(flagged(6, 0), past) == {("flag", "fill")}
+
+
+def price_list(seed, new=0.0, share=0.0):
+    random = np.random.default_rng(seed)
+    prices = np.where(random.random(1200) < share, new, random.choice([9.99, 14.99, 19.99, 29.99], 1200))
+    return summary(month(seed).assign(price=prices))
+
+
+@pytest.mark.parametrize(
+    ("new", "share", "is_break"),
+    [
+        (24.99, 0.07, False),
+        (34.99, 0.2, False),
+        (24.99, 0.6, True),
+        (0, 0.2, True),
+        (18.74, 0.2, True),
+        (99, 0.2, True),
+    ],
+)
+def test_a_new_price_is_no_break_unless_it_looks_like_a_default(new, share, is_break):
+    found = find_breaks(price_list(8, new, share), [price_list(seed) for seed in range(8)])
+    assert any(each.feature == "price" for each in found) == is_break
+
+
+def test_a_float32_that_was_printed_with_four_decimals_has_gained_none():
+    assert decimals_of(np.array([1090.0601, 2043.9399, 1090.0612, 90.0601])).tolist() == [2, 2, 4, 4]
