@@ -39,7 +39,7 @@ _DURATIONS = {"day": 86_400, "hour": 3600, "minute": 60, "second": 1}
 def with_breaks(alerts: Sequence[Alert], breaks: Mapping[str, Iterable[Break]], settings: AlertSettings) -> list[Alert]:
     """`breaks` are by segment. Where a check has found the same move, the two become one alert."""
     merged = {alert.key: alert for alert in alerts}
-    for alert in (_alert(each, settings).in_segment(name) for name, own in breaks.items() for each in own):
+    for alert in (break_alert(each, settings).in_segment(name) for name, own in breaks.items() for each in own):
         known = merged.get(alert.key)
         if known and alert.sign == "rows":  # a step the other way is a new event, even if the count is still wrong
             alert = replace(_told_as(alert, known), direction=known.direction)
@@ -64,7 +64,9 @@ def within_segments(
 def further_alert(found: Break, window: Window, settings: AlertSettings) -> Alert:
     """It joins the incident of the feature's first fault, and has it sent again. Each is an event of its own."""
     message, event = printable(f"{found.feature} has changed again, and now {symptom(found)}"), f"{window.start:%F %R}"
-    return replace(_alert(found, settings), message=message, check=FURTHER, sign="", reason="break", direction=event)
+    return replace(
+        break_alert(found, settings), message=message, check=FURTHER, sign="", reason="break", direction=event
+    )
 
 
 def _told_as(alert: Alert, known: Alert) -> Alert:
@@ -72,7 +74,7 @@ def _told_as(alert: Alert, known: Alert) -> Alert:
     return replace(alert, message=known.message, figures=[*alert.figures, *known.figures])
 
 
-def _alert(found: Break, settings: AlertSettings) -> Alert:
+def break_alert(found: Break, settings: AlertSettings) -> Alert:
     kind, check = _CHECKS.get(found.sign, ("distribution", "values"))
     message = f"{found.feature} {symptom(found)}" if found.feature is not None else symptom(found)
     severity, direction = 100 * min(found.share, 1), "up" if found.sign == "missing" else ""
@@ -89,7 +91,7 @@ def _figures(found: Break) -> list[Figure]:
         return []
     details: Details = {"partner": found.partners[0]} if found.partners else {}
     if found.value is not None and found.sign != "level":
-        details["values"] = [found.value if isinstance(found.value, str) else spelled(found.value)]
+        details["values"] = [value_text(found.value)]
     extreme: Quantity = "greatest" if found.after > found.before else "least"
     own = figure(_QUANTITIES.get(found.sign, extreme), found.before, found.after, **details)
     if found.sign == "level" and isinstance(found.value, float):
@@ -176,6 +178,10 @@ def _part(found: Break) -> str:
 
 def rows(share: float) -> str:
     return "all rows" if share >= 1 else f"{percent(share)} of rows"
+
+
+def value_text(value: float | str) -> str:
+    return value if isinstance(value, str) else spelled(value)
 
 
 def spelled(value: float | str | None) -> str:

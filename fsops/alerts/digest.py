@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 
 from fsops.alerts.alert import CLOSED, Alert
 from fsops.alerts.incident import Incident
+from fsops.breaks.signs import GAPS
 from fsops.text import counted, digest, printable
 from fsops.windows import Window
 
@@ -53,13 +54,15 @@ def build_digest(
     incidents: Sequence[Incident],
     *,
     announced: Collection[str] = (),
+    earlier: Collection[Incident] = (),
     others: Sequence[Alert] = (),
     review_url: str | None = None,
     known_id: str | None = None,
 ) -> Digest:
     """`alerts` are what is due, each of one of the `incidents`.
 
-    `announced` are the ids of those that the channel knows, and `others` the new findings that open none.
+    `announced` are the ids of those that the channel knows, `earlier` the incidents that they may repeat, and `others`
+    the new findings that open none.
     """
     due: dict[str, list[Alert]] = {incident.id: [] for incident in incidents}
     for alert in sorted(alerts, key=lambda alert: alert.urgency):
@@ -70,9 +73,8 @@ def build_digest(
     told = ", ".join(f"{number:,} {event}" for event, number in counts)
     subject = f"[fsops] {printable(monitor)}: {told} incident{'s' * (len(events) != 1)} for {window.describe(zone)}"
 
-    lines = [
-        f"{_HEADINGS[events[each.id]].format(each.id)} {printable(each.summary)}" for each in incidents[:MAX_LINES]
-    ]
+    repeated = {each.id: list(filter(each.repeats, earlier)) for each in incidents[:MAX_LISTED]}
+    lines = [_incident_line(each, events[each.id], repeated[each.id], zone) for each in incidents[:MAX_LINES]]
     untold = [alert for each in incidents for alert in due[each.id] if not _is_told(alert, each)]
     shown = untold[: MAX_LINES - len(lines)]
     lines += [_line(alert, window, zone) for alert in shown]
@@ -83,8 +85,8 @@ def build_digest(
         lines.append(f"... and {rest.total():,} more: {kinds}")
     if others:
         lines.append(f"Recorded in history and the report: {counted(len(others), 'other new finding')}.")
-    opened = [each.id for each in incidents if each.is_open and events[each.id] == "new"]
-    advice = [f"If a change is meant to stay, run: fsops accept MONITOR {id_}" for id_ in opened[:1]]
+    opened = [each for each in incidents if each.is_open and events[each.id] == "new"]
+    advice = _advice(opened, {id_ for id_, before in repeated.items() if before})
     findings = sorted(
         (each for each in (*alerts, *others) if each.check != CLOSED), key=lambda each: (not each.reason, each.urgency)
     )
@@ -98,7 +100,8 @@ def build_digest(
         "count": len(findings),
         "alerts": [asdict(alert) for alert in findings[:MAX_LISTED]],
         "incidents": [
-            {name: value for name, value in each.to_dict().items() if name != "alerts"} | {"event": events[each.id]}
+            {name: value for name, value in each.to_dict().items() if name != "alerts"}
+            | {"event": events[each.id], "repeats": [other.id for other in repeated[each.id]]}
             for each in incidents[:MAX_LISTED]
         ],
     }
@@ -110,8 +113,28 @@ def _event(incident: Incident, due: Sequence[Alert], is_announced: bool) -> str:
     if not due:
         return "closed"
     if not incident.is_open and not all(alert.is_one_off for alert in due):
-        return "passed"
+        return "closed" if is_announced else "passed"
     return "worse" if is_announced else "new"
+
+
+def _incident_line(incident: Incident, event: str, repeated: Sequence[Incident], zone: ZoneInfo) -> str:
+    line = f"{_HEADINGS[event].format(incident.id)} {printable(incident.summary)}"
+    if not repeated or event not in ("new", "passed"):
+        return line
+    last = max(repeated, key=lambda each: each.until)
+    times = {1: "once", 2: "twice"}.get(len(repeated), f"{len(repeated):,} times")
+    accepted = ", which was accepted" * (last.state == "accepted")
+    when = Window(last.since, last.until).describe(zone)
+    return f"{line} It has happened {times} before, last in {when} ({last.id}{accepted})."
+
+
+def _advice(opened: Sequence[Incident], recurring: Collection[str]) -> list[str]:
+    """The command that accepts the first of the recurring gaps, and that for the first of the other incidents."""
+    ids: dict[str, str] = {}
+    for each in opened:
+        is_gap = each.id in recurring and each.cause in GAPS
+        ids.setdefault("such gaps are normal here" if is_gap else "a change is meant to stay", each.id)
+    return [f"If {condition}, run: fsops accept MONITOR {id_}" for condition, id_ in ids.items()]
 
 
 def _is_told(alert: Alert, incident: Incident) -> bool:

@@ -8,6 +8,7 @@ from itertools import pairwise, takewhile
 
 import numpy as np
 
+from fsops.alerts.accepted_gaps import AcceptedGap, accepted_gaps
 from fsops.alerts.alert import Alert
 from fsops.alerts.labels import LOST, stuck_label
 from fsops.alerts.records import Known, Records
@@ -18,7 +19,7 @@ from fsops.breaks.familiar import familiar_features
 from fsops.breaks.further import further_breaks
 from fsops.breaks.policy import Policy
 from fsops.breaks.rhythm import recurs, same_points_of_calendar
-from fsops.breaks.signs import Break, Subject, cause_of_sign
+from fsops.breaks.signs import GAPS, Break, Subject, cause_of_sign
 from fsops.monitor import Monitor
 from fsops.settings.alerts import AlertSettings
 from fsops.windows import Window, is_near_clock_change
@@ -37,7 +38,7 @@ class WindowBreaks:
     breaks: list[Break] = field(default_factory=list)
     """The certain ones and the suspected ones."""
     rhythms: set[Subject] = field(default_factory=set)
-    """What broke as it does at this point of each day, week, month or year. It is not in `breaks`."""
+    """What broke as it does at this point of the calendar, or has a gap that was accepted. It is not in `breaks`."""
     has_past: bool = False
     is_too_small: bool = False
     """It has too few rows to show that a feature is mended."""
@@ -59,7 +60,7 @@ class BreakFinder:
     def __init__(self, monitor: Monitor, records: Records, policy: Policy) -> None:
         self._monitor, self._records, self._policy = monitor, records, policy
         self._own = [window for window, key in records.settings_keys.items() if key == monitor.settings_key]
-        self._summary = cache(records.summary)
+        self._summary, self._gaps = cache(records.summary), cache(self._accepted_gaps)
 
     def of(self, window: Window) -> WindowBreaks:
         """Earlier windows that have not been checked yet are judged first, without storing the outcome."""
@@ -147,6 +148,9 @@ class BreakFinder:
         return [alert for alert in earlier if alert.incident not in self._records.accepted]
 
     def _judge(self, window: Window, known: Known) -> WindowBreaks:
+        for gap in self._gaps(window):
+            for own in gap.windows if gap.has_gone else ():
+                known.rhythms[own] = known.rhythms.get(own, set()) | {gap.worst.feature}
         earlier = [own for own in self._records.settings_keys if own.end <= window.start]
         lasting = known.signs_in(self._monitor.windows.calendar.before(window))
         lasting |= known.signs_in(earlier[-1]) if earlier else {}
@@ -176,9 +180,34 @@ class BreakFinder:
             and not (each.feature in lasting and self._always_has_new_levels(each, past, window))
         ]
         new = (each for each in found if each.feature not in lasting)  # what is open closes only once the data is back
-        rhythms = {each.feature for each in new if self._is_rhythm(each, window, lag, past, known)}
+        rhythms = {
+            each.feature
+            for each in new
+            if self._is_accepted_gap(each, window, known) or self._is_rhythm(each, window, lag, past, known)
+        }
         breaks = [each for each in found if each.feature not in rhythms]
         return WindowBreaks(breaks, rhythms, has_past, summary.sampled < self._policy.fewest_rows)
+
+    def _accepted_gaps(self, window: Window) -> list[AcceptedGap]:
+        accepted = {id_: each for id_, each in self._records.accepted.items() if each.cause in GAPS}
+
+        def later_windows(last: Window) -> list[Window]:
+            return [own for own in self._own if last.end <= own.start <= window.start][: self._policy.memory]
+
+        alerts = self._records.incident_alerts(window.start) if accepted else ()
+        return list(accepted_gaps(alerts, accepted, later_windows, self._summary))
+
+    def _is_accepted_gap(self, found: Break, window: Window, known: Known) -> bool:
+        """The acceptance lapses once no window in memory has had the gap, and does not cover one that stays."""
+        recent = [own for own in self._own if own < window][-self._policy.memory :]
+        marked = [own for own in recent if found.feature in known.broken(own)]
+        lasted = len(list(takewhile(marked.__contains__, reversed(recent))))
+        return any(
+            gap.covers(found, self._monitor.alerts)
+            and bool(marked or set(recent).intersection(gap.windows))
+            and lasted < len(gap.windows) + self._policy.steady_windows
+            for gap in self._gaps(window)
+        )
 
     def _without_partners(
         self, found: Sequence[Break], lasting: Mapping[Subject, str], past: _Past, window: Window, known: Known
@@ -262,7 +291,9 @@ class BreakFinder:
             is_before = earlier.start <= incident.since <= window.start
             # Missing values hide the others, whose past stays their guide.
             if incident.is_new_normal and is_before and incident.cause != "missing":
-                subjects |= {*incident.features, *([None] if incident.cause == "rows" else [])}
+                gaps = (gap for gap in self._gaps(window) if gap.worst.incident == incident.id)
+                gone = {gap.worst.feature for gap in gaps if gap.has_gone}
+                subjects |= {*incident.features, *([None] if incident.cause == "rows" else [])} - gone
         # Accepting a change of a feature's values does not accept that there are none.
         return subjects.difference(self._summary(window).empty)
 

@@ -8,14 +8,13 @@ from fsops.alerts.alert import CREEP, EXPECTED_FALL, FURTHER, MOVE_REASONS, Aler
 from fsops.alerts.labels import LOST
 from fsops.alerts.life import is_same_event
 from fsops.alerts.sentences import MANY_RELATIONS
-from fsops.breaks.signs import cause_of_sign
+from fsops.breaks.signs import GAPS, cause_of_sign
 from fsops.scoring.window import WHOLE
 from fsops.text import digest
 
 _ID_LENGTH = 8
 _LEAST_EXPLAINED = 0.25  # a fall that costs explain less of than this has another cause
-# These touch some of the rows. Features share such a cause only if it touches about as many rows of each.
-_PARTIAL = ("missing", "fill")
+# Features share a gap only if it touches about as many rows of each.
 _SAME_SHARE, _SAME_PERCENTAGE = 0.75, 3
 # A load that ran twice or was cut short changes the features like this, but blanks none.
 _FOLLOWS_ROWS = ("units", "agreement", "moves")
@@ -111,34 +110,47 @@ def _joined(alert: Alert, causes: Sequence[Alert], min_cost: float) -> Alert:
     """A side effect joins the incident of its cause, and is not sent by itself unless the user asked for that."""
     if alert.incident:
         return alert
-    if alert.kind == "performance" and alert.check != "model_failed":
-        fitting = [other for other in causes if other.check != alert.check and (other.cost or 0) >= min_cost > 0]
-        # A break whose cost could not be had explains a fall that began with it.
-        fitting += [
-            other
-            for other in causes
-            if other.sign and other.feature and other.cost is None and other.state == alert.state == "new"
-        ]
-        if alert.check == "fall" and sum(other.cost or 0 for other in fitting) < _LEAST_EXPLAINED * (alert.cost or 0):
-            fitting = []
-    elif alert.feature is not None:
-        fitting = [other for other in causes if other.feature == alert.feature and (other.sign or not alert.reason)]
-        fitting += [other for other in causes if other.feature == alert.feature and other.kind == "schema"]
-        if alert.kind == "relationship" and not alert.reason:
-            fitting = fitting or [other for other in causes if alert.feature in (other.blamed or ())]
-    else:
-        fitting = [other for other in causes if cause_of(other) == cause_of(alert) == "rows"]
-        fitting += [other for other in causes if other.explains_rows_of(alert)]
-    if alert.kind in ("distribution", "relationship") or alert.check in ("class_mix", "fall"):
-        # Copies of rows count as evidence twice, so noise passes for change.
-        fitting = fitting or [other for other in causes if other.sign == "duplicates"]
-    if alert.needs_labels and alert.check != "label_coverage":  # a broken label spoils all that is measured by it
-        fitting = [other for other in causes if other.direction == LOST] or fitting
-    if not fitting:
+    if not (fitting := _possible_causes(alert, causes, min_cost)):
         return alert
     cause = max(fitting, key=lambda other: (bool(other.sign), other.cost or 0))
     is_sent_anyway = alert.reason in ("all", "rule") or alert.check in ("min_score", FURTHER)
     return replace(alert, incident=cause.incident, reason=alert.reason if is_sent_anyway else "")
+
+
+def _possible_causes(alert: Alert, causes: Sequence[Alert], min_cost: float) -> list[Alert]:
+    """A broken label comes first, then the alert's own causes, and a double load last."""
+    broken_label = [other for other in causes if other.direction == LOST]
+    if broken_label and alert.needs_labels and alert.check != "label_coverage":  # it spoils all that it measures
+        return broken_label
+    if alert.kind == "performance" and alert.check != "model_failed":
+        own = _causes_of_score(alert, causes, min_cost)
+    elif alert.feature is not None:
+        own = _causes_in_feature(alert, causes)
+    else:
+        own = [other for other in causes if cause_of(other) == cause_of(alert) == "rows"]
+        own += [other for other in causes if other.explains_rows_of(alert)]
+    # Copies of rows count as evidence twice, so noise passes for change.
+    may_be_noise = alert.kind in ("distribution", "relationship") or alert.check in ("class_mix", "fall")
+    return own or [other for other in causes if may_be_noise and other.sign == "duplicates"]
+
+
+def _causes_of_score(alert: Alert, causes: Sequence[Alert], min_cost: float) -> list[Alert]:
+    costly = [other for other in causes if other.check != alert.check and (other.cost or 0) >= min_cost > 0]
+    if alert.check == "fall" and sum(other.cost or 0 for other in costly) < _LEAST_EXPLAINED * (alert.cost or 0):
+        return []
+    # A break whose cost could not be had explains a fall that began with it.
+    unpriced = (other for other in causes if other.sign and other.feature and other.cost is None)
+    return costly + [other for other in unpriced if other.state == alert.state == "new"]
+
+
+def _causes_in_feature(alert: Alert, causes: Sequence[Alert]) -> list[Alert]:
+    """One that would open an incident joins only a break or a change of schema."""
+    same = [other for other in causes if other.feature == alert.feature]
+    own = [other for other in same if other.sign or not alert.reason]
+    own += [other for other in same if other.kind == "schema"]
+    if not own and alert.kind == "relationship" and not alert.reason:
+        return [other for other in causes if alert.feature in (other.blamed or ())]
+    return own
 
 
 def _opened(monitor: str, alerts: Sequence[Alert]) -> list[Alert]:
@@ -162,7 +174,7 @@ def _groups(alerts: Sequence[Alert]) -> Iterator[list[Alert]]:
     for (cause, _), group in by_cause.items():
         start = 0
         # Segments overlap, so one fault touches different shares of them.
-        for at in range(1, len(group)) if cause in _PARTIAL and not any(each.segment for each in group) else ():
+        for at in range(1, len(group)) if cause in GAPS and not any(each.segment for each in group) else ():
             if group[at - 1].severity < min(_SAME_SHARE * group[at].severity, group[at].severity - _SAME_PERCENTAGE):
                 yield group[start:at]
                 start = at

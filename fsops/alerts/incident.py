@@ -43,6 +43,18 @@ class Incident:
         """Sorts the costliest first. An unknown cost comes before none, and a fault before a move."""
         return -max(self.cost or 0, 0), self.cost is not None, self.cause == "moves", self.since, self.id
 
+    def repeats(self, earlier: "Incident") -> bool:
+        """Whether that one had the same cause in most of the same features, and had ended before this one began."""
+        own, others = set(self.features), set(earlier.features)
+        is_alike = earlier.cause == self.cause and 2 * len(own & others) > max(len(own), len(others))
+        is_alike &= not (self._fills and earlier._fills) or bool(self._fills & earlier._fills)
+        return is_alike and earlier.state in ("closed", "accepted") and earlier.until <= self.since
+
+    @property
+    def _fills(self) -> set[str]:
+        figures = (each for alert in self.alerts if alert.sign == "fill" for each in alert.figures)
+        return {value for each in figures for value in each.get("values", ())}
+
     def to_dict(self) -> dict[str, Any]:
         """Plain data for JSON."""
         return {name: item.isoformat() if isinstance(item, datetime) else item for name, item in asdict(self).items()}

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from fsops.alerts.alert import Alert, State
+from fsops.breaks.signs import GAPS
 from fsops.windows import Window
 
 # An alert has worsened once its severity is this many times what was last announced.
@@ -41,7 +42,7 @@ def track(alert: Alert, window: Window, previous: Sequence[Tracked]) -> Tracked:
     """The alert with its state against the `previous` ones, which are in the order of their windows."""
     before = next((other for other in reversed(previous) if is_same_event(alert, other.alert)), None)
     state: State = (
-        "new" if not before else "worse" if _is_worse(alert, before.alert, before.announced_severity) else "lasting"
+        "new" if not before else "worse" if is_worse(alert, before.alert, before.announced_severity) else "lasting"
     )
     return Tracked(
         replace(alert, state=state, window_start=window.start.isoformat(), window_end=window.end.isoformat()),
@@ -60,7 +61,7 @@ def news(now: Sequence[Tracked], before: Sequence[Tracked]) -> list[Tracked]:
         return (
             other.reason != ""
             and is_same_event(own, other)
-            and not _is_worse(own, other, other.severity)
+            and not is_worse(own, other, other.severity)
             and not now_begins_here
         )
 
@@ -97,19 +98,40 @@ def due_deliveries(
 
     def serves(delivery: Delivery, tracked: Tracked) -> bool:
         in_its_run = delivery.window.end >= tracked.since and delivery.since <= window.end and not delivery.is_withdrawn
-        is_same = is_same_event(tracked.alert, delivery.alert) and not _is_worse(
+        is_same = is_same_event(tracked.alert, delivery.alert) and not is_worse(
             tracked.alert, delivery.alert, delivery.alert.severity
         )
         in_its_incident = delivery.alert.incident == tracked.alert.incident
         return is_same and (in_its_run or in_its_incident or delivery.window == window)
 
-    return [
-        Delivery(channel, window, tracked.alert, tracked.since)
-        for channel in channels
-        for tracked in alerts
-        if tracked.alert.reason
-        and not any(delivery.channel == channel and serves(delivery, tracked) for delivery in deliveries)
-    ]
+    due, holding = list[Delivery](), [each for each in alerts if each.alert.reason]
+    for channel in channels:
+        own = [each for each in deliveries if each.channel == channel]
+        unserved = {each.alert.key: each.alert for each in holding if not any(serves(other, each) for other in own)}
+        # One sentence tells of all the features that broke alike, so each is next held against what it is now.
+        faults = {(alert.incident, alert.sign) for alert in unserved.values() if alert.sign}
+        due += [
+            Delivery(channel, window, each.alert, each.since)
+            for each in holding
+            if each.alert.key in unserved or (each.alert.incident, each.alert.sign) in faults
+        ]
+    return due
+
+
+def without_past_peaks(deliveries: Sequence[Delivery], window: Window, now: Sequence[Tracked]) -> list[Delivery]:
+    """Without the unsent word that an alert has worsened, once it is no worse than what the channel has had."""
+    present = {each.alert.key: each.alert for each in now if each.alert.reason}
+    sent = [each for each in deliveries if each.is_sent and not each.is_withdrawn]
+
+    def has_passed(waiting: Delivery) -> bool:
+        alert = present.get(waiting.alert.key)
+        is_waiting = not waiting.is_sent and waiting.window.end <= window.start
+        if not (is_waiting and alert and alert.incident == waiting.alert.incident):
+            return False
+        told = (each.alert for each in sent if (each.channel, each.alert.incident) == (waiting.channel, alert.incident))
+        return any(is_same_event(alert, each) and not is_worse(alert, each, each.severity) for each in told)
+
+    return [each for each in deliveries if not has_passed(each)]
 
 
 def is_same_event(alert: Alert, other: Alert) -> bool:
@@ -123,6 +145,6 @@ def _same_scale(alert: Alert, other: Alert) -> bool:
     return bool(alert.sign) == bool(other.sign)
 
 
-def _is_worse(alert: Alert, other: Alert, announced_severity: float) -> bool:
-    is_now_total = alert.sign in ("missing", "fill") and alert.severity == _ALL_ROWS and announced_severity < _MOST_ROWS
+def is_worse(alert: Alert, other: Alert, announced_severity: float) -> bool:
+    is_now_total = alert.sign in GAPS and alert.severity == _ALL_ROWS and announced_severity < _MOST_ROWS
     return _same_scale(alert, other) and (is_now_total or alert.severity >= _WORSE * announced_severity)

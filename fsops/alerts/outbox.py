@@ -6,7 +6,7 @@ from datetime import datetime
 
 from fsops.alerts.alert import CLOSED, Alert
 from fsops.alerts.incident import Incident
-from fsops.alerts.life import Delivery, Tracked, due_deliveries, news, revise_deliveries
+from fsops.alerts.life import Delivery, Tracked, due_deliveries, news, revise_deliveries, without_past_peaks
 from fsops.alerts.verdict import Verdict
 from fsops.scoring.window import WHOLE
 from fsops.windows import Window
@@ -43,6 +43,7 @@ def deliveries_after(
     """Those to keep, and those to add. With `only_news`, what an earlier check of the window found is not added."""
     window, accepted = outcome.verdict.window, outcome.accepted
     kept = revise_deliveries(deliveries, window, outcome.now, outcome.before)
+    kept = without_past_peaks(kept, window, outcome.now)
     kept = _without_false_closings(kept, {each.id for each in outcome.changed if each.is_open})
     alerts = news(outcome.now, outcome.before) if only_news else outcome.now
     new = due_deliveries(

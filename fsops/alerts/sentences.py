@@ -14,7 +14,7 @@ from fsops.text import listed, printable
 MANY_RELATIONS = 4
 _NAMES, _EXAMPLES = 10, 3
 _CORRECTION = " The labels have since put its cost at "
-_DAYS_A_WEEK, _DAYS_A_MONTH = 7, range(28, 32)
+_DAYS_A_WEEK, _DAYS_A_MONTH, _DAYS_A_YEAR = 7, range(28, 32), (365, 366)
 
 
 def summary(
@@ -40,7 +40,10 @@ def summary(
         sentence += " When so many relations change at once, check the label itself."
     # A fall of the score that has joined the incident of its cause is not sent by itself.
     falls = [alert.message for alert in alerts if alert.check == "fall" and alert.message not in what]
-    further = [alert.message for alert in alerts if alert.check == FURTHER and alert.message not in what]
+    # Beside a break, a second fault or a broken rule may be the very reason for a message.
+    has_break = any(alert.sign for alert in alerts)
+    further = [each.message for each in alerts if each.check == FURTHER or (each.kind == "rule" and has_break)]
+    further = [each for each in further if each not in what]
     return printable(" ".join([sentence, *(f"{each}." for each in (*further[:_EXAMPLES], *falls[:1]))]))
 
 
@@ -60,6 +63,8 @@ def beginning(start: datetime, length: timedelta, onset: datetime | None, zone: 
         return date
     if days <= 1:
         return date + (f", {moment:%H:%M}" if moment.time() != time() else "")
+    if (moment.month, moment.day) == (1, 1) and days in _DAYS_A_YEAR:
+        return str(moment.year)
     is_month = moment.day == 1 and days in _DAYS_A_MONTH
     return f"{moment:%B %Y}" if is_month else f"the {'week of' if days == _DAYS_A_WEEK else 'window from'} {date}"
 

@@ -30,6 +30,8 @@ Value = float | str | None
 ALMOST = 0.99
 # The share of its agreement that a feature has lost, from which it may have been turned round.
 REVERSED = 1.5
+# The signs, and causes, of values that are absent or have been replaced in some of the rows.
+GAPS = ("missing", "fill")
 _NEW_UNIT = 50
 _CAUSES = {
     "scale": "units",

@@ -183,7 +183,7 @@ class Review:
         if not selection or selection.score is None:
             return "Not measured"
         if selection.score_in_use is not None and not selection.changed:
-            return "Same features as before"
+            return "Same features as the selection in use"
         for other, noise, name in (
             (selection.score_in_use, selection.noise_in_use, "before"),
             (selection.score_all_features, selection.noise_all_features, "all features"),

@@ -7,8 +7,9 @@ from functools import partial
 from fsops.alerts.alert import Alert
 from fsops.alerts.digest import Digest, build_digest
 from fsops.errors import FsopsError, UnavailableError
+from fsops.history.alerts import with_alerts
 from fsops.history.deliveries import announced_incidents, begin_digest, end_digest, has_due, has_sent
-from fsops.history.incidents import named_incidents
+from fsops.history.incidents import is_open, named_incidents, read_incidents
 from fsops.pipeline.job import Job
 from fsops.pipeline.links import report_link
 
@@ -49,13 +50,17 @@ def _send_due(
     while begun := begin_digest(db, monitor, channel, as_of):
         digest_id, alerts = begun
         ids = {alert.incident for alert in alerts}
+        incidents = with_alerts(db, monitor.name, named_incidents(db, monitor.name, ids).values())
+        ended = read_incidents(db, monitor.name, ~is_open(monitor.name)).values()
+        alike = (other for other in ended if any(each.repeats(other) for each in incidents))
         digest = build_digest(
             monitor.name,
             window,
             zone,
             alerts,
-            list(named_incidents(db, monitor.name, ids).values()),
+            incidents,
             announced=announced_incidents(db, monitor, channel, ids),
+            earlier=with_alerts(db, monitor.name, alike),
             others=others,
             review_url=review_url,
             known_id=digest_id,

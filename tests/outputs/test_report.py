@@ -61,7 +61,7 @@ def test_the_first_screen_answers_and_the_rest_can_be_explored(tmp_path, show):
     [
         ((0.8, 0.9, 0.75), True, "0.050 better than before"),
         ((0.7, 0.6, 0.75), True, "0.050 worse than before"),
-        ((0.8, 0.9, 0.8), False, "Same features as before"),
+        ((0.8, 0.9, 0.8), False, "Same features as the selection in use"),
         ((0.8, 0.9, 0.79), True, "As good as before, within noise"),
         ((0.8, 0.8001, None), True, "As good as all features, within noise"),
         ((None, None, None), False, "Not measured"),

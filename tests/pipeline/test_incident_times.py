@@ -120,6 +120,7 @@ def test_an_outage_that_spreads_from_one_segment_stays_one_incident(weekly):
         (7, None, "the week of 1 January 2024"),
         (31, None, "January 2024"),
         (31, 10.5, "11 January 2024"),
+        (366, None, "2024"),
         (91, None, "the window from 1 January 2024"),
     ],
 )

@@ -1,7 +1,7 @@
 const INCIDENTS_SHOWN = 4;
 const FINDINGS_SHOWN = 4;
 const CHIPS_SHOWN = 16;
-const ALERT_STATES = { worse: " (worse than before)", lasting: " (as before)" };
+const ALERT_STATES = { worse: " (has worsened)", lasting: " (continues from an earlier window)" };
 
 const folded = (summary, children) => element("details", {}, [element("summary", {}, [summary]), ...children]);
 
