@@ -35,6 +35,8 @@ class Imputation:
         self._usual = self._correlation(self.donors)
         self.noise = 1 / np.sqrt(min(len(earlier), len(current))) / max(self._usual, 1e-9)
         """The standard error of `agreement`."""
+        self.error = float(np.sqrt(max(1 - self._usual**2, 0)))
+        """That of the expected values, in standard deviations."""
 
     def agreement(self, donors: np.ndarray) -> float:
         """How well these donors' values fit the current rows: 1 as usual, and 0 if no better than at random."""

@@ -18,6 +18,7 @@ from fsops.performance.imputation import Imputation
 from fsops.performance.pool import Donors, Pool, generator
 from fsops.performance.regression import Regression
 from fsops.performance.scores import FEWEST_ROWS
+from fsops.performance.terms import deviations
 from fsops.profiles.bins import MISSING
 
 # A value is foreign once its share has grown by this much beyond noise, or it lies this far outside the expected range.
@@ -33,6 +34,10 @@ _MOST_VALUES, _EVEN = 0.7, 0.4
 _USUAL_LOSS, _NOISE = 0.2, 3.5
 _SHARE_ERROR = 0.3  # of the share of rows that a break is said to touch
 _RECODED_SHARE = 0.1  # a known value that gains this share of the rows may have changed places with the others
+# Beside an outage, numbers have a fault of their own if they lie this many errors of the imputation from their place.
+_FAR_OFF, _LEAST_ERROR = 2.5, 0.3
+_LARGE_OUTAGE = 0.1  # of the rows
+_CALENDAR_STEP = 1.5  # standard deviations between the halves of the earlier rows, in a feature that moves on by itself
 _MOST_SWAPPED = 4  # among more broken features, one of them would fit by chance
 # The signs of foreign values among the true ones, and those of values that say nothing about the true ones.
 _FOREIGN, _REPLACED = ("fill", "outliers", "categories"), ("copied", "stale")
@@ -41,38 +46,84 @@ _FOREIGN, _REPLACED = ("fill", "outliers", "categories"), ("copied", "stale")
 def mend(regression: Regression, breaks: Mapping[str, Break]) -> Donors:
     """Donors for the current rows."""
     # All features share these draws, so that columns which failed together are mended in the same rows.
-    luck, donors = generator("unrelated rows").random(len(regression.current)), {}
-    for name, found in breaks.items():
-        imputation = Imputation(regression, name, _sound_rows(regression, found))
-        margin = _USUAL_LOSS + _NOISE * imputation.noise
-        if found.sign in _REPLACED:
-            # Where either of two equal columns may be the copy, the one that still fits its rows is the source.
-            is_source = breaks.keys() & found.partners and imputation.agreement(regression.current) > max(
-                1 - margin, margin
-            )
-            donors[name] = regression.current if is_source else imputation.donors
-            continue
-        is_marked = _marked(regression.pool, found, regression.current)
-        if is_marked.any() and (found.is_outage or found.share < _RECODED_SHARE):
-            # The sign says which rows are faulty. What the others have lost in agreement is not this break's doing.
-            feature = _Feature(regression.pool, name, regression.current, imputation.donors)
-            donors[name] = feature.in_order(feature.ranks, feature.faulty(found) * is_marked)
-            continue
-        ways = _ways(regression, found, imputation.donors, breaks.keys() - {name})
-        agreements = np.array([imputation.agreement(way) for way in ways]).clip(0, 1)
-        # What the sign of the break suggests stands, unless the rows clearly say otherwise.
-        # The second way differs from it only in how many rows are faulty, so it needs less of a lead.
-        best = np.argmax(agreements - margin * np.array([0, 1 / 3, *[1] * len(ways)])[: len(ways)])
-        lost = 1 - agreements[best]
-        if found.sign == "agreement" and not best:  # the sign's own share counts as far as the rows say little
-            trust = _SHARE_ERROR**2 / (_SHARE_ERROR**2 + (_NOISE * imputation.noise) ** 2)
-            lost = trust * lost * (lost > _USUAL_LOSS / 2) + (1 - trust) * min(found.share, 1)
-        elif lost <= margin:
-            lost = 0
-        # The rows whose values fit worst are the likeliest to be the unrelated ones.
-        places = np.argsort(np.argsort(logit(luck) - imputation.misfits(ways[best])))
-        donors[name] = np.where(places < lost * len(luck), imputation.donors, ways[best])
-    return donors
+    luck = generator("unrelated rows").random(len(regression.current))
+    return {name: _mend_feature(regression, found, breaks.keys() - {name}, luck) for name, found in breaks.items()}
+
+
+def _mend_feature(regression: Regression, found: Break, others: Collection[str], luck: np.ndarray) -> np.ndarray:
+    """A feature has one break, but may have two faults: some values are lost, and the rest are wrong."""
+    pool, current, name = regression.pool, regression.current, str(found.feature)
+    is_sound = _sound_rows(regression, found)
+    imputation = Imputation(regression, name, is_sound)
+    if found.sign in _REPLACED:
+        # Where either of two equal columns may be the copy, the one that still fits its rows is the source.
+        margin = _margin(imputation.noise)
+        is_source = set(others).intersection(found.partners) and imputation.agreement(current) > max(1 - margin, margin)
+        return current if is_source else imputation.donors
+    is_marked, is_missing = _marked(pool, found, current), pool.binned[pool.positions[name]] == MISSING
+    was_missing = is_missing[regression.earlier]
+    is_outage = is_marked.any() and (found.is_outage or found.share < _RECODED_SHARE)
+    is_lost = is_missing[current] | (is_marked & is_outage)
+    has_lost = is_outage or (found.sign != "swapped" and is_lost.mean() - was_missing.mean() > _USUAL_MOVE)
+    if has_lost and min(np.count_nonzero(~is_lost), np.count_nonzero(is_sound & ~was_missing)) >= FEWEST_ROWS:
+        present = Imputation(regression, name, is_sound & ~was_missing) if was_missing.any() else imputation
+        if of_rest := _fault_of_rest(regression, name, present, ~is_lost) if is_outage else found:
+            return np.where(is_lost, imputation.donors, _reorder(regression, of_rest, present, ~is_lost, others, luck))
+    if is_outage:
+        feature = _Feature(pool, name, current, imputation.donors)
+        return feature.in_order(feature.ranks, feature.faulty(found) * is_marked)
+    return _reorder(regression, found, imputation, np.ones(len(current), bool), others, luck)
+
+
+def _fault_of_rest(regression: Regression, name: str, imputation: Imputation, is_left: np.ndarray) -> Break | None:
+    """Of the values that an outage has left. It may have taken only some kinds of row, so each is held to its own."""
+    values, earlier, current = regression.pool.values(name), regression.earlier, regression.current
+    if regression.pool.kinds[name] == "number":
+        numbers = deviations(values, values[earlier])
+        older, newer = np.array_split(numbers[earlier], 2)
+        if abs(older.mean() - newer.mean()) > _CALENDAR_STEP:
+            return None
+        distance = np.abs(np.sort(numbers[current[is_left]]) - np.sort(numbers[imputation.donors[is_left]])).mean()
+        if distance > _FAR_OFF * max(imputation.error, _LEAST_ERROR):
+            return Break("outliers", name, 1, 1, 0, 0)
+    # The other features may as well be the ones that have changed. A few gaps are too common to point to this one.
+    if is_left.mean() > 1 - _LARGE_OUTAGE:
+        return None
+    lost = (1 - imputation.agreement(np.where(is_left, current, imputation.donors))) / is_left.mean()
+    return Break("agreement", name, 1, lost, 0, 0) if lost > _margin(imputation.noise / is_left.mean()) else None
+
+
+def _reorder(
+    regression: Regression,
+    found: Break,
+    imputation: Imputation,
+    is_left: np.ndarray,
+    others: Collection[str],
+    luck: np.ndarray,
+) -> np.ndarray:
+    """Donors that hand out the imputed values in the best order to the rows that have values left."""
+    own = _ways(regression.pool, regression.current[is_left], found, imputation.donors[is_left], others)
+    ways = np.tile(imputation.donors, (len(own), 1))
+    ways[:, is_left] = own
+    # The imputed rows agree as usual, so all that is lost has been lost in the others.
+    losses = ((1 - np.array([imputation.agreement(way) for way in ways])) / is_left.mean()).clip(0, 1)
+    noise = imputation.noise / is_left.mean()
+    # What the sign of the break suggests stands, unless the rows clearly say otherwise.
+    # The second way differs from it only in how many rows are faulty, so it needs less of a lead.
+    best = np.argmin(losses + _margin(noise) * np.array([0, 1 / 3, *[1] * len(ways)])[: len(ways)])
+    lost = losses[best]
+    if found.sign == "agreement" and not best:  # the sign's own share counts as far as the rows say little
+        trust = _SHARE_ERROR**2 / (_SHARE_ERROR**2 + (_NOISE * noise) ** 2)
+        lost = trust * lost * (lost > _USUAL_LOSS / 2) + (1 - trust) * min(found.share, 1)
+    elif lost <= _margin(noise):
+        lost = 0
+    # The rows whose values fit worst are the likeliest to be the unrelated ones.
+    places = np.argsort(np.argsort(np.where(is_left, logit(luck) - imputation.misfits(ways[best]), np.inf)))
+    return np.where(places < lost * is_left.sum(), imputation.donors, ways[best])
+
+
+def _margin(noise: float) -> float:
+    return _USUAL_LOSS + _NOISE * noise
 
 
 def _sound_rows(regression: Regression, found: Break) -> np.ndarray:
@@ -94,9 +145,11 @@ def _marked(pool: Pool, found: Break, rows: np.ndarray) -> np.ndarray:
     return np.zeros(len(rows), bool)
 
 
-def _ways(regression: Regression, found: Break, imputed: np.ndarray, others: Collection[str]) -> list[np.ndarray]:
+def _ways(
+    pool: Pool, current: np.ndarray, found: Break, imputed: np.ndarray, others: Collection[str]
+) -> list[np.ndarray]:
     """Donors for each way in which the faulty values may have come from the true ones. The likeliest is first."""
-    pool, current, name = regression.pool, regression.current, str(found.feature)
+    name = str(found.feature)
     feature = _Feature(pool, name, current, imputed)
     alike = sorted(other for other in others if pool.kinds[other] == pool.kinds[name])
     if found.sign == "swapped" and found.partners[0] in alike:

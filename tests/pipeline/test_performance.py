@@ -195,6 +195,18 @@ def test_one_fault_has_one_cost_wherever_it_is_shown(watch):
     assert f"{incident.cost:.3f} in all. Once mended, it would score about 0.8" in repr(result)
 
 
+@pytest.mark.parametrize("placeholder", [np.nan, -999])
+@pytest.mark.parametrize("rest", [lambda own: own, lambda own: own * 0.4, lambda own: own * 10, np.flip])
+def test_an_outage_and_a_fault_in_the_other_rows_are_both_priced(watch, placeholder, rest):
+    def spoilt(rows, seed):
+        table = loans(rows, seed)
+        return table.assign(income=np.where(table.index % 3 == 0, placeholder, rest(table["income"].to_numpy())))
+
+    table = days(3, day2=spoilt)
+    found = run(watch(table, "1d"), 2).performance
+    assert found.cost_of_breaks == pytest.approx(auc(days(3), 2) - auc(table, 2), rel=0.2, abs=0.01)
+
+
 def test_an_outage_that_grows_slowly_is_priced_in_full(watch):
     table = days(5, rows=2000).drop(columns="p")
     share = (table["ts"] - day(1)).dt.days.map({1: 0.1, 2: 0.2, 3: 0.3})
