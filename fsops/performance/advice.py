@@ -10,18 +10,20 @@ _RECENT_WINDOWS = 3
 
 
 def with_standing_advice(series: Iterable[Performance]) -> Iterator[Performance]:
-    """Of windows in time order. Once given, the advice stands for that version until the gain is seen to have gone.
+    """Of windows in time order. The advice is given on one clear gain, or on `min_cost` in all the recent windows.
 
-    It has gone when its recent mean is below half of `min_cost`, or the whole of its newest interval is.
+    It stands for that version while the recent mean gain is `min_cost`, and the newest window still shows a gain.
     """
-    gains: list[float] = []  # since the advice was given
-    model = None
+    gains: list[float] = []
+    advised, model = 0, None  # in so many of the last windows
     for each in series:
-        gain, low, least = each.retraining_gain, each.retraining_gain_low, (each.min_cost or 0) / 2
+        gain, low, least = each.retraining_gain, each.retraining_gain_low, each.min_cost or 0
         if model != (each.model_version, each.metric):
-            gains, model = [], (each.model_version, each.metric)
-        if gain is not None and low is not None and not each.is_harmed:
-            recent = [*gains, gain][-_RECENT_WINDOWS:]
-            stands = bool(gains) and min(fmean(recent), 2 * gain - low) >= least
-            gains = recent if stands or each.worth_retraining else []
-        yield replace(each, advice_stands=True) if gains else each
+            gains, advised, model = [], 0, (each.model_version, each.metric)
+        # A window without labels only repeats an earlier one's gain.
+        if gain is not None and low is not None and each.realised is not None and not each.is_harmed:
+            gains = [*gains, gain][-_RECENT_WINDOWS:]
+            stands = advised and fmean(gains[-advised - 1 :]) >= least and gain > 0 and 2 * gain - low >= least / 2
+            is_steady = len(gains) == _RECENT_WINDOWS and min(gains) >= least and not each.is_reversed
+            advised = advised + 1 if stands or is_steady or each.worth_retraining else 0
+        yield replace(each, advice_stands=True) if advised else each

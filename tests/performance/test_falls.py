@@ -150,9 +150,11 @@ def test_a_heavy_tailed_number_that_stays_as_it_is_rarely_falls():
 @pytest.mark.parametrize(
     ("gains", "versions", "advice"),
     [
-        ([0.008, 0.025, 0.007, 0.012, 0.004, 0.02], "111111", "-+++++"),
+        ([0.008, 0.025, 0.007, 0.012, 0.014, 0.02], "111111", "-+++++"),
+        ([0.012, 0.011, 0.013, 0.009], "1111", "--++"),
+        ([0.05, 0.05, -0.001], "111", "++-"),
         ([0.025, 0.02, -0.01, 0.008], "1111", "++--"),
-        ([0.025, 0.003, 0.002, 0.004, 0.008], "11111", "+++--"),
+        ([0.025, 0.002, 0.002, 0.004, 0.008], "11111", "++---"),
         ([0.025, 0.008], "12", "+-"),
     ],
 )
@@ -181,3 +183,9 @@ def test_a_bias_that_the_model_always_had_explains_no_fall():
 @pytest.mark.parametrize(("low", "is_advised"), [(0.002, False), (0.008, True)])
 def test_a_gain_that_is_only_just_above_noise_is_no_reason_to_retrain(low, is_advised):
     assert window(0.8, retraining_gain=0.02, retraining_gain_low=low).worth_retraining == is_advised
+
+
+def test_windows_that_wait_for_labels_do_not_make_one_small_gain_a_steady_one():
+    labelled = window(0.8, retraining_gain=0.012, retraining_gain_low=0)
+    waiting = labelled.without_labels().with_retraining_of(labelled)
+    assert not any(each.worth_retraining for each in with_standing_advice([labelled, waiting, waiting]))
