@@ -34,7 +34,7 @@ def summary(
         # How much of a shortfall is due to one relation is not known.
         is_shortfall = all(alert.kind == "relationship" for alert in alerts if alert.reason)
         sentence += (
-            f" At first, the score{whose} was {size} below its estimate." if is_shortfall else f" Costs {size}{whose}."
+            f" At first, the score{whose} was {size} lower than expected." if is_shortfall else f" Costs {size}{whose}."
         )
     if len({alert.feature for alert in alerts if alert.kind == "relationship" and alert.reason}) >= MANY_RELATIONS:
         sentence += " When so many relations change at once, check the label itself."

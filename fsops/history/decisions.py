@@ -46,7 +46,9 @@ def _part_of(connection: sa.Connection, name: str, incident: Incident, features:
     part = replace(
         incident, id=digest([incident.id, taken])[: len(incident.id)], features=taken, summary=summary, cost=None
     )
-    write_incidents(connection, name, [replace(incident, features=rest)])
+    # The next check words it anew.
+    remark = f"The change of {listed(taken, _NAMES)} has been accepted."
+    write_incidents(connection, name, [replace(incident, features=rest, summary=f"{remark} {incident.summary}")])
     move_alerts(connection, name, incident.id, taken, part.id)
     return part
 

@@ -61,7 +61,13 @@ def costs_and_falls(
         alerts.append(_prediction_alert(whole))
     if False in groups and (failure := read_failure(job.history, job.monitor, window)):
         alerts.append(Alert(None, "performance", WHOLE, failure.rstrip("."), "model_failed", 1.0))
-    return costs_by_segment(judged), alerts
+    costs = costs_by_segment(judged)
+    # A window that was first scored with its late labels has no estimate. The score's fall then prices lost relations.
+    for own_fall in (each for each in alerts if each.check == OWN_FALL and each.segment in costs):
+        if (found := judged[own_fall.segment]).estimated is None:
+            unexplained = (own_fall.cost or 0) - (found.cost_of_breaks or 0)
+            costs[own_fall.segment] = replace(costs[own_fall.segment], shortfall=unexplained)
+    return costs, alerts
 
 
 def correct_incidents(job: Job, as_of: datetime) -> None:

@@ -101,6 +101,7 @@ def test_one_feature_of_an_incident_can_be_accepted(days):
     with pytest.raises(fsops.InputError, match=r"no feature 'noize'.*'noise'"):
         fsops.accept(days.monitor, both.id, features=["noize"])
     assert fsops.accept(days.monitor, both.id, features=["noise"]).features == ["noise"]
+    assert fsops.incidents(days.monitor)[0].summary.startswith("The change of noise has been accepted.")
     assert told(days, 6, 7) == {}
     assert [(each.id, each.features) for each in open_at(days, 7)] == [(both.id, ["x"])]
     assert told(days, 8, 9) == {8: [("closed", "x")]}
@@ -306,7 +307,7 @@ def test_a_fall_of_fsopss_own_model_is_sent_as_the_relation_that_changed(days):
     assert told(days) == {7: [("new", "steady", "x")]}
     assert "own_model_fall" not in [alert["check"] for alert in days.sent[0].data["alerts"] if alert["reason"]]
     assert "x: relation to the label reversed" in days.sent[0].text
-    assert "below its estimate" in days.sent[0].text
+    assert "lower than expected" in days.sent[0].text
 
 
 @pytest.mark.parametrize(
@@ -579,3 +580,11 @@ def test_the_answer_for_a_past_time_tells_an_incident_as_it_was_then(days, label
     assert then[5][0][0].startswith("steady and x are -999 together in 30% of rows")
     for day, told_then in then.items():
         assert [(each.summary, each.features, each.cost, each.until) for each in open_at(days, day)] == told_then
+
+
+def test_labels_that_were_reversed_while_runs_were_skipped_are_sent(days):
+    frames = [one_day(day) for day in range(11)]
+    frames[9]["y"] = 1 - frames[9]["y"]
+    told(days.write(frames, windows={"label_delay": "1d"}), last=7)
+    ((event, *features),) = told(days, 10)[10]
+    assert (event, sorted(features)) == ("new", ["steady", "x"])
