@@ -11,7 +11,7 @@ from fsops.breaks.policy import Policy
 from fsops.breaks.signs import Break, Subject
 from fsops.breaks.summary import Summary
 
-_OF_POSITION = ("level", "scale", "decimals", "spacing", "outliers")
+_OF_POSITION = ("level", "scale", "spacing", "outliers")
 
 
 def further_breaks(

@@ -588,3 +588,9 @@ def test_labels_that_were_reversed_while_runs_were_skipped_are_sent(days):
     told(days.write(frames, windows={"label_delay": "1d"}), last=7)
     ((event, *features),) = told(days, 10)[10]
     assert (event, sorted(features)) == ("new", ["steady", "x"])
+
+
+def test_new_decimals_are_a_further_fault_though_the_values_keep_their_range(days):
+    frames = [one_day(day, shift=50 * (day >= 5)).round({"x": 1}) for day in range(11)]
+    frames[10]["x"] += (frames[10].index % 2) / 3 + 0.5
+    assert told(days.write(frames)) == {5: [("new", "x")], 10: [("worse", "x")]}
