@@ -12,7 +12,7 @@ _WILD = 10
 
 
 def fresh_fall(series: Sequence[Performance], false_alarm_rate: float) -> Fall | None:
-    """One that began in the last of these windows, which all have realised scores.
+    """One that began or clearly deepened in the last of these windows, which all have realised scores.
 
     One wild label sinks a score and widens its interval so far that no alert is sent. It spoils the window as a basis
     all the same, so the window is held to the interval of the one before.
@@ -22,7 +22,9 @@ def fresh_fall(series: Sequence[Performance], false_alarm_rate: float) -> Fall |
         margin = min((each.realised or 0) - (each.realised_low or 0) for each in (before[-1], last))
         last = replace(last, realised_low=(last.realised or 0) - margin)
     fall = realised_fall([*before, last], false_alarm_rate)
-    return fall if fall and not realised_fall(before, false_alarm_rate) else None
+    if fall and realised_fall(before, false_alarm_rate):
+        return realised_fall([replace(before[-1], reference=None), last], false_alarm_rate)
+    return fall
 
 
 def has_wild_labels(past: Mapping[Window, Performance], window: Window, false_alarm_rate: float) -> bool:
@@ -42,8 +44,10 @@ def has_passed(past: Mapping[Window, Performance], window: Window, false_alarm_r
         return False
     newest, series = judged[max(judged)], [found for own, found in judged.items() if own <= window]
     mended = (newest.realised or 0) + (newest.cost_of_breaks or 0)
-    fall = mended > (series[-1].realised or 0) and fresh_fall(series, false_alarm_rate)
-    return bool(fall and mended > fall.before - fall.size / 2)
+    if mended <= (series[-1].realised or 0):
+        return False
+    fall = fresh_fall(series, false_alarm_rate) or realised_fall(series, false_alarm_rate)
+    return fall is not None and fall.kind == "sudden" and not fall.only_lasts and mended > fall.halfway
 
 
 def possible_levels(series: Sequence[Performance], false_alarm_rate: float) -> tuple[float, ...]:

@@ -55,6 +55,10 @@ class Fall:
     def size(self) -> float:
         return self.before - self.after
 
+    @property
+    def halfway(self) -> float:
+        return self.before - self.size / 2
+
 
 class _Level(NamedTuple):
     score: float
@@ -104,6 +108,7 @@ def _last_fall(series: Sequence[Performance], z: float) -> Fall | None:
     seen: list[_Level] = []
     settled = 0  # how many of `seen` came before the fall that lasts
     lasting: Fall | None = None
+    mildest: Fall | None = None  # of its windows, the one whose halfway mark is the highest
     fall = version = None
     halfway, is_new_version = -inf, False
     for each in series:
@@ -127,12 +132,19 @@ def _last_fall(series: Sequence[Performance], z: float) -> Fall | None:
             first = (lasting.first_blamed or tuple(lasting.blamed)) if lasting else ()
             fall = _explained(replace(fall, is_of_new_version=is_new_version, first_blamed=first), good)
         elif lasting and level.score < halfway:
+            if mildest and level.score >= lasting.halfway:  # back from its worst, but not from the rest
+                lasting = replace(
+                    mildest,
+                    is_of_new_version=mildest.is_of_new_version and lasting.is_of_new_version,
+                    outlasts_version=mildest.shown_by.model_version != version,
+                )
             fall = replace(lasting, only_lasts=True, still_at=level.score)
         if each.is_harmed:
             continue
         seen.append(level)
         trend += [] if fall and fall.kind == "sudden" else [level]
-        lasting, halfway = fall, max(halfway, fall.before - fall.size / 2) if fall else -inf
+        mildest = fall if fall and fall.halfway > halfway else mildest
+        lasting, halfway = fall, max(halfway, fall.halfway) if fall else -inf
         if not fall:
             settled = len(seen)
             good, is_new_version = [level] if is_new_version else [*good, level], False

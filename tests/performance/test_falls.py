@@ -7,6 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 from fsops.models.metrics import Metric
 from fsops.performance.advice import with_standing_advice
+from fsops.performance.bad_windows import has_passed
 from fsops.performance.falls import expected_fall, realised_fall
 from fsops.performance.result import Performance
 from fsops.performance.scores import Labelled, standard_error
@@ -189,3 +190,17 @@ def test_windows_that_wait_for_labels_do_not_make_one_small_gain_a_steady_one():
     labelled = window(0.8, retraining_gain=0.012, retraining_gain_low=0)
     waiting = labelled.without_labels().with_retraining_of(labelled)
     assert not any(each.worth_retraining for each in with_standing_advice([labelled, waiting, waiting]))
+
+
+def test_a_score_that_is_back_from_its_worst_is_held_to_the_fall_that_it_is_not_back_from():
+    fall = realised_fall([window(score, 0.012) for score in (0.9, 0.9, 0.9, 0.9, 0.85, 0.7, 0.87)], 0.005)
+    assert (fall.before, fall.after, fall.still_at) == pytest.approx((0.9, 0.85, 0.87))
+
+
+@pytest.mark.parametrize(
+    ("scores", "passed"),
+    [((0.85, 0.7, 0.85), True), ((0.7, 0.7, 0.9), True), ((0.7, 0.7, 0.75), False), ((0.9, 0.89, 0.9), False)],
+)
+def test_a_fall_that_was_long_or_lay_within_another_passes_too(scores, passed):
+    past = dict(enumerate(window(score, 0.005) for score in (0.9, 0.9, 0.9, 0.9, *scores)))
+    assert has_passed(past, 5, 0.005) == passed
