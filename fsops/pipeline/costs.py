@@ -64,8 +64,8 @@ def costs_and_falls(
     costs = costs_by_segment(judged)
     # A window that was first scored with its late labels has no estimate. The score's fall then prices lost relations.
     for own_fall in (each for each in alerts if each.check == OWN_FALL and each.segment in costs):
-        if (found := judged[own_fall.segment]).estimated is None:
-            unexplained = (own_fall.cost or 0) - (found.cost_of_breaks or 0)
+        if (scored := judged[own_fall.segment]).estimated is None:
+            unexplained = (own_fall.cost or 0) - (scored.cost_of_breaks or 0)
             costs[own_fall.segment] = replace(costs[own_fall.segment], shortfall=unexplained)
     return costs, alerts
 
