@@ -224,7 +224,7 @@ def _advice_headline(situation: Situation) -> tuple[str, Tone]:
 
 
 def _version_before_fall(situation: Situation) -> str | None:
-    """The version that the present one replaced, if an open fall of the score began just then."""
+    """The version that the present one replaced, if an open fall of the score began or deepened just then."""
     found, earlier = situation.performance, situation.earlier_performance
     for incident in situation.incidents:
         if found and any(alert.check in ("fall", EXPECTED_FALL) and alert.reason for alert in incident.alerts):
@@ -232,4 +232,9 @@ def _version_before_fall(situation: Situation) -> str | None:
             since = {each.model_version for window, each in earlier.items() if window.end > incident.since}
             if before and before != [found.model_version] and since <= {found.model_version}:
                 return before[0]
+            judged = [each for each in (*earlier.values(), found) if each.realised_high is not None]
+            old = [each for each in judged if each.model_version != found.model_version][-2:]
+            new = [each.realised_high or 0 for each in judged if each.model_version == found.model_version]
+            if old and new and max(new) < min(each.realised or 0 for each in old):
+                return old[-1].model_version
     return None

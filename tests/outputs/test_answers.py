@@ -90,6 +90,13 @@ def test_a_fall_that_came_with_a_version_advises_going_back(tmp_path):
         earlier, found = {old: Performance("roc_auc", model_version="1")}, Performance("roc_auc", model_version=version)
         assert answers(Situation(monitor, found, earlier, [incident], True))["advice"].headline == headline
 
+    lasting = Incident("a", "It fell.", [], 0.1, old.start, new.end, alerts=[fall])
+    for score, goes_back in ((0.7, True), (0.79, False)):
+        earlier = {old: Performance("roc_auc", model_version="1", realised=0.8, realised_high=0.82)}
+        found = Performance("roc_auc", model_version="2", realised=score, realised_high=score + 0.02)
+        advice = answers(Situation(monitor, found, earlier, [lasting], True))["advice"]
+        assert advice.headline.startswith("Go back to version 1") == goes_back
+
 
 def test_a_past_window_shows_the_cost_and_the_advice_that_its_run_gave(tmp_path):
     days = [one_day(day, rows=800, missing=0.9 * (day == 3)) for day in range(5)]
