@@ -32,6 +32,7 @@ _USUAL_MOVE = 0.05
 _MOST_VALUES, _EVEN = 0.7, 0.4
 # A feature's agreement may be off by this much, and by so many standard errors, with no fault at all.
 _USUAL_LOSS, _NOISE = 0.2, 3.5
+_UNSTEADY_ERROR, _LEAST_MARGIN = 0.6, 0.25  # with a smaller error of the imputation, only a share of that counts
 _SHARE_ERROR = 0.3  # of the share of rows that a break is said to touch
 _RECODED_SHARE = 0.1  # a known value that gains this share of the rows may have changed places with the others
 # Beside an outage, numbers have a fault of their own if they lie this many errors of the imputation from their place.
@@ -90,7 +91,8 @@ def _fault_of_rest(regression: Regression, name: str, imputation: Imputation, is
     if is_left.mean() > 1 - _LARGE_OUTAGE:
         return None
     lost = (1 - imputation.agreement(np.where(is_left, current, imputation.donors))) / is_left.mean()
-    return Break("agreement", name, 1, lost, 0, 0) if lost > _margin(imputation.noise / is_left.mean()) else None
+    least = _margin(imputation.noise / is_left.mean()) * _unsteadiness(imputation)
+    return Break("agreement", name, 1, lost, 0, 0) if lost > least else None
 
 
 def _reorder(
@@ -115,7 +117,7 @@ def _reorder(
     if found.sign == "agreement" and not best:  # the sign's own share counts as far as the rows say little
         trust = _SHARE_ERROR**2 / (_SHARE_ERROR**2 + (_NOISE * noise) ** 2)
         lost = trust * lost * (lost > _USUAL_LOSS / 2) + (1 - trust) * min(found.share, 1)
-    elif lost <= _margin(noise):
+    elif lost <= _margin(noise) * _unsteadiness(imputation):
         lost = 0
     # The rows whose values fit worst are the likeliest to be the unrelated ones.
     places = np.argsort(np.argsort(np.where(is_left, logit(luck) - imputation.misfits(ways[best]), np.inf)))
@@ -124,6 +126,11 @@ def _reorder(
 
 def _margin(noise: float) -> float:
     return _USUAL_LOSS + _NOISE * noise
+
+
+def _unsteadiness(imputation: Imputation) -> float:
+    """The share of the margin that applies. The closer a feature follows the others, the steadier is its agreement."""
+    return float(np.clip((imputation.error / _UNSTEADY_ERROR) ** 2, _LEAST_MARGIN, 1))
 
 
 def _sound_rows(regression: Regression, found: Break) -> np.ndarray:

@@ -485,3 +485,11 @@ def test_a_break_in_a_few_rows_is_not_charged_for_the_others(model, monkeypatch,
     monkeypatch.setattr("fsops.estimate_tables.find_breaks", lambda *_: [found])
     cost = fsops.estimate(REFERENCE, broken.drop(columns="label"), "label", model=model).cost_of_breaks
     assert cost == pytest.approx(auc(model, intact) - auc(model, broken), abs=0.01)
+
+
+def test_a_small_loss_of_agreement_counts_in_a_feature_that_closely_follows_another():
+    training, reference, current = (rows.eval("age = income + noise") for rows in (loans(), REFERENCE, CURRENT))
+    model, place = fitted(training.assign(age=0.0)), current.index % 5
+    spoilt = current.assign(income=current["income"].mask(place == 1, shuffled(current["income"])).mask(place == 0))
+    found = fsops.estimate(reference, spoilt.drop(columns="label"), "label", model=model)
+    assert found.cost_of_breaks == pytest.approx(auc(model, current) - auc(model, spoilt), rel=0.25)
