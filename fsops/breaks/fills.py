@@ -101,22 +101,35 @@ def _beyond_any_peak(baseline: Baseline) -> np.ndarray:
 
 
 def is_new_option(baseline: Baseline) -> np.ndarray:
-    """(values,): whether it is the one newcomer among a number's few values, and like them, as a new price is.
+    """(values,): whether it is a newcomer among a number's few values, and like them, as a new price is.
 
-    A default would be 0, 1, the mean, or far from the others. Even a suspicion is priced as a fault, so there is none.
+    One may be added, and any may take the place of a value near them. A default would be 0, 1, the mean, or far from
+    the others, or leave hardly any rows to them. Even a suspicion is priced as a fault, so there is none.
     """
     policy, (owner, texts, now, listed, _) = baseline.policy, baseline.shares
-    is_new, features = (greatest(listed) == 0) & (now > 0), len(baseline.now)
     has_few = baseline.is_number & (greatest(baseline["unlisted"]) == 0) & (least(baseline["distinct"]) > 2)
-    has_few &= np.bincount(owner, is_new, features) == 1
-    has_few &= np.bincount(owner, (least(listed) > 0) & (now == 0), features) == 0
-    found = is_new & has_few[owner] & (now < policy.bunch)
-    values, at = texts[found].astype(float), owner[found]
-    low, high = least(baseline["low"])[at], greatest(baseline["high"])[at]
-    is_mean = np.abs(values - baseline.last_level[at]) <= (baseline.noise * mean(baseline["spread"]))[at]
-    is_near = (values > low - (high - low) / 2) & (values < high + (high - low) / 2)
-    found[found] = is_near & (values > 1) & ~is_mean & ~np.isin(values, NINES)
-    return found & ~_is_computed(baseline, found)
+    # Values that are not repeated are not listed, so a measurement has few listed ones too.
+    for shares in (now, mean(listed)):
+        has_few &= np.bincount(owner, shares, len(has_few)) > policy.resting_share
+    is_new = has_few[owner] & (greatest(listed) == 0) & (now > 0)
+    is_lost = (least(listed[-policy.steady_windows :]) > 0) & (now == 0)
+    is_odd = _is_computed(baseline, is_new) | (now > policy.sparse)
+    for at in np.unique(owner[is_new]):
+        own = owner == at
+        new, lost = (texts[own & each].astype(float) for each in (is_new, is_lost))
+        is_successor = np.isclose(new[:, None], lost, rtol=policy.repricing, atol=0)
+        added = new[~is_successor.any(axis=1)]
+        low, high = least(baseline["low"][:, at]), greatest(baseline["high"][:, at])
+        is_mean = np.abs(added - baseline.last_level[at]) <= baseline.noise[at] * mean(baseline["spread"][:, at])
+        is_like = (np.abs(added - (low + high) / 2) < high - low) & (added > 1) & ~is_mean & ~np.isin(added, NINES)
+        has_successors = is_successor.any(axis=0).all() and len(lost) <= len(new)
+        is_new[own] &= has_successors and len(added) <= 1 and is_like.all() and not is_odd[own & is_new].any()
+    return is_new
+
+
+def has_new_option(baseline: Baseline) -> np.ndarray:
+    """(features,): such a number's unit is as it was, wherever the newcomer takes its mean and its spread."""
+    return np.bincount(baseline.shares.owner, is_new_option(baseline), len(baseline.now)) > 0
 
 
 def _largest_arrival(baseline: Baseline) -> np.ndarray:

@@ -39,6 +39,7 @@ class Policy:
     run_margin: float = 0.05  # of the rows
     few_present: float = 0.2  # in a feature with a smaller share of values, a fill is only suspected
     long_rest: float = 0.25  # a sparse feature that rests for this share of a window on end has its events in bursts
+    repricing: float = 0.25  # the share of itself by which one of a few values may change, as a price does
     resting_share: float = 0.97  # a feature whose commonest value has had this share may come to rest on it
 
     sentinel_rows: int = 3

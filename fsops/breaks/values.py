@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from fsops.breaks.baseline import Baseline, filled, greatest, largest_step, least, mean
-from fsops.breaks.fills import NINES, is_new_option
+from fsops.breaks.fills import NINES, has_new_option
 from fsops.breaks.signs import ALMOST, Break
 from fsops.breaks.statistics import HUGE, TAIL_ROWS
 
@@ -51,7 +51,7 @@ def scale(baseline: Baseline) -> Iterator[Break]:
     events_before = np.nansum(baseline["present"] * (1 - np.maximum(baseline["low_share"], baseline["high_share"])), 0)
     noise = policy.noise * np.sqrt(1 / baseline.events + 1 / events_before)
     limit = np.where(baseline.follows_clock, policy.new_unit, np.minimum(limit, policy.new_unit)) + noise
-    severity = np.where((now > 0) & ~baseline.is_calendar, beyond / limit, 0)
+    severity = np.where((now > 0) & ~baseline.is_calendar & ~has_new_option(baseline), beyond / limit, 0)
     # A mend of some rows brings a feature within its limits, and yet leaves it much as it was while it was broken.
     is_unmended = np.abs(np.log(now / baseline.last_broken["spread"])) < np.abs(np.log(baseline.stretch)) / 2
     is_unmended &= (beyond > largest_step(past) + noise) & ~baseline.follows_clock
@@ -74,14 +74,12 @@ def level(baseline: Baseline) -> Iterator[Break]:
     # A quantity may well come near zero, so a fall must be larger than a rise.
     ratios = _multiplied(baseline, "upper", 1, policy.scale_margin), _multiplied(baseline, "lower", -1, policy.new_unit)
     middle, ends = _jump(baseline, "level", policy.level_margin * unit), _beyond_range(baseline, unit, extent)
-    has_new_option = np.bincount(baseline.shares.owner, is_new_option(baseline), len(now)) > 0
-    ends = {end: np.where(has_new_option, 0, severity) for end, severity in ends.items()}
     severity = np.fmax.reduce([middle, *ends.values(), *ratios, _lifted(baseline, unit), _renumbered(baseline)])
     # What is at rest in most windows, as visibility is without fog, has not shown how far it goes.
     before, lowest, highest = baseline.last_level, least(baseline["low"]), greatest(baseline["high"])
     is_event = baseline.has_bursts & (np.abs(now["level"] - before) < np.abs(before))
     severity = np.where(is_event, severity.clip(max=ALMOST), severity)
-    for at in baseline.suspects(np.where(unit > 0, severity, 0)):
+    for at in baseline.suspects(np.where((unit > 0) & ~has_new_option(baseline), severity, 0)):
         # After a change within the window, the mean is of old and new values. The new ones say more.
         new = [end for end in ("lower", "upper") if not lowest[at] <= now[end][at] <= highest[at]]
         new = new or [end for end in ("bottom", "top") if ends[end][at] > 0]

@@ -391,7 +391,10 @@ def price_list(seed, new=0.0, share=0.0):
     [
         (24.99, 0.07, False),
         (34.99, 0.2, False),
-        (24.99, 0.6, True),
+        (24.99, 0.6, False),
+        (34.99, 0.45, False),
+        (34.99, 0.75, False),
+        (24.99, 0.95, True),
         (0, 0.2, True),
         (18.74, 0.2, True),
         (99, 0.2, True),
@@ -400,6 +403,31 @@ def price_list(seed, new=0.0, share=0.0):
 def test_a_new_price_is_no_break_unless_it_looks_like_a_default(new, share, is_break):
     found = find_breaks(price_list(8, new, share), [price_list(seed) for seed in range(8)])
     assert any(each.feature == "price" for each in found) == is_break
+
+
+@pytest.mark.parametrize(
+    ("prices", "is_break"),
+    [
+        ([9.99, 14.99, 21.99, 29.99], False),
+        ([10.49, 15.49, 20.99, 30.99], False),
+        ([9.99, 14.99, 19.99, 34.99], False),
+        ([9.99, 14.99, 0, 29.99], True),
+        ([999, 1499, 1999, 2999], True),
+        ([16.08, 24.12, 32.17, 48.26], True),
+    ],
+)
+def test_prices_may_be_raised_but_not_converted(prices, is_break):
+    rows = month(8).assign(price=np.random.default_rng(8).choice(prices, 1200))
+    found = find_breaks(summary(rows), [price_list(seed) for seed in range(8)])
+    assert any(each.feature == "price" for each in found) == is_break
+
+
+def test_a_measurement_without_repeated_values_has_no_price_list():
+    def measured(seed, share):
+        random = np.random.default_rng(seed)
+        return month(seed).assign(weight=np.where(random.random(1200) < share, 60, random.normal(70, 10, 1200)))
+
+    assert certain(measured(8, 0.2), [summary(measured(seed, 0)) for seed in range(8)]) == {("weight", "fill")}
 
 
 def test_a_float32_that_was_printed_with_four_decimals_has_gained_none():
