@@ -54,7 +54,7 @@ def find_faults(what_if: WhatIf, changes: Changes, min_cost: float, *, searches_
     breaks = {name: each for name, each in breaks.items() if not _is_seasonal(what_if, each, changes.moved, breaks)}
     breaks |= {name: each for name, each in found.items() if name in changes.lasting}
     if breaks:
-        donors = mend(what_if.regression(breaks, _MENDING_RUNS), breaks)
+        donors = _mended(what_if, breaks)
         are_served = what_if.predictions.have_seen(what_if.earlier_drawn, what_if.current_drawn, donors)
         costs = rough_costs(what_if, donors) if are_served else dict.fromkeys(donors, RoughCost())
         broken = tuple(name for name, each in breaks.items() if each.certain or costs[name].cost >= min_cost)
@@ -66,6 +66,13 @@ def find_faults(what_if: WhatIf, changes: Changes, min_cost: float, *, searches_
     # One that would cost little is left as it is, since a false suspicion would only blur the forecast.
     donors = {**faults.donors, **suspect} if own.cost >= min_cost / 2 else faults.donors
     return replace(faults, donors=donors, rough=faults.rough | {name: own}, suspect=name)
+
+
+def _mended(what_if: WhatIf, breaks: Mapping[str, Break]) -> Donors:
+    """A feature that needs no mending, such as the source of a copy, helps to mend the others."""
+    donors = mend(what_if.regression(breaks, _MENDING_RUNS), breaks)
+    changed = {name: each for name, each in breaks.items() if (donors[name] != what_if.current_drawn).any()}
+    return {**donors, **_mended(what_if, changed)} if 0 < len(changed) < len(breaks) else donors
 
 
 def _without_shifts(what_if: WhatIf, breaks: Mapping[str, Break]) -> Mapping[str, Break]:
@@ -92,7 +99,8 @@ def _suspect(what_if: WhatIf, moved: Collection[str], broken: Collection[str]) -
         return {}
     name = misfit.feature
     found = Break("agreement", name, ALMOST, misfit.lost_share or 1, 0, 0)
-    if not _without_shifts(what_if, {name: found}) or _is_seasonal(what_if, found, moved, broken):
+    misfit = misfit.beyond_season() if _is_seasonal(what_if, found, moved, broken) else misfit
+    if misfit.chance <= 0 or not _without_shifts(what_if, {name: found}):
         return {}
     found = found if misfit.lost_share else replace(found, sign="scale")
     donors = mend(what_if.regression([*broken, name], _MENDING_RUNS), {name: found})[name]

@@ -22,6 +22,9 @@ class Imputation:
         self._numbers = _level_scores(regression, name) if is_category else deviations(values, values[earlier])
         before, self._expected = regression.expected(self._numbers[earlier])
         before, earlier = before[may_lend], earlier[may_lend]
+        usual, now = self._numbers[earlier] - before, self._numbers[current] - self._expected
+        self.error_ratio = float(np.mean(now**2) / max(np.mean(usual**2), 1e-9))
+        """The squared distance of the current values from the expected ones, against that in the earlier rows."""
         order = np.argsort(before)
         steps = generator("matches").normal(0, _NEAREST * len(earlier), len(current))
         places = (before[order].searchsorted(self._expected) + steps).astype(int)

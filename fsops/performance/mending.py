@@ -57,10 +57,8 @@ def _mend_feature(regression: Regression, found: Break, others: Collection[str],
     is_sound = _sound_rows(regression, found)
     imputation = Imputation(regression, name, is_sound)
     if found.sign in _REPLACED:
-        # Where either of two equal columns may be the copy, the one that still fits its rows is the source.
-        margin = _margin(imputation.noise)
-        is_source = set(others).intersection(found.partners) and imputation.agreement(current) > max(1 - margin, margin)
-        return current if is_source else imputation.donors
+        twins = set(others).intersection(found.partners)
+        return current if twins and _is_source(regression, imputation, twins) else imputation.donors
     is_marked, is_missing = _marked(pool, found, current), pool.binned[pool.positions[name]] == MISSING
     was_missing = is_missing[regression.earlier]
     is_outage = is_marked.any() and (found.is_outage or found.share < _RECODED_SHARE)
@@ -74,6 +72,13 @@ def _mend_feature(regression: Regression, found: Break, others: Collection[str],
         feature = _Feature(pool, name, current, imputation.donors)
         return feature.in_order(feature.ranks, feature.faulty(found) * is_marked)
     return _reorder(regression, found, imputation, np.ones(len(current), bool), others, luck)
+
+
+def _is_source(regression: Regression, imputation: Imputation, twins: Collection[str]) -> bool:
+    """Where any of some equal columns may be the copy, the source still fits its rows, and better than the others."""
+    margin, every = _margin(imputation.noise), np.ones(len(regression.earlier), bool)
+    fits_best = all(imputation.error_ratio < Imputation(regression, twin, every).error_ratio for twin in twins)
+    return fits_best and imputation.agreement(regression.current) > max(1 - margin, margin)
 
 
 def _fault_of_rest(regression: Regression, name: str, imputation: Imputation, is_left: np.ndarray) -> Break | None:

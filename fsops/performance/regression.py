@@ -1,6 +1,6 @@
 """What a row's other features say about one of them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -27,7 +27,7 @@ class Regression:
         penalties = np.diag([1e-6, *[_RIDGE * len(earlier)] * (len(self._before) - 1)])
         self._inverses = np.linalg.inv(_of_other_folds([part @ part.T for part in self._parts]) + penalties)
 
-    def expected(self, targets: np.ndarray, without: str | None = None) -> tuple[np.ndarray, np.ndarray]:
+    def expected(self, targets: np.ndarray, without: Collection[str] = ()) -> tuple[np.ndarray, np.ndarray]:
         """Of the earlier rows' (rows,) or (targets, rows): what is expected of those rows, and of the current ones.
 
         Each earlier row is predicted by a fit that has not seen it.
@@ -42,12 +42,12 @@ class Regression:
         owned = {name: self._owners == name for name in self._owners[1:]}
         return {name: float((slopes[:, own] @ self._before[own]).std(axis=1).sum()) for name, own in owned.items()}
 
-    def _slopes(self, targets: np.ndarray, without: str | None = None) -> np.ndarray:
+    def _slopes(self, targets: np.ndarray, without: Collection[str] = ()) -> np.ndarray:
         """(folds, targets, terms)."""
         products = _of_other_folds([targets[:, self.fold == fold] @ part.T for fold, part in enumerate(self._parts)])
         slopes = products @ self._inverses
-        if without is not None:  # the best slopes among those that are 0 for its terms
-            own = self._owners == without
+        if without:  # the best slopes among those that are 0 for their terms
+            own = np.array([owner in without for owner in self._owners])
             slopes -= slopes[..., own] @ np.linalg.solve(self._inverses[:, own][..., own], self._inverses[:, own])
         return slopes.astype(np.float32)
 
