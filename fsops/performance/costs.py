@@ -67,7 +67,8 @@ def find_blame(
     priced = {*faults.donors, *(name for name, cost in faults.rough_costs.items() if cost or name in changes.breaks)}
     drifting = [name for name in pool.kinds if name in costs and name not in priced]
     # Features move together, and one that is moved alone makes rows that never occur.
-    costs |= within(_of_moves(what_if, list(filter(what_if.is_used, drifting))), forecast.least_loss)
+    of_moves = within(_of_moves(what_if, list(filter(what_if.is_used, drifting))), forecast.least_loss)
+    costs |= _negated(within(_negated(of_moves), forecast.least_gain))
     # Only this cost can confirm a suspected break as an incident, and the rough one may have been higher.
     broken = tuple(name for name in faults.broken if changes.breaks[name].certain or costs[name] >= min_cost)
     return Blame(replace(faults, broken=broken), forecast, estimate, mended, costs)
@@ -123,3 +124,7 @@ def within(costs: Mapping[str, float], loss: float) -> dict[str, float]:
     total = sum(cost for cost in costs.values() if cost > 0)
     share = float(np.clip(loss / total, 0, 1)) if total and np.isfinite(loss) else 1
     return {name: cost * share if cost > 0 else cost for name, cost in costs.items()}
+
+
+def _negated(costs: Mapping[str, float]) -> dict[str, float]:
+    return {name: 0 - cost for name, cost in costs.items()}  # 0 - 0.0 is not shown with a sign, as -0.0 would be

@@ -72,9 +72,8 @@ class Forecast:
         self._calibration = calibration = Calibration(recent)
         self._views: list[_View] = []
         if with_features:
-            self._views += self._learnt_views(
-                Learner(pool, earlier, known, rows.positions, rows.predicted, rows.donors)
-            )
+            learner = Learner(pool, earlier, known, rows.positions, rows.predicted, rows.donors)
+            self._views += self._number_views(learner) if known.numeric else self._class_views(learner, recent)
         self._calibrates = not (with_features and known.numeric)
         if self._calibrates:
             self._views.append(self._view(*map(calibration.outcomes, (known.predicted, rows.predicted)), known=recent))
@@ -98,6 +97,11 @@ class Forecast:
     def least_loss(self) -> float:
         """What every view expects the mended rows to score less than the earlier ones."""
         return -self._trust * self._changes.max()
+
+    @property
+    def least_gain(self) -> float:
+        """Likewise, to score more."""
+        return self._trust * self._changes.min()
 
     @cached_property
     def error(self) -> float:
@@ -173,12 +177,13 @@ class Forecast:
     def _view(self, earlier: Outcomes, current: Outcomes, *, known: Labelled) -> _View:
         return _View(current, earlier.score(self._metric, known.predicted, known.weights), known.score(self._metric))
 
-    def _learnt_views(self, learner: Learner) -> Iterator[_View]:
+    def _class_views(self, learner: Learner, recent: Labelled) -> Iterator[_View]:
+        for chances in (map(np.exp, learner.linear), learner.boosted):
+            yield self._view(*map(class_outcomes, chances), known=recent)
+
+    def _number_views(self, learner: Learner) -> Iterator[_View]:
+        """All earlier rows count alike, since a few large errors sway the score of the newest."""
         known = self._known
-        if not known.numeric:
-            for chances in (map(np.exp, learner.linear), learner.boosted):
-                yield self._view(*map(class_outcomes, chances), known=known)
-            return
         fitted = Calibration(replace(known, predicted=learner.boosted[0]))
         yield self._view(*map(fitted.outcomes, learner.boosted), known=known)
 

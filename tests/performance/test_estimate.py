@@ -271,6 +271,13 @@ def test_an_ordinary_move_costs_what_the_score_is_expected_to_lose(model):
     assert found.prediction_psi > 0.05
 
 
+def test_a_move_gains_no_more_than_the_score_is_expected_to_rise(model):
+    current = loans(4000, 2, spread=0.6).eval("debt = 1.5 * debt")
+    found = fsops.estimate(REFERENCE, current.drop(columns="label"), "label", model=model)
+    assert found.estimated < found.reference
+    assert found.costs["debt"] >= 0
+
+
 def test_the_current_labels_have_no_say_in_the_estimate(model):
     with_labels, without = (
         fsops.estimate(REFERENCE, rows, "label", model=model) for rows in (CURRENT, CURRENT.drop(columns="label"))
