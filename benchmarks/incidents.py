@@ -29,7 +29,7 @@ TOOLS = ("fsops", *PEERS)
 DRIFT_SHARE = 0.5
 SEGMENTS = {"nyc_flights": "carrier", "hotel_bookings": "market_segment"}
 SEGMENT_WINDOWS = 22
-PARTS = ("The first 16 tables", "22 further tables", "6 unseen tables")
+PARTS = ("The first 16 tables", "28 further tables", "6 unseen tables")
 
 Totals = dict[str, Counter]
 

@@ -53,15 +53,21 @@ FURTHER = {
     "vocabulary": ("12mo", 20),
     "city_weather": ("1mo", 24),
     "voters": ("12mo", 16),
-}
-# No rule was set on these.
-UNSEEN = {
     "opinion_polls": ("1w", 17),
     "attitudes": ("12mo", 20),
     "births": ("1mo", 24),
     "diseases": ("12mo", 24),
     "stock_index": ("12mo", 24),
     "crashes": ("12mo", 18),
+}
+# No rule was set on these.
+UNSEEN = {
+    "restaurants": ("12mo", 15),
+    "firms": ("12mo", 9),
+    "rain_forecasts": ("6mo", 24),
+    "pitches": ("1w", 26),
+    "tweets": ("3mo", 24),
+    "roadside_air": ("1mo", 12),
 }
 FURTHER |= UNSEEN
 TABLES |= FURTHER
