@@ -31,7 +31,7 @@ MONITOR_POLICY = replace(POLICY, agreement_windows=POLICY.steady_windows)
 # These act on breaks of any sign.
 WIDER_RULES = ("ending", "late start", "population")
 # `stale` needs exact counts, and a fault that spans two windows.
-BREAK_RULES = [*(rule for rule in RULES if rule != "stale"), *WIDER_RULES, "swapped", "agreement"]
+BREAK_RULES = [*(rule for rule in RULES if rule != "stale"), *WIDER_RULES, "swapped", "exchanged", "agreement"]
 SIGNS = {
     "rescaled": "level",
     "sentinel": "fill",
@@ -39,6 +39,7 @@ SIGNS = {
     "gap": "rows",
     "run": "fill",
     "smoothed": "agreement",
+    "exchanged": "agreement",
 }
 FINDING_RULES = {
     "none": nullcontext,

@@ -136,7 +136,8 @@ def _symptom(found: Break) -> str:
             return f"has jumped from about {move}{some}, as if its unit or origin had changed"
         case "decimals":
             move = f", and has gone from about {_numbers(before, after)}, as if its unit had changed"
-            return f"has more decimals than it ever had{move if found.certain else ''}"
+            count = "fewer" if found.is_rounded else "more"
+            return f"has {count} decimals than it ever had{move if found.certain else ''}"
         case "spacing":
             steps = f"{_number(after, 2)}, where it came in steps of {_number(before, 2)}"
             return f"comes in steps of about {steps}, as if its unit had changed"

@@ -134,7 +134,9 @@ def _is_lost_relation(alert: Alert) -> bool:
 
 
 def _is_of_calendar(alert: Alert, circumstances: Circumstances) -> bool:
-    return alert.check.startswith("values") and (alert.feature, "calendar") in circumstances.familiar.get(WHOLE, ())
+    """A date's part goes with the label as the label happens to run through the window, so that is no relation."""
+    is_move = alert.check.startswith("values") or alert.kind == "relationship"
+    return is_move and (alert.feature, "calendar") in circumstances.familiar.get(WHOLE, ())
 
 
 def _subject(alert: Alert) -> tuple[str, str | None, str]:

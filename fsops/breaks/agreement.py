@@ -25,7 +25,7 @@ def agreement(baseline: Baseline, broken: Collection[str | None], *, is_other_po
     current, policy = baseline.current, baseline.policy
     usable = np.array([name not in broken for name in current.features], bool)
     usable &= (baseline.now["present"] >= policy.fewest_rows) & (~baseline.follows_clock | baseline.is_periodic)
-    usable &= baseline.good_windows >= policy.agreement_windows
+    usable &= (baseline.good_windows >= policy.agreement_windows) & ~baseline.has_come_to_rest
     if not usable.any() or not len(current.terms):
         return
     owner = current.terms["feature"]

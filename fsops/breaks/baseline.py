@@ -110,6 +110,19 @@ class Baseline:
         return np.where(np.isfinite(ratio) & (ratio > 0), ratio, 1)
 
     @cached_property
+    def growth(self) -> np.ndarray:
+        """(windows, features): the factor by which a growing quantity has grown since each window, and else 1.
+
+        Growth is by a share of what there is, so the early steps of such a feature understate the next.
+        """
+        levels, spreads = (np.log(filled(self[name])) for name in ("level", "spread"))
+        steps = np.diff(levels, axis=0)
+        rise, widening = np.nansum(steps, axis=0), np.nansum(np.diff(spreads, axis=0), axis=0)
+        is_growing = (rise > self.policy.trend * np.nansum(np.abs(steps), axis=0)) & (widening > rise / 2)
+        is_growing &= self.has_long_past & (least(self["low"]) >= 0) & (least(self["lower"]) > 0)
+        return np.where(is_growing, np.exp(levels[-1] - levels).clip(1), 1)
+
+    @cached_property
     def caution(self) -> np.ndarray:
         """(features,): how much wider the limits are, for a short past and for many features or segments."""
         many = np.log(max(len(self.current.features) / 10, 1) * self.policy.segments)
@@ -191,6 +204,12 @@ class Baseline:
     def is_sparse(self) -> np.ndarray:
         """(features,): whether a number is usually at one of its extremes."""
         return mean(np.maximum(self["low_share"], self["high_share"])) > self.policy.sparse
+
+    @cached_property
+    def has_come_to_rest(self) -> np.ndarray:
+        """(features,): whether a number has few events, and far fewer than usual, as visibility has in a clear week."""
+        now, past = (1 - np.maximum(each["low_share"], each["high_share"]) for each in (self.now, self))
+        return (now < 1 - self.policy.sparse) & (now < mean(past) / self.policy.narrower)
 
     @cached_property
     def has_bursts(self) -> np.ndarray:

@@ -9,6 +9,7 @@ from fsops.breaks.baseline import Baseline, angle, greatest, largest_step, least
 from fsops.breaks.signs import Break
 
 _LEVELS_OF_A_FORM = 3
+_INHERITED = 2 / 3
 
 
 def new_levels(baseline: Baseline) -> Iterator[Break]:
@@ -63,9 +64,22 @@ def lost_level(baseline: Baseline) -> Iterator[Break]:
     margin = policy.fill_margin + baseline.noise
     is_lost_share = [angle(least(past)) > churn + margin, angle(least(past)) > margin]
     severity = np.fmax(severity, np.select(is_lost_share, [1, policy.suspect]))
+    # The rows of a level that ends by itself go to many others, or nowhere.
+    is_merged = _has_heir(baseline, before) & (angle(before) > churn + baseline.noise)
+    severity = np.fmax(severity, is_merged)
     for at in baseline.suspects(severity):
         largest = texts[np.argmax(np.where(is_lost & (owner == at), least(listed), 0))]
         yield baseline.to_break("lost_level", at, severity[at], before[at], before[at], 0, largest)
+
+
+def _has_heir(baseline: Baseline, lost: np.ndarray) -> np.ndarray:
+    """(features,): whether one known level, and no other, has gained about that share and is larger than ever."""
+    owner, _, now, listed, at_most = baseline.shares
+    gain = np.nan_to_num(now - mean(listed))
+    has_gained = gain > _INHERITED * lost[owner] / 2
+    is_heir = (gain > _INHERITED * lost[owner]) & (now > greatest(at_most)) & (greatest(listed) > 0)
+    is_heir &= angle(now) - angle(mean(listed)) > baseline.noise[owner]
+    return (np.bincount(owner, is_heir, len(lost)) == 1) & (np.bincount(owner, has_gained, len(lost)) == 1)
 
 
 def _keeps_a_level(baseline: Baseline) -> np.ndarray:

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from fsops.breaks import categories, copies, fills, missing, precision, rows, stretches, values
+from fsops.breaks import categories, copies, factors, fills, missing, precision, rows, stretches, values
 from fsops.breaks.agreement import agreement
 from fsops.breaks.baseline import Baseline, Excluded, least
+from fsops.breaks.exchanges import exchanged_levels
 from fsops.breaks.policy import POLICY, Policy
 from fsops.breaks.population import may_be_one_party, moved_with_population
 from fsops.breaks.signs import ALMOST, Break, Subject
@@ -31,7 +32,7 @@ RULES = {
     "level": values.level,
     "decimals": precision.decimals,
     "spacing": precision.spacing,
-    "rescaled": values.rescaled,
+    "rescaled": factors.rescaled,
     "outliers": values.outliers,
     "smoothed": stretches.smoothed,
 }
@@ -81,12 +82,12 @@ def find_breaks(
 
 def _begun_in_last_window(baseline: Baseline, found: Mapping[Subject, Break]) -> dict[Subject, Break]:
     """A fault that began late in the last window may have passed there, and would now make itself look usual."""
-    # New decimals that the last window lacked have been judged already.
+    # New decimals that the last window lacked have been judged already, and so have lost ones.
     judged = {name for name, each in found.items() if each.certain or each.sign == "decimals"}
     return {
         name: replace(each, began_earlier=True)
         for name, each in _in_values(baseline.without_last_windows(), _OF_NEW_VALUES)[0].items()
-        if each.severity >= baseline.policy.late_start and name not in judged
+        if each.severity >= baseline.policy.late_start and name not in judged and not each.is_rounded
     }
 
 
@@ -104,7 +105,9 @@ def _begun_in_last_rows(baseline: Baseline) -> Iterator[Break]:
 
 def _unaligned(baseline: Baseline, found: dict[Subject, Break], is_other_population: bool) -> list[Break]:
     broken = {name for name, each in found.items() if each.certain}
-    unaligned = list(agreement(baseline, broken, is_other_population=is_other_population))
+    exchanged = [] if "exchanged" in baseline.policy.off else list(exchanged_levels(baseline, broken))
+    broken |= {each.feature for each in exchanged if each.certain}
+    unaligned = [*agreement(baseline, broken, is_other_population=is_other_population), *exchanged]
     # Another population has other correlations. Shuffled rows move neither the feature nor its partners.
     explained = list(moved_with_population(baseline, found | {each.feature: each for each in unaligned}))
     if "population" in baseline.policy.off or not explained:
@@ -160,6 +163,8 @@ def _explains(new: Break, old: Break) -> bool:
     """
     if old.sign == "missing":
         return new.severity >= POLICY.beyond_doubt and new.sign in ("scale", "level", "categories", "copied")
+    if new.is_rounded:  # which makes the values that are left commoner
+        return new.certain and old.sign == "fill" and old.after < POLICY.outage
     is_default = new.sign == "fill" and new.before > 0
     is_far = new.sign == "level" and abs(new.after - new.before) > max(old.before, old.after)
     return old.sign == "scale" and new.severity >= ALMOST and (is_default or is_far)

@@ -86,6 +86,8 @@ class Pairs:
         pairs = np.bincount(self.feature, self.weight, len(lost)) / self.average(self.weight)
         noise = np.sqrt(self.average(self.noise) / np.sqrt(pairs))
         limit = (policy.agreement_deviations * deviation + margin) * self.baseline.caution
+        # Nor does it say more that they have gone past zero.
+        lost = np.where(self.is_firm, lost, lost.clip(max=1))
         severity = np.nan_to_num(lost / (limit + policy.agreement_noise * noise))
         return np.where(self.is_firm, severity, (severity * policy.weak_evidence).clip(max=ALMOST))
 

@@ -52,11 +52,14 @@ class Policy:
     new_unit: float = 2.7  # a change of that logarithm that is a break however restless the feature is
     level_steps: float = 1.5
     level_margin: float = 1.5  # in spreads
+    trend: float = 0.5  # a feature is growing if its rise is this share of all its steps, up or down
     end_margin: float = 2.0  # likewise, for the lowest or the highest eighth of the values
     end_gap: float = 0.2  # by which those must lie outside all earlier values, in ranges of them
     far_gap: float = 0.4  # likewise, for the lowest or the highest twentieth
     factor_deviations: float = 3.0  # of the logarithms of the quantiles, where one factor has changed them all
     factor_margin: float = 0.08
+    restless_size: float = 0.15  # such a deviation from which a factor is only suspected
+    close_correlation: float = 0.7  # from which two numbers may be expected to change their sizes alike
     bound: float = 0.1  # an extreme that has stayed within this share of that range is a bound
     grid: float = 0.15  # values lie on a grid if the logarithm of their spacing has never moved by this much
     spacing_steps: float = 1.5

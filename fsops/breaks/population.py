@@ -42,6 +42,8 @@ def moved_with_population(baseline: Baseline, found: Mapping[Subject, Break]) ->
         places = ((each, positions(terms["key"][block], each.terms["key"])) for each in good[-policy.steady_windows :])
         usual = mean(np.array([look_up(each.correlations, place)[term % width] for each, place in places]))
         counts = (np.abs(usual) >= policy.firm_correlation) & is_witness[block] & (terms["feature"][block] != at)
+        # A partner that was broken already has not moved along.
+        counts &= baseline.has_values[-1 - np.argmax(baseline.has_values[::-1, at])][terms["feature"][block]]
         foretold, seen = usual[counts] * moves[term], moves[block][counts]
         # How much likelier each partner's move is after a change of population than after a fault, as a logarithm.
         variance = usual_moves[block][counts] ** 2 + policy.least_foretold**2

@@ -1,15 +1,17 @@
 """The rules for how finely a number's values are given, which a conversion of its unit changes."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from fsops.breaks.baseline import Baseline, filled, greatest, largest_step, least
 from fsops.breaks.signs import Break
+from fsops.breaks.statistics import TAIL_ROWS
 
 
 def decimals(baseline: Baseline) -> Iterator[Break]:
-    """Many values have more decimals than any earlier one, and have moved: they have been converted.
+    """Many values have more decimals than ever, or all have fewer, and they have moved: they were converted.
 
     This finds a new unit in a feature that moves as far by itself, such as a temperature.
     """
@@ -17,6 +19,9 @@ def decimals(baseline: Baseline) -> Iterator[Break]:
     # One value a window does not show how many decimals a feature may have.
     is_known = np.isfinite(past).sum(axis=0) >= policy.steady_windows
     is_known &= (least(baseline["distinct"]) > 2) | ((least(baseline["distinct"]) == 2) & ~baseline.follows_clock)
+    # Unless it is another value each time, as a month's number is.
+    always_moves = ~(np.diff(baseline["level"], axis=0) == 0).any(axis=0)
+    is_known |= baseline.has_long_past & baseline.follows_clock & always_moves
     has_more = is_known & (now["decimals"] > greatest(past))
     has_more &= now["fractions"] * now["present"] >= policy.many_fractions * baseline.events
     before, spread = baseline.last_level, filled(baseline["spread"])[-1]
@@ -27,6 +32,13 @@ def decimals(baseline: Baseline) -> Iterator[Break]:
     severity = np.fmax(severity, is_known & (greatest(baseline["fractions"]) == 0) & are_many)
     for at in baseline.suspects(severity):
         yield baseline.to_break("decimals", at, severity[at], 1, before[at], now["level"][at])
+    # A conversion may as well be rounded. Rounding alone moves nothing.
+    has_fewer = (now["most_decimals"] < least(baseline["decimals"])) & (now["distinct"] > 2 * TAIL_ROWS)
+    has_fewer &= baseline.good_windows >= policy.steady_windows
+    severity = has_fewer * move / (policy.decimals_margin + 2 * baseline.noise)
+    for at in baseline.suspects(severity):
+        found = baseline.to_break("decimals", at, severity[at], 1, before[at], now["level"][at])
+        yield replace(found, is_rounded=True)
 
 
 def spacing(baseline: Baseline) -> Iterator[Break]:

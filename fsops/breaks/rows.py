@@ -19,9 +19,19 @@ def duplicates(baseline: Baseline) -> Iterator[Break]:
     limit = (policy.duplicate_steps * step + policy.duplicate_margin) * (1 + policy.short_past / len(past))
     limit = 0 if current.keyed and not max(past) else min(limit, policy.double_load)
     rise, beyond = (float(angle(current.duplicates) - angle(each)) for each in (np.median(past), max(past)))
-    severity = min(rise, 2 * beyond) / (limit + noise)
+    severity = max(min(rise, 2 * beyond) / (limit + noise), _doubled_stretch(baseline) * (rise > 0))
     if severity >= 1:
         yield Break("duplicates", None, float(severity), current.duplicates, past[-1], current.duplicates)
+
+
+def _doubled_stretch(baseline: Baseline) -> float:
+    """The severity by rows that follow each other and are all repeated. Rows that are alike by chance lie scattered."""
+    policy, current = baseline.policy, baseline.current
+    past = [each.doubled for each in baseline.tables[-policy.memory :] if each.doubled is not None]
+    if current.doubled is None or len(past) < policy.steady_windows:
+        return 0
+    limit = (policy.run_steps * max(past) + policy.run_margin) * (1 + policy.short_past / len(past))
+    return (current.doubled - max(past)) / (limit + policy.expected_rows / current.sampled)
 
 
 def row_count(baseline: Baseline) -> Iterator[Break]:

@@ -84,6 +84,7 @@ class Break:
     stretch: float = 1  # and its spread, as a multiple of the last good one
     began_earlier: bool = False  # it shows only against the windows before the last
     began_late: bool = False  # it shows only in the window's last rows, and its quantity is theirs
+    is_rounded: bool = False  # it has lost decimals, and not gained them
     segments: tuple[str, ...] = ()  # those that it lies in, if they are only some
 
     @property

@@ -51,6 +51,7 @@ class Summary:
     levels: np.ndarray = field(default_factory=lambda: np.zeros(0, LEVELS))  # this and the next: see `describe_levels`
     level_means: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.int8))
     ending: np.ndarray = field(default_factory=lambda: np.zeros(0, STATISTICS))  # of the numbers in the last rows
+    doubled: float | None = None  # the share of distinct rows in the longest stretch of which each is repeated
     span: float = 0  # the seconds from the first row to the last
     moments: int | None = None  # the number of different times that the sampled rows have
     gap: Sequence[float] = ()  # the start and end of the longest time without rows, in seconds since 1970
@@ -178,6 +179,7 @@ def summarise(
         rows=float(weights.sum()),
         sampled=len(kept),
         duplicates=_duplicate_share(identities, weights),
+        doubled=_doubled_share(identities) if weights.max(initial=1) == 1 else None,  # a sample splits the pairs
         keyed=bool(keys),
         statistics=statistics,
         values=np.concatenate([part.values for part in parts]),
@@ -228,3 +230,9 @@ def _duplicate_share(identities: np.ndarray, weights: np.ndarray) -> float:
     repeated = weights[first][sizes > 1]
     distinct = weights[first].sum() - (repeated**2 - repeated).sum()
     return float(min((repeated**2).sum() / max(distinct, 1), 1))
+
+
+def _doubled_share(identities: np.ndarray) -> float:
+    _, first, sizes = np.unique(identities, return_index=True, return_counts=True)
+    (single,) = np.nonzero(sizes[np.argsort(first)] == 1)
+    return float((np.diff(single, prepend=-1, append=len(sizes)).max() - 1) / max(len(sizes), 1))

@@ -70,7 +70,7 @@ def level(baseline: Baseline) -> Iterator[Break]:
     """The middle of the values jumps, or one of their ends does, as when only some rows have a new unit."""
     policy, now, extent = baseline.policy, baseline.now, _extent(baseline)
     # A calendar number wraps round, so only a jump of several times its size counts.
-    unit = np.where(baseline.follows_clock, extent, mean(baseline["spread"]))
+    unit = np.where(baseline.follows_clock, extent, mean(baseline["spread"] * baseline.growth))
     # A quantity may well come near zero, so a fall must be larger than a rise.
     ratios = _multiplied(baseline, "upper", 1, policy.scale_margin), _multiplied(baseline, "lower", -1, policy.new_unit)
     middle, ends = _jump(baseline, "level", policy.level_margin * unit), _beyond_range(baseline, unit, extent)
@@ -90,7 +90,9 @@ def level(baseline: Baseline) -> Iterator[Break]:
 def _jump(baseline: Baseline, statistic: str, margin: np.ndarray) -> np.ndarray:
     """The severity of its change. `margin` is in the feature's unit."""
     policy, past, now = baseline.policy, baseline[statistic], baseline.now[statistic]
-    spread, largest = mean(baseline["spread"]), largest_step(past)
+    growth = np.where(now > filled(past)[-1], baseline.growth, 1)
+    spread = mean(baseline["spread"] * growth)
+    largest = np.fmax(greatest(np.abs(np.diff(filled(past), axis=0)) * growth[:-1]), 0)
     limit = (policy.level_steps * largest + margin) * baseline.caution + spread * baseline.slow_noise
     beyond = np.maximum(now - greatest(past), least(past) - now)
     step = np.fmax(largest - spread * baseline.noise, spread * baseline.is_smooth)
@@ -128,23 +130,6 @@ def _renumbered(baseline: Baseline) -> np.ndarray:
     return is_fixed & baseline.is_periodic & (low_move != 0) & (low_move == high_move)
 
 
-def rescaled(baseline: Baseline) -> Iterator[Break]:
-    """All of a steady feature's quantiles, and its spread, are multiplied by one factor. That takes no wide margin."""
-    policy, names = baseline.policy, ("level", "spread", "upper", "top")
-    past = np.log([np.where(baseline[name] > 0, baseline[name], np.nan) for name in names]).swapaxes(0, 1)
-    factors = np.log([baseline.now[name] for name in names]) - mean(past)
-    factor, deviations = np.median(factors, axis=0), np.sqrt(mean((past - mean(past)) ** 2))
-    limits = (policy.factor_deviations * deviations + policy.factor_margin) * baseline.caution + baseline.noise / 2
-    severity = (np.sign(factor) * factors / limits).min(axis=0)
-    is_even = (np.abs(factors - factor) < np.abs(factor) / 4 + 2 * deviations).all(axis=0)
-    is_judged = (np.isfinite(past).sum(axis=0).min(axis=0) >= 2 * policy.steady_windows) & ~baseline.follows_clock
-    found = baseline.suspects(np.where(is_even & is_judged, severity, 0))
-    # A short season lowers all counts alike.
-    severity = severity.clip(max=ALMOST if len(found) >= policy.fewest_peers else None)
-    for at in found:
-        yield baseline.to_break("level", at, severity[at], 1, baseline.last_level[at], baseline.now["level"][at])
-
-
 def outliers(baseline: Baseline) -> Iterator[Break]:
     """Some values lie far outside all earlier ones."""
     policy, now = baseline.policy, baseline.now
@@ -175,8 +160,9 @@ def _multiplied(baseline: Baseline, end: str, sign: int, margin: float) -> np.nd
     is_judged &= ~baseline.follows_clock & (least(baseline["distinct"]) >= 2 * TAIL_ROWS) & ~baseline.is_sparse
     is_judged &= (now[end] > 0) & (least(baseline[end]) > 0)
     past = sign * np.log(baseline[end])
+    edge = greatest(past + sign * np.log(baseline.growth))
     limit = (policy.scale_steps * largest_step(past) + margin) * baseline.caution + baseline.noise
-    return np.where(is_judged, (sign * np.log(now[end]) - greatest(past)) / limit, 0)
+    return np.where(is_judged, (sign * np.log(now[end]) - edge) / limit, 0)
 
 
 def _extent(baseline: Baseline, of: str = "") -> np.ndarray:

@@ -240,3 +240,35 @@ def test_tiny_tables_and_changed_columns_are_taken(columns, rows):
     small = summary(window(0, 30).astype({"sky": "string"}).head(rows)[["ts", *columns]])
     assert not [each for each in find_breaks(small, PAST[:2]) if each.certain]
     assert not [each for each in find_breaks(PAST[0], [small]) if each.certain]
+
+
+def test_a_stretch_that_is_loaded_twice_is_found_among_rows_that_often_repeat():
+    def repeated(seed, share):
+        rows = window(seed)
+        return pd.concat([rows, rows[np.random.default_rng(seed).random(1500) < share]]).sort_index()
+
+    past = [summary(repeated(seed, share)) for seed, share in enumerate([0.1, 0.3, 0.15, 0.25, 0.1, 0.2])]
+    rows = repeated(9, 0.15)
+    assert not certain(repeated(9, 0.3), past)
+    assert certain(pd.concat([rows, rows.loc[300:524]]).sort_index(), past) == {(None, "duplicates")}
+
+
+def test_a_smooth_feature_that_rests_at_its_cap_has_not_lost_its_agreement():
+    def foggy(week):
+        fog = pd.Series(np.random.default_rng(week).normal(size=200)).rolling(12).mean().to_numpy()[-168:]
+        return hourly(week).assign(sight=np.minimum(2000 - 2000 * fog, 2000))
+
+    past = [summary(foggy(week)) for week in range(8)]
+    clear = hourly(8).assign(sight=np.where(np.arange(168) % 14, 2000, 1700 + np.arange(168.0)))
+    assert "agreement" not in {each.sign for each in find_breaks(summary(clear), past)}
+
+
+def test_a_partner_that_was_broken_already_does_not_make_a_jump_a_change_of_population():
+    def shifted(seed):
+        return (
+            window(seed).drop(columns="sky").assign(dew=lambda rows: rows["dew"] + 2, sun=lambda rows: rows["sun"] + 2)
+        )
+
+    rows = shifted(20).assign(temp=lambda rows: rows["temp"] / 6 + 20)
+    found = find_breaks(summary(rows), [*PAST, summary(shifted(8))], excluded=[()] * 8 + [("dew", "sun")])
+    assert "temp" in {each.feature for each in found if each.certain}

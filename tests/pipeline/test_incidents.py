@@ -319,6 +319,12 @@ def test_one_lost_relation_under_a_loose_estimate_needs_a_larger_shortfall(margi
     assert {each.reason for each in triage(alerts, Circumstances(costs={"": costs}))} == {"cost" * is_sent}
 
 
+def test_the_relation_of_a_dates_part_to_the_label_opens_no_incident():
+    alerts = [Alert(name, "relationship", "", "", "relationship", direction="down") for name in ("month", "age")]
+    costs, familiar = {"": Costs("roc_auc", True, 0.01, {}, shortfall=0.07)}, {"": {("month", "calendar")}}
+    assert [each.reason for each in triage(alerts, Circumstances(costs=costs, familiar=familiar))] == ["", "cost"]
+
+
 def test_a_few_missing_values_do_not_make_a_seasonal_move_news(days):
     shifts = (0, 0.4, 0.8, 1.2, 1.6, 2.0, 2.4, 2.8)
     frames = [*({"shift": shift} for shift in shifts), {"shift": 0.5, "missing": 0.01}]
