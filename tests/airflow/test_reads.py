@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from tests.airflow.support import daily_rows
 from tests.support.databases import execute
+from tests.support.mlflow import tracking_at
 
 ROWS = 600
 
@@ -45,6 +46,6 @@ def test_a_steady_run_reads_few_windows(airflow, postgres_url, tmp_path, samples
 
     assert set(run.states.values()) == {"success"}
     assert 2 * ROWS <= rows_read(engine) - before <= windows * ROWS + 20  # an index is also asked for its two ends
-    mlflow.set_tracking_uri(monitor["mlflow"]["tracking_uri"])
-    model = mlflow.pyfunc.load_model(run.returned["orders.log_to_mlflow"]["model_uri"])
+    with tracking_at(monitor["mlflow"]["tracking_uri"]):
+        model = mlflow.pyfunc.load_model(run.returned["orders.log_to_mlflow"]["model_uri"])
     assert set(model.predict(daily_rows())) == {0, 1}
