@@ -157,10 +157,11 @@ def intervals(folder: Path) -> None:
 TIMED_RUN = """
 import sys, time, fsops, fsops.pipeline.score as score
 judge, spent = score.judge_model, []
-def timed(*arguments):
+def timed(*arguments, **options):
     start = time.process_time()
-    judge(*arguments)
+    notes = judge(*arguments, **options)
     spent.append(time.process_time() - start)
+    return notes
 score.judge_model = timed
 fsops.run(sys.argv[1], "2024-01-03", select=sys.argv[2] == "True")
 print(time.process_time(), sum(spent))

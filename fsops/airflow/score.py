@@ -63,6 +63,8 @@ class ScoreFeaturesOperator(StageOperator):
         model = {name: getattr(found, name) for name in _MODEL_FIGURES} if found else {}
         if not backfill and found and is_time_to_retrain(job, scored.window, found):
             self._advise(context, {"monitor": job.monitor.name, "window_end": scored.window.end.isoformat(), **model})
+        elif not backfill and found and found.worth_retraining:
+            self.tell(["No retraining event is sent, because this window's rows are broken or a later one was run."])
         return {
             "performance": model or None,
             "rows": scored.rows,

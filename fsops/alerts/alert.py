@@ -20,6 +20,8 @@ MOVE_REASONS = ("cost", "no_cost")
 CLOSED = "closed"
 # The checks of a fall that is only estimated, and of one in fsops's own model, which is fitted anew for each window.
 EXPECTED_FALL, OWN_FALL = "expected_fall", "own_model_fall"
+# The checks of faulty predictions, and of a model that ranks the rows the wrong way round.
+PREDICTIONS, BACKWARDS = "predictions", "backwards"
 # The check of a second fault in a feature that is broken already.
 FURTHER = "further_break"
 # Ends the name of a check that was made against an older window.

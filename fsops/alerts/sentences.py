@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
-from fsops.alerts.alert import FURTHER, Alert
+from fsops.alerts.alert import BACKWARDS, FURTHER, PREDICTIONS, Alert
 from fsops.alerts.breaks import rows, spelled, symptom
 from fsops.alerts.triage import Costs
 from fsops.breaks.signs import Break
@@ -26,7 +26,7 @@ def summary(
 ) -> str:
     """`alerts` are the incident's in one window, the most telling first, and `breaks` that window's."""
     what = _what(alerts, breaks)
-    ends_with_advice = alerts[0].check in ("predictions", "model_failed")
+    ends_with_advice = alerts[0].check in (PREDICTIONS, BACKWARDS, "model_failed")
     sentence = f"{what}. Seen since {since}." if ends_with_advice else f"{what}, since {since}."
     if cost is not None and costs and not any(alert.kind == "performance" and alert.reason for alert in alerts):
         size = _size(cost, costs.metric, costs.min_cost)

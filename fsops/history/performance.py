@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from fsops.history.database import Database
-from fsops.history.tables import MAX_SEGMENT_LENGTH, key_values, metadata, of_window, window_key, window_of
+from fsops.history.tables import MAX_SEGMENT_LENGTH, key_values, metadata, of_window, window_key, window_of, windows
 from fsops.history.types import Name, Prose
 from fsops.monitor import Monitor
 from fsops.performance.advice import with_standing_advice
@@ -42,6 +42,8 @@ performance = sa.Table(
     sa.Column("prediction_fault_size", sa.Double),
     sa.Column("error", Prose),  # why the model failed, the last time that the window was run
 )
+
+_NOT_COUNTED = (Gap.MODEL_FAILED.value, Gap.TRAINED_ON.value)
 
 
 class Judged(NamedTuple):
@@ -105,6 +107,23 @@ def read_series(
         name: list(map(Judged, map(window_of, rows), with_standing_advice(map(_performance, rows))))
         for name, rows in by_segment.items()
     }
+
+
+def read_missing_shares(
+    db: Database, monitor: Monitor, since: datetime, until: datetime, segment: str | None
+) -> dict[str, dict[Window, tuple[float, int]]]:
+    """By segment, oldest first: the share of rows without a usable prediction, and the number of rows."""
+    own = performance.c
+    same = sa.and_(*(own[name] == windows.c[name] for name in ("monitor", "settings", "window_end", "segment")))
+    lacking = (own.missing_predictions + own.invalid_predictions).label("lacking")
+    query = sa.select(own.segment, own.window_start, own.window_end, lacking, windows.c.row_count).join(windows, same)
+    # Where the model failed, or had been trained on the rows, none were counted.
+    query = query.where(_of_model(monitor), sa.func.coalesce(own.why_not_realised, "").not_in(_NOT_COUNTED))
+    query = query.where(own.window_end > since, own.window_end <= until, windows.c.row_count > 0)
+    shares: dict[str, dict[Window, tuple[float, int]]] = {}
+    for row in db.fetch((query if segment is None else query.where(own.segment == segment)).order_by(own.window_end)):
+        shares.setdefault(row.segment, {})[window_of(row)] = min(row.lacking / row.row_count, 1), row.row_count
+    return shares
 
 
 def read_advice(db: Database, monitor: str, segment: str | None, until: datetime) -> set[tuple[datetime, str]]:

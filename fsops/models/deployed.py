@@ -15,8 +15,9 @@ from fsops.data.columns import find_column, is_text
 from fsops.data.frames import to_table
 from fsops.data.values import as_numbers, as_text
 from fsops.errors import InputError, SettingsError
+from fsops.text import listed
 
-_LONGEST_CAUSE = 300
+_LONGEST_CAUSE, _GAPS_NAMED = 300, 5
 
 
 class ModelError(InputError):
@@ -68,9 +69,11 @@ class DeployedModel:
             with warnings.catch_warnings(action="ignore"):
                 output = self._call_with_any_types(self._frame(rows))
         except Exception as error:
+            gaps = [name for name in rows.column_names if rows[name].is_null(nan_is_null=True).to_numpy().any()]
+            hint = f" Values are missing in {listed(gaps, _GAPS_NAMED)}, which it may not take." if gaps else ""
             raise ModelError(
-                f"The model raised {describe_error(error)}. Check that the source has the columns and types that it "
-                "was trained on, in the order of model.features."
+                f"The model raised {describe_error(error)}.{hint} Check that the source has the columns and types "
+                "that it was trained on, in the order of model.features."
             ) from None
         if not isinstance(output, pd.DataFrame):
             output = np.asarray(output)

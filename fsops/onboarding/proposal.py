@@ -14,7 +14,7 @@ from fsops.monitor import Monitor
 from fsops.onboarding.check_windows import FEW_ROWS, WindowCount, best_window, count_windows, present, sample_of
 from fsops.onboarding.proposal_columns import Advice, advise, texts_of
 from fsops.onboarding.proposal_label import choose_label
-from fsops.onboarding.proposal_model import prediction_columns
+from fsops.onboarding.proposal_model import positive_class, prediction_columns
 from fsops.onboarding.proposal_time import clock_column, dates_in_parts, epoch_unit, time_columns
 from fsops.settings.windows import WindowSettings
 from fsops.sources import open_source
@@ -45,6 +45,8 @@ class Proposal:
     advice: Advice = field(default_factory=Advice)
     prediction: list[str] = field(default_factory=list)
     """The columns for `model.prediction`."""
+    positive: str | None = None
+    """For `scoring.positive`."""
 
     @property
     def monitor(self) -> Monitor:
@@ -82,6 +84,7 @@ def propose(source: dict[str, Any], every: str | None = None) -> Proposal:
         )
     proposal.advice = advise(sample, times, proposal.monitor, keys, texts)
     proposal.prediction = prediction_columns(sample, proposal.source["label"])
+    proposal.positive = positive_class(sample, proposal.source["label"], proposal.prediction)
     for name in proposal.prediction:
         proposal.advice.exclude.pop(name, None)
         proposal.advice.numeric.pop(name, None)

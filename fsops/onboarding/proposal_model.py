@@ -7,14 +7,18 @@ from fsops.data.label import class_names
 from fsops.data.values import as_numbers
 from fsops.models.deployed import ModelError
 from fsops.models.label import Label
+from fsops.models.metrics import auc
 from fsops.onboarding.proposal_columns import Sample, texts_of
 from fsops.onboarding.proposal_label import is_prediction, words_of
-from fsops.performance.reading import Reading
+from fsops.performance.reading import Reading, holds_classes
+from fsops.performance.scores import are_enough
+from fsops.profiles.classes import Classes
 from fsops.settings.scoring import ScoringSettings
 
 _CHANCE_WORDS = {"p", "prob", "proba", "probability", "score", "pred", "predicted", "prediction"}
 _NAMELESS, _OUTPUT_WORDS = {"label", "target", "y"}, {"p", "proba"}
 _SHORTEST_STEM = 4
+_BACKWARDS = 0.45  # of AUC
 
 
 def prediction_columns(sample: Sample, label: str | None) -> list[str]:
@@ -35,6 +39,19 @@ def prediction_columns(sample: Sample, label: str | None) -> list[str]:
         if np.isfinite(predicted).any() and not invalid.any() and (len(names) == 1 or _add_up_to_one(output)):
             return names
     return []
+
+
+def positive_class(sample: Sample, label: str | None, prediction: list[str]) -> str | None:
+    """The first of two classes, if a column holds its chances, as p_fraud does beside the labels fraud and legit."""
+    if not label or len(prediction) != 1 or len(classes := _classes(labels := texts_of(sample[label])) or ()) != 2:
+        return None
+    chances = as_numbers(texts_of(sample[prediction[0]]))[0]
+    truth = Classes(classes).codes(labels)
+    known = np.isfinite(chances) & (truth < 2)
+    if holds_classes(texts_of(sample[prediction[0]]), classes) or not are_enough(truth[known]):
+        return None
+    score = auc(truth[known], np.column_stack([-chances, chances])[known], np.ones(known.sum()))
+    return classes[0] if score < _BACKWARDS else None
 
 
 def _classes(labels: pa.ChunkedArray) -> tuple[str, ...] | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from statistics import median
 from typing import Literal, NamedTuple
 
-from fsops.alerts.alert import EXPECTED_FALL, Alert
+from fsops.alerts.alert import BACKWARDS, EXPECTED_FALL, PREDICTIONS, Alert
 from fsops.alerts.corrections import corrections
 from fsops.alerts.incident import Incident
 from fsops.monitor import Monitor
@@ -25,7 +25,7 @@ from fsops.windows import Window
 
 Tone = Literal["good", "bad", ""]
 
-_FAULTS_OF_THE_MODEL = ("predictions", "model_failed")
+_FAULTS_OF_THE_MODEL = (PREDICTIONS, "model_failed")
 _NOT_MEASURED = "Not measured"
 _CORRECTED = "The labels have corrected these costs. An incident gives the cost that was estimated before they came."
 _RECENT_WINDOWS = 4
@@ -143,6 +143,8 @@ def _health_headline(situation: Situation, alerts: Sequence[Alert]) -> tuple[str
     found = situation.performance
     if any(alert.check in _FAULTS_OF_THE_MODEL for alert in alerts):
         return "No, its predictions fail", "bad"
+    if any(alert.check == BACKWARDS for alert in alerts):
+        return "No, it ranks the rows backwards", "bad"
     if any(not alert.segment for alert in alerts):
         return "No, its score is down", "bad"
     if not found or found.score is None:
@@ -151,6 +153,8 @@ def _health_headline(situation: Situation, alerts: Sequence[Alert]) -> tuple[str
         return "No, changed data harms it", "bad"
     if alerts:
         return "Not in every segment", "bad"
+    if found.has_no_skill and not found.own_model:
+        return "No, a constant would score as well", "bad"
     if (before := _usual_score(situation.earlier_performance.values(), found)) is None:
         return "Nothing to compare with yet", ""
     high = found.high if found.realised is None else found.realised_high
@@ -201,7 +205,12 @@ def _advice(situation: Situation) -> Answer:
     if headline == _NOT_MEASURED and found:
         labelled = [each for each in (*situation.earlier_performance.values(), found) if each.realised is not None]
         advice = why_no_retraining(found, labelled[-1] if labelled else None)
-    return Answer("Should I retrain, or change features?", headline, tone, [advice] if advice else [], evidence)
+    lines = [advice] if advice else []
+    alerts = (alert for incident in situation.incidents for alert in incident.alerts)
+    faults = {alert.feature or "the rows": None for alert in alerts if alert.sign or alert.kind == "rule"}
+    if found and found.worth_retraining and faults:
+        lines.append(f"No retraining event is sent until you mend or accept the fault in {listed([*faults], _NAMED)}.")
+    return Answer("Should I retrain, or change features?", headline, tone, lines, evidence)
 
 
 def _advice_headline(situation: Situation) -> tuple[str, Tone]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from math import sqrt
 from statistics import fmean
 
 from fsops.performance.result import Performance
@@ -24,6 +25,8 @@ def with_standing_advice(series: Iterable[Performance]) -> Iterator[Performance]
         if gain is not None and low is not None and each.realised is not None and not each.is_harmed:
             gains = [*gains, gain][-_RECENT_WINDOWS:]
             stands = advised and fmean(gains[-advised - 1 :]) >= least and gain > 0 and 2 * gain - low >= least / 2
-            is_steady = len(gains) == _RECENT_WINDOWS and min(gains) >= least and not each.is_reversed
+            is_beyond_noise = fmean(gains) > (gain - low) / sqrt(len(gains))
+            is_steady = len(gains) == _RECENT_WINDOWS and min(gains) >= least and is_beyond_noise
+            is_steady &= not each.is_reversed
             advised = advised + 1 if stands or is_steady or each.worth_retraining else 0
         yield replace(each, advice_stands=True) if advised else each

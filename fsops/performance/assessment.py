@@ -46,10 +46,11 @@ class Assessment:
         labels_are_due: bool = True,
         estimates: bool = True,
     ) -> None:
-        prepared = prepare(earlier, current, columns, watched)
+        self._judges = np.ones(len(earlier) + len(current), bool) if judges is None else judges
+        prepared = prepare(earlier, current, columns, watched, self._judges)
         self.pool, self._metric, self._predictions = prepared.pool, prepared.metric, prepared.predictions
         self._invalid, self._watched, self._min_cost = prepared.invalid, watched, min_cost
-        self._judges = np.ones(len(self.pool.weights), bool) if judges is None else judges
+        self._stray_labels = prepared.stray_labels if labels_are_due else {}
         self._labels_are_due, self._estimates = labels_are_due, estimates
         self._retraining = None
         if self._predictions and columns.label and labels_are_due and not watched.is_own:
@@ -70,6 +71,7 @@ class Assessment:
         Ask for all rows first: a fault of the predictions is found there, and holds for the segments too.
         """
         result = self._judge(changes, segment, past, levels)
+        result = replace(result, stray_labels=self._stray_labels) if segment is None else result
         if segment is None and self._predictions and not self._watched.is_own:
             self._fault = PredictionCheck(self.pool, self._predictions, self._judges).fault(
                 logged=bool(self._watched.prediction),
@@ -91,11 +93,12 @@ class Assessment:
         pool, metric, model = self.pool, self._metric, self._watched.model
         result = Performance(metric.name if metric else None, self._watched.is_own, model.version if model else None)
         if self._predictions is None:
-            return replace(result, why_not_realised=Gap.FEW_LABELS, why_not_estimated=Gap.FEW_LABELS)
+            gap = Gap.FEW_LABELS if self._watched.is_own else Gap.TRAINED_ON
+            return replace(result, why_not_realised=gap, why_not_estimated=gap)
         within = np.ones(len(pool.weights), bool) if segment is None else segment
         usable = within & self._predictions.known & self._judges
         earlier, current = np.flatnonzero(usable & ~pool.is_current), np.flatnonzero(usable & pool.is_current)
-        unpredicted = within & pool.is_current & ~self._predictions.known
+        unpredicted = within & pool.is_current & self._judges & ~self._predictions.known
         result = replace(
             result,
             missing_predictions=round(pool.weights[unpredicted & ~self._invalid].sum()),

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -14,9 +14,11 @@ from fsops.errors import SettingsError
 from fsops.models.deployed import DeployedModel, ModelError
 from fsops.models.label import Label
 from fsops.models.metrics import Metric
+from fsops.performance.calling import predict_where_possible
 from fsops.performance.pool import Donors, Pool
 from fsops.performance.predictions import Predictions, own_predictions
-from fsops.performance.reading import Reading, holds_classes
+from fsops.performance.reading import Reading, holds_classes, placeholders
+from fsops.performance.stray_labels import are_chances, stray_classes
 from fsops.settings.model import ModelSettings
 from fsops.settings.scoring import ScoringSettings
 
@@ -79,42 +81,56 @@ class Prepared:
     metric: Metric | None
     """None where no row has a label."""
     predictions: Predictions | None
-    """None where fsops's own model has too few labels to learn from."""
+    """None where fsops's own model has too few labels to learn from, or no row can judge the user's."""
     invalid: np.ndarray
     """The rows whose prediction is impossible."""
+    stray_labels: dict[str, int]
+    """The labels that are none of the model's classes, with their current rows. Such rows count as unlabelled."""
 
 
-def prepare(earlier: Sample, current: Sample, columns: Columns, watched: Watched) -> Prepared:
+def prepare(earlier: Sample, current: Sample, columns: Columns, watched: Watched, judges: np.ndarray) -> Prepared:
+    """`judges` marks the rows that the model was not trained on."""
     merged = Sample.merge([earlier, current], None)
-    rows, is_current = merged.rows, np.arange(len(merged)) >= len(earlier)
-    features = watched.features
-    kinds = _kinds(rows, features, columns.features)
-    if watched.is_own:
-        label = _label(rows, columns, watched.scoring, None, watched.estimator)
-        pool = Pool(rows, merged.weights, is_current, kinds, label.target, label.known, label.class_values)
-        predictions = own_predictions(pool, np.flatnonzero(label.known & ~is_current))
-        return Prepared(pool, _metric(pool, watched), predictions, np.zeros(len(merged), bool))
+    is_current, model = np.arange(len(merged)) >= len(earlier), watched.model
+    inputs, is_required = merged.rows.select(watched.features), is_current & judges
+    kinds = _kinds(inputs, columns.features)
+    output, classes = None, watched.prediction_classes
+    if watched.prediction:
+        output = merged.rows.select(watched.prediction)
+    elif model:
+        output, classes = predict_where_possible(model, inputs, is_required), model.classes
+    kind = "classes" if output is not None and output.num_columns > 1 else model and model.label_kind
+    label_of = partial(_label, columns, watched.scoring, kind, watched.estimator if watched.is_own else None)
+    label = label_of(merged.rows)
+    strays = {name: label.classes == label.names.index(name) for name in stray_classes(label, output, classes)}
+    if strays and columns.label:
+        merged = _unlabelled(merged, columns.label, np.any(list(strays.values()), axis=0))
+        label = label_of(merged.rows)
+    counts = {name: count for name, rows in strays.items() if (count := round(merged.weights[rows & is_current].sum()))}
 
-    model = watched.model
-    output = (
-        rows.select(watched.prediction) if watched.prediction or not model else model.predict(rows.select(features))
-    )
-    classes = watched.prediction_classes if watched.prediction or not model else model.classes
-    label = _label(rows, columns, watched.scoring, "classes" if output.num_columns > 1 else model and model.label_kind)
-    if _is_quantity(label, output, rows, columns) and watched.scoring.label_kind == "auto":
-        label = _label(rows, columns, watched.scoring, "numeric")
+    if output is None:
+        pool = Pool(merged.rows, merged.weights, is_current, kinds, label.target, label.known, label.class_values)
+        own = own_predictions(pool, np.flatnonzero(label.known & ~is_current)) if watched.is_own else None
+        return Prepared(pool, _metric(pool, watched), own, np.zeros(len(merged), bool), counts)
+
+    if _is_quantity(label, output, merged.rows, columns) and watched.scoring.label_kind == "auto":
+        label = _label(columns, watched.scoring, "numeric", None, merged.rows)
     numeric = label.numeric or (not label.names and output.num_columns == 1 and _are_numbers(output))
     reading = Reading.of(output, None if numeric else label.names, classes)
     values, invalid = reading.read(output)
     pool = _pool(merged, is_current, kinds, label, reading)
+    is_placeholder = np.zeros(len(merged), bool)
+    if label.numeric and watched.prediction:
+        is_placeholder = placeholders(values, label.target[label.known])
+        values[is_placeholder] = np.nan
 
     if model is None:
         predictions = Predictions(pool, values, None, exact=False)
     else:
-        call = _Call(model, rows.select(features), None if watched.prediction else reading, reading.names, numeric)
+        call = _Call(model, inputs, is_required, None if watched.prediction else reading, reading.names, numeric)
         predictions = Predictions(pool, values, lambda: call, exact=not watched.prediction)
-    _check(predictions, invalid, is_current, watched)
-    return Prepared(pool, _metric(pool, watched), predictions, invalid)
+    _check(predictions, invalid, is_required, judges & ~is_current, watched)
+    return Prepared(pool, _metric(pool, watched), predictions, invalid | is_placeholder, counts)
 
 
 @dataclass
@@ -123,6 +139,7 @@ class _Call:
 
     model: DeployedModel
     inputs: pa.Table
+    is_required: np.ndarray
     reading: Reading | None
     names: tuple[str, ...]
     numeric: bool
@@ -133,18 +150,24 @@ class _Call:
 
     def __call__(self, rows: np.ndarray, donors: Donors) -> np.ndarray:
         inputs = pa.table({name: self.inputs[name].take(donors.get(name, rows)) for name in self.features})
-        output = self.model.predict(inputs)
+        output = None if donors else predict_where_possible(self.model, inputs, self.is_required[rows])
+        output = self.model.predict(inputs) if output is None else output
         self.reading = self.reading or Reading.of(output, None if self.numeric else self.names, self.model.classes)
         values = self.reading.read(output)[0]
         return values if self.numeric else values[:, : max(len(self.names), 2)]
 
 
-def _kinds(rows: pa.Table, features: Sequence[str], known: Mapping[str, Kind]) -> dict[str, Kind]:
-    kinds = {name: known.get(name) or kind_of(rows[name].type) for name in sorted(features)}
+def _kinds(rows: pa.Table, known: Mapping[str, Kind]) -> dict[str, Kind]:
+    kinds = {name: known.get(name) or kind_of(rows[name].type) for name in sorted(rows.column_names)}
     return {name: kind for name, kind in kinds.items() if kind}
 
 
-def _label(rows: pa.Table, columns: Columns, scoring: ScoringSettings, kind: Any, estimator: Any = None) -> Label:
+def _unlabelled(sample: Sample, label: str, rows: np.ndarray) -> Sample:
+    labels = sample.rows[label].take(pa.array(np.arange(len(rows)), mask=rows))
+    return Sample(sample.rows.set_column(sample.rows.column_names.index(label), label, labels), sample.weights)
+
+
+def _label(columns: Columns, scoring: ScoringSettings, kind: Any, estimator: Any, rows: pa.Table) -> Label:
     if kind and scoring.label_kind == "auto":
         scoring = scoring.model_copy(update={"label_kind": kind})
     column = rows[columns.label] if columns.label else pa.nulls(rows.num_rows)
@@ -153,7 +176,7 @@ def _label(rows: pa.Table, columns: Columns, scoring: ScoringSettings, kind: Any
 
 def _is_quantity(label: Label, output: pa.Table, rows: pa.Table, columns: Columns) -> bool:
     """A label with few values, such as a rating, is a number to a model that predicts values between them."""
-    if label.numeric or len(label.names) <= 2 or output.num_columns > 1:
+    if label.numeric or len(label.names) <= 2 or output.num_columns > 1 or are_chances(output, label):
         return False
     return kind_of(rows[columns.label].type) == "number" and not holds_classes(output.column(0), label.names)
 
@@ -174,15 +197,17 @@ def _metric(pool: Pool, watched: Watched) -> Metric | None:
     return Metric.of(watched.scorer, pool.class_values, "model.metric") if pool.is_labelled.any() else None
 
 
-def _check(predictions: Predictions, invalid: np.ndarray, is_current: np.ndarray, watched: Watched) -> None:
+def _check(
+    predictions: Predictions, invalid: np.ndarray, current: np.ndarray, earlier: np.ndarray, watched: Watched
+) -> None:
     source = f"model.prediction ({', '.join(watched.prediction[:12])})" if watched.prediction else "The model's output"
-    if invalid[is_current].mean() > _MOST_INVALID:
+    if invalid[current].sum() > _MOST_INVALID * current.sum():
         problem = "is infinite" if predictions.values.ndim == 1 else "lies outside 0 to 1"
         raise ModelError(
-            f"{source} {problem} in {invalid[is_current].mean():.0%} of the rows, so it is not scored. "
+            f"{source} {problem} in {invalid[current].mean():.0%} of the rows, so it is not scored. "
             "Give chances, not margins or percentages, or set scoring.label_kind to numeric if the label is a number."
         )
-    if not predictions.known[is_current].any():
+    if current.any() and not predictions.known[current].any():
         raise ModelError(f"{source} is missing in every row, or is no number. Check the job that writes it.")
-    if invalid[~is_current].sum() > _MOST_INVALID * np.count_nonzero(~is_current):
-        predictions.known[~is_current] = False
+    if invalid[earlier].sum() > _MOST_INVALID * earlier.sum():
+        predictions.known[earlier] = False

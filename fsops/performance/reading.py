@@ -15,6 +15,7 @@ from fsops.models.deployed import ModelError
 
 # Chances that were rounded or held as float32 may pass their bounds by a little.
 _ROUNDING = 1e-6
+_MOST_PLACEHOLDERS = 3
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Reading:
             names = tuple(dict.fromkeys((*names, *given) if len(names) > 1 else (*given, *names)))
             return cls("chances", names, tuple(map(names.index, given)))
         if holds_classes(output.column(0), names):
-            return cls("class", tuple(dict.fromkeys([*names, *_names(output.column(0).unique().drop_null())])))
+            return cls("class", tuple(dict.fromkeys([*names, *names_of(output.column(0).unique().drop_null())])))
         if len(names) > 2:
             raise ModelError(
                 f"The label has {len(names)} classes ({', '.join(names[:12])}), but there is one prediction a row. "
@@ -73,24 +74,38 @@ class Reading:
         return chances, invalid
 
 
+def placeholders(predicted: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Marks the logged numbers, such as -9999, that stand for no prediction: a few values far from all the labels."""
+    known = predicted[np.isfinite(predicted)]
+    if not len(labels) or not len(known):
+        return np.zeros(len(predicted), bool)
+    usual = np.append(labels, np.quantile(known, [0.25, 0.75]))
+    is_far = (predicted < usual.min() - np.ptp(usual)) | (predicted > usual.max() + np.ptp(usual))
+    values, counts = np.unique(predicted[is_far], return_counts=True)
+    # A model that extrapolates gives each row a value of its own, and is rightly scored on it.
+    values = values[(counts > 1) | (values % 1 == 0)]
+    return np.isin(predicted, values if np.ptp(usual) and len(values) <= _MOST_PLACEHOLDERS else [])
+
+
 def holds_classes(column: pa.ChunkedArray, names: Sequence[str]) -> bool:
     """Whether predictions are classes. Text need only name some of the label's, as a rare one may not have come."""
     distinct = column.unique().drop_null()
     numbers, unreadable = as_numbers(distinct)
-    known = np.isin(_names(distinct.filter(~np.isnan(numbers)) if not unreadable else distinct), names)
+    known = np.isin(names_of(distinct.filter(~np.isnan(numbers)) if not unreadable else distinct), names)
     return bool(len(known)) and bool(known.any() if unreadable else known.all())
 
 
 def _given_classes(columns: Sequence[str], names: tuple[str, ...], classes: Sequence[Any] | None) -> list[str]:
     """Each column's class: as the model names it, by the ending of the column's name, or else by position."""
     if classes is not None:
-        given = _names(pa.array(list(classes)))
+        given = names_of(pa.array(list(classes)))
         if len(given) != len(columns):
             raise ModelError(
                 f"The model gives {len(columns)} chances a row, but knows only the classes {', '.join(given[:12])}. "
                 "Train it on rows that hold every class."
             )
-        if set(given) & set(names) or not names:
+        # Where each side has a class that the other lacks, they are two code books, however much they overlap.
+        if set(given) >= set(names) or set(given) < set(names):
             return given
     else:
         endings = [_ending(column, names) for column in columns]
@@ -114,5 +129,5 @@ def _ending(column: str, names: Sequence[str]) -> str | None:
     return max(fitting, key=len, default=None)
 
 
-def _names(values: pa.Array) -> list[str]:
+def names_of(values: pa.Array) -> list[str]:
     return [name for name in class_names(as_text(values)).to_pylist() if name]

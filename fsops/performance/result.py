@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-_REVERSED_SLACK = 0.05  # of AUC
+_REVERSED_SLACK, _BACKWARDS = 0.05, 0.4  # of AUC
 # The fields that need the window's own labels.
 FROM_LABELS = (
     *("realised", "realised_low", "realised_high", "calibration_error", "mean_predicted", "mean_actual"),
@@ -92,7 +92,9 @@ class Performance:
     missing_predictions: int = 0
     """Rows without a prediction. They are in no score."""
     invalid_predictions: int = 0
-    """Rows whose chances lie outside 0 to 1. They are in no score."""
+    """Rows whose chances lie outside 0 to 1, or whose number is a placeholder such as -9999. They are in no score."""
+    stray_labels: dict[str, int] = field(default_factory=dict, compare=False)
+    """The rows of each label that is none of the model's classes. They are in no score. History does not keep this."""
     prediction_fault: PredictionFault | None = None
     prediction_fault_size: float | None = None
     """The share of rows with that fault, or for `disagrees` the rank correlation that is left."""
@@ -153,6 +155,21 @@ class Performance:
         if self.prediction_fault:
             return True
         return bool(self.broken) and (self.cost_of_breaks is None or self.cost_of_breaks >= (self.min_cost or 0))
+
+    @property
+    def is_backwards(self) -> bool:
+        """Whether the user's model clearly ranks the rows the wrong way round."""
+        if self.metric != "roc_auc" or self.own_model:
+            return False
+        if self.realised is None or self.realised_high is None:
+            return self.reference is not None and self.reference < _BACKWARDS
+        return self.realised < _BACKWARDS and self.realised_high < 0.5
+
+    @property
+    def has_no_skill(self) -> bool:
+        """Whether a constant prediction would score as well."""
+        constant = {"roc_auc": 0.5, "roc_auc_ovr": 0.5, "r2": 0}.get(self.metric or "")
+        return constant is not None and self.score is not None and self.score <= constant
 
     @property
     def is_reversed(self) -> bool:

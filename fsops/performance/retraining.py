@@ -17,6 +17,7 @@ from fsops.profiles.matrix import Matrix
 
 _TRAINING_SHARE = 2 / 3
 _STRETCHES = 8
+_OF_DECISIONS = ("precision", "recall", "f1", "jaccard", "accuracy", "balanced_accuracy", "matthews")
 _LEAK_ROWS = 5000
 # A fit is too good to be true if its squared error is below these shares of a constant's and of the deployed model's.
 _OF_CONSTANT, _OF_DEPLOYED = 0.15, 0.25
@@ -43,7 +44,7 @@ class Retraining:
         if start not in self._fits:
             self._fits[start] = self._fit(training, start + np.flatnonzero(self._predictions.known[start:]))
         deployed = self._predictions.labelled(rows)
-        retrained = replace(deployed, predicted=self._fits[start][rows])
+        retrained = _with_fair_threshold(replace(deployed, predicted=self._fits[start][rows]), deployed, metric)
         gain = retrained.score(metric) - deployed.score(metric)
         error = standard_error(retrained, metric, rival=deployed.predicted)
         low = gain - Z * np.fmax(error, _error_over_time(retrained, deployed, metric))
@@ -89,6 +90,29 @@ class Retraining:
         pool = self._pool
         kinds = {name: kind for name, kind in pool.kinds.items() if not is_left_out[pool.positions[name]]}
         return replace(pool, kinds=kinds) if is_left_out.any() else pool
+
+
+def _with_fair_threshold(retrained: Labelled, deployed: Labelled, metric: Metric) -> Labelled:
+    """It flags as many rows as the deployed model, unless its chances are clearly better and the metric has two sides.
+
+    A refit flags a few more or fewer rows by chance, which would seem a gain of recall or of precision.
+    """
+    if not metric.name.startswith(_OF_DECISIONS) or deployed.predicted.shape[1:] != (2,):
+        return retrained
+    gains = np.subtract(*((each.predicted[:, 1] - each.truth) ** 2 for each in (deployed, retrained)))
+    mean, error = (
+        np.average(gains, weights=deployed.weights),
+        np.std(gains * deployed.weights) / deployed.weights.mean(),
+    )
+    if mean > Z * error / np.sqrt(len(gains)) and metric.name not in ("precision", "recall"):
+        return retrained
+    # Trees give many rows one chance. A threshold could not part those, so the rows are flagged by their ranks.
+    order = np.lexsort((deployed.predicted[:, 1], retrained.predicted[:, 1]))
+    ranks = np.empty(len(order))
+    ranks[order] = deployed.weights[order].cumsum() - deployed.weights[order] / 2
+    unflagged = deployed.weights[deployed.predicted.argmax(axis=1) == 0].sum()
+    chances = 0.5 + (ranks - unflagged) / (2 * deployed.weights.sum())
+    return replace(retrained, predicted=np.column_stack([1 - chances, chances]))
 
 
 def _error_over_time(retrained: Labelled, deployed: Labelled, metric: Metric) -> float:

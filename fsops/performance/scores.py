@@ -98,9 +98,11 @@ def default_min_cost(rows: Labelled, metric: Metric) -> float:
     if metric.name.startswith("roc_auc"):
         return 0.01
     constant = np.broadcast_to(np.average(rows.right, axis=0, weights=rows.weights), rows.predicted.shape)
-    chance = metric(rows.truth, constant, rows.weights)
+    chance, perfect = metric(rows.truth, constant, rows.weights), perfect_score(rows, metric)
+    if chance >= perfect:  # to flag every row gives a perfect recall
+        chance = max(worst_score(metric), perfect - 1)
     # A model that has no lead must not make every loss matter.
-    return _SHARE_OF_LEAD * max(rows.score(metric) - chance, (perfect_score(rows, metric) - chance) / 4)
+    return _SHARE_OF_LEAD * max(rows.score(metric) - chance, (perfect - chance) / 4)
 
 
 def headline(predicted: np.ndarray) -> np.ndarray:

@@ -9,7 +9,6 @@ from fsops.text import counted, listed
 _METRICS = {"roc_auc": "AUC", "roc_auc_ovr": "AUC", "r2": "R²"}
 _FEATURES_BLAMED = 3
 _REVERSED = 0.3
-_BACKWARDS = 0.4  # of AUC
 _MISCALIBRATED = 0.05
 _GAPS = {
     Gap.NO_LABELS: "no labels have come",
@@ -105,8 +104,8 @@ def _cause(fall: Fall) -> str:
     return f", at first through {listed(fall.first_blamed, _FEATURES_BLAMED)}" if fall.first_blamed else ""
 
 
-def describe_prediction_fault(found: Performance) -> str:
-    """Without a full stop."""
+def describe_prediction_fault(found: Performance, segments: str = "") -> str:
+    """Without a full stop. `segments` names those in which predictions are missing."""
     size = found.prediction_fault_size or 0
     if found.prediction_fault == PredictionFault.DISAGREES:
         how = "are reversed" if size < -_REVERSED else "no longer follow from the features"
@@ -117,7 +116,17 @@ def describe_prediction_fault(found: Performance) -> str:
             "check their unit, and the job that writes them"
         )
     what = "missing or impossible" if found.prediction_fault == PredictionFault.MISSING else "one and the same value"
-    return f"The model's predictions are {what} in {size:.0%} of rows: check the job that makes them"
+    where = f", most of all in {segments}" if segments else ""
+    return f"The model's predictions are {what} in {size:.0%} of rows{where}: check the job that makes them"
+
+
+def describe_backwards(found: Performance) -> str:
+    """Without a full stop."""
+    score = found.reference if found.realised is None else found.realised
+    return (
+        f"The model ranks the rows backwards, at AUC {figure(score or 0)}. If it always has, its chances are the other "
+        "class's: set scoring.positive. If not, check that the labels have not been swapped before you retrain"
+    )
 
 
 def retraining(found: Performance) -> str | None:
@@ -154,17 +163,22 @@ def prediction_notes(performance: Performance | None) -> list[str]:
         return []
     counts = {"missing": performance.missing_predictions, "impossible": performance.invalid_predictions}
     found = " and ".join(f"{what} in {counted(rows, 'row')}" for what, rows in counts.items() if rows)
-    bounds = " Chances lie between 0 and 1, and numbers are finite." if performance.invalid_predictions else ""
+    bounds = (
+        " Chances lie between 0 and 1, and numbers are finite and no placeholders."
+        if performance.invalid_predictions
+        else ""
+    )
     notes = [f"The prediction is {found}, which the model's scores leave out.{bounds}"] if found else []
+    notes += stray_label_notes(performance)
     if performance.prediction_fault:
         return [f"{describe_prediction_fault(performance)}.", *notes]
-    known = [score for score in (performance.reference, performance.realised_high) if score is not None]
-    if performance.metric == "roc_auc" and not performance.own_model and max(known, default=1) < _BACKWARDS:
-        notes.append(
-            "The model ranks the rows backwards. If it always has, its chances are the other class's: set "
-            "scoring.positive. If not, check that the labels have not been swapped before you retrain."
-        )
-    return notes
+    return [*notes, *([f"{describe_backwards(performance)}."] if performance.is_backwards else [])]
+
+
+def stray_label_notes(found: Performance, when: str = "") -> list[str]:
+    parts = [f"{name!r} in {counted(rows, 'row')}" for name, rows in found.stray_labels.items()]
+    text = f"The label is {listed(parts, _FEATURES_BLAMED)}{when}. The model has no such class"
+    return [f"{text}, so its scores leave those rows out."] if parts else []
 
 
 def figure(value: float) -> str:

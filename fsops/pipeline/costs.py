@@ -13,9 +13,10 @@ from fsops.history.alerts import window_alerts
 from fsops.history.incidents import accepted_incidents, named_incidents, write_incidents
 from fsops.history.performance import read_failure, read_performance, read_series
 from fsops.performance.falls import Fall
-from fsops.performance.result import Performance, PredictionFault
-from fsops.performance.sentences import describe_fall, describe_prediction_fault
+from fsops.performance.result import Performance
+from fsops.performance.sentences import describe_fall
 from fsops.pipeline.job import Job
+from fsops.pipeline.prediction_alerts import backwards_alerts, prediction_alerts
 from fsops.pipeline.stored_performance import performance_at, window_falls
 from fsops.scoring.window import WHOLE
 from fsops.windows import Window
@@ -57,8 +58,11 @@ def costs_and_falls(
         newest = performance_at(job, as_of) if WHOLE in falls else None
         found = (_alert(fall, name, newest if name == WHOLE else None) for name, fall in falls.items())
         alerts += [alert for alert in found if alert.segment in is_news or alert.key in open_keys]
-    if False in groups and (whole := judged.get(WHOLE)) and whole.prediction_fault:
-        alerts.append(_prediction_alert(whole))
+    if True in groups and WHOLE in judged and not any(each.needs_labels and not each.segment for each in alerts):
+        alerts += backwards_alerts(judged[WHOLE]) if judged[WHOLE].realised is not None else []
+    if False in groups and WHOLE in judged:
+        changes = (each.since for each in accepted if each.is_new_normal and each.since <= window.start)
+        alerts += prediction_alerts(job, window, judged[WHOLE], max(changes, default=None), open_keys)
     if False in groups and (failure := read_failure(job.history, job.monitor, window)):
         alerts.append(Alert(None, "performance", WHOLE, failure.rstrip("."), "model_failed", 1.0))
     costs = costs_by_segment(judged)
@@ -98,12 +102,6 @@ def _begins_break(job: Job, as_of: datetime, window: Window, fall: Fall) -> bool
     later = read_series(job.history, job.monitor, window.end, job.monitor.windows.current(as_of).end, WHOLE)
     broken = [name for _, each in later.get(WHOLE, [])[:1] if each.is_harmed for name in each.broken]
     return any(name not in found.broken and found.costs.get(name, 0) > least for name in broken)
-
-
-def _prediction_alert(found: Performance) -> Alert:
-    disagrees = found.prediction_fault == PredictionFault.DISAGREES
-    size = figure("prediction_agreement" if disagrees else "faulty_predictions", None, found.prediction_fault_size)
-    return Alert(None, "performance", WHOLE, describe_prediction_fault(found), "predictions", 1.0, figures=[size])
 
 
 def _alert(fall: Fall, segment: str, newest: Performance | None = None) -> Alert:

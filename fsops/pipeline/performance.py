@@ -13,7 +13,7 @@ from fsops.data.values import as_text, encode
 from fsops.engines.base import Segment
 from fsops.errors import FsopsError
 from fsops.history.incidents import is_open, read_incidents
-from fsops.history.performance import read_performance, read_series, write_failure, write_performance
+from fsops.history.performance import read_performance, write_failure, write_performance
 from fsops.history.scores import stored_windows
 from fsops.models.deployed import ModelError, describe_error
 from fsops.performance.assessment import Assessment
@@ -23,6 +23,7 @@ from fsops.performance.preparation import Watched
 from fsops.performance.repricing import repriced, window_to_reprice_against
 from fsops.performance.result import Performance
 from fsops.performance.revision import with_known_costs
+from fsops.performance.sentences import stray_label_notes
 from fsops.pipeline.breaks import segment_breaks, window_breaks
 from fsops.pipeline.count import segment_name
 from fsops.pipeline.earlier_windows import (
@@ -38,26 +39,41 @@ from fsops.scoring.window import WHOLE
 from fsops.windows import Window, to_utc
 
 
-def judge_model(job: Job, as_of: datetime, scored: Collection[Window]) -> None:
-    """Store the model's score in the `scored` windows. A failure is stored too, for `raise_model_failure`."""
-    monitor = job.monitor
+def judge_model(job: Job, as_of: datetime, scored: Collection[Window], *, replace: bool) -> list[str]:
+    """Store the model's score in the `scored` windows, and return notes. A failure is stored for `raise_model_failure`.
+
+    With `replace`, the current window is judged by the version that the monitor names now.
+    """
+    monitor, current = job.monitor, job.monitor.windows.current(as_of)
     if not (monitor.source.label or monitor.model.is_given):
-        return
-    breaks_of = cache(partial(window_breaks, job))
-    try:
-        for window in sorted(scored):
-            if found := _judge(job, as_of, window, breaks_of):
+        return []
+    breaks_of, notes, failures = cache(partial(window_breaks, job)), list[str](), dict[Window, str]()
+    for window in sorted(scored):
+        try:
+            if found := _judge(job, as_of, window, breaks_of, is_replaced=replace and window == current):
                 write_performance(job.history, monitor, window, found)
-    except Exception as error:  # whatever went wrong, the alerts must still go out
-        cause = (
-            error
-            if isinstance(error, FsopsError)
-            else ModelError(f"The model was not judged: {describe_error(error)}.")
-        )
+                notes += _notes(job, window, found[WHOLE], is_current=window == current)
+        except Exception as error:  # whatever went wrong, the other windows are judged and the alerts go out
+            is_ours = isinstance(error, FsopsError)
+            failures[window] = str(error) if is_ours else f"The model was not judged: {describe_error(error)}."
+    if failures:
         if monitor.model.is_given and monitor.source.label:
             with suppress(Exception):  # the first failure is the one to report
-                _price_with_own_model(job, as_of, scored, breaks_of)
-        write_failure(job.history, monitor, monitor.windows.current(as_of), str(cause))
+                _price_with_own_model(job, as_of, failures, breaks_of)
+        last = max(failures)
+        when = "" if last == current else f"In {monitor.windows.calendar.name(last)}: "
+        write_failure(job.history, monitor, current, when + failures[last])
+    return notes
+
+
+def _notes(job: Job, window: Window, found: Performance, *, is_current: bool) -> list[str]:
+    notes = stray_label_notes(found, f" of {job.monitor.windows.calendar.name(window)}")
+    if is_current and (named := job.model.watched().model) and named.version != found.model_version:
+        notes.append(
+            f"This window keeps version {found.model_version}, which served it. "
+            f"To judge it by version {named.version}, run with --replace."
+        )
+    return notes
 
 
 def _price_with_own_model(job: Job, as_of: datetime, scored: Collection[Window], breaks_of: BreaksOf) -> None:
@@ -73,7 +89,13 @@ def _price_with_own_model(job: Job, as_of: datetime, scored: Collection[Window],
 
 
 def _judge(
-    job: Job, as_of: datetime, window: Window, breaks_of: BreaksOf, watched: Watched | None = None
+    job: Job,
+    as_of: datetime,
+    window: Window,
+    breaks_of: BreaksOf,
+    watched: Watched | None = None,
+    *,
+    is_replaced: bool = False,
 ) -> dict[str, Performance]:
     """By segment. By default the monitor's model is judged."""
     monitor, settings = job.monitor, job.monitor.windows
@@ -90,7 +112,7 @@ def _judge(
     if is_lookback and (window > mature or not monitor.model.is_given):
         return {}
 
-    watched = watched or _watched(job, window, window == current, past.get(window))
+    watched = watched or _watched(job, None if is_replaced else past.get(window))
     on_time = settings.mature(settings.due(window))
     # Once late labels are in, the rows that an estimate had are not at hand, and one from newer rows would flatter.
     has_hindsight = window <= mature and on_time != window
@@ -158,12 +180,10 @@ def _assessment(
     )
 
 
-def _watched(job: Job, window: Window, is_current: bool, stored: Performance | None) -> Watched:
-    """A window is judged by the version that served it. Only the newest one follows an alias that has moved."""
+def _watched(job: Job, stored: Performance | None) -> Watched:
+    """A window is judged by the version that served it, also when it is run again after the alias has moved."""
     newest = job.model.watched()
     if not (stored and stored.model_version and newest.model) or stored.model_version == newest.model.version:
-        return newest
-    if is_current and not read_series(job.history, job.monitor, window.end, None, WHOLE):
         return newest
     with suppress(ModelError):  # that version may have been deleted
         served = job.model.watched(stored.model_version)

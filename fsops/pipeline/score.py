@@ -55,7 +55,7 @@ def score(job: Job, as_of: datetime, *, replace: bool = False, backfill: bool = 
     }
     write_windows(job.history, monitor, job.location, fresh, revised=revised, outdated=outdated)
     notes = (*map(partial(_kept_note, job), kept), *job.samples.follow(planned.windows, fresh))
-    judge_model(job, as_of, fresh)
+    notes += tuple(judge_model(job, as_of, fresh, replace=replace))
     locate_breaks(job, fresh)
     return _outcome(job, as_of, planned, fresh, notes)
 

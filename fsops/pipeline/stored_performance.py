@@ -15,7 +15,7 @@ from fsops.scoring.window import WHOLE
 from fsops.windows import Window
 
 # In windows: how far back a slow fall, and the errors of earlier estimates, are looked for.
-_MEMORY, _SEGMENT_MEMORY = 120, 24
+MEMORY, SEGMENT_MEMORY = 120, 24
 _LONGEST_MEMORY = timedelta(days=36_500)
 
 
@@ -25,7 +25,7 @@ def performance_at(job: Job, as_of: datetime) -> Performance | None:
     Earlier windows are read too, because advice to retrain that was given in one of them may still stand.
     """
     window = job.monitor.windows.current(as_of)
-    return known_at(job, as_of, Window(_earliest(window, _MEMORY), window.end), WHOLE).get(window)
+    return known_at(job, as_of, Window(earliest(window, MEMORY), window.end), WHOLE).get(window)
 
 
 def known_at(job: Job, as_of: datetime, span: Window, segment: str) -> dict[Window, Performance]:
@@ -86,11 +86,11 @@ def recent_series(job: Job, last: Window, since: datetime | None = None) -> dict
     keys = [each.key for each in known if each.settings["source"].get("where") == where]
 
     def read(windows: int, segment: str | None) -> dict[str, list[Judged]]:
-        earliest = _earliest(last, windows)
-        return read_series(job.history, job.monitor, max(since or earliest, earliest), last.end, segment, keys)
+        start = earliest(last, windows)
+        return read_series(job.history, job.monitor, max(since or start, start), last.end, segment, keys)
 
-    return (read(_SEGMENT_MEMORY, None) if job.monitor.segments else {}) | read(_MEMORY, WHOLE)
+    return (read(SEGMENT_MEMORY, None) if job.monitor.segments else {}) | read(MEMORY, WHOLE)
 
 
-def _earliest(last: Window, windows: int) -> datetime:
+def earliest(last: Window, windows: int) -> datetime:
     return last.end - min(windows * (last.end - last.start), _LONGEST_MEMORY)

@@ -19,7 +19,7 @@ def days(tmp_path, sqlite_url):
 @pytest.fixture
 def without_model(monkeypatch):
     """Findings need no model, and fitting one for each day takes much of a replay's time."""
-    monkeypatch.setattr("fsops.pipeline.score.judge_model", lambda *_: None)
+    monkeypatch.setattr("fsops.pipeline.score.judge_model", lambda *_, **__: [])
 
 
 def checks(news):

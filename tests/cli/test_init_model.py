@@ -37,3 +37,17 @@ def test_predictions_are_proposed_as_the_model_and_the_monitor_runs(tmp_path, co
     assert result.monitor.model.prediction == expected
     assert result.performance.own_model == (not expected)
     assert not set(expected) & set(result.scores.index)
+
+
+@pytest.mark.parametrize(("event", "other"), [("fraud", "legit"), ("stay", "churn"), ("0", "1")])
+def test_the_class_whose_chances_are_logged_becomes_the_positive_one(tmp_path, event, other):
+    times = pd.date_range("2024-01-01", periods=2400, freq="3min")
+    outcomes = np.where(np.random.default_rng(5).random(2400) < CHANCES, event, other)
+    pd.DataFrame({"ts": times, "label": outcomes, "x": CHANCES**2, f"p_{event}": CHANCES}).to_parquet(
+        tmp_path / "a.parquet"
+    )
+    options = ["--every", "1d", "-o", str(tmp_path / "a.yaml")]
+
+    assert CliRunner().invoke(main, ["init", str(tmp_path / "a.parquet"), *options]).exit_code == 0
+
+    assert fsops.run(tmp_path / "a.yaml", "2024-01-03", select=False).performance.realised > 0.6

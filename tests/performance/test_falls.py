@@ -167,6 +167,11 @@ def test_advice_to_retrain_stands_until_the_gain_has_gone_or_the_version_changes
     assert "".join("-+"[each.worth_retraining] for each in with_standing_advice(series)) == advice
 
 
+def test_three_gains_that_are_lost_in_noise_are_no_steady_one():
+    series = [window(0.8, retraining_gain=0.015, retraining_gain_low=-0.03)] * 3
+    assert not any(each.worth_retraining for each in with_standing_advice(series))
+
+
 def test_a_fall_names_the_features_that_explain_a_good_part_of_it():
     costs = {"small": 0.012, "second": 0.025, "first": 0.04}
     fall = realised_fall([*[window(0.9)] * 4, window(0.8, costs=costs)], 0.005)

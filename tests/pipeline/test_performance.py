@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sqlalchemy as sa
-from sklearn.metrics import r2_score, roc_auc_score
+from sklearn.metrics import r2_score
 
 import fsops
 from fsops.outputs.answers import answers
@@ -16,60 +16,7 @@ from fsops.pipeline.review import situation
 from fsops.pipeline.score import score
 from fsops.sources.files.source import FileSource
 from tests.support.loans import FEATURES, fitted, loans
-
-MODEL = fitted(loans())
-
-
-def day(number):
-    return pd.Timestamp("2024-01-01") + pd.Timedelta(days=number)
-
-
-def days(count, rows=1500, **by_day):
-    """`day3=f` makes that day's rows with f, from a seed."""
-    parts = [by_day.get(f"day{at}", loans)(rows, 10 + at).assign(ts=day(at)) for at in range(count)]
-    table = pd.concat(parts, ignore_index=True)
-    return table.assign(p=MODEL.predict_proba(table[FEATURES])[:, 1])
-
-
-def outage(rows, seed):
-    return loans(rows, seed).assign(income=np.nan)
-
-
-def changed_relation(rows, seed):
-    return loans(rows, seed, income_effect=-0.5)
-
-
-def auc(table, number):
-    rows = table[table["ts"] == day(number)]
-    return roc_auc_score(rows["label"] == "yes", rows["p"])
-
-
-def save(model, path):
-    mlflow.sklearn.save_model(model, path, serialization_format="cloudpickle", pip_requirements=[])
-    return str(path)
-
-
-@pytest.fixture
-def watch(tmp_path):
-    def make(table, delay="0", **settings):
-        table.to_parquet(tmp_path / "rows.parquet")
-        defaults = {
-            "source": {"path": str(tmp_path / "rows.parquet"), "time": "ts", "label": "label"},
-            "windows": {"every": "1d", "label_delay": delay},
-            "history": {"url": f"sqlite:///{tmp_path}/history.db"},
-            "model": {"prediction": "p"},
-        }
-        return fsops.Monitor(name="loans", **defaults | settings)
-
-    return make
-
-
-def run(monitor, number):
-    return fsops.run(monitor, day(number + 1), select=False)
-
-
-def stored(monitor, **options):
-    return fsops.History(monitor.history.url).performance("loans", **options)
+from tests.support.watched import MODEL, auc, changed_relation, day, days, outage, run, save, stored
 
 
 def test_the_estimate_is_kept_beside_the_score_that_comes_later(watch, database_url):
@@ -513,6 +460,12 @@ def test_an_alias_is_followed_and_a_window_is_judged_by_the_version_that_served_
     served = stored(monitor).iloc[2]
     assert (served["model_version"], served["realised"]) == ("1", pytest.approx(auc(table, 2)))
 
+    client.set_registered_model_alias("loans", "champion", "1")
+    again = run(monitor, 3)
+    assert (again.performance.model_version, again.performance.estimated) == ("2", result.performance.estimated)
+    assert "This window keeps version 2, which served it. To judge it by version 1, run with --replace." in again.notes
+    assert fsops.run(monitor, day(4), select=False, replace=True).performance.model_version == "1"
+
 
 @pytest.mark.parametrize(
     ("model", "message"),
@@ -647,12 +600,6 @@ def test_an_estimate_is_made_although_the_window_whose_labels_are_due_was_empty(
     table = days(5)
     found = run(watch(table[table["ts"] != day(2)], "2d"), 4).performance
     assert found.estimated == pytest.approx(auc(table, 4), abs=0.04)
-
-
-def test_chances_of_the_other_class_are_pointed_out(watch):
-    table = days(2, rows=600).assign(p=lambda rows: 1 - rows["p"])
-    assert any("set scoring.positive" in note for note in run(watch(table), 1).notes)
-    assert run(watch(table, scoring={"positive": "no"}), 1).performance.realised == pytest.approx(1 - auc(table, 1))
 
 
 def test_the_estimate_goes_on_when_the_labels_stop(watch):
