@@ -64,6 +64,8 @@ def init(
             say(f"  {setting}: {column}  ({reason})")
     if proposal.prediction:
         say(f"  model.prediction: {', '.join(proposal.prediction)}  (by name and values, predictions of the label)")
+    if proposal.positive:
+        say(f"  scoring.positive: {proposal.positive}  (the predictions are higher in the rows of this class)")
     if dag:
         scaffold.write(dag_file, scaffold.dag_text(proposal, name, dag_file, output))
         say(

@@ -1,10 +1,13 @@
 """Metrics of predictions on weighted rows. Larger is better. The default ones need no scikit-learn."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+
+# The endings of the metrics that take no negative values.
+FOR_COUNTS = ("poisson_deviance", "gamma_deviance", "log_error")
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +28,22 @@ class Metric:
 
         name = scorer if isinstance(scorer, str) else getattr(scorer, "__name__", repr(scorer))
         return cls(name, ScorerOfPredictions(scorer, class_values, setting), class_values is not None)
+
+    def for_made_up_values(self) -> Self:
+        """A fit of ours may predict a count below zero, which some metrics refuse. Those get the nearest value."""
+        if not self.name.endswith(FOR_COUNTS):
+            return self
+
+        def within_bounds(truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> float:
+            least = predicted[predicted > 0].min(initial=1.0)
+            if self.name.endswith("log_error"):
+                truth, predicted = (np.where(each > -1, each, 0) for each in (truth, predicted))
+            else:
+                truth = np.where(truth > 0, truth, least if "gamma" in self.name else 0)
+                predicted = np.where(predicted > 0, predicted, least)
+            return self._function(truth, predicted, weights)
+
+        return replace(self, _function=within_bounds)
 
     def __call__(
         self,

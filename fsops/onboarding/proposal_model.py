@@ -30,6 +30,10 @@ def prediction_columns(sample: Sample, label: str | None) -> list[str]:
     subjects = words_of(label).union(*map(words_of, classes or ()))
     chances = [name for name in values if classes and name != label and _are_chances(name, values[name], subjects)]
     named = [name for name in values if name != label and is_prediction(name, label)]
+    # Beside the predicted class, a score that is never below a half is the confidence in that class.
+    if classes and len(chances) == 1 and np.nanmin(as_numbers(values[chances[0]])[0]) >= 0.5:
+        of_classes = [name for name in named if holds_classes(values[name], classes)]
+        chances, named = ([], of_classes) if of_classes else (chances, named)
     for names in [chances] * (len(chances) > 1) + [[name] for name in (*chances, *named)]:
         output = pa.table({name: values[name] for name in names})
         try:

@@ -145,6 +145,8 @@ def _health_headline(situation: Situation, alerts: Sequence[Alert]) -> tuple[str
         return "No, its predictions fail", "bad"
     if any(alert.check == BACKWARDS for alert in alerts):
         return "No, it ranks the rows backwards", "bad"
+    if found and found.prediction_fault:
+        return "No, its predictions fail", "bad"
     if any(not alert.segment for alert in alerts):
         return "No, its score is down", "bad"
     if not found or found.score is None:

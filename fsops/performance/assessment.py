@@ -17,7 +17,7 @@ from fsops.performance.costs import Blame, bias_cost, class_mix_cost, find_blame
 from fsops.performance.hindsight import with_changed_relation, with_labels
 from fsops.performance.prediction_faults import PredictionCheck
 from fsops.performance.preparation import Watched, prepare
-from fsops.performance.result import Gap, Performance, PredictionFault
+from fsops.performance.result import BACKWARDS_AUC, Gap, Performance, PredictionFault
 from fsops.performance.retraining import Retraining
 from fsops.performance.scores import Labelled, Z, are_enough, headline, standard_error
 from fsops.performance.track_record import TrackRecord
@@ -79,13 +79,28 @@ class Assessment:
                 features_are_harmed=result.is_harmed or self._has_other_fault,
                 changed=changes.breaks or changes.moved,
             )
+            self._fault = self._fault or self._backwards(result)
         if not self._fault:
             return result
         # Whatever rests on the current predictions would blame features for it.
         costs = {name: cost if name in result.broken else 0.0 for name, cost in result.costs.items()}
         result = replace(result, costs=costs, prediction_fault=self._fault[0], prediction_fault_size=self._fault[1])
         result = result.without_retraining()
+        if result.prediction_fault == PredictionFault.BACKWARDS:  # the labels showed it, which an estimate never uses
+            return result
         return replace(result, estimated=None, low=None, high=None, why_not_estimated=Gap.BAD_PREDICTIONS)
+
+    def _backwards(self, result: Performance) -> tuple[PredictionFault, float] | None:
+        assert self._predictions
+        if result.realised is None or result.metric == "roc_auc" or result.is_harmed:
+            return None
+        rows = self.pool.is_current & self.pool.is_labelled & self._predictions.known & self._judges
+        known = self._predictions.labelled(np.flatnonzero(rows))
+        if known.predicted.shape[1:] != (2,):
+            return None
+        auc = Metric.of(None, self.pool.class_values)
+        is_backwards = (score := known.score(auc)) < BACKWARDS_AUC and score + Z * standard_error(known, auc) < 0.5
+        return (PredictionFault.BACKWARDS, score) if is_backwards else None
 
     def _judge(
         self, changes: Changes, segment: np.ndarray | None, past: Sequence[Performance], levels: Sequence[float]
@@ -184,15 +199,16 @@ def _realised(known: Labelled, metric: Metric) -> dict[str, Any]:
         return {"why_not_realised": Gap.FEW_LABELS if len(known) else Gap.NO_LABELS}
     if not np.isfinite(score := known.score(metric)):
         return {"why_not_realised": Gap.UNDEFINED}
-    margin, (error, actual) = Z * standard_error(known, metric), scores.calibration(known)
-    return {
+    margin = Z * standard_error(known, metric)
+    found = {
         "realised": score,
         "realised_low": max(score - margin, scores.worst_score(metric)),
         "realised_high": min(score + margin, scores.perfect_score(known, metric)),
-        "calibration_error": error,
-        "mean_predicted": np.average(headline(known.predicted), weights=known.weights),
-        "mean_actual": actual,
     }
+    if not known.gives_classes:
+        found["calibration_error"], found["mean_actual"] = scores.calibration(known)
+        found["mean_predicted"] = np.average(headline(known.predicted), weights=known.weights)
+    return found
 
 
 def _estimated(

@@ -102,7 +102,8 @@ def prepare(earlier: Sample, current: Sample, columns: Columns, watched: Watched
     kind = "classes" if output is not None and output.num_columns > 1 else model and model.label_kind
     label_of = partial(_label, columns, watched.scoring, kind, watched.estimator if watched.is_own else None)
     label = label_of(merged.rows)
-    strays = {name: label.classes == label.names.index(name) for name in stray_classes(label, output, classes)}
+    stray_names = stray_classes(label, output, classes, watched.scoring.positive)
+    strays = {name: label.classes == label.names.index(name) for name in stray_names}
     if strays and columns.label:
         merged = _unlabelled(merged, columns.label, np.any(list(strays.values()), axis=0))
         label = label_of(merged.rows)
@@ -130,7 +131,7 @@ def prepare(earlier: Sample, current: Sample, columns: Columns, watched: Watched
         call = _Call(model, inputs, is_required, None if watched.prediction else reading, reading.names, numeric)
         predictions = Predictions(pool, values, lambda: call, exact=not watched.prediction)
     _check(predictions, invalid, is_required, judges & ~is_current, watched)
-    return Prepared(pool, _metric(pool, watched), predictions, invalid | is_placeholder, counts)
+    return Prepared(pool, _metric(pool, watched, predictions), predictions, invalid | is_placeholder, counts)
 
 
 @dataclass
@@ -193,8 +194,14 @@ def _pool(merged: Sample, is_current: np.ndarray, kinds: dict[str, Kind], label:
     return Pool(merged.rows, merged.weights, is_current, kinds, truth, label.known, class_values)
 
 
-def _metric(pool: Pool, watched: Watched) -> Metric | None:
-    return Metric.of(watched.scorer, pool.class_values, "model.metric") if pool.is_labelled.any() else None
+def _metric(pool: Pool, watched: Watched, predictions: Predictions | None = None) -> Metric | None:
+    if not pool.is_labelled.any():
+        return None
+    strict = Metric.of(watched.scorer, pool.class_values, "model.metric")
+    if (metric := strict.for_made_up_values()) is not strict and predictions:
+        # The user's own values get the metric's error, if it has one for them.
+        predictions.labelled(np.flatnonzero(pool.is_labelled & predictions.known)).score(strict)
+    return metric
 
 
 def _check(

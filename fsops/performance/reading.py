@@ -79,8 +79,12 @@ def placeholders(predicted: np.ndarray, labels: np.ndarray) -> np.ndarray:
     known = predicted[np.isfinite(predicted)]
     if not len(labels) or not len(known):
         return np.zeros(len(predicted), bool)
-    usual = np.append(labels, np.quantile(known, [0.25, 0.75]))
+    is_whole = predicted % 1 == 0
+    fractions = known[known % 1 != 0]
+    usual = np.append(labels, np.quantile(fractions if len(fractions) > len(known) / 4 else known, [0.25, 0.75]))
     is_far = (predicted < usual.min() - np.ptp(usual)) | (predicted > usual.max() + np.ptp(usual))
+    if usual.min() >= 0 and len(fractions) > len(known) / 4:  # beside prices, -9999 is not far out
+        is_far |= is_whole & (predicted < 0)
     values, counts = np.unique(predicted[is_far], return_counts=True)
     # A model that extrapolates gives each row a value of its own, and is rightly scored on it.
     values = values[(counts > 1) | (values % 1 == 0)]
@@ -108,9 +112,11 @@ def _given_classes(columns: Sequence[str], names: tuple[str, ...], classes: Sequ
         if set(given) >= set(names) or set(given) < set(names):
             return given
     else:
-        endings = [_ending(column, names) for column in columns]
-        if None not in endings and len(set(endings)) == len(columns):
-            return [ending for ending in endings if ending]
+        endings = [class_ending(column, names) for column in columns]
+        # A rare class may be in none of these rows.
+        given = [ending or column for ending, column in zip(endings, columns, strict=True)]
+        if len(set(given)) == len(columns) and (None not in endings or (names and set(names) <= set(given))):
+            return given
         given = list(map(str, range(len(columns))))
     # XGBoost and LightGBM's boosters know classes only by their positions.
     numbered = given == list(map(str, range(len(columns))))
@@ -124,7 +130,7 @@ def _given_classes(columns: Sequence[str], names: tuple[str, ...], classes: Sequ
     )
 
 
-def _ending(column: str, names: Sequence[str]) -> str | None:
+def class_ending(column: str, names: Sequence[str]) -> str | None:
     fitting = [name for name in names if re.search(rf"(?<![^\W_]){re.escape(name)}$", column.lower())]
     return max(fitting, key=len, default=None)
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-_REVERSED_SLACK, _BACKWARDS = 0.05, 0.4  # of AUC
+_REVERSED_SLACK, BACKWARDS_AUC = 0.05, 0.4  # of AUC
 # The fields that need the window's own labels.
 FROM_LABELS = (
     *("realised", "realised_low", "realised_high", "calibration_error", "mean_predicted", "mean_actual"),
@@ -37,6 +37,8 @@ class PredictionFault(StrEnum):
     """The logged predictions no longer follow from the features."""
     DEPARTS = "departs"
     """Many logged predictions lie far from what their features used to get, as after a change of unit."""
+    BACKWARDS = "backwards"
+    """They rank the labelled rows the wrong way round. Only under a metric other than AUC, which shows that itself."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,10 @@ class Performance:
     realised_high: float | None = None
     why_not_realised: Gap | None = None
     calibration_error: float | None = None
-    """The mean gap between what was predicted and what came true, over ten groups of like predictions."""
+    """The mean gap between what was predicted and what came true, over ten groups of like predictions.
+
+    It and the two means are None for a model that gives classes and no chances.
+    """
     mean_predicted: float | None = None
     """The mean number, the mean chance of the positive class, or of more classes that of the likeliest."""
     mean_actual: float | None = None
@@ -97,7 +102,7 @@ class Performance:
     """The rows of each label that is none of the model's classes. They are in no score. History does not keep this."""
     prediction_fault: PredictionFault | None = None
     prediction_fault_size: float | None = None
-    """The share of rows with that fault, or for `disagrees` the rank correlation that is left."""
+    """The share of rows with that fault. For `disagrees` the rank correlation left, and for `backwards` the AUC."""
 
     @property
     def score(self) -> float | None:
@@ -162,8 +167,8 @@ class Performance:
         if self.metric != "roc_auc" or self.own_model:
             return False
         if self.realised is None or self.realised_high is None:
-            return self.reference is not None and self.reference < _BACKWARDS
-        return self.realised < _BACKWARDS and self.realised_high < 0.5
+            return self.reference is not None and self.reference < BACKWARDS_AUC
+        return self.realised < BACKWARDS_AUC and self.realised_high < 0.5
 
     @property
     def has_no_skill(self) -> bool:

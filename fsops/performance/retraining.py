@@ -6,7 +6,7 @@ import numpy as np
 
 from fsops.models.label import Label
 from fsops.models.leaks import find_leaks
-from fsops.models.metrics import Metric
+from fsops.models.metrics import FOR_COUNTS, Metric
 from fsops.performance.learner import Learner
 from fsops.performance.pool import Pool, at_most
 from fsops.performance.predictions import Predictions
@@ -44,7 +44,7 @@ class Retraining:
         if start not in self._fits:
             self._fits[start] = self._fit(training, start + np.flatnonzero(self._predictions.known[start:]))
         deployed = self._predictions.labelled(rows)
-        retrained = _with_fair_threshold(replace(deployed, predicted=self._fits[start][rows]), deployed, metric)
+        retrained = _comparable(replace(deployed, predicted=self._fits[start][rows]), deployed, metric)
         gain = retrained.score(metric) - deployed.score(metric)
         error = standard_error(retrained, metric, rival=deployed.predicted)
         low = gain - Z * np.fmax(error, _error_over_time(retrained, deployed, metric))
@@ -74,10 +74,15 @@ class Retraining:
 
     def _predicted(self, pool: Pool, training: np.ndarray, later: np.ndarray) -> np.ndarray:
         values = self._predictions.values.copy()
-        if pool.kinds:
-            values[later] = Learner(
-                pool, training, self._predictions.labelled(training), later, values[later], {}
-            ).boosted[1]
+        known = self._predictions.labelled(training)
+        if pool.kinds and str(self._watched.scorer).endswith(FOR_COUNTS):
+            # Effects on a count multiply. Added, they would put many rows near zero, where these metrics are harshest.
+            logs = Labelled(np.log1p(known.truth), np.log1p(known.predicted), known.weights)
+            fitted = Learner(pool, training, logs, later, np.log1p(values[later]), {}).boosted
+            before, after = (np.expm1(each).clip(known.predicted.min()) for each in fitted)
+            values[later] = after * (known.weights @ known.truth) / (known.weights @ before)
+        elif pool.kinds:
+            values[later] = Learner(pool, training, known, later, values[later], {}).boosted[1]
         return values
 
     def _gives_label_away(self, rows: np.ndarray) -> np.ndarray:
@@ -92,20 +97,32 @@ class Retraining:
         return replace(pool, kinds=kinds) if is_left_out.any() else pool
 
 
-def _with_fair_threshold(retrained: Labelled, deployed: Labelled, metric: Metric) -> Labelled:
-    """It flags as many rows as the deployed model, unless its chances are clearly better and the metric has two sides.
+def _comparable(retrained: Labelled, deployed: Labelled, metric: Metric) -> Labelled:
+    """The refit's predictions, in a form in which any lead is that of a better model.
 
-    A refit flags a few more or fewer rows by chance, which would seem a gain of recall or of precision.
+    Chances would beat bare classes. And a refit flags a few more or fewer rows by chance, which would seem a gain of
+    recall or of precision.
     """
-    if not metric.name.startswith(_OF_DECISIONS) or deployed.predicted.shape[1:] != (2,):
+    if deployed.numeric:
         return retrained
-    gains = np.subtract(*((each.predicted[:, 1] - each.truth) ** 2 for each in (deployed, retrained)))
-    mean, error = (
-        np.average(gains, weights=deployed.weights),
-        np.std(gains * deployed.weights) / deployed.weights.mean(),
-    )
-    if mean > Z * error / np.sqrt(len(gains)) and metric.name not in ("precision", "recall"):
-        return retrained
+    classes = deployed.predicted.shape[1]
+    is_one_sided = metric.name in ("precision", "recall")
+    by_threshold = metric.name.startswith(_OF_DECISIONS) and (is_one_sided or not _is_closer(retrained, deployed))
+    if classes == 2 and (deployed.gives_classes or by_threshold):
+        retrained = _flagging_as_many(retrained, deployed)
+    if deployed.gives_classes:
+        retrained = replace(retrained, predicted=np.eye(classes)[retrained.predicted.argmax(axis=1)])
+    return retrained
+
+
+def _is_closer(retrained: Labelled, deployed: Labelled) -> bool:
+    """Whether its Brier score is clearly better."""
+    before, after = (((each.predicted - each.right) ** 2).sum(axis=1) for each in (deployed, retrained))
+    gains = (before - after) * deployed.weights
+    return bool(gains.mean() > Z * gains.std() / np.sqrt(len(gains)))
+
+
+def _flagging_as_many(retrained: Labelled, deployed: Labelled) -> Labelled:
     # Trees give many rows one chance. A threshold could not part those, so the rows are flagged by their ranks.
     order = np.lexsort((deployed.predicted[:, 1], retrained.predicted[:, 1]))
     ranks = np.empty(len(order))

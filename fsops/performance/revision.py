@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from fsops.performance.result import ESTIMATED, FROM_LABELS, Performance
+from fsops.performance.result import ESTIMATED, FROM_LABELS, Performance, PredictionFault
 
 _WELL_OFF, _TOO_HIGH = 0.25, 0.1  # of a cost
 
@@ -18,7 +18,8 @@ def revised(new: Performance, old: Performance | None) -> Performance:
         new = replace(new, why_not_realised=None, **{name: getattr(old, name) for name in FROM_LABELS})
         if set(new.broken) == set(old.broken):  # the labels have corrected these
             new = replace(new, costs=old.costs, cost_of_breaks=old.cost_of_breaks)
-    if new.estimated is None and old.estimated is not None and not new.prediction_fault:
+    can_be_estimated = new.prediction_fault in (None, PredictionFault.BACKWARDS)
+    if new.estimated is None and old.estimated is not None and can_be_estimated:
         new = replace(new, why_not_estimated=None, **{name: getattr(old, name) for name in ESTIMATED})
         new = _with_announced_costs(new, old) if old.broken else new
     return new

@@ -39,6 +39,11 @@ class Labelled:
         return self.predicted.ndim == 1
 
     @property
+    def gives_classes(self) -> bool:
+        """Whether the predictions are bare classes, and no chances."""
+        return not self.numeric and bool(np.isin(self.predicted, (0, 1)).all())
+
+    @property
     def right(self) -> np.ndarray:
         """The predictions of a perfect model."""
         return self.truth if self.numeric else np.eye(self.predicted.shape[1])[self.truth]

@@ -107,6 +107,8 @@ def _cause(fall: Fall) -> str:
 def describe_prediction_fault(found: Performance, segments: str = "") -> str:
     """Without a full stop. `segments` names those in which predictions are missing."""
     size = found.prediction_fault_size or 0
+    if found.prediction_fault == PredictionFault.BACKWARDS:
+        return describe_backwards(found)
     if found.prediction_fault == PredictionFault.DISAGREES:
         how = "are reversed" if size < -_REVERSED else "no longer follow from the features"
         return f"The logged predictions {how} (rank correlation {size:z.2f}): check the job that writes them"
@@ -123,6 +125,7 @@ def describe_prediction_fault(found: Performance, segments: str = "") -> str:
 def describe_backwards(found: Performance) -> str:
     """Without a full stop."""
     score = found.reference if found.realised is None else found.realised
+    score = score if found.metric == "roc_auc" else found.prediction_fault_size
     return (
         f"The model ranks the rows backwards, at AUC {figure(score or 0)}. If it always has, its chances are the other "
         "class's: set scoring.positive. If not, check that the labels have not been swapped before you retrain"

@@ -19,12 +19,14 @@ from fsops.engines import open_engine
 from fsops.engines.base import Engine, Segment
 from fsops.errors import SettingsError
 from fsops.history.database import Database
+from fsops.history.performance import read_series
 from fsops.history.scores import features_ever_scored, stored_windows
 from fsops.models.deployed import ModelError
 from fsops.monitor import Monitor
 from fsops.pipeline.model import ModelVersions
 from fsops.pipeline.samples import WindowSamples
 from fsops.profiles.profile import Comparison
+from fsops.scoring.window import WHOLE
 from fsops.sources import open_source
 from fsops.sources.base import Source
 from fsops.stores import without_credentials
@@ -94,12 +96,19 @@ class Job:
     def model(self) -> ModelVersions:
         return ModelVersions(self.monitor, self.source.schema.names, self.columns)
 
-    def include_model_inputs(self) -> None:
-        """Have the engine, which must not be open yet, also read the model's columns. This loads the model."""
-        columns = self.columns
-        with suppress(ModelError):  # the performance stage reports it
-            watched = self.model.watched()
-            self.columns = replace(columns, model_inputs=(*watched.features, *watched.prediction))
+    def include_model_inputs(self, as_of: datetime) -> None:
+        """Have the engine, which must not be open yet, also read the model's columns. This loads the model.
+
+        It also loads the versions that served the windows whose labels were still to come.
+        """
+        columns, since = self.columns, self.monitor.windows.mature(as_of).start
+        waiting = read_series(self.history, self.monitor, since, as_of, WHOLE) if self.monitor.model.uri else {}
+        inputs: list[str] = []
+        for version in dict.fromkeys([None, *(each.model_version for _, each in waiting.get(WHOLE, ()))]):
+            with suppress(ModelError):  # the performance stage reports it
+                watched = self.model.watched(version)
+                inputs += [*watched.features, *watched.prediction]
+        self.columns = replace(columns, model_inputs=tuple(dict.fromkeys(inputs)))
 
     @cached_property
     def engine(self) -> Engine:

@@ -19,6 +19,8 @@ class ModelVersions:
 
     def watched(self, version: str | None = None) -> Watched:
         """By default the version that the URI names now. A failure is remembered, so a server is waited for once."""
+        if isinstance(named := self._known.get(None), Watched) and named.model and named.model.version == version:
+            return named
         if version not in self._known:
             try:
                 self._known[version] = self._load(version)

@@ -36,6 +36,7 @@ from fsops.pipeline.earlier_windows import (
 from fsops.pipeline.job import Job
 from fsops.pipeline.stored_performance import recent_series
 from fsops.scoring.window import WHOLE
+from fsops.text import counted
 from fsops.windows import Window, to_utc
 
 
@@ -49,31 +50,40 @@ def judge_model(job: Job, as_of: datetime, scored: Collection[Window], *, replac
         return []
     breaks_of, notes, failures = cache(partial(window_breaks, job)), list[str](), dict[Window, str]()
     for window in sorted(scored):
+        name = monitor.windows.calendar.name(window)
         try:
             if found := _judge(job, as_of, window, breaks_of, is_replaced=replace and window == current):
                 write_performance(job.history, monitor, window, found)
-                notes += _notes(job, window, found[WHOLE], is_current=window == current)
+                notes += stray_label_notes(found[WHOLE], f" of {name}")
+            notes += _version_notes(job, window) if window == current and monitor.model.uri else []
         except Exception as error:  # whatever went wrong, the other windows are judged and the alerts go out
             is_ours = isinstance(error, FsopsError)
-            failures[window] = str(error) if is_ours else f"The model was not judged: {describe_error(error)}."
-    if failures:
-        if monitor.model.is_given and monitor.source.label:
-            with suppress(Exception):  # the first failure is the one to report
-                _price_with_own_model(job, as_of, failures, breaks_of)
-        last = max(failures)
-        when = "" if last == current else f"In {monitor.windows.calendar.name(last)}: "
-        write_failure(job.history, monitor, current, when + failures[last])
+            cause = str(error) if is_ours else f"The model was not judged: {describe_error(error)}."
+            failures[window] = cause if window == current else f"In {name}: {cause}"
+    if failures and monitor.model.is_given and monitor.source.label:
+        with suppress(Exception):  # the first failure is the one to report
+            _price_with_own_model(job, as_of, failures, breaks_of)
+    # An earlier window fails the run only if it could be judged before. Otherwise that is old news.
+    if news := [each for each in failures if each == current or _was_judged(job, each)]:
+        write_failure(job.history, monitor, current, failures[max(news)])
+    elif failures:
+        notes.append(f"The model has no score in {counted(len(failures), 'earlier window')}. {failures[max(failures)]}")
     return notes
 
 
-def _notes(job: Job, window: Window, found: Performance, *, is_current: bool) -> list[str]:
-    notes = stray_label_notes(found, f" of {job.monitor.windows.calendar.name(window)}")
-    if is_current and (named := job.model.watched().model) and named.version != found.model_version:
-        notes.append(
-            f"This window keeps version {found.model_version}, which served it. "
-            f"To judge it by version {named.version}, run with --replace."
-        )
-    return notes
+def _was_judged(job: Job, window: Window) -> bool:
+    stored = read_performance(job.history, job.monitor, window).get(WHOLE)
+    return stored is not None and not stored.has_failed
+
+
+def _version_notes(job: Job, window: Window) -> list[str]:
+    stored, named = read_performance(job.history, job.monitor, window).get(WHOLE), job.model.watched().model
+    if not (stored and stored.model_version and named) or stored.model_version == named.version:
+        return []
+    return [
+        f"This window keeps version {stored.model_version}, which served it. "
+        f"To judge it by version {named.version}, run with --replace."
+    ]
 
 
 def _price_with_own_model(job: Job, as_of: datetime, scored: Collection[Window], breaks_of: BreaksOf) -> None:
@@ -112,7 +122,8 @@ def _judge(
     if is_lookback and (window > mature or not monitor.model.is_given):
         return {}
 
-    watched = watched or _watched(job, None if is_replaced else past.get(window))
+    if not (watched := watched or _watched(job, None if is_replaced else past.get(window))):
+        return {}
     on_time = settings.mature(settings.due(window))
     # Once late labels are in, the rows that an estimate had are not at hand, and one from newer rows would flatter.
     has_hindsight = window <= mature and on_time != window
@@ -180,16 +191,18 @@ def _assessment(
     )
 
 
-def _watched(job: Job, stored: Performance | None) -> Watched:
-    """A window is judged by the version that served it, also when it is run again after the alias has moved."""
+def _watched(job: Job, stored: Performance | None) -> Watched | None:
+    """A window is judged by the version that served it. None if that is not at hand, and has left a realised score."""
     newest = job.model.watched()
-    if not (stored and stored.model_version and newest.model) or stored.model_version == newest.model.version:
+    if not (stored and stored.model_version and newest.model):
         return newest
     with suppress(ModelError):  # that version may have been deleted
         served = job.model.watched(stored.model_version)
-        if set(served.features) <= set(job.columns.needed):
+        # A folder holds only its newest version.
+        is_at_hand = served.model is not None and served.model.version == stored.model_version
+        if is_at_hand and set(served.features) <= set(job.columns.needed):
             return served
-    return newest
+    return newest if stored.realised is None else None
 
 
 def _unseen(job: Job, watched: Watched, *samples: Sample) -> np.ndarray | None:

@@ -1,6 +1,7 @@
 """Alerts on the predictions themselves. They read history alone."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from datetime import datetime
 from math import sqrt
 from statistics import median
@@ -26,33 +27,37 @@ def prediction_alerts(
     job: Job, window: Window, found: Performance, since: datetime | None, open_keys: Collection[str]
 ) -> list[Alert]:
     """At most one. `found` is of all the window's rows, and windows that end by `since` set no baseline."""
-    is_open = _alert("").key in open_keys
+    is_open = _alert("", "", 0).key in open_keys
     gaps = {} if found.own_model else _grown_gaps(job, window, since, is_open=is_open)
     segments = listed([f"{name} ({now:.0%})" for name, (_, now) in gaps.items() if name != WHOLE], _SEGMENTS_NAMED)
-    if found.prediction_fault:
-        disagrees = found.prediction_fault == PredictionFault.DISAGREES
+    if (fault := found.prediction_fault) and fault != PredictionFault.BACKWARDS:
+        disagrees, is_missing = fault == PredictionFault.DISAGREES, fault == PredictionFault.MISSING
         size = figure("prediction_agreement" if disagrees else "faulty_predictions", None, found.prediction_fault_size)
-        where = segments if found.prediction_fault == PredictionFault.MISSING else ""
-        return [Alert(None, "performance", WHOLE, describe_prediction_fault(found, where), PREDICTIONS, figures=[size])]
+        message = describe_prediction_fault(found, segments if is_missing else "")
+        share = 1 if disagrees else found.prediction_fault_size or 1
+        return [replace(_alert(message, "missing" if is_missing else "wrong", share), figures=[size])]
+    if not gaps and found.invalid_predictions < (1 if is_open else _FEWEST_IMPOSSIBLE):
+        return []
+    shares = read_missing_shares(job.history, job.monitor, window.start, window.end, WHOLE)
+    share = shares.get(WHOLE, {}).get(window, (0, 0))[0]
     if gaps:
         where = f"in {segments}" if segments else f"in more and more rows ({share_change(*gaps[WHOLE])})"
-        return [_alert(f"The model's predictions are missing {where}: check the job that makes them")]
-    if found.invalid_predictions >= (1 if is_open else _FEWEST_IMPOSSIBLE):
-        rows = counted(found.invalid_predictions, "row")
-        return [_alert(f"The model's prediction is impossible in {rows}: check the job that makes it")]
-    return []
+        return [_alert(f"The model's predictions are missing {where}: check the job that makes them", "missing", share)]
+    rows = counted(found.invalid_predictions, "row")
+    return [_alert(f"The model's prediction is impossible in {rows}: check the job that makes it", "impossible", share)]
 
 
 def backwards_alerts(found: Performance) -> list[Alert]:
     """For a model that has always been so, and therefore shows no fall."""
-    if not found.is_backwards or found.is_harmed:
+    if found.prediction_fault != PredictionFault.BACKWARDS and (not found.is_backwards or found.is_harmed):
         return []
-    score = figure("realised", None, found.realised, limit=0.5)
-    return [Alert(None, "performance", WHOLE, describe_backwards(found), BACKWARDS, needs_labels=True, figures=[score])]
+    score = [figure("realised", None, found.realised, limit=0.5)] if found.metric == "roc_auc" else []
+    return [Alert(None, "performance", WHOLE, describe_backwards(found), BACKWARDS, needs_labels=True, figures=score)]
 
 
-def _alert(message: str) -> Alert:
-    return Alert(None, "performance", WHOLE, message, PREDICTIONS)
+def _alert(message: str, nature: str, share: float) -> Alert:
+    """A fault of another nature, or in twice the rows, is news even after an earlier one was accepted."""
+    return Alert(None, "performance", WHOLE, message, PREDICTIONS, round(max(100 * share, 1.0), 2), direction=nature)
 
 
 def _grown_gaps(

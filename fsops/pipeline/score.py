@@ -30,7 +30,7 @@ def score(job: Job, as_of: datetime, *, replace: bool = False, backfill: bool = 
     With `replace`, the window is replaced even if the source has since dropped some of its rows, or is another one.
     """
     monitor = job.monitor
-    job.include_model_inputs()
+    job.include_model_inputs(as_of)
     is_new = is_new_source(job, as_of, replace=replace)
     # These come first, because counting them also shows whether their references have gained rows.
     counted = _count_asked_for(job, as_of, is_forced=replace or is_new)

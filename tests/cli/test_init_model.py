@@ -16,6 +16,7 @@ CANCELLED = (RANDOM.random(2400) < CHANCES).astype(int)
     [
         ({"y_pred": CHANCES.round(), "p_cancel": CHANCES}, ("p_cancel",)),
         ({"prediction": CHANCES.round()}, ("prediction",)),
+        ({"prediction_label": CHANCES.round(), "prediction_score": 0.5 + abs(CHANCES - 0.5)}, ("prediction_label",)),
         ({"rain_probability": CHANCES, "score": 100 * CHANCES}, ()),
         ({"y_pred": 10 * CHANCES - 5}, ()),
         ({"is_canceled": 100 * CHANCES, "y_pred": 90 * CHANCES}, ("y_pred",)),
