@@ -24,7 +24,7 @@ from sklearn.metrics import mean_absolute_error, roc_auc_score
 import fsops
 
 PAGE = "docs/benchmarks-performance.md"
-SEEDS = (18, 19, 20)
+SEEDS = (21, 22, 23)
 FAULTS_A_WINDOW = 5
 HARMFUL = 0.02
 # These windows have no time column, which a time-zone slip needs.

@@ -9,7 +9,7 @@ from performance_data import HELD_OUT, Deployment, deploy
 
 import fsops
 
-PAGE, SEED = "docs/benchmarks-performance.md", 18
+PAGE, SEED = "docs/benchmarks-performance.md", 21
 HARMFUL, BLAMED_SHARE = 0.05, 0.2
 CHANGES = ("One feature no longer matters", "One feature's effect is reversed")
 NOISE = ("40% of the labels are shuffled", "15% of the labels are flipped")
