@@ -157,7 +157,7 @@ def why_no_retraining(found: Performance, labelled: Performance | None) -> str:
         return "The newest rows that have labels were broken, so they cannot show what retraining would gain."
     if labelled.model_version != found.model_version:
         return "No labels have come yet for rows that this version has served."
-    return "Too few earlier rows have labels, or an incident about the labels is open."
+    return "Too few earlier rows have labels, the newest seem faulty, or an incident about the labels is open."
 
 
 def prediction_notes(performance: Performance | None) -> list[str]:

@@ -24,6 +24,7 @@ _CHEAP_WINDOWS = 4  # a fault that has cost nothing for so long is forgotten
 # A fault takes this share of the correlation at least, and more than so many times the range of the good windows'.
 _LEAST_SHARE, _RANGES, _NOISE = 0.07, 1.5, 3
 _LEAST_CORRELATION = 0.3
+_MOST_OF_LEAD = 1.5  # times the share, which is known only roughly
 _RIDGE = 0.05
 
 
@@ -58,6 +59,8 @@ def unnamed_faults(
         at_first, now, rows = correlations(first).get(name), correlations(current).get(name), summary(first)
         if at_first is None or now is None or not (usual and rows) or not _has_dropped(usual, at_first, rows.sampled):
             return None
+        if _costs_too_much(past[first], name, share=1 - at_first / median(usual)):
+            return None
         halfway = (median(usual) + at_first) / 2
         since = [own for own in past if own >= first]
         held = list(takewhile(lambda own: correlations(own).get(name, 0) < halfway, since))
@@ -78,6 +81,13 @@ def _has_dropped(usual: Sequence[float], correlation: float, rows: int) -> bool:
     level, noise = median(usual), _NOISE * (1 - correlation**2) / np.sqrt(rows)
     least = _LEAST_SHARE * max(_STEADY_WINDOWS / len(usual), 1) * level
     return level >= _LEAST_CORRELATION and level - correlation > max(least, _RANGES * np.ptp(usual), noise)
+
+
+def _costs_too_much(found: Performance, name: str, share: float) -> bool:
+    """A fault in a tenth of the rows takes a tenth of the model's lead at most. Far more is a real change."""
+    if found.reference is None or not (found.metric or "").startswith("roc_auc"):
+        return False
+    return found.costs[name] > _MOST_OF_LEAD * share * (found.reference - 0.5)
 
 
 def multiple_correlations(summary: Summary, left_out: Collection[str]) -> dict[str, float]:

@@ -167,7 +167,10 @@ def _judge(
             previous = [each.performance for each in series.get(name, ()) if each.window < window][-1:]
             found[name] = with_known_costs(found[name], unchanged, previous)
         if window > mature and has_newest:
-            found[name] = found[name].with_retraining_of(known[-1].performance)
+            found[name] = found[name].with_retraining_of(record[-1])
+        elif window > mature and len(record) > 1 and all(each.worth_retraining for each in record[-2:]):
+            # The newest labelled window is in doubt, but the advice is older than it.
+            found[name] = found[name].with_retraining_of(record[-2])
     # A model of labels that have been lost or rescaled would beat the deployed one, and be wrong.
     if any(
         each.cause == "labels" for each in read_incidents(job.history, monitor.name, is_open(monitor.name)).values()
