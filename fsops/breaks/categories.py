@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from fsops.breaks.baseline import Baseline, angle, greatest, largest_step, least, mean
+from fsops.breaks.baseline import Baseline, angle, filled, greatest, largest_step, least, mean
 from fsops.breaks.signs import Break
 
 _LEVELS_OF_A_FORM = 3
@@ -62,11 +62,12 @@ def lost_level(baseline: Baseline) -> Iterator[Break]:
     severity, before = angle(least(past)) / limit, mean(past)
     # However restless their share was, they had always been there. Amid churn, their loss is only suspected.
     margin = policy.fill_margin + baseline.noise
-    is_lost_share = [angle(least(past)) > churn + margin, angle(least(past)) > margin]
-    severity = np.fmax(severity, np.select(is_lost_share, [1, policy.suspect]))
+    is_clear, is_likely = angle(least(past)) > churn + margin, angle(least(past)) > margin
     # The rows of a level that ends by itself go to many others, or nowhere.
     is_merged = _has_heir(baseline, before) & (angle(before) > churn + baseline.noise)
-    severity = np.fmax(severity, is_merged)
+    # Levels that were fading already have ended by themselves, whichever level took their place.
+    has_faded = filled(past)[-1] <= np.fmin(least(past), before / 2)
+    severity = np.fmax(severity, np.select([(is_clear | is_merged) & ~has_faded, is_likely], [1, policy.suspect]))
     for at in baseline.suspects(severity):
         largest = texts[np.argmax(np.where(is_lost & (owner == at), least(listed), 0))]
         yield baseline.to_break("lost_level", at, severity[at], before[at], before[at], 0, largest)

@@ -154,6 +154,18 @@ def test_a_level_that_is_merged_into_another_is_named():
     assert (found.feature, found.sign, found.value) == ("shop", "lost_level", "B")
 
 
+@pytest.mark.parametrize("step", [0.04, 0.05])
+def test_a_level_that_has_faded_into_another_is_not_called_merged(step):
+    def markets(day):
+        groups = max(0.3 - step * day, 0)
+        levels = np.random.default_rng(day).choice(["Groups", "Direct", "Online"], 3000, p=[groups, 0.3, 0.7 - groups])
+        return window(day, 3000).assign(market=levels)
+
+    last = round(0.3 / step + 0.4)
+    assert "Groups" in set(markets(last - 1)["market"]) - set(markets(last)["market"])
+    assert not certain(markets(last), [summary(markets(day)) for day in range(last)])
+
+
 def test_several_small_sites_that_stop_reporting_are_one_break():
     def sites(seed, count):
         return window(seed).assign(site=[f"site {at % count}" for at in range(1500)])
